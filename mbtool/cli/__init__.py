@@ -1,0 +1,25 @@
+"""The command line. Commands import the library only as they run, to keep --help quick."""
+
+import click
+
+from mbtool import __version__
+from mbtool.cli import calibrate, demo, evaluate, listing, prepare, train
+from mbtool.cli.common import common_options
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="mbtool")
+@common_options
+def main() -> None:
+    """Bayesian few-shot learning: new classes from a few uneven examples, with honest confidence.
+
+    \b
+      mbtool prepare omniglot
+      mbtool train taml --shots 1-15
+      mbtool eval --ood mnist
+      mbtool calibrate --ood mnist
+    """
+
+
+for module in (prepare, train, evaluate, calibrate, listing, demo):
+    main.add_command(module.command)

@@ -1,0 +1,88 @@
+"""What every command shares: the workspace, messages on stderr, and exit codes."""
+
+import logging
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from mbtool import runtime
+from mbtool.errors import MbtoolError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _keep(context: click.Context, option: click.Parameter, value: Any) -> None:
+    """`meta` is shared, so these options may stand before the command or after it."""
+    if value:
+        context.meta[str(option.name)] = value
+
+
+common_options = combined(
+    click.option(
+        "--workspace",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        expose_value=False,
+        callback=_keep,
+        help="Where data sets and runs live.  [default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
+    ),
+    click.option(
+        "--quiet", is_flag=True, expose_value=False, callback=_keep, help="Show no progress."
+    ),
+    click.option(
+        "--debug", is_flag=True, expose_value=False, callback=_keep, help="Show tracebacks."
+    ),
+)
+
+
+class Command(click.Command):
+    """Passes the workspace as first argument, and turns failures into messages."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from mbtool.report.console import show_messages
+        from mbtool.workspace import Workspace
+
+        runtime.configure()
+        show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
+        signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+        ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        except (click.ClickException, BrokenPipeError):  # click handles these
+            raise
+        except Exception as error:
+            if ctx.meta.get("debug"):
+                traceback.print_exc()
+            _fail(_explained(error))
+
+
+def _explained(error: Exception) -> MbtoolError:
+    if isinstance(error, MbtoolError):
+        return error
+    if isinstance(error, OSError):
+        return MbtoolError(f"{error}.", "Check the path, its permissions and the free disk space.")
+    return MbtoolError(
+        f"Unexpected {type(error).__name__}: {str(error)[-500:]}",
+        "Run again with --debug, and report what it prints.",
+    )
+
+
+def _fail(error: MbtoolError) -> NoReturn:
+    click.echo(f"Error: {error.cause}\n{error.remedy}", err=True)
+    sys.exit(error.exit_code)

@@ -1,0 +1,50 @@
+"""mbtool demo"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mbtool.cli import calibrate
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import COUNT, json_option
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+# Narrow episodes and short validations, to be done in two minutes or so.
+SHORTCUTS = {"warm_start.ways": 32, "training.validations_per_phase": 1}
+
+
+@click.command("demo", cls=Command)
+@click.option("--steps", type=COUNT, default=800, show_default=True, metavar="N")
+@click.option("--episodes", type=COUNT, default=100, show_default=True, metavar="N")
+@json_option
+@common_options
+def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) -> None:
+    """See it all work in under three minutes, with no download.
+
+    Trains TAML on characters drawn from fonts, scores it on unseen characters and on handwritten
+    digits, and draws the calibration plots.
+    """
+    from mbtool.data.prepare import prepared
+    from mbtool.report.progress import training_progress
+    from mbtool.training.launch import TrainOptions, train
+
+    glyphs = prepared(workspace, "glyphs")
+    overrides = SHORTCUTS | {
+        "training.steps": steps,
+        "training.validation_episodes": min(episodes, 50),
+    }
+    name = workspace.claim_run_name("demo")
+    with training_progress() as observe:
+        run = train(
+            workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides), observe
+        )
+    click.get_current_context().invoke(
+        calibrate.command,
+        workspace=workspace,
+        runs=(run.name,),
+        ood=("digits",),
+        episodes=episodes,
+        as_json=as_json,
+    )

@@ -1,0 +1,37 @@
+"""mbtool eval"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import json_option, scoring_options
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("eval", cls=Command)
+@click.argument("run", required=False)
+@scoring_options
+@json_option
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the results here.",
+)
+@common_options
+def command(
+    workspace: "Workspace", run: str | None, as_json: bool, out: Path | None, **flags: Any
+) -> None:
+    """Score a run: accuracy, NLL and calibration, in and out of distribution.
+
+    RUN is a name or a folder, by default the run last trained. The episode options default to
+    the run's, and the seed to 0, so that all runs meet the same episodes.
+    """
+    from mbtool.cli.scoring import pick_runs, score, show
+
+    runs = pick_runs(workspace, [run] if run else [])
+    show(score(workspace, runs, flags), as_json, out)

@@ -1,0 +1,83 @@
+"""mbtool list"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import json_option
+from mbtool.errors import MbtoolError
+
+if TYPE_CHECKING:
+    from mbtool.data.dataset import Dataset
+    from mbtool.runs.run import Run
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command("list", cls=Command)
+@json_option
+@common_options
+def command(workspace: "Workspace", as_json: bool) -> None:
+    """Show the prepared data sets, the runs, and what else can be prepared or trained."""
+    from mbtool.data.dataset import open_dataset
+    from mbtool.data.sources import SOURCES
+    from mbtool.methods import METHODS
+    from mbtool.report import console, tables
+    from mbtool.runs.run import open_run
+
+    datasets = _readable(
+        workspace.data_names(), lambda name: describe_dataset(open_dataset(workspace, name))
+    )
+    runs = _readable(workspace.run_names(), lambda name: describe_run(open_run(workspace, name)))
+    listing = {
+        "workspace": str(workspace.root),
+        "data": list(datasets),
+        "runs": list(runs),
+        "sources": list(SOURCES),
+        "methods": list(METHODS),
+    }
+    if as_json:
+        console.print_json(listing)
+    else:
+        console.print_report(tables.workspace_report(listing))
+
+
+def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
+    info = dataset.info
+    return {
+        "name": dataset.name,
+        "path": str(dataset.folder),
+        "source": info.source,
+        "reduced": info.reduced,
+        **vars(info.store),
+        "episodes": info.episodes,
+    }
+
+
+def describe_run(run: "Run") -> dict[str, Any]:
+    settings, history = run.settings, run.history()
+    return {
+        "name": run.name,
+        "path": str(run.folder),
+        "method": settings.method,
+        "preset": settings.preset,
+        "data": settings.data,
+        "steps_done": history.step,
+        "steps": settings.recipe.training.steps,
+        "seconds": history.seconds,
+        "validation_accuracy": history.best.accuracy if history.best else None,
+    }
+
+
+def _readable(
+    names: Iterable[str], describe: Callable[[str], dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    for name in names:
+        try:
+            yield describe(name)
+        except MbtoolError as error:
+            log.warning("%s", error)

@@ -1,0 +1,49 @@
+"""mbtool prepare"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import episode_options, json_option, take_episode_changes
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("prepare", cls=Command)
+@click.argument("dataset")
+@click.option(
+    "--from",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Read the downloaded files here.  [default: $MBTOOL_SOURCES/DATASET, else download]",
+)
+@click.option("--name", help="Store it under this name.")
+@click.option("--size", type=click.IntRange(4, 512), metavar="PX", help="Side of stored images.")
+@episode_options
+@click.option("--with-images", is_flag=True, help="Put pixels in the shards, for other tools.")
+@click.option("--force", is_flag=True, help="Replace a data set of the same name.")
+@json_option
+@common_options
+def command(workspace: "Workspace", dataset: str, as_json: bool, **flags: Any) -> None:
+    """Store a data set's images, and write its episodes.
+
+    DATASET is omniglot, mnist, fashion_mnist, cifar_fs, glyphs, digits, or an
+    image-classification set of TensorFlow Datasets. The episode options become its defaults.
+    """
+    from mbtool.cli.listing import describe_dataset
+    from mbtool.data.prepare import PrepareOptions, prepare
+    from mbtool.report import console, tables
+
+    changes = take_episode_changes(flags)
+    prepared = prepare(workspace, dataset, PrepareOptions(episodes=changes, **flags))
+    if prepared.has_split("train"):
+        workspace.remember_data(prepared.name)
+    description = describe_dataset(prepared)
+    if as_json:
+        console.print_json(description)
+    else:
+        console.print_report(tables.datasets_table([description]))

@@ -1,0 +1,79 @@
+"""mbtool train"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import COUNT, episode_options, json_option, take_episode_changes
+from mbtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
+
+
+@click.command("train", cls=Command)
+@click.argument("method")
+@click.option("--data", metavar="NAME", help="[default: the data set last prepared]")
+@click.option("--name", metavar="RUN", help="[default: METHOD-1, METHOD-2, ...]")
+@click.option("--preset", type=click.Choice(["tuned", "paper"]), default="tuned", show_default=True)
+@click.option("--steps", type=COUNT, metavar="N", help="Steps in all, any warm start included.")
+@click.option("--time", metavar="10m", help="As many steps as fit in this time: 90s, 10m, 1h30m.")
+@episode_options
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE.toml",
+    help="Changes to the preset.",
+)
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One more change.")
+@click.option("--resume", is_flag=True, help="Continue the run, or start it if it is missing.")
+@click.option("--force", is_flag=True, help="Replace a run of the same name.")
+@json_option
+@common_options
+def command(
+    workspace: "Workspace",
+    steps: int | None,
+    time: str | None,
+    config: Path | None,
+    assignments: tuple[str, ...],
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Meta-train a method, and print the run's name.
+
+    METHOD is taml, protonet or maml. The episode options default to the data set's.
+    """
+    from mbtool.report import console
+    from mbtool.report.progress import training_progress
+    from mbtool.settings.overrides import parse_assignment, read_config
+    from mbtool.training.launch import TrainOptions, train
+
+    if steps and time:
+        raise UsageError("--steps and --time both set the budget.", "Give one of them.")
+    if flags["resume"] and flags["force"]:
+        raise UsageError("--resume keeps a run, and --force replaces it.", "Give one of them.")
+    overrides = (read_config(config) if config else {}) | dict(map(parse_assignment, assignments))
+    if steps:
+        overrides["training.steps"] = steps
+    changes = take_episode_changes(flags)
+    seconds = None if time is None else parse_duration(time)
+    options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
+    with training_progress() as observe:
+        run = train(workspace, options, observe)
+    if as_json:
+        console.print_json({"run": run.name, "path": str(run.folder)})
+    else:
+        click.echo(run.name)
+
+
+def parse_duration(text: str) -> float:
+    part = r"(\d+(?:\.\d+)?)([smh])"
+    seconds = sum(float(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text))
+    if not seconds or not re.fullmatch(f"({part})+", text):
+        raise UsageError(f"'{text}' is not a length of time.", "Write 90s, 10m or 1h30m.")
+    return seconds

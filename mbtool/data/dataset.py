@@ -1,0 +1,70 @@
+"""A prepared data set: its folder, its description and its images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from mbtool.data.images import from_pixels, to_pixels
+from mbtool.data.sampler import Stream, check_feasible
+from mbtool.data.store import REMEDY, Store, StoreSummary
+from mbtool.episode import EpisodeSettings, InputFormat
+from mbtool.errors import unknown_name
+from mbtool.files import read_json
+from mbtool.workspace import Workspace
+
+INFO_FILE = "dataset.json"
+STORE_FILE = "store.h5"
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    source: str
+    source_digest: str | None  # of the local files that it was read from
+    reduced: str | None  # how it falls short of the original
+    store: StoreSummary
+    episodes: EpisodeSettings  # the defaults for training on it
+    seed: int
+    with_images: bool
+
+
+class Dataset:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.name = folder.name
+        self.info = read_json(folder / INFO_FILE, DatasetInfo, REMEDY)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder / STORE_FILE)
+
+    @property
+    def input_format(self) -> InputFormat:
+        """The format of a network that trains on this data set."""
+        summary = self.info.store
+        return InputFormat(summary.size, summary.channels, drawings=summary.background != "mixed")
+
+    def has_split(self, split: str) -> bool:
+        return self.info.store.classes[split] > 0
+
+    def check(self, stream: Stream) -> None:
+        check_feasible(self.name, self.store.classes_in(stream.split), stream)
+
+    def inputs(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
+        """[len(indices), *wanted.shape] from 0 to 1, in the wanted size, channels and polarity."""
+        pixels = self.store.read(indices)
+        if pixels.shape[1:] != wanted.shape:
+            pixels = np.stack(
+                [to_pixels(from_pixels(image), wanted.size, wanted.channels) for image in pixels]
+            )
+        if wanted.drawings and self.info.store.background == "light":
+            pixels = 255 - pixels
+        return pixels / np.float32(255)
+
+
+def open_dataset(workspace: Workspace, name: str) -> Dataset:
+    if name not in workspace.data_names():
+        remedy = f"Prepare it with `mbtool prepare {name}`, or see `mbtool list`."
+        raise unknown_name("prepared data set", name, workspace.data_names(), remedy)
+    return Dataset(workspace.data_folder(name))

@@ -1,0 +1,174 @@
+"""Turn a source into a prepared data set, once."""
+
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mbtool import runtime
+from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo
+from mbtool.data.images import to_pixels
+from mbtool.data.sampler import Stream
+from mbtool.data.sources import SOURCES, tfds
+from mbtool.data.sources.source import LabelledImages, Source
+from mbtool.data.store import SPLITS, write_store
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.files import digest, file_digest, replace_folder, scratch_beside, write_json
+from mbtool.workspace import Workspace
+
+EPISODES_PREPARED = 1000  # per split; commands that need more write them
+QUARTER_TURNS = 4
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PrepareOptions:
+    name: str | None = None
+    folder: Path | None = None
+    size: int | None = None
+    episodes: dict[str, Any] = field(default_factory=dict)  # changes to the source's defaults
+    seed: int = 0
+    with_images: bool = False
+    force: bool = False
+
+
+def prepare(workspace: Workspace, source_name: str, options: PrepareOptions) -> Dataset:
+    source = SOURCES.get(source_name) or tfds.source_named(source_name, SOURCES)
+    source = replace(
+        source,
+        size=options.size or source.size,
+        episodes=replace(source.episodes, **options.episodes),
+    )
+    target = workspace.data_folder(options.name or source.name)
+    folder = options.folder or _shared_folder(source)
+    files = _local_files(source, folder, required=options.folder is not None)
+    source_digest = digest([file_digest(path) for path in files]) if files else None
+
+    with workspace.lock(f"data-{target.name}"):
+        existing = Dataset(target) if target.exists() and not options.force else None
+        if existing:
+            _refuse_other_options(existing, source, options)
+            if source_digest in (None, existing.info.source_digest):
+                log.info("'%s' is already prepared.", existing.name)
+                return existing
+        log.info("Preparing '%s'%s.", target.name, f" from {folder}" if files else "")
+        with scratch_beside(target) as scratch:
+            images = (
+                source.local.read(folder)
+                if source.local and folder and files
+                else source.fetch(scratch / "download", folder)
+            )
+            draft = scratch / target.name
+            info = _write_images(draft, source, images, source_digest, options)
+            if existing:
+                # Other bytes may hold the same images: a repacked archive, say.
+                if info.store != existing.info.store:
+                    raise _already_prepared(existing, "from other images")
+                write_json(target / INFO_FILE, info)
+            else:
+                _write_default_shards(Dataset(draft), chosen_by_user=bool(options.episodes))
+                replace_folder(draft, target)
+    return Dataset(target)
+
+
+def prepared(workspace: Workspace, name: str) -> Dataset:
+    """The data set of that name as it stands, or else newly prepared with its defaults."""
+    if (stored_name := name.replace("/", "_")) in workspace.data_names():
+        return Dataset(workspace.data_folder(stored_name))
+    return prepare(workspace, name, PrepareOptions())
+
+
+def _shared_folder(source: Source) -> Path | None:
+    root = os.environ.get("MBTOOL_SOURCES")
+    return Path(root, source.name) if root and Path(root, source.name).is_dir() else None
+
+
+def _local_files(source: Source, folder: Path | None, required: bool) -> list[Path]:
+    """The files to read in place of a download; none unless all are there."""
+    if not (source.local and folder):
+        return []
+    found = {pattern: sorted(folder.glob(pattern)) for pattern in source.local.patterns}
+    missing = [pattern for pattern, paths in found.items() if not paths]
+    if missing and required:
+        raise MbtoolError(
+            f"{folder} lacks {' and '.join(missing)}.",
+            "Put the files there, or leave out --from to download them.",
+        )
+    return [] if missing else [path for paths in found.values() for path in paths]
+
+
+def _refuse_other_options(existing: Dataset, source: Source, options: PrepareOptions) -> None:
+    info = existing.info
+    before_and_now = {
+        "source": (info.source, source.name),
+        "size": (info.store.size, source.size),
+        "episodes": (info.episodes, source.episodes),
+        "seed": (info.seed, options.seed),
+        "with-images": (info.with_images, options.with_images),
+    }
+    for option, (before, now) in before_and_now.items():
+        if before != now:
+            raise _already_prepared(existing, f"with {option} '{before}', not '{now}'")
+
+
+def _already_prepared(existing: Dataset, how: str) -> MbtoolError:
+    return MbtoolError(
+        f"'{existing.name}' is already prepared, {how}.",
+        "Keep both with another --name, or replace it with --force.",
+    )
+
+
+def _write_images(
+    folder: Path,
+    source: Source,
+    images: LabelledImages,
+    source_digest: str | None,
+    options: PrepareOptions,
+) -> DatasetInfo:
+    summary = write_store(folder / STORE_FILE, _converted(images, source), source.split_rule)
+    originals = summary.images // QUARTER_TURNS if source.rotations else summary.images
+    reduced = None
+    if source.full_count and originals < source.full_count:
+        reduced = f"{originals:,} of {source.full_count:,} images"
+    info = DatasetInfo(
+        source.name,
+        source_digest,
+        reduced,
+        summary,
+        source.episodes,
+        options.seed,
+        options.with_images,
+    )
+    write_json(folder / INFO_FILE, info)
+    return info
+
+
+def _converted(images: LabelledImages, source: Source) -> Iterator[tuple[str, np.ndarray]]:
+    for name, image in images:
+        pixels = to_pixels(image, source.size, source.channels)
+        if source.rotations:
+            for turns in range(QUARTER_TURNS):
+                yield f"{name}/rot{90 * turns:03d}", np.rot90(pixels, turns)
+        else:
+            yield name, pixels
+
+
+def _write_default_shards(dataset: Dataset, chosen_by_user: bool) -> None:
+    runtime.load_tensorflow()
+    from mbtool.data.shards import write_shards
+
+    info = dataset.info
+    for split in filter(dataset.has_split, SPLITS):
+        stream = Stream(split, info.episodes, info.seed)
+        try:
+            write_shards(dataset, stream, EPISODES_PREPARED, info.with_images)
+        except UsageError as error:
+            if chosen_by_user:
+                raise
+            # The images are still of use, in smaller episodes.
+            log.warning("No %s episodes were written. %s", split, error)

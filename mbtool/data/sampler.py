@@ -1,0 +1,68 @@
+"""Which images make up an episode: a pure function of classes, settings, seed and index."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mbtool.data.store import SPLITS, StoredClass
+from mbtool.episode import EpisodeSettings
+from mbtool.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An endless, numbered sequence of episodes from one split of a data set."""
+
+    split: str
+    settings: EpisodeSettings
+    seed: int
+
+
+class EpisodeIndices(NamedTuple):
+    support_indices: np.ndarray  # rows of the store
+    support_labels: np.ndarray
+    query_indices: np.ndarray
+    query_labels: np.ndarray
+
+
+def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> EpisodeIndices:
+    settings = stream.settings
+    # Unlike Generator, RandomState is frozen: NumPy's upgrades cannot change its draws.
+    rng = np.random.RandomState([stream.seed, SPLITS.index(stream.split), index])
+    chosen = [classes[number] for number in rng.permutation(len(classes))[: settings.ways]]
+    shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
+    support, query = [], []
+    for stored, count in zip(chosen, shots, strict=True):
+        rows = stored.start + rng.permutation(stored.count)
+        query.append(rows[: settings.queries])
+        support.append(rows[settings.queries : settings.queries + count])
+    labels = np.arange(settings.ways)
+    return EpisodeIndices(
+        np.concatenate(support),
+        labels.repeat(shots),
+        np.concatenate(query),
+        labels.repeat(settings.queries),
+    )
+
+
+def check_feasible(data_name: str, classes: list[StoredClass], stream: Stream) -> None:
+    settings = stream.settings
+    if not classes:
+        raise UsageError(
+            f"'{data_name}' has no {stream.split} split.",
+            "Choose a data set that has one; `mbtool list` shows them.",
+        )
+    if len(classes) < settings.ways:
+        raise UsageError(
+            f"The {stream.split} split of '{data_name}' has {len(classes)} classes, "
+            f"too few for {settings.ways}-way episodes.",
+            f"Use --ways {len(classes)} or fewer.",
+        )
+    smallest = min(classes, key=lambda stored: stored.count)
+    if smallest.count < settings.shots[1] + settings.queries:
+        raise UsageError(
+            f"Class '{smallest.name}' of '{data_name}' has {smallest.count} images, too few for "
+            f"{settings.shots[1]} shots and {settings.queries} queries.",
+            f"Lower --shots or --queries until they add up to {smallest.count} at most.",
+        )

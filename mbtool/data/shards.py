@@ -1,0 +1,98 @@
+"""Episodes as TFRecord shards, written on first use and read ever after."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from mbtool.data.dataset import Dataset
+from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
+from mbtool.episode import Episode, Examples, InputFormat
+from mbtool.files import FORMAT_VERSION, atomic_file
+
+EPISODES_PER_SHARD = 250
+
+log = logging.getLogger(__name__)
+
+
+def read_episodes(
+    dataset: Dataset, stream: Stream, wanted: InputFormat, start: int, stop: int
+) -> Iterator[Episode]:
+    """Episodes number `start` to `stop - 1` of a stream, with their pixels."""
+    for number in _shards_between(start, stop):
+        first = number * EPISODES_PER_SHARD
+        for episode in _read_shard(dataset, stream, number)[max(start - first, 0) : stop - first]:
+            support = dataset.inputs(episode.support_indices, wanted)
+            query = dataset.inputs(episode.query_indices, wanted)
+            yield Episode(
+                Examples(support, episode.support_labels), Examples(query, episode.query_labels)
+            )
+
+
+def write_shards(dataset: Dataset, stream: Stream, episodes: int, with_images: bool) -> None:
+    for number in _shards_between(0, episodes):
+        _write_shard(dataset, stream, number, with_images)
+
+
+def shard_path(dataset: Dataset, stream: Stream, number: int) -> Path:
+    ways, shots, queries = stream.settings.ways, stream.settings.shots_text, stream.settings.queries
+    name = f"{stream.split}-{ways}way-{shots}shot-{queries}query-seed{stream.seed}"
+    return dataset.folder / f"episodes-v{FORMAT_VERSION}" / name / f"{number:05d}.tfrecord"
+
+
+def _shards_between(start: int, stop: int) -> range:
+    return range(start // EPISODES_PER_SHARD, (stop - 1) // EPISODES_PER_SHARD + 1)
+
+
+def _read_shard(dataset: Dataset, stream: Stream, number: int) -> list[EpisodeIndices]:
+    path = shard_path(dataset, stream, number)
+    if path.exists():
+        if episodes := _parse_whole(path):
+            return episodes
+        log.warning("%s is damaged; writing it again.", path)
+    return _write_shard(dataset, stream, number, with_images=False)
+
+
+def _parse_whole(path: Path) -> list[EpisodeIndices] | None:
+    try:
+        episodes = [_parse(record.numpy()) for record in tf.data.TFRecordDataset(str(path))]
+    except tf.errors.DataLossError:
+        return None
+    return episodes if len(episodes) == EPISODES_PER_SHARD else None
+
+
+def _parse(record: bytes) -> EpisodeIndices:
+    features = tf.train.Example.FromString(record).features.feature
+    return EpisodeIndices(
+        *(np.array(features[field].int64_list.value) for field in EpisodeIndices._fields)
+    )
+
+
+def _write_shard(
+    dataset: Dataset, stream: Stream, number: int, with_images: bool
+) -> list[EpisodeIndices]:
+    dataset.check(stream)
+    classes = dataset.store.classes_in(stream.split)
+    indices = range(number * EPISODES_PER_SHARD, (number + 1) * EPISODES_PER_SHARD)
+    episodes = [sample_episode(classes, stream, index) for index in indices]
+    with (
+        atomic_file(shard_path(dataset, stream, number)) as draft,
+        tf.io.TFRecordWriter(str(draft)) as writer,
+    ):
+        for episode in episodes:
+            writer.write(_serialise(episode, dataset, with_images))
+    return episodes
+
+
+def _serialise(episode: EpisodeIndices, dataset: Dataset, with_images: bool) -> bytes:
+    example = tf.train.Example()
+    features = example.features.feature
+    for field, values in episode._asdict().items():
+        features[field].int64_list.value.extend(values.tolist())
+    if with_images:
+        features["image_shape"].int64_list.value.extend(dataset.input_format.shape)
+        for part, rows in (("support", episode.support_indices), ("query", episode.query_indices)):
+            features[f"{part}_images"].bytes_list.value.append(dataset.store.read(rows).tobytes())
+    return bytes(example.SerializeToString(deterministic=True))

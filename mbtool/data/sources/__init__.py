@@ -1,0 +1,16 @@
+"""Where images come from: one file per origin, one line per data set."""
+
+from mbtool.data.sources import cifar_fs, digits, glyphs, mnist, omniglot
+from mbtool.data.sources.source import Source
+
+SOURCES: dict[str, Source] = {
+    source.name: source
+    for source in (
+        omniglot.OMNIGLOT,
+        mnist.MNIST,
+        mnist.FASHION_MNIST,
+        cifar_fs.CIFAR_FS,
+        glyphs.GLYPHS,
+        digits.DIGITS,
+    )
+}

@@ -1,0 +1,36 @@
+"""Reading downloaded archives, and naming the one that is damaged."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from mbtool.data.images import decode
+from mbtool.data.sources.source import LabelledImages
+from mbtool.files import damaged
+
+
+@contextmanager
+def reading(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(archive, error, "Download it again.") from error
+
+
+def zipped_images(archive: Path, depth: int = 1) -> LabelledImages:
+    """The PNG files of a zip, each labelled with the last `depth` folders of its path."""
+    with reading(archive), zipfile.ZipFile(archive) as zipped:
+        members = [name for name in zipped.namelist() if _is_image(PurePosixPath(name), depth)]
+        if not members:
+            raise ValueError("it holds no folders of PNG images")
+        for member in members:
+            folders = PurePosixPath(member).parts[-depth - 1 : -1]
+            yield "/".join(folders), decode(zipped.read(member))
+
+
+def _is_image(path: PurePosixPath, depth: int) -> bool:
+    # macOS adds a hidden ._name.png beside each file that it zips.
+    hidden = path.name.startswith(".")
+    return path.suffix.lower() == ".png" and len(path.parts) > depth and not hidden

@@ -1,0 +1,52 @@
+"""What `prepare` needs to know about a data set."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mbtool.data.store import SplitRule
+from mbtool.episode import EpisodeSettings
+
+LabelledImages = Iterator[tuple[str, Image.Image]]
+
+ANY_SHOT_DRAWINGS = EpisodeSettings(ways=10, shots=(1, 15), queries=5)
+ANY_SHOT_PHOTOS = EpisodeSettings(ways=5, shots=(1, 15), queries=15)
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    """The files that stand in for a download, and how to read a folder of them."""
+
+    patterns: tuple[str, ...]
+    read: Callable[[Path], LabelledImages]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    size: int
+    channels: int
+    episodes: EpisodeSettings
+    split_rule: SplitRule
+    # Downloads or generates the images, given a scratch folder and the user's own folder.
+    fetch: Callable[[Path, Path | None], LabelledImages]
+    local: LocalFiles | None = None
+    full_count: int | None = None  # images in the original, to notice a reduced copy
+    rotations: bool = False  # each quarter turn of a class is a class of its own
+
+
+def all_for_testing(names: list[str]) -> dict[str, str]:
+    return dict.fromkeys(names, "test")
+
+
+def split_at_random(names: list[str]) -> dict[str, str]:
+    """64, 16 and 20% of the classes; all for testing if a split would have fewer than five."""
+    validation, test = round(0.16 * len(names)), round(0.2 * len(names))
+    if validation < 5:
+        return all_for_testing(names)
+    splits = ["val"] * validation + ["test"] * test + ["train"] * (len(names) - validation - test)
+    shuffled = np.random.RandomState(0).permutation(splits).tolist()
+    return dict(zip(sorted(names), shuffled, strict=True))

@@ -1,0 +1,151 @@
+"""Downloads through TensorFlow Datasets, which is imported only when it is needed."""
+
+import contextlib
+import io
+import logging
+import queue
+import threading
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from mbtool import runtime
+from mbtool.data.images import decode
+from mbtool.data.sources.source import (
+    ANY_SHOT_DRAWINGS,
+    LabelledImages,
+    Source,
+    split_at_random,
+)
+from mbtool.episode import EpisodeSettings
+from mbtool.errors import MbtoolError, UsageError, unknown_name
+
+LARGEST_DEFAULT_SIZE = 84
+PATIENCE_SECONDS = 6
+
+log = logging.getLogger(__name__)
+
+
+def source_named(name: str, other_names: Iterable[str]) -> Source:
+    """Any image-classification set, as `builder` or `builder/config`."""
+    tfds = _library()
+    # The list also keeps out `namespace:name`, for which TFDS would run remote code.
+    builders = tfds.list_builders(with_community_datasets=False)
+    if name.split("/")[0] not in builders:
+        remedy = f"Choose from {', '.join(other_names)}, or a TensorFlow Datasets image set."
+        raise unknown_name("data set", name, [*other_names, *builders], remedy)
+    height, width, channels = _builder(name, data_dir=None).info.features["image"].shape
+    return Source(
+        name=name.replace("/", "_"),
+        size=min(
+            height or LARGEST_DEFAULT_SIZE, width or LARGEST_DEFAULT_SIZE, LARGEST_DEFAULT_SIZE
+        ),
+        channels=1 if channels == 1 else 3,
+        episodes=EpisodeSettings(5, ANY_SHOT_DRAWINGS.shots, ANY_SHOT_DRAWINGS.queries),
+        split_rule=split_at_random,
+        fetch=partial(download, name),
+    )
+
+
+def download(
+    name: str,
+    scratch: Path,
+    folder: Path | None,
+    splits: Sequence[str] = (),
+    wanted_files: Sequence[str] = (),
+) -> LabelledImages:
+    """The labelled images of the given splits, or of all. Files in `folder` are not fetched again.
+
+    `scratch` serves this one data set: TFDS would take another's files of the same name for its
+    own. `wanted_files` are the ones to ask the user for, if fewer will do than the builder needs.
+    """
+    tfds = _library()
+    builder = _builder(name, scratch)
+    urls = {info.filename: url for url, info in (builder.url_infos or {}).items()}
+    remedy = (
+        f"Download {', '.join(urls.get(file, file) for file in wanted_files or urls) or 'its files'}"
+        " into a folder and name it with --from, or into the data set's subfolder of"
+        " $MBTOOL_SOURCES."
+    )
+    missing = [url for file, url in urls.items() if not (folder and (folder / file).exists())]
+    if missing and not _answers(missing[0]):
+        raise MbtoolError(f"The source of '{name}' cannot be reached.", remedy)
+
+    log.info("Fetching '%s' through TensorFlow Datasets.", name)
+    tfds.disable_progress_bar()
+    config = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            builder.download_and_prepare(download_config=config)
+    except Exception as error:  # builders raise whatever their parsers and servers do
+        reason = " ".join(str(error).split())[:300]
+        raise MbtoolError(f"Fetching '{name}' failed ({reason}).", remedy) from error
+    for split in splits or builder.info.splits:
+        yield from _labelled_images(builder, split)
+
+
+def _library() -> Any:
+    runtime.load_tensorflow()
+    import tensorflow_datasets
+
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    return tensorflow_datasets
+
+
+def _builder(name: str, data_dir: Path | None) -> Any:
+    tfds = _library()
+    builder_name, _, config = name.partition("/")
+    try:
+        builder = tfds.builder_cls(builder_name)(data_dir=data_dir, config=config or None)
+    except ValueError as error:
+        raise UsageError(f"'{name}' cannot be loaded ({error}).", "Check its name.") from error
+    features = builder.info.features
+    kinds = {"image": tfds.features.Image, "label": tfds.features.ClassLabel}
+    if not all(key in features and isinstance(features[key], kinds[key]) for key in kinds):
+        raise UsageError(
+            f"'{name}' is not an image-classification data set.",
+            "Choose one that has an image and a label for each example.",
+        )
+    return builder
+
+
+def _labelled_images(builder: Any, split: str) -> LabelledImages:
+    tfds = _library()
+    class_names = builder.info.features["label"].names
+    undecoded = tfds.decode.PartialDecoding(
+        {"image", "label"}, decoders={"image": tfds.decode.SkipDecoding()}
+    )
+    for example in builder.as_dataset(split, decoders=undecoded).batch(256).as_numpy_iterator():
+        for label, content in zip(example["label"], example["image"], strict=True):
+            if label < 0:  # a test set whose labels are withheld
+                continue
+            image = decode(content)
+            if builder.name == "emnist":  # stored transposed
+                image = image.transpose(Image.Transpose.TRANSPOSE)
+            yield class_names[label], image
+
+
+def _answers(url: str) -> bool:
+    """Whether the server replies soon. TFDS itself would wait for minutes."""
+    import requests
+
+    if not url.startswith("http"):
+        return True
+    replies: queue.Queue[bool] = queue.Queue()
+
+    def ask() -> None:
+        try:
+            with requests.get(url, stream=True, timeout=PATIENCE_SECONDS) as response:
+                replies.put(response.ok)
+        except requests.RequestException:
+            replies.put(False)
+
+    # In a thread, because a name look-up that hangs ignores the timeout.
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        return replies.get(timeout=PATIENCE_SECONDS)
+    except queue.Empty:
+        return False

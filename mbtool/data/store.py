@@ -1,0 +1,117 @@
+"""The image store: each image once, grouped by class, read by index."""
+
+import hashlib
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import h5py
+import numpy as np
+
+from mbtool.files import damaged, digest, read_hdf5, scratch_beside, write_hdf5
+
+SPLITS = ("train", "val", "test")
+REMEDY = "Run `mbtool prepare` for it again, with --force."
+
+Background = Literal["dark", "light", "mixed"]
+SplitRule = Callable[[list[str]], dict[str, str]]  # class names to their splits
+
+
+@dataclass(frozen=True)
+class StoredClass:
+    name: str
+    split: str
+    start: int  # its images are the rows from here on
+    count: int
+
+
+@dataclass(frozen=True)
+class StoreSummary:
+    fingerprint: str
+    size: int
+    channels: int
+    background: Background
+    images: int
+    classes: dict[str, int]  # per split
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with read_hdf5(path, REMEDY) as file:
+            table = file["classes"]
+            names, splits = table["name"].asstr()[:], table["split"].asstr()[:]
+            counts = table["count"][:].tolist()
+        self.classes = _lay_out(names, splits, counts)
+        self._inputs = h5py.File(path, "r")["inputs"]
+
+    def classes_in(self, split: str) -> list[StoredClass]:
+        return [stored for stored in self.classes if stored.split == split]
+
+    def read(self, indices: np.ndarray) -> np.ndarray:
+        """[len(indices), size, size, channels] bytes."""
+        try:
+            return np.stack([self._inputs[index] for index in indices.tolist()])
+        except OSError as error:
+            raise damaged(self.path, error, REMEDY) from error
+
+
+def write_store(
+    path: Path, images: Iterable[tuple[str, np.ndarray]], split_rule: SplitRule
+) -> StoreSummary:
+    """Store (class name, pixels) pairs, at least one, without holding them in memory.
+
+    Rows are sorted by class and content, so the order in which a source yields them leaves no
+    trace.
+    """
+    with scratch_beside(path) as spool_path:
+        keys = []
+        with spool_path.open("wb") as spool:
+            for name, pixels in images:
+                spool.write(pixels.tobytes())
+                keys.append((name, hashlib.sha256(pixels.tobytes()).hexdigest()[:16]))
+        arrived = np.memmap(spool_path, np.uint8, "r", shape=(len(keys), *pixels.shape))
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        counts = Counter(keys[row][0] for row in order)
+        split_of = split_rule(list(counts))
+        splits = [split_of[name] for name in counts]
+        with write_hdf5(path) as file:
+            file["classes/name"], file["classes/split"] = list(counts), splits
+            file["classes/count"] = list(counts.values())
+            _write_rows(file, arrived, order)
+        background = _background(arrived[order[:: max(1, len(order) // 500)]])
+        del arrived  # Windows cannot remove a mapped file
+    return StoreSummary(
+        fingerprint=digest(sorted(keys), splits),
+        size=pixels.shape[0],
+        channels=pixels.shape[-1],
+        background=background,
+        images=len(keys),
+        classes={split: splits.count(split) for split in SPLITS},
+    )
+
+
+def _lay_out(names: Iterable[str], splits: Iterable[str], counts: list[int]) -> list[StoredClass]:
+    starts = itertools.accumulate(counts[:-1], initial=0)
+    return [StoredClass(*row) for row in zip(names, splits, starts, counts, strict=True)]
+
+
+def _write_rows(file: h5py.File, images: np.ndarray, order: list[int], batch: int = 1024) -> None:
+    stored = file.create_dataset(
+        "inputs", images.shape, np.uint8, chunks=(1, *images.shape[1:]), fletcher32=True
+    )
+    for start in range(0, len(order), batch):
+        stored[start : start + batch] = images[order[start : start + batch]]
+
+
+def _background(sample: np.ndarray) -> Background:
+    """Grey images whose edges are nearly all black, or all white, are drawings on that ground."""
+    if sample.shape[-1] > 1:
+        return "mixed"
+    edges = np.concatenate([sample[:, [0, -1]].ravel(), sample[:, :, [0, -1]].ravel()])
+    if np.mean(edges < 64) > 0.75:
+        return "dark"
+    return "light" if np.mean(edges > 191) > 0.75 else "mixed"

@@ -1,0 +1,65 @@
+"""An episode: a few labelled examples to learn from, and queries to answer."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta
+
+from mbtool.errors import UsageError
+
+# A NumPy array on the data side, a TensorFlow tensor inside a method.
+Array = Any
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Examples(NamedTuple):
+    inputs: Array  # [examples, size, size, channels], from 0 to 1
+    targets: Array  # [examples], classes numbered from 0 within the episode
+
+
+class Episode(NamedTuple):
+    support: Examples
+    query: Examples
+
+
+@dataclass(frozen=True)
+class EpisodeSettings:
+    ways: Annotated[int, Meta(ge=2)]
+    shots: tuple[Count, Count]  # fewest and most, drawn for each class separately
+    queries: Count  # per class
+
+    @property
+    def shots_text(self) -> str:
+        fewest, most = self.shots
+        return str(most) if fewest == most else f"{fewest}-{most}"
+
+    def __str__(self) -> str:
+        return f"{self.ways}-way, {self.shots_text} shots, {self.queries} queries"
+
+
+@dataclass(frozen=True)
+class InputFormat:
+    """What a network is fed. Images of any other format are converted to it."""
+
+    size: int
+    channels: int
+    drawings: bool  # strokes on a plain ground, always shown light on dark
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size, self.size, self.channels)
+
+
+def parse_shots(text: str) -> tuple[int, int]:
+    """'5' is (5, 5) and '1-15' is (1, 15)."""
+    bounds = [part.strip() for part in text.split("-")]
+    if len(bounds) > 2 or not all(part.isdecimal() and len(part) < 10 for part in bounds):
+        raise UsageError(
+            f"'{text}' is not a number of shots.", "Write a count such as 5, or a range: 1-15."
+        )
+    fewest, most = int(bounds[0]), int(bounds[-1])
+    if min(fewest, most) < 1:
+        raise UsageError(f"The shots '{text}' leave a class with no example.", "Start from 1.")
+    if fewest > most:
+        raise UsageError(f"The shots '{text}' run backwards.", f"Write {most}-{fewest}.")
+    return fewest, most

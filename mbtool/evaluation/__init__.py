@@ -1,0 +1,1 @@
+"""Run a method over episodes, and score what it predicts."""

@@ -1,0 +1,100 @@
+"""Files that appear whole or not at all, and carry a format version."""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5py
+import msgspec
+
+from mbtool.errors import MbtoolError
+
+FORMAT_VERSION = 1
+
+Document = TypeVar("Document")
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An unused hidden name on the file system of `path`. Whatever is left there is removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Write to the yielded path; it becomes `path` only if the block succeeds."""
+    with scratch_beside(path) as draft:
+        yield draft
+        draft.replace(path)
+
+
+def replace_folder(draft: Path, folder: Path) -> None:
+    with scratch_beside(folder) as outgoing:
+        if folder.exists():
+            folder.rename(outgoing)
+        draft.rename(folder)
+
+
+def write_json(path: Path, document: Any) -> None:
+    content = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(document)}
+    with atomic_file(path) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+
+def read_json(path: Path, schema: type[Document], remedy: str) -> Document:
+    try:
+        content = msgspec.json.decode(path.read_bytes(), type=dict)
+        _check_version(path, content["format_version"])
+        return msgspec.convert(content, schema)
+    except (OSError, KeyError, TypeError, msgspec.MsgspecError) as error:
+        raise damaged(path, error, remedy) from error
+
+
+@contextmanager
+def write_hdf5(path: Path) -> Iterator[h5py.File]:
+    with atomic_file(path) as draft, h5py.File(draft, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        yield file
+
+
+@contextmanager
+def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r") as file:
+            _check_version(path, file.attrs["format_version"])
+            yield file
+    except (OSError, KeyError) as error:
+        raise damaged(path, error, remedy) from error
+
+
+def damaged(path: Path, error: Exception, remedy: str) -> MbtoolError:
+    return MbtoolError(f"{path} is damaged or incomplete ({error}).", remedy)
+
+
+def digest(*values: Any) -> str:
+    """A short, stable name for anything that JSON can hold."""
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise MbtoolError(
+            f"{path} has format version {version}; this mbtool reads up to {FORMAT_VERSION}.",
+            "Upgrade mbtool.",
+        )

@@ -1,0 +1,95 @@
+"""Bayesian TAML's inference network: q(gamma, omega, z | D) of equation 6."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from mbtool.episode import Examples, InputFormat
+from mbtool.nets.learners import Task
+from mbtool.nets.set_encoder import PixelReader, SetOfSets, SimilarityReader
+from mbtool.nets.weights import Variables, Weights, dense
+from mbtool.settings.recipe import Balancing
+
+HIDDEN_WIDTH = 64
+FIRST_GAMMA = 0.6  # inside [0, 1], where clipping has a gradient
+FIRST_SPREAD = -2.0  # a standard deviation of 0.13
+
+
+class Latents(NamedTuple):
+    """phi, before its link functions: as tensors, or as distributions over them."""
+
+    gamma: Any  # [1]
+    omega: Any  # [ways]
+    z: Any  # [the sizes of `InferenceNetwork.z_shapes`, added up]
+
+
+class Balance(NamedTuple):
+    step_decay: tf.Tensor  # f(gamma)
+    class_weights: tf.Tensor  # g(omega)
+    init_scales: Weights  # g(z), for the kernels
+
+
+class InferenceNetwork:
+    def __init__(
+        self,
+        settings: Balancing,
+        inputs: InputFormat,
+        adapted_shapes: Mapping[str, tuple[int, ...]],
+        variables: Variables,
+    ) -> None:
+        self.settings = settings
+        # Kernels alone: noise on the normalisation's scale and shift ruins the samples.
+        self.z_shapes = {
+            name: {"weight": shape, "channel": shape[-1:], "layer": ()}[settings.init_scale_per]
+            for name, shape in adapted_shapes.items()
+            if name.endswith("/kernel")
+        }
+        self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
+        self.reads_pixels = settings.encoder == "pixels"
+        reader = (
+            PixelReader(inputs, variables) if self.reads_pixels else SimilarityReader(variables)
+        )
+        self.encoder = SetOfSets(reader, settings.count_statistic, variables)
+        for name, width, size in (
+            ("gamma", self.encoder.task_width, 1),
+            ("omega", self.encoder.class_width + self.encoder.task_width, 1),
+            ("z", self.encoder.task_width, sum(self.z_sizes)),
+        ):
+            variables.add_dense(f"posterior/{name}/hidden", width, HIDDEN_WIDTH)
+            variables.add_dense(f"posterior/{name}/out", HIDDEN_WIDTH, 2 * size, gain=0.05)
+
+    def __call__(self, weights: Weights, support: Examples, task: Task) -> Latents:
+        inputs = support.inputs if self.reads_pixels else task.support.inputs
+        class_vectors, task_vector = self.encoder(weights, inputs, support.targets)
+        # The task vector cannot tell the classes apart, so omega reads each class's own too.
+        beside = tf.tile(task_vector, [tf.shape(class_vectors)[0], 1])
+        return Latents(
+            gamma=_normal(weights, "gamma", task_vector, FIRST_GAMMA),
+            omega=_normal(weights, "omega", tf.concat([class_vectors, beside], axis=1)),
+            z=_normal(weights, "z", task_vector),
+        )
+
+    def link(self, latents: Latents) -> Balance:
+        gamma, clipped = latents.gamma[0], self.settings.decay_link == "clip"
+        scales = tf.split(tf.nn.softplus(latents.z), self.z_sizes)
+        return Balance(
+            step_decay=tf.clip_by_value(gamma, 0, 1) if clipped else tf.sigmoid(gamma),
+            class_weights=tf.nn.softplus(latents.omega),
+            init_scales={
+                name: tf.reshape(scale, shape)
+                for (name, shape), scale in zip(self.z_shapes.items(), scales, strict=True)
+            },
+        )
+
+
+def _normal(
+    weights: Weights, name: str, vectors: tf.Tensor, offset: float = 0.0
+) -> tfp.distributions.Normal:
+    """NN_3."""
+    hidden = tf.nn.relu(dense(weights, f"posterior/{name}/hidden", vectors))
+    mean, spread = tf.split(dense(weights, f"posterior/{name}/out", hidden), 2, axis=1)
+    deviation = tf.nn.softplus(spread + FIRST_SPREAD) + 1e-6
+    return tfp.distributions.Normal(tf.reshape(mean + offset, [-1]), tf.reshape(deviation, [-1]))

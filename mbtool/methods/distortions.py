@@ -1,0 +1,93 @@
+"""Augmentation: jitter that a network should ignore, and shifts that a method should adapt to."""
+
+import numpy as np
+import tensorflow as tf
+
+from mbtool.episode import Episode, Examples, InputFormat
+from mbtool.nets.classes import ways_of
+from mbtool.nets.image_ops import blend, blur, dilate, warp, warp_scales
+from mbtool.nets.randomness import Randomness
+
+PER_IMAGE = warp_scales(linear=0.11, shift=0.05, elastic=0.05)
+PER_CLASS = warp_scales(linear=0.08, shift=0.0, elastic=0.05)
+TASK_STYLE = warp_scales(linear=0.25, shift=0.15, elastic=0.1)
+SECOND_FORM = warp_scales(linear=0.35, shift=0.1, elastic=0.2)
+
+
+def jitter(
+    examples: Examples,
+    inputs: InputFormat,
+    strength: tf.Tensor | float,
+    ink: tf.Tensor,
+    random: Randomness,
+) -> tf.Tensor:
+    """Bend each image a little. Drawings gain `ink`, [images] from 0 to 1, in stroke width.
+
+    Each class of drawings is also bent, and perhaps mirrored, as a whole: it is a new class then.
+    A mirrored photograph stays in its class.
+    """
+    images, labels = examples
+    count, ways = tf.shape(labels)[0], ways_of(labels)
+    moves = strength * _warps(count, PER_IMAGE, random)
+    if inputs.drawings:
+        images = blend(images, dilate(images), ink[:, None, None, None])
+        images = tf.minimum(images * (1 + 0.6 * random.uniform(count, 1, 1, 1)), 1)
+        moves += tf.gather(_warps(ways, PER_CLASS, random), labels)
+        mirrored = tf.gather(random.coins(0.5, ways, 1, 1, 1), labels)
+    else:
+        images *= 1 + 0.15 * strength * random.normal(count, 1, 1, 1)
+        mirrored = random.coins(0.5, count, 1, 1, 1)
+    return warp(blend(images, tf.reverse(images, [2]), mirrored), moves)
+
+
+def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Episode:
+    """Move a whole task away from the training data, by a random amount and in random ways.
+
+    After a warm start, plain training tasks are too easy to teach a method anything.
+    """
+    support, query = _thin_out(episode.support, random), episode.query
+    examples = joined(support, query)
+    count = tf.shape(examples.targets)[0]
+    ink = blend(random.uniform(), random.uniform(), random.uniform(count))
+    images = jitter(examples, inputs, 1.3 * random.uniform(), ink, random)
+    images = _degrade(_vary_forms(images, examples.targets, random), random)
+    cut = tf.shape(support.targets)[0]
+    return Episode(Examples(images[:cut], support.targets), Examples(images[cut:], query.targets))
+
+
+def joined(first: Examples, second: Examples) -> Examples:
+    return Examples(*(tf.concat(pair, axis=0) for pair in zip(first, second, strict=True)))
+
+
+def _thin_out(support: Examples, random: Randomness) -> Examples:
+    """Half the tasks lose most of their shots, down to one a class: task sizes vary widely."""
+    labels = support.targets
+    rows = tf.range(tf.shape(labels)[0])
+    first_of_class = tf.gather(tf.math.unsorted_segment_min(rows, labels, ways_of(labels)), labels)
+    share_kept = blend(0.7 * random.uniform() ** 2, 1, random.coins(0.5))
+    kept = (random.uniform(tf.size(rows)) < share_kept) | (rows == first_of_class)
+    return Examples(support.inputs[kept], labels[kept])
+
+
+def _vary_forms(images: tf.Tensor, labels: tf.Tensor, random: Randomness) -> tf.Tensor:
+    """One style of which every image has more or less, and a second form of each class."""
+    count = tf.shape(labels)[0]
+    style = random.sometimes(0.6) * _warps(1, TASK_STYLE, random)
+    forms = random.sometimes(0.6) * tf.gather(_warps(ways_of(labels), SECOND_FORM, random), labels)
+    return warp(
+        images, random.normal(count, 1, 1) * style + random.coins(0.35, count, 1, 1) * forms
+    )
+
+
+def _degrade(images: tf.Tensor, random: Randomness) -> tf.Tensor:
+    """Clutter that recurs across the classes, blur and noise."""
+    count = tf.shape(images)[0]
+    clutter = tf.reverse(tf.gather(images, random.integers(3, below=count)), [1])
+    opacity = random.sometimes(0.3) * (1 + random.uniform(count, 1, 1, 1)) / 2
+    images = tf.maximum(images, opacity * tf.gather(clutter, random.integers(count, below=3)))
+    images = blend(images, blur(blur(images)), random.sometimes(0.3))
+    return images + 0.3 * random.sometimes(0.2) * random.normal(count, *images.shape[1:])
+
+
+def _warps(count: tf.Tensor | int, scales: np.ndarray, random: Randomness) -> tf.Tensor:
+    return random.normal(count, 2, len(scales)) * scales

@@ -1,0 +1,20 @@
+"""Gradient steps on a task, which an outer tape can differentiate through."""
+
+from collections.abc import Callable, Iterable
+
+import tensorflow as tf
+
+from mbtool.nets.weights import Weights
+
+
+def descend(
+    weights: Weights, loss: Callable[[Weights], tf.Tensor], schedule: Iterable[Weights]
+) -> Weights:
+    """One step for each entry of the schedule, which holds every weight's step size."""
+    for step_sizes in schedule:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            value = loss(weights)
+        gradients = tape.gradient(value, weights)
+        weights = {name: weights[name] - step_sizes[name] * gradients[name] for name in weights}
+    return weights

@@ -1,0 +1,24 @@
+"""Model-agnostic meta-learning (Finn et al. 2017)."""
+
+import tensorflow as tf
+
+from mbtool.episode import Examples
+from mbtool.methods.adaptive import AdaptiveMethod
+from mbtool.methods.contract import Posterior
+from mbtool.methods.inner_loop import descend
+from mbtool.nets.weights import Weights
+
+
+class Maml(AdaptiveMethod):
+    def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
+        """theta_k = theta_(k-1) - alpha grad L(theta_(k-1); D), with L the support set's mean."""
+        weights, inner = self.variables.read(), self.recipe.inner
+        assert inner
+        task = self.learner.begin(weights, support)
+
+        def support_loss(adapted: Weights) -> tf.Tensor:
+            outputs = self.learner.support_outputs(weights | adapted, task)
+            return tf.reduce_mean(self.likelihood.nll(outputs, support.targets))
+
+        schedule = [dict.fromkeys(task.initial, inner.step_size)] * inner.steps
+        return self.point_estimate(descend(task.initial, support_loss, schedule), task)

@@ -1,0 +1,95 @@
+"""Bayesian task-adaptive meta-learning (Lee et al. 2020, "Learning to Balance")."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from mbtool.episode import Episode, Examples
+from mbtool.methods.adaptive import AdaptiveMethod, as_posterior, for_each_sample
+from mbtool.methods.balancing import Balance, InferenceNetwork, Latents
+from mbtool.methods.contract import Losses, Posterior
+from mbtool.methods.inner_loop import descend
+from mbtool.nets import classes
+from mbtool.nets.learners import Task
+from mbtool.nets.randomness import Randomness
+from mbtool.nets.weights import Weights
+
+
+class Taml(AdaptiveMethod):
+    def build(self) -> None:
+        super().build()
+        assert self.recipe.inner and self.recipe.taml
+        self.inner, self.settings = self.recipe.inner, self.recipe.taml
+        self.infer = InferenceNetwork(
+            self.settings, self.inputs, self.learner.shapes, self.variables
+        )
+        for name, shape in self.learner.shapes.items():
+            self.variables.add(f"step_sizes/{name}/factor", np.ones(shape))
+
+    def adapt_task(self, weights: Weights, task: Task, balance: Balance) -> Weights:
+        """Equations 2 and 3.
+
+        theta_0 = theta g(z)
+        theta_k = theta_(k-1) - f(gamma)^(k-1) alpha sum_c g(omega_c) grad L(theta_(k-1); D_c)
+        """
+        labels, class_weights = task.support.targets, balance.class_weights
+        if self.settings.class_loss == "mean":
+            class_weights /= classes.class_sizes(labels)
+
+        def support_loss(adapted: Weights) -> tf.Tensor:
+            outputs = self.learner.support_outputs(weights | adapted, task)
+            class_losses = classes.class_sums(self.likelihood.nll(outputs, labels)[:, None], labels)
+            return tf.reduce_sum(class_weights * class_losses[:, 0])
+
+        def schedule() -> Iterator[Weights]:
+            rate = self.inner.step_size
+            for _ in range(self.inner.steps):
+                yield {name: rate * weights[f"step_sizes/{name}/factor"] for name in task.initial}
+                rate *= balance.step_decay  # not a power, whose gradient at 0^0 is undefined
+
+        start = {
+            name: each * balance.init_scales.get(name, 1) for name, each in task.initial.items()
+        }
+        return descend(start, support_loss, schedule())
+
+    def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
+        weights = self.variables.read()
+        task = self.learner.begin(weights, support)
+        return self.posterior(
+            weights, task, draw(self.infer(weights, support, task), seed, samples)
+        )
+
+    def posterior(self, weights: Weights, task: Task, draws: Latents) -> Posterior:
+        """One adapted learner for each draw of phi."""
+
+        def adapted(latents: Latents) -> Weights:
+            return self.learner.finish(
+                self.adapt_task(weights, task, self.infer.link(latents)), task
+            )
+
+        return as_posterior(task, for_each_sample(adapted, draws))
+
+    def episode_loss(self, episode: Episode, seed: tf.Tensor) -> Losses:
+        """Equation 7 with S = 1: the queries' mean NLL, plus KL[q || N(0, 1)] over their number."""
+        weights = self.variables.read()
+        task = self.learner.begin(weights, episode.support)
+        beliefs = self.infer(weights, episode.support, task)
+        nll = self.query_nll(self.posterior(weights, task, draw(beliefs, seed, 1)), episode.query)
+        prior = tfp.distributions.Normal(tf.zeros_like(nll), 1)
+        kl = sum(tf.reduce_sum(belief.kl_divergence(prior)) for belief in beliefs)
+        queries = tf.cast(tf.size(episode.query.targets), nll.dtype)
+        return Losses(
+            {"loss": nll + self.settings.kl_weight * kl / queries}, {"nll": nll, "kl": kl}
+        )
+
+
+def draw(beliefs: Latents, seed: tf.Tensor, samples: int) -> Latents:
+    """Reparameterised samples along a new first axis; with `samples=0`, the means."""
+    if not samples:
+        return Latents(*(belief.mean()[None] for belief in beliefs))
+    random = Randomness(seed)
+    return Latents(
+        *(belief.sample(samples, seed=tf.cast(random.seed(), tf.int32)) for belief in beliefs)
+    )

@@ -1,0 +1,21 @@
+"""What lets one traced graph serve episodes of every size."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mbtool.episode import Episode, Examples, InputFormat
+
+SEED_SPEC = tf.TensorSpec([2], tf.int64)
+
+
+def episode_spec(inputs: InputFormat) -> Episode:
+    examples = Examples(
+        tf.TensorSpec([None, *inputs.shape], keras.config.floatx()), tf.TensorSpec([None], tf.int32)
+    )
+    return Episode(examples, examples)
+
+
+def seed_for(seed: int, index: int) -> np.ndarray:
+    """The random state for one step or episode, whatever ran before it."""
+    return np.array([seed, index], dtype=np.int64)

@@ -1,0 +1,21 @@
+"""Means over episodes, with their uncertainty."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+
+class Interval(NamedTuple):
+    mean: float
+    ci95: float | None  # half-width; undefined for one value
+
+
+def mean_interval(values: np.ndarray) -> Interval:
+    """Student's 95% interval for the mean of independent values."""
+    count = len(values)
+    if count < 2:
+        return Interval(float(np.mean(values)), None)
+    standard_error = np.std(values, ddof=1) / np.sqrt(count)
+    quantile = special.stdtrit(count - 1, 0.975)
+    return Interval(float(np.mean(values)), float(quantile * standard_error))

@@ -1,0 +1,12 @@
+"""How far training has come, for whoever shows it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Status:
+    step: int
+    steps: int
+    phase: str
+    loss: float | None  # None for a step that was skipped
+    validation_accuracy: float | None

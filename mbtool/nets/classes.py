@@ -1,0 +1,41 @@
+"""Sums and means over the classes of a task, however many there are."""
+
+import keras
+import tensorflow as tf
+
+
+def ways_of(labels: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_max(labels) + 1
+
+
+def membership(labels: tf.Tensor) -> tf.Tensor:
+    """[examples, ways], one-hot."""
+    return tf.one_hot(labels, ways_of(labels), dtype=keras.config.floatx())
+
+
+def class_sizes(labels: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(membership(labels), axis=0)
+
+
+def class_sums(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """[examples, features] to [ways, features]."""
+    return tf.matmul(membership(labels), values, transpose_a=True)
+
+
+def class_means(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    return class_sums(values, labels) / class_sizes(labels)[:, None]
+
+
+def per_example(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """[ways, features] to [examples, features]: each example gets its class's row."""
+    return membership(labels) @ values
+
+
+def unit(vectors: tf.Tensor) -> tf.Tensor:
+    return tf.math.l2_normalize(vectors, axis=-1, epsilon=1e-6)
+
+
+def similarity_to_classmates(features: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """[examples, 1]: the cosine of each unit vector to the rest of its class; 0 if it is alone."""
+    others = per_example(class_sums(features, labels), labels) - features
+    return tf.reduce_sum(features * unit(others), axis=1, keepdims=True)

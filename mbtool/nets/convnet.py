@@ -1,0 +1,64 @@
+"""Blocks of convolution, pooling, batch normalisation and ReLU."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from mbtool.nets.weights import Variables, Weights
+from mbtool.settings.recipe import Block
+
+NORM_EPSILON = 1e-3
+
+
+class ConvNet:
+    """Images [examples, size, size, channels] to features [examples, width].
+
+    Normalisation takes its moments from the support set alone: `fit` measures them, and
+    calling the network applies them to any other input.
+    """
+
+    def __init__(
+        self, blocks: Sequence[Block], input_shape: Sequence[int], variables: Variables
+    ) -> None:
+        self.blocks = {f"net/block{index}": block for index, block in enumerate(blocks)}
+        side, _, channels = input_shape
+        for name, block in self.blocks.items():
+            kernel_shape = (block.kernel, block.kernel, channels, block.channels)
+            variables.add_kernel(f"{name}/kernel", kernel_shape)
+            variables.add(f"{name}/scale", np.ones(block.channels))
+            variables.add(f"{name}/shift", np.zeros(block.channels))
+            side, channels = math.ceil(side / (block.stride * block.pool)), block.channels
+        self.width = side * side * channels
+
+    def fit(self, weights: Weights, inputs: tf.Tensor) -> tuple[tf.Tensor, Weights]:
+        """The features of a support set, and the moments that normalised them."""
+        moments: Weights = {}
+        for name, block in self.blocks.items():
+            inputs = _convolve(weights[f"{name}/kernel"], block, inputs)
+            pixels = tf.reshape(inputs, [-1, block.channels])
+            mean = tf.reduce_mean(pixels, axis=0)
+            variance = tf.nn.relu(tf.reduce_mean(pixels * pixels, axis=0) - mean * mean)
+            moments |= {f"{name}/mean": mean, f"{name}/variance": variance}
+            inputs = _activate(weights | moments, name, inputs)
+        return tf.reshape(inputs, [-1, self.width]), moments
+
+    def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
+        """`weights` includes the moments."""
+        for name, block in self.blocks.items():
+            inputs = _activate(weights, name, _convolve(weights[f"{name}/kernel"], block, inputs))
+        return tf.reshape(inputs, [-1, self.width])
+
+
+def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
+    outputs = tf.nn.conv2d(inputs, kernel, block.stride, "SAME")
+    # Pooling first leaves a quarter as much to normalise.
+    return tf.nn.max_pool2d(outputs, block.pool, block.pool, "SAME") if block.pool > 1 else outputs
+
+
+def _activate(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:
+    # As one scale and one shift, which on CPU is faster than the fused operation.
+    scale = weights[f"{name}/scale"] * tf.math.rsqrt(weights[f"{name}/variance"] + NORM_EPSILON)
+    shift = weights[f"{name}/shift"] - weights[f"{name}/mean"] * scale
+    return tf.nn.relu(tf.nn.bias_add(inputs * scale, shift))

@@ -1,0 +1,36 @@
+"""Trainable variables by name. Networks take their values as an argument, adapted or not."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+Weights = dict[str, tf.Tensor]
+
+
+class Variables:
+    def __init__(self, seed: int) -> None:
+        self.by_name: dict[str, keras.Variable] = {}
+        self._seeds = keras.random.SeedGenerator(seed)
+
+    def add(self, name: str, value: tf.Tensor | np.ndarray | float) -> None:
+        self.by_name[name] = keras.Variable(np.asarray(value), dtype=keras.config.floatx())
+
+    def add_kernel(self, name: str, shape: Sequence[int], gain: float = 1.0) -> None:
+        initialiser = keras.initializers.VarianceScaling(gain**2, seed=self._seeds)
+        self.add(name, initialiser(shape))
+
+    def add_dense(self, name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        self.add_kernel(f"{name}/kernel", (inputs, outputs), gain)
+        self.add(f"{name}/bias", np.zeros(outputs))
+
+    def under(self, *prefixes: str) -> dict[str, keras.Variable]:
+        return {name: each for name, each in self.by_name.items() if name.startswith(prefixes)}
+
+    def read(self) -> Weights:
+        return {name: tf.convert_to_tensor(each.value) for name, each in self.by_name.items()}
+
+
+def dense(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:
+    return inputs @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]

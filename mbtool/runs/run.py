@@ -1,0 +1,111 @@
+"""A run: one method trained on one data set, with all that is needed to use or repeat it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mbtool.episode import EpisodeSettings, InputFormat
+from mbtool.errors import MbtoolError, UsageError, unknown_name
+from mbtool.files import read_json, write_json
+from mbtool.settings.recipe import Recipe
+from mbtool.workspace import Workspace
+
+RUN_FILE = "run.json"
+REMEDY = "Restore it from a copy, or train the run again with --force."
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Everything that decides the weights. A run never goes back to its preset."""
+
+    method: str
+    preset: str
+    data: str
+    data_fingerprint: str
+    inputs: InputFormat
+    episodes: EpisodeSettings
+    seed: int
+    seconds: float | None  # the --time that was turned into the recipe's steps
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class RunFile:
+    settings: RunSettings
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Validation:
+    step: int
+    phase: str
+    seconds: float
+    training: dict[str, float]  # losses and diagnostics, averaged since the last validation
+    accuracy: float
+    nll: float
+
+
+@dataclass(frozen=True)
+class History:
+    """How far training has come, as of the latest checkpoint."""
+
+    step: int = 0
+    seconds: float = 0.0
+    validations: list[Validation] = field(default_factory=list)
+
+    @property
+    def best(self) -> Validation | None:
+        """By NLL, within the latest phase: earlier ones trained only a part of the method."""
+        rivals = [each for each in self.validations if each.phase == self.validations[-1].phase]
+        return min(rivals, key=lambda each: each.nll, default=None)
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.name = folder.resolve().name
+        self.settings = read_json(folder / RUN_FILE, RunFile, REMEDY).settings
+        self.best_checkpoint = folder / "best.h5"
+        self.latest_checkpoint = folder / "latest.h5"
+
+    @classmethod
+    def create(cls, folder: Path, settings: RunSettings, versions: dict[str, str]) -> "Run":
+        write_json(folder / RUN_FILE, RunFile(settings, versions))
+        return cls(folder)
+
+    def history(self) -> History:
+        path = self.folder / "log.json"
+        return read_json(path, History, REMEDY) if path.exists() else History()
+
+    def record(self, history: History) -> None:
+        write_json(self.folder / "log.json", history)
+
+    @property
+    def finished(self) -> bool:
+        return self.history().step >= self.settings.recipe.training.steps
+
+
+def open_run(workspace: Workspace, reference: str) -> Run:
+    """By name, or else by folder."""
+    names = workspace.run_names()
+    if reference in names:
+        return Run(workspace.run_folder(reference))
+    if Path(reference, RUN_FILE).is_file():
+        return Run(Path(reference))
+    raise unknown_name("run", reference, names, "`mbtool list` shows the runs there are.")
+
+
+def last_trained(workspace: Workspace) -> Run:
+    names = [name for name in workspace.recent().runs if name in workspace.run_names()]
+    if len(names) > 1:
+        raise UsageError(
+            f"The runs {' and '.join(names)} trained at the same time.", "Name the one you mean."
+        )
+    if names:
+        return Run(workspace.run_folder(names[0]))
+    if workspace.run_names():
+        raise UsageError(
+            "The run last trained is gone.", f"Name one of: {', '.join(workspace.run_names())}."
+        )
+    raise MbtoolError(
+        f"No run has been trained in {workspace.root}.", "Train one first: `mbtool train taml`."
+    )

@@ -1,0 +1,1 @@
+"""Training recipes: their fields, their presets and users' changes. No TensorFlow here."""

@@ -1,0 +1,62 @@
+"""Changes to a recipe, from --config and --set, as dotted keys."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mbtool.errors import UsageError, unknown_name
+from mbtool.settings.recipe import Recipe
+
+
+def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested settings as {'section.key': value}."""
+    flat = {}
+    for key, value in msgspec.to_builtins(settings).items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[prefix + key] = value
+    return flat
+
+
+def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    known, tree = flatten(recipe), msgspec.to_builtins(recipe)
+    for key, value in changes.items():
+        if key not in known:
+            raise unknown_name("setting of this method", key, known)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise UsageError(f"{key} cannot be {value}.", "Give a finite number.")
+        *sections, leaf = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch[section]
+        branch[leaf] = value
+    try:
+        return msgspec.convert(tree, Recipe)
+    except msgspec.ValidationError as error:
+        reason = str(error).replace("`$.", "`")
+        raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML or else a bare word."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise UsageError(f"'{text}' assigns nothing.", "Write KEY=VALUE, as in inner.steps=3.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(
+            f"{path} is not valid TOML ({error}).", "Correct it, and save it as UTF-8."
+        ) from error

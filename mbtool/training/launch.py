@@ -1,0 +1,153 @@
+"""From a request to a trained run: resolve its settings, then start, resume or refuse."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from mbtool import __version__, runtime
+from mbtool.data.dataset import Dataset, open_dataset
+from mbtool.data.sampler import Stream
+from mbtool.errors import MbtoolError
+from mbtool.files import replace_folder, scratch_beside
+from mbtool.methods import entry_for
+from mbtool.metrics.progress import Status
+from mbtool.runs.run import RUN_FILE, Run, RunSettings
+from mbtool.settings.overrides import flatten, override
+from mbtool.settings.recipe import Recipe
+from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    method: str
+    data: str | None = None
+    name: str | None = None
+    preset: str = "tuned"
+    seconds: float | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)  # dotted keys of the recipe
+    episode_changes: dict[str, Any] = field(default_factory=dict)  # to the data set's defaults
+    seed: int = 0
+    resume: bool = False
+    force: bool = False
+
+
+def train(workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]) -> Run:
+    dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
+    settings = _resolve(options, dataset)
+    name = options.name or _default_name(workspace, settings, options)
+    log.info(
+        "Run '%s': %s (%s) on '%s', %s.",
+        name,
+        settings.method,
+        settings.preset,
+        dataset.name,
+        settings.episodes,
+    )
+    with workspace.training(name):
+        run = _open_or_create(workspace.run_folder(name), settings, dataset, options)
+        workspace.remember_run(name)
+        if run.finished:
+            log.info("'%s' has already finished.", name)
+            return run
+        runtime.load_tensorflow()
+        from mbtool.training.loop import Trainer
+
+        log.info("%d steps on the %s.", run.settings.recipe.training.steps, runtime.device_name())
+        Trainer(run, dataset).train(observe)
+    return run
+
+
+def _last_prepared(workspace: Workspace) -> str:
+    if name := workspace.recent().data:
+        return name
+    raise MbtoolError(
+        f"No data set with training classes has been prepared in {workspace.root}.",
+        "Prepare one first, such as `mbtool prepare omniglot`, or name one with --data.",
+    )
+
+
+def _resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
+    episodes = replace(dataset.info.episodes, **options.episode_changes)
+    recipe = override(entry_for(options.method).presets[options.preset], options.overrides)
+    for split in ("train", "val"):
+        dataset.check(Stream(split, episodes, options.seed))
+    return RunSettings(
+        method=options.method,
+        preset=options.preset,
+        data=dataset.name,
+        data_fingerprint=dataset.info.store.fingerprint,
+        inputs=dataset.input_format,
+        episodes=episodes,
+        seed=options.seed,
+        seconds=options.seconds,
+        recipe=_fit_warm_start(recipe, dataset),
+    )
+
+
+def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
+    """Its episodes are as wide and deep as asked, or as the data allows."""
+    classes, warm_start = dataset.store.classes_in("train"), recipe.warm_start
+    ways = min(warm_start.ways, len(classes))
+    shots = min(warm_start.shots, *(stored.count - 1 for stored in classes))
+    return replace(recipe, warm_start=replace(warm_start, ways=ways, shots=shots))
+
+
+def _default_name(workspace: Workspace, settings: RunSettings, options: TrainOptions) -> str:
+    """A free name; but to resume, that of the latest run that has these very settings."""
+    if options.resume:
+        runs = [Run(workspace.run_folder(name)) for name in workspace.run_names()]
+        if alike := [run for run in runs if not _changes(run.settings, settings)]:
+            return max(alike, key=lambda run: (run.folder / RUN_FILE).stat().st_mtime).name
+    return workspace.claim_run_name(options.method)
+
+
+def _open_or_create(
+    folder: Path, settings: RunSettings, dataset: Dataset, options: TrainOptions
+) -> Run:
+    if (folder / RUN_FILE).exists() and options.resume:
+        run = Run(folder)
+        if changes := _changes(run.settings, settings):
+            raise MbtoolError(
+                f"'{run.name}' was started with other settings: {'; '.join(changes)}.",
+                "Repeat its own settings, choose another --name, or start over with --force.",
+            )
+        return run
+    if folder.exists() and any(folder.iterdir()) and not options.force:
+        raise MbtoolError(
+            f"A run named '{folder.name}' already exists.",
+            "Continue it with --resume, replace it with --force, or choose another --name.",
+        )
+    if settings.seconds:
+        runtime.load_tensorflow()
+        from mbtool.training.budget import steps_within
+
+        settings = _with_steps(settings, steps_within(settings.seconds, settings, dataset))
+    with scratch_beside(folder) as draft:
+        Run.create(draft, settings, _versions())
+        replace_folder(draft, folder)
+    return Run(folder)
+
+
+def _changes(stored: RunSettings, asked: RunSettings) -> list[str]:
+    if asked.seconds:  # which was turned into steps once and for all
+        asked = _with_steps(asked, stored.recipe.training.steps)
+    before, now = flatten(stored), flatten(asked)
+    return [
+        f"{key.removeprefix('recipe.')} was {before.get(key)}, not {value}"
+        for key, value in now.items()
+        if before.get(key) != value
+    ]
+
+
+def _with_steps(settings: RunSettings, steps: int) -> RunSettings:
+    return replace(settings, recipe=override(settings.recipe, {"training.steps": steps}))
+
+
+def _versions() -> dict[str, str]:
+    libraries = ("tensorflow", "keras", "tensorflow-probability", "numpy")
+    return {"mbtool": __version__} | {name: metadata.version(name) for name in libraries}

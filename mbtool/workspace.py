@@ -1,0 +1,107 @@
+"""The folder where all work lives, and what was last done in it."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Recent:
+    """What a command picks when it is given no name."""
+
+    data: str | None = None
+    runs: list[str] = field(default_factory=list)  # several, if they trained at the same time
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def at(cls, root: Path | None) -> "Workspace":
+        return cls(root or Path(os.environ.get("MBTOOL_WORKSPACE") or "mbtool-work"))
+
+    def data_folder(self, name: str) -> Path:
+        return self.root / "data" / _checked(name)
+
+    def run_folder(self, name: str) -> Path:
+        return self.root / "runs" / _checked(name)
+
+    def data_names(self) -> list[str]:
+        return self._folders_holding("data/*/dataset.json")
+
+    def run_names(self) -> list[str]:
+        return self._folders_holding("runs/*/run.json")
+
+    def claim_run_name(self, stem: str) -> str:
+        """The first of stem-1, stem-2, ... whose folder this process is the one to create."""
+        for number in itertools.count(1):
+            try:
+                self.run_folder(f"{stem}-{number}").mkdir(parents=True)
+                break
+            except FileExistsError:
+                continue
+        return f"{stem}-{number}"
+
+    def recent(self) -> Recent:
+        path = self.root / "recent.json"
+        return read_json(path, Recent, "Delete it.") if path.exists() else Recent()
+
+    def remember_data(self, name: str) -> None:
+        with self.lock("recent"):
+            write_json(self.root / "recent.json", replace(self.recent(), data=name))
+
+    @contextmanager
+    def training(self, name: str) -> Iterator[None]:
+        """Hold a run against other trainers."""
+        lock = self.lock(f"run-{_checked(name)}")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise MbtoolError(
+                f"Another command is training '{name}'.", "Wait for it, or choose another --name."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remember_run(self, name: str) -> None:
+        with self.lock("recent"):
+            recent = self.recent()
+            others = [run for run in recent.runs if run != name]
+            overlapping = others if any(map(self._is_training, others)) else []
+            write_json(self.root / "recent.json", replace(recent, runs=[*overlapping, name]))
+
+    def lock(self, name: str) -> FileLock:
+        (self.root / ".locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / ".locks" / name)
+
+    def _is_training(self, name: str) -> bool:
+        try:
+            with self.lock(f"run-{_checked(name)}").acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def _folders_holding(self, pattern: str) -> list[str]:
+        names = (path.parent.name for path in self.root.glob(pattern))
+        return sorted(name for name in names if not name.startswith("."))
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise UsageError(
+            f"'{name}' cannot name a run or a data set.",
+            "Use up to 100 letters, digits and _ . + -, starting with a letter or a digit.",
+        )
+    return name
