@@ -27,8 +27,9 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         yield scratch
     finally:
         if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+            shutil.rmtree(scratch, ignore_errors=True)  # never in place of the real error
+        else:
+            scratch.unlink(missing_ok=True)
 
 
 @contextmanager

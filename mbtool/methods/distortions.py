@@ -50,7 +50,7 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
     count = tf.shape(examples.targets)[0]
     ink = blend(random.uniform(), random.uniform(), random.uniform(count))
     images = jitter(examples, inputs, 1.3 * random.uniform(), ink, random)
-    images = _degrade(_vary_forms(images, examples.targets, random), random)
+    images = _confuse(_degrade(_vary_forms(images, examples.targets, random), random), random)
     cut = tf.shape(support.targets)[0]
     return Episode(Examples(images[:cut], support.targets), Examples(images[cut:], query.targets))
 
@@ -87,6 +87,14 @@ def _degrade(images: tf.Tensor, random: Randomness) -> tf.Tensor:
     images = tf.maximum(images, opacity * tf.gather(clutter, random.integers(count, below=3)))
     images = blend(images, blur(blur(images)), random.sometimes(0.3))
     return images + 0.3 * random.sometimes(0.2) * random.normal(count, *images.shape[1:])
+
+
+def _confuse(images: tf.Tensor, random: Randomness) -> tf.Tensor:
+    """In a few tasks each image fades into another: they teach when to be unsure of everything."""
+    count = tf.shape(images)[0]
+    strength = random.coins(0.08) * blend(0.5, 1, random.uniform())
+    fading = strength * blend(0.5, 1, random.uniform(count, 1, 1, 1))
+    return blend(images, tf.gather(images, random.integers(count, below=count)), fading)
 
 
 def _warps(count: tf.Tensor | int, scales: np.ndarray, random: Randomness) -> tf.Tensor:

@@ -8,5 +8,7 @@ class Status:
     step: int
     steps: int
     phase: str
+    phase_end: int
+    seconds_after_phase: float  # an estimate
     loss: float | None  # None for a step that was skipped
     validation_accuracy: float | None

@@ -1,6 +1,7 @@
 """Reliability diagrams, and bars of ECE and MCE."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import matplotlib
@@ -108,10 +109,10 @@ def errors_figure(results: Sequence[Result]) -> Figure:
 
 
 def _draw_curve(axes: Axes, bins: Reliability, number: int) -> None:
-    style = {"color": _colour(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 3.5}
+    plot = partial(axes.plot, color=_colour(number), marker=MARKERS[number % len(MARKERS)], ms=3.5)
     thin = ~bins.well_filled
-    axes.plot(bins.confidence[thin], bins.accuracy[thin], ls="", mfc="white", mew=0.7, **style)
-    axes.plot(bins.confidence[~thin], bins.accuracy[~thin], linewidth=1.2, **style)
+    plot(bins.confidence[thin], bins.accuracy[thin], ls="", mfc="white", mew=0.7)
+    plot(bins.confidence[~thin], bins.accuracy[~thin], linewidth=1.2)
 
 
 def _draw_counts(axes: Axes, bins: Reliability, number: int, of: int) -> None:

@@ -69,7 +69,8 @@ def _summary(recent: deque[tuple[float, Status]]) -> str:
     if last.validation_accuracy is not None:
         parts.append(f"val {last.validation_accuracy:.2%}")
     if first.step < last.step < last.steps:
-        left = (last.steps - last.step) * (last_at - first_at) / (last.step - first.step)
+        pace = (last_at - first_at) / (last.step - first.step)
+        left = pace * (last.phase_end - last.step) + last.seconds_after_phase
         parts.append(f"{timedelta(seconds=round(left))} left")
     return "  ".join(parts)
 

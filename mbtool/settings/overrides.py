@@ -1,5 +1,6 @@
 """Changes to a recipe, from --config and --set, as dotted keys."""
 
+import dataclasses
 import math
 import tomllib
 from collections.abc import Mapping
@@ -9,12 +10,12 @@ from typing import Any
 import msgspec
 
 from mbtool.errors import UsageError, unknown_name
-from mbtool.settings.recipe import Recipe
+from mbtool.settings.recipe import Block, Recipe
 
 
 def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Nested settings as {'section.key': value}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in msgspec.to_builtins(settings).items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
@@ -36,10 +37,15 @@ def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
             branch = branch[section]
         branch[leaf] = value
     try:
-        return msgspec.convert(tree, Recipe)
+        changed = msgspec.convert(tree, Recipe)
     except msgspec.ValidationError as error:
         reason = str(error).replace("`$.", "`")
         raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
+    block_keys = [field.name for field in dataclasses.fields(Block)]
+    for key in (key for block in tree["network"]["blocks"] for key in block):
+        if key not in block_keys:
+            raise unknown_name("setting of a block", key, block_keys)
+    return changed
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:

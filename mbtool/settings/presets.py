@@ -38,7 +38,7 @@ _TUNED = Recipe(
     ),
     warm_start=_WARM_START,
     training=Training(
-        steps=9000,
+        steps=7200,
         optimiser=Optimiser(3e-3, anneal=True, clip_norm=1.0),
         frozen_blocks=5,
         shifted_tasks=True,
@@ -47,12 +47,22 @@ _TUNED = Recipe(
 
 PROTONET = {
     "paper": replace(_PAPER, network=replace(_PAPER.network, head="euclidean"), inner=None),
-    "tuned": _TUNED,
+    # It has only a temperature to meta-train, and spends the same time on a longer warm start.
+    "tuned": replace(
+        _TUNED,
+        warm_start=replace(_WARM_START, share=0.93),
+        training=replace(_TUNED.training, steps=4700),
+    ),
 }
 
 MAML = {
     "paper": _PAPER,
-    "tuned": replace(_TUNED, inner=InnerLoop(steps=5, step_size=0.5)),
+    "tuned": replace(
+        _TUNED,
+        warm_start=replace(_WARM_START, share=0.7),
+        training=replace(_TUNED.training, steps=5400, frozen_blocks=4),
+        inner=InnerLoop(steps=5, step_size=0.03),
+    ),
 }
 
 TAML = {

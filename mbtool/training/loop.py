@@ -20,6 +20,7 @@ from mbtool.methods.tracing import seed_for
 from mbtool.metrics.progress import Status
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
+from mbtool.training.budget import seconds_per_step
 from mbtool.training.signals import deferred_stop
 from mbtool.training.step import PhaseStep
 
@@ -48,6 +49,12 @@ class Trainer:
             checkpoints.restore(run.latest_checkpoint, self.state)
             self.history = checkpoints.history_of(run.latest_checkpoint)
             log.info("Resuming at step %d.", self.history.step)
+        # Phases differ in pace, so the time left needs an estimate of those still to come.
+        self.seconds_from_step = {
+            span.start: len(span) * seconds_per_step(phase_step, self.settings, dataset)
+            for phase_step, span in zip(self.phase_steps, self.spans, strict=True)
+            if span.start > self.history.step
+        }
 
     def train(self, observe: Callable[[Status], None]) -> None:
         validation_steps = self._validation_steps()
@@ -127,11 +134,14 @@ class Trainer:
         self.run.record(self.history)
 
     def _status(self, phase: Phase, metrics: dict[str, float]) -> Status:
-        validations = self.history.validations
+        step, validations = self.history.step, self.history.validations
+        to_come = {start: each for start, each in self.seconds_from_step.items() if start >= step}
         return Status(
-            step=self.history.step,
+            step=step,
             steps=self.training.steps,
             phase=phase.name,
+            phase_end=min(to_come, default=self.training.steps),
+            seconds_after_phase=sum(to_come.values()),
             loss=metrics.get(next(iter(phase.groups))),
             validation_accuracy=validations[-1].accuracy if validations else None,
         )

@@ -66,10 +66,9 @@ def download(
     builder = _builder(name, scratch)
     urls = {info.filename: url for url, info in (builder.url_infos or {}).items()}
     remedy = (
-        f"Download {', '.join(urls.get(file, file) for file in wanted_files or urls) or 'its files'}"
-        " into a folder and name it with --from, or into the data set's subfolder of"
-        " $MBTOOL_SOURCES."
-    )
+        "Download its files into a folder and name that with --from, or into the data set's "
+        "subfolder of $MBTOOL_SOURCES."
+    ) + "".join(f"\n  {urls.get(file, file)}" for file in wanted_files or urls)
     missing = [url for file, url in urls.items() if not (folder and (folder / file).exists())]
     if missing and not _answers(missing[0]):
         raise MbtoolError(f"The source of '{name}' cannot be reached.", remedy)

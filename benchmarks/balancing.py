@@ -1,0 +1,143 @@
+"""Do gamma, omega and z each do their job in a trained TAML run? Prints JSON.
+
+python benchmarks/balancing.py RUN omniglot:val glyphs:train --episodes 300
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import click
+import numpy as np
+
+from mbtool import runtime
+
+runtime.configure()
+runtime.load_tensorflow()
+
+import tensorflow as tf
+
+from mbtool.data.dataset import Dataset
+from mbtool.data.prepare import prepared
+from mbtool.data.sampler import Stream
+from mbtool.data.shards import read_episodes
+from mbtool.episode import Episode
+from mbtool.evaluation.plan import own_data
+from mbtool.methods.balancing import Latents
+from mbtool.methods.distortions import shift_task
+from mbtool.methods.taml import Taml, draw
+from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
+from mbtool.metrics.intervals import mean_interval
+from mbtool.nets.randomness import Randomness
+from mbtool.runs.checkpoints import trained_method
+from mbtool.runs.run import open_run
+from mbtool.workspace import Workspace
+
+SHOTS_SHOWN = (1, 2, 4, 8, 15)
+TASKS_AVERAGED = 300
+TASKS_PER_SHOT = 30
+
+
+class Probe:
+    def __init__(self, method: Taml) -> None:
+        self.method = method
+        self.means = self._traced(self._means)
+        self.shifted = self._traced(
+            lambda task, seed: shift_task(task, method.inputs, Randomness(seed))
+        )
+
+    def episodes(
+        self, dataset: Dataset, split: str, count: int, **changes: Any
+    ) -> Iterable[Episode]:
+        stream = Stream(split, replace(self.method.episodes, **changes), seed=0)
+        return read_episodes(dataset, stream, self.method.inputs, 0, count)
+
+    def training_average(self, dataset: Dataset, shifted: bool) -> Latents:
+        means = []
+        for index, episode in enumerate(self.episodes(dataset, "train", TASKS_AVERAGED)):
+            seed = seed_for(0, index)
+            means.append(self.means(self.shifted(episode, seed) if shifted else episode, seed))
+        gamma, omega, z = (np.mean(each, axis=0) for each in zip(*means, strict=True))
+        return Latents(gamma, omega.mean(), z)
+
+    def nll_changes(
+        self, episodes: Iterable[Episode], averages: dict[str, Latents]
+    ) -> dict[str, Any]:
+        """The naive NLL, and how much each variant adds to it, paired: mean and half-width."""
+        method = self.method
+
+        def nlls(episode: Episode, seed: tf.Tensor) -> dict[str, tf.Tensor]:
+            weights = method.variables.read()
+            task = method.learner.begin(weights, episode.support)
+            beliefs = method.infer(weights, episode.support, task)
+            means = draw(beliefs, seed, samples=0)
+            variants = {"naive": means, "mc": draw(beliefs, seed, samples=10)}
+            for origin, average in averages.items():
+                for name in Latents._fields:
+                    fixed = tf.zeros_like(getattr(means, name)) + getattr(average, name)
+                    variants[f"{name} of {origin} tasks"] = means._replace(**{name: fixed})
+            return {
+                name: method.query_nll(method.posterior(weights, task, draws), episode.query)
+                for name, draws in variants.items()
+            }
+
+        score = self._traced(nlls)
+        rows = [score(episode, seed_for(0, index)) for index, episode in enumerate(episodes)]
+        columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        naive = columns.pop("naive")
+        changes = {name: mean_interval(column - naive) for name, column in columns.items()}
+        return {"naive_nll": float(naive.mean()), "nll_change": changes}
+
+    def decay_by_shots(self, dataset: Dataset, split: str) -> dict[int, float]:
+        def mean_decay(shots: int) -> float:
+            episodes = self.episodes(dataset, split, TASKS_PER_SHOT, shots=(shots, shots))
+            return float(np.mean([self._balance(episode).step_decay for episode in episodes]))
+
+        return {shots: mean_decay(shots) for shots in SHOTS_SHOWN}
+
+    def weight_by_class_size(self, dataset: Dataset, split: str) -> dict[int, float]:
+        episodes = list(self.episodes(dataset, split, 100))
+        sizes = np.concatenate([np.bincount(episode.support.targets) for episode in episodes])
+        weights = np.concatenate([self._balance(episode).class_weights for episode in episodes])
+        return {size: float(weights[sizes == size].mean()) for size in SHOTS_SHOWN if size in sizes}
+
+    def _balance(self, episode: Episode) -> Any:
+        return self.method.infer.link(self.means(episode, seed_for(0, 0)))
+
+    def _means(self, episode: Episode, _seed: tf.Tensor) -> Latents:
+        weights = self.method.variables.read()
+        task = self.method.learner.begin(weights, episode.support)
+        return Latents(*(each.mean() for each in self.method.infer(weights, episode.support, task)))
+
+    def _traced(self, function: Any) -> Any:
+        signature = [episode_spec(self.method.inputs), SEED_SPEC]
+        return tf.function(function, input_signature=signature, autograph=False)
+
+
+@click.command(help=__doc__)
+@click.argument("run_name")
+@click.argument("targets", nargs=-1, metavar="DATA:SPLIT...")
+@click.option("--episodes", default=1000)
+def main(run_name: str, targets: tuple[str, ...], episodes: int) -> None:
+    workspace = Workspace.at(None)
+    run = open_run(workspace, run_name)
+    probe, training_data = Probe(trained_method(run)), own_data(workspace, run)
+    averages = {
+        "shifted": probe.training_average(training_data, shifted=True),
+        "plain": probe.training_average(training_data, shifted=False),
+    }
+    report = {}
+    for target in targets:
+        name, split = target.split(":")
+        dataset = prepared(workspace, name)
+        report[target] = {
+            **probe.nll_changes(probe.episodes(dataset, split, episodes), averages),
+            "decay_by_shots": probe.decay_by_shots(dataset, split),
+            "weight_by_class_size": probe.weight_by_class_size(dataset, split),
+        }
+    click.echo(json.dumps({"run": run.name, "episodes": episodes, "data": report}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

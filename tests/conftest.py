@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from mbtool import runtime
+from mbtool.data.prepare import PrepareOptions, prepare
+from mbtool.workspace import Workspace
+from tests.sources import write_mnist, write_omniglot
+
+runtime.configure()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's data, and a stray download meets a closed local port."""
+    monkeypatch.delenv("MBTOOL_SOURCES", raising=False)
+    monkeypatch.setenv("MBTOOL_WORKSPACE", str(tmp_path / "work"))
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture(scope="session")
+def sources(tmp_path_factory):
+    """A folder laid out like $MBTOOL_SOURCES, with small made-up data sets."""
+    root = tmp_path_factory.mktemp("sources")
+    write_omniglot(root / "omniglot")
+    write_mnist(root / "mnist")
+    return root
+
+
+@pytest.fixture(scope="session")
+def prepared_template(sources, tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("template"))
+    for name in ("mnist", "omniglot"):
+        prepare(workspace, name, PrepareOptions(folder=sources / name))
+    workspace.remember_data("omniglot")
+    return workspace.root
+
+
+@pytest.fixture
+def empty_workspace(tmp_path):
+    return Workspace(tmp_path / "work")
+
+
+@pytest.fixture
+def workspace(prepared_template, empty_workspace):
+    """Holds omniglot and mnist."""
+    shutil.copytree(prepared_template, empty_workspace.root)
+    return empty_workspace
+
+
+@pytest.fixture
+def float64():
+    import keras
+
+    keras.config.set_floatx("float64")
+    yield
+    keras.config.set_floatx("float32")

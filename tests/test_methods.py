@@ -1,0 +1,164 @@
+"""One suite for every registered method, in both presets."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mbtool.episode import Examples
+from mbtool.evaluation.predictor import Predictor
+from mbtool.methods import METHODS
+from mbtool.training.step import PhaseStep
+from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
+
+every_method = pytest.mark.parametrize("name", METHODS)
+both_presets = pytest.mark.parametrize("preset", ["tuned", "paper"])
+
+
+@every_method
+@both_presets
+def test_gradients_match_finite_differences(name, preset, float64):
+    method, rng = tiny_method(name, preset), np.random.default_rng(0)
+    for phase in method.phases():
+        episode = tiny_episode((2, 2, 2), 1) if phase.name == "warm-start" else tiny_episode()
+        for group_name, group in phase.groups.items():
+            loss = tf.function(
+                lambda: phase.loss(episode, SEED, 0.5).by_group[group_name],  # noqa: B023
+                autograph=False,
+            )
+            with tf.GradientTape() as tape:
+                value = loss()
+            gradients = tape.gradient(
+                value,
+                {key: each.value for key, each in group.variables.items()},
+                unconnected_gradients="zero",
+            )
+            for key, variable in group.variables.items():
+                start, direction = variable.numpy(), rng.normal(size=variable.shape)
+                values = []
+                for step in (1e-7, -1e-7, 0):
+                    variable.assign(start + step * direction)
+                    values.append(float(loss()))
+                numeric = (values[0] - values[1]) / 2e-7
+                analytic = np.sum(gradients[key] * direction)
+                assert analytic == pytest.approx(numeric, rel=1e-4, abs=1e-6), key
+
+
+@every_method
+@both_presets
+def test_training_is_traced_once_stays_finite_and_learns(name, preset):
+    method = tiny_method(name, preset, {"training.shifted_tasks": False})
+    step = PhaseStep(method.phases()[-1], method.inputs)
+    for shots in [(1, 1, 1), (4, 1, 3), (2, 2, 2)]:
+        _, finite = step.run(tiny_episode(shots), SEED, 0.1)
+        assert finite
+    losses = [step.run(tiny_episode(), SEED, 0.1)[0]["loss"] for _ in range(30)]
+    assert losses[-1] < losses[0]
+    assert step.run.experimental_get_tracing_count() == 1
+
+
+@every_method
+@both_presets
+@pytest.mark.parametrize("samples", [0, 3])
+def test_an_answer_is_the_same_alone_and_in_any_batch(name, preset, samples):
+    method, (support, query) = tiny_method(name, preset), tiny_episode()
+    posterior = method.adapt(support, SEED, samples)
+    together = method.predict(posterior, query.inputs).probs_parameter()
+    alone = method.predict(posterior, query.inputs[2:3]).probs_parameter()
+    beside_outliers = tf.concat([query.inputs[2:3], 50 * query.inputs], 0)
+    np.testing.assert_allclose(alone[0], together[2], atol=1e-5)
+    np.testing.assert_allclose(
+        method.predict(posterior, beside_outliers).probs_parameter()[0], together[2], atol=1e-5
+    )
+    np.testing.assert_allclose(
+        method.embed(posterior, query.inputs[2:3])[0],
+        method.embed(posterior, query.inputs)[2],
+        atol=1e-5,
+    )
+
+
+@both_presets
+def test_transductive_answers_do_depend_on_the_batch(preset):
+    method = tiny_method("maml", preset, {"network.transductive": True})
+    support, query = tiny_episode()
+    some, every = (probabilities(method, support, query.inputs[:n]) for n in (2, 6))
+    assert np.abs(some - every[:2]).max() > 1e-3
+
+
+@every_method
+def test_tuned_ignores_the_order_of_classes_and_images(name):
+    method, (support, query) = tiny_method(name, "tuned"), tiny_episode((1, 4, 2, 3))
+    new_label = np.array([2, 0, 3, 1], np.int32)
+    order = np.random.default_rng(0).permutation(10)
+    shuffled = Examples(
+        tf.gather(support.inputs, order), tf.gather(new_label, tf.gather(support.targets, order))
+    )
+    np.testing.assert_allclose(
+        probabilities(method, shuffled, query.inputs)[:, new_label],
+        probabilities(method, support, query.inputs),
+        atol=1e-4,
+    )
+
+
+@every_method
+@both_presets
+def test_evaluation_repeats_and_changes_nothing(name, preset):
+    method = tiny_method(name, preset)
+    before = {key: value.numpy() for key, value in method.variables.read().items()}
+    predictor = Predictor(method, samples=3)
+    episodes = [tiny_episode(shots) for shots in [(1, 1, 1), (4, 1, 3)]]
+    first, again, reseeded = (predictor(episodes, seed).log_probabilities for seed in (0, 0, 1))
+    np.testing.assert_array_equal(first, again)
+    np.testing.assert_allclose(np.exp(first).sum(-1), 1, atol=1e-5)
+    assert np.array_equal(first, reseeded) != METHODS[name].samples
+    assert predictor.answer.experimental_get_tracing_count() == 1
+    for key, value in method.variables.read().items():
+        np.testing.assert_array_equal(value, before[key])
+
+
+@every_method
+@both_presets
+def test_phases_share_out_the_whole_budget(name, preset):
+    assert sum(phase.share for phase in tiny_method(name, preset).phases()) == pytest.approx(1)
+
+
+@every_method
+def test_blank_images_give_finite_gradients(name):
+    method = tiny_method(name, "tuned", {"training.shifted_tasks": False})
+    blank = tf.nest.map_structure(lambda each: each * 0 if each.ndim > 1 else each, tiny_episode())
+    assert PhaseStep(method.phases()[-1], method.inputs).run(blank, SEED, 0.1)[1]
+
+
+def test_protonet_of_the_paper_is_a_softmax_of_squared_distances():
+    method, (support, query) = tiny_method("protonet", "paper"), tiny_episode()
+    posterior = method.adapt(support, SEED, 0)
+    known, asked = (method.embed(posterior, each.inputs).numpy() for each in (support, query))
+    means = np.array([known[support.targets == label].mean(0) for label in range(3)])
+    closeness = np.exp(-((asked[:, None] - means) ** 2).sum(-1))
+    np.testing.assert_allclose(
+        probabilities(method, support, query.inputs),
+        closeness / closeness.sum(1, keepdims=True),
+        atol=1e-5,
+    )
+
+
+def test_tuned_head_is_a_cosine_under_the_shrunk_within_class_precision(float64):
+    method, (support, query) = tiny_method("protonet", "tuned"), tiny_episode()
+    posterior, labels = method.adapt(support, SEED, 0), support.targets.numpy()
+    weights = method.variables.read() | posterior
+    known, asked = (method.learner.net(weights, each.inputs).numpy() for each in (support, query))
+
+    def means(rows):
+        return np.array([rows[labels == label].mean(0) for label in range(3)])
+
+    def unit(rows):
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    centre = means(known).mean(0)
+    residuals = unit(known - centre) - means(unit(known - centre))[labels]
+    scatter = residuals.T @ residuals / method.recipe.network.shrinkage
+    values, vectors = np.linalg.eigh(np.eye(len(scatter)) + scatter)
+    known, asked = (unit((each - centre) @ vectors / np.sqrt(values)) for each in (known, asked))
+    odds = np.exp(np.exp(weights["head/log_sharpness"]) * asked @ unit(means(known)).T)
+    np.testing.assert_allclose(
+        probabilities(method, support, query.inputs), odds / odds.sum(1, keepdims=True), atol=1e-9
+    )

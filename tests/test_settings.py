@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mbtool.cli.train import parse_duration
+from mbtool.episode import parse_shots
+from mbtool.errors import UsageError
+from mbtool.methods import METHODS
+from mbtool.settings.overrides import flatten, override, parse_assignment, read_config
+
+TAML = METHODS["taml"].presets["tuned"]
+RECIPES = [recipe for entry in METHODS.values() for recipe in entry.presets.values()]
+
+
+@given(st.integers(1, 999), st.integers(0, 999))
+def test_shots_round_trip(fewest, more):
+    assert parse_shots(f"{fewest}-{fewest + more}") == (fewest, fewest + more)
+    assert parse_shots(str(fewest)) == (fewest, fewest)
+
+
+@pytest.mark.parametrize("text", ["15-1", "0", "0-5", "-3", "1-", "1-2-3", "five", "", "1.5", "²"])
+def test_bad_shots_are_refused(text):
+    with pytest.raises(UsageError):
+        parse_shots(text)
+
+
+def test_durations():
+    assert [parse_duration(text) for text in ("90s", "1.5m", "1h30m")] == [90, 90, 5400]
+    for text in ("10", "0m", "ten minutes", "-5m", "5m!"):
+        with pytest.raises(UsageError):
+            parse_duration(text)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_preset_is_valid_and_survives_flattening(recipe):
+    assert override(recipe, flatten(recipe)) == recipe
+
+
+def test_assignments_take_toml_values_and_bare_words():
+    texts = ["inner.steps=2", "taml.decay_link = clip", "training.optimiser.learning_rate=1e-2"]
+    recipe = override(TAML, dict(map(parse_assignment, texts)))
+    assert (recipe.inner.steps, recipe.taml.decay_link) == (2, "clip")
+    assert recipe.training.optimiser.learning_rate == 0.01
+    assert recipe.network == TAML.network
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("inner.stepz=2", "Did you mean 'inner.steps'"),
+        ("inner.steps=-1", "inner.steps"),
+        ("inner.steps=many", "inner.steps"),
+        ("inner.step_size=inf", "finite"),
+        ("warm_start.share=1", "warm_start.share"),
+        ("network.blocks=[{channels = 8, strides = 2}]", "Did you mean 'stride'"),
+        ("inner.steps", "KEY=VALUE"),
+    ],
+)
+def test_bad_settings_are_named(assignment, message):
+    with pytest.raises(UsageError, match=message):
+        override(TAML, dict([parse_assignment(assignment)]))
+
+
+def test_a_setting_of_another_method_is_refused():
+    with pytest.raises(UsageError, match="no setting"):
+        override(METHODS["protonet"].presets["tuned"], {"inner.steps": 1})
+
+
+@given(st.sampled_from(sorted(flatten(TAML))), st.text(max_size=12))
+def test_any_value_is_taken_or_refused_cleanly(key, text):
+    try:
+        recipe = override(TAML, dict([parse_assignment(f"{key}={text}")]))
+    except UsageError:
+        return
+    assert flatten(recipe)[key] == parse_assignment(f"{key}={text}")[1]
+
+
+def test_a_config_saved_on_windows_reads_the_same(tmp_path):
+    path = tmp_path / "recipe.toml"
+    path.write_bytes(b"\xef\xbb\xbf[inner]\r\nsteps = 2\r\n")
+    assert read_config(path) == {"inner.steps": 2}

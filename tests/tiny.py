@@ -1,0 +1,61 @@
+"""Methods, episodes and command lines small enough for a test."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from click.testing import CliRunner
+
+from mbtool.cli import main
+from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
+from mbtool.methods import METHODS, build_method
+from mbtool.settings.overrides import override
+
+INPUTS = InputFormat(size=8, channels=1, drawings=True)
+EPISODES = EpisodeSettings(ways=3, shots=(1, 4), queries=2)
+SEED = tf.constant([1, 2], tf.int64)
+QUICK_TRAINING = [
+    *("--set", "network.blocks=[{channels = 8, stride = 2}, {channels = 8}]"),
+    *("--set", "warm_start.ways=8"),
+    *("--set", "training.validation_episodes=3"),
+    *("--set", "training.validations_per_phase=2"),
+]
+
+
+def tiny_method(name, preset, changes=None):
+    recipe = METHODS[name].presets[preset]
+    small = {
+        "network.blocks": [{"channels": 3}, {"channels": 4}],
+        "training.frozen_blocks": 0,
+        "warm_start.ways": 3,
+    }
+    if recipe.inner:
+        small["inner.steps"] = 3
+    method = build_method(name, override(recipe, small | (changes or {})), INPUTS, EPISODES, seed=0)
+    # Initial values are special, such as zeros and ones, and could hide a missing term.
+    rng = np.random.default_rng(0)
+    for variable in method.variables.by_name.values():
+        variable.assign(variable.numpy() + rng.normal(0, 0.03, variable.shape))
+    return method
+
+
+def tiny_episode(shots=(1, 4, 2), queries=2, seed=0):
+    rng = np.random.default_rng(seed)
+    patterns = rng.random((len(shots), *INPUTS.shape))
+
+    def examples(counts):
+        labels = np.arange(len(shots)).repeat(counts)
+        images = 0.3 * patterns[labels] + 0.7 * rng.random((len(labels), *INPUTS.shape))
+        return Examples(tf.constant(images, keras.config.floatx()), tf.constant(labels, tf.int32))
+
+    return Episode(examples(shots), examples(queries))
+
+
+def probabilities(method, support, inputs, samples=0, seed=SEED):
+    return method.predict(method.adapt(support, seed, samples), inputs).probs_parameter().numpy()
+
+
+def mbtool(*arguments, exit_code=0):
+    """Run a command in this process."""
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments])
+    assert result.exit_code == exit_code, result.output
+    return result
