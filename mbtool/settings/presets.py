@@ -38,7 +38,7 @@ _TUNED = Recipe(
     ),
     warm_start=_WARM_START,
     training=Training(
-        steps=7200,
+        steps=6000,
         optimiser=Optimiser(3e-3, anneal=True, clip_norm=1.0),
         frozen_blocks=5,
         shifted_tasks=True,
@@ -51,7 +51,7 @@ PROTONET = {
     "tuned": replace(
         _TUNED,
         warm_start=replace(_WARM_START, share=0.93),
-        training=replace(_TUNED.training, steps=4700),
+        training=replace(_TUNED.training, steps=3800),
     ),
 }
 
@@ -60,7 +60,7 @@ MAML = {
     "tuned": replace(
         _TUNED,
         warm_start=replace(_WARM_START, share=0.7),
-        training=replace(_TUNED.training, steps=5400, frozen_blocks=4),
+        training=replace(_TUNED.training, steps=4500, frozen_blocks=4),
         inner=InnerLoop(steps=5, step_size=0.03),
     ),
 }
