@@ -16,6 +16,13 @@ from mbtool.settings.recipe import Balancing
 HIDDEN_WIDTH = 64
 FIRST_GAMMA = 0.6  # inside [0, 1], where clipping has a gradient
 FIRST_SPREAD = -2.0  # a standard deviation of 0.13
+LINKS = {
+    "clip": lambda gamma: tf.clip_by_value(gamma, 0, 1),
+    "sigmoid": tf.sigmoid,
+    "softplus": tf.nn.softplus,
+    # With a mean of 1, omega only shares the step out, and leaves its length to gamma.
+    "softmax": lambda omega: tf.exp(omega - tfp.math.reduce_logmeanexp(omega)),
+}
 
 
 class Latents(NamedTuple):
@@ -73,11 +80,10 @@ class InferenceNetwork:
         )
 
     def link(self, latents: Latents) -> Balance:
-        gamma, clipped = latents.gamma[0], self.settings.decay_link == "clip"
         scales = tf.split(tf.nn.softplus(latents.z), self.z_sizes)
         return Balance(
-            step_decay=tf.clip_by_value(gamma, 0, 1) if clipped else tf.sigmoid(gamma),
-            class_weights=tf.nn.softplus(latents.omega),
+            step_decay=LINKS[self.settings.decay_link](latents.gamma[0]),
+            class_weights=LINKS[self.settings.class_weight_link](latents.omega),
             init_scales={
                 name: tf.reshape(scale, shape)
                 for (name, shape), scale in zip(self.z_shapes.items(), scales, strict=True)

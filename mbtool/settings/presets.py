@@ -72,11 +72,12 @@ TAML = {
     ),
     "tuned": replace(
         _TUNED,
-        inner=InnerLoop(steps=5, step_size=0.1),
+        inner=InnerLoop(steps=5, step_size=0.04),
         taml=Balancing(
             encoder="similarities",
             count_statistic=True,
             decay_link="sigmoid",
+            class_weight_link="softmax",
             class_loss="mean",
             init_scale_per="layer",
             kl_weight=0.002,

@@ -72,6 +72,7 @@ class Balancing:
     encoder: Literal["pixels", "similarities"] = "pixels"
     count_statistic: bool = False
     decay_link: Literal["clip", "sigmoid"] = "clip"
+    class_weight_link: Literal["softplus", "softmax"] = "softplus"
     class_loss: Literal["sum", "mean"] = "sum"
     init_scale_per: Literal["weight", "channel", "layer"] = "weight"
     kl_weight: NonNegative = 1.0
