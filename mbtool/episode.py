@@ -1,7 +1,7 @@
 """An episode: a few labelled examples to learn from, and queries to answer."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -10,11 +10,13 @@ from mbtool.errors import UsageError
 # A NumPy array on the data side, a TensorFlow tensor inside a method.
 Array = Any
 Count = Annotated[int, Meta(ge=1)]
+# Features and the points of regression tasks are vectors, held as images of one pixel.
+Kind = Literal["images", "features", "points"]
 
 
 class Examples(NamedTuple):
-    inputs: Array  # [examples, size, size, channels], from 0 to 1
-    targets: Array  # [examples], classes numbered from 0 within the episode
+    inputs: Array  # [examples, size, size, channels]; pixels run from 0 to 1
+    targets: Array  # [examples], values, or classes numbered from 0 within the episode
 
 
 class Episode(NamedTuple):
@@ -24,7 +26,7 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True)
 class EpisodeSettings:
-    ways: Annotated[int, Meta(ge=2)]
+    ways: Count  # 1 in regression, where an episode is one task
     shots: tuple[Count, Count]  # fewest and most, drawn for each class separately
     queries: Count  # per class
 
@@ -34,7 +36,16 @@ class EpisodeSettings:
         return str(most) if fewest == most else f"{fewest}-{most}"
 
     def __str__(self) -> str:
-        return f"{self.ways}-way, {self.shots_text} shots, {self.queries} queries"
+        ways = f"{self.ways}-way, " if self.ways > 1 else ""
+        return f"{ways}{self.shots_text} shots, {self.queries} queries"
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The mean and standard deviation of each x, and last of y, over the training tasks."""
+
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class InputFormat:
     size: int
     channels: int
     drawings: bool  # strokes on a plain ground, always shown light on dark
+    kind: Kind = "images"
+    scales: Scales | None = None  # of points
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -121,3 +121,22 @@ def test_a_newer_format_is_refused(trained):
     path = trained.run_folder("protonet") / "run.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     assert "Upgrade mbtool" in mbtool("eval", exit_code=1).stderr
+
+
+def test_a_runs_features_are_a_data_set_to_train_on(trained):
+    for name in ("mnist", "omniglot"):
+        mbtool("prepare", name, "--encoder", "protonet")
+    mbtool("prepare", "mnist", "--encoder", "maml")
+    assert "already prepared" in mbtool("prepare", "omniglot", "--encoder", "protonet").stderr
+    mbtool("train", "taml", "--steps", 2, "--set", "training.validation_episodes=2")
+    own, foreign = results("eval", "--approx", "naive", "--ood", "mnist-protonet")
+    assert own["data"] == "omniglot-protonet"
+    assert min(own["accuracy"], foreign["accuracy"]) > 0.5
+    assert "the run takes features" in mbtool("eval", "--ood", "mnist", exit_code=2).stderr
+    mbtool("eval", "--ood", "mnist-maml", exit_code=2)
+
+
+def test_only_test_episodes_are_certified(trained):
+    (test,), (validation,) = results("eval"), results("eval", "--split", "val")
+    assert 1 - test["accuracy"] < test["error_bound95"] < 1
+    assert validation["error_bound95"] is None

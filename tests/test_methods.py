@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_probability as tfp
 
 from mbtool.episode import Examples
 from mbtool.evaluation.predictor import Predictor
@@ -11,20 +12,39 @@ from mbtool.training.step import PhaseStep
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
 every_method = pytest.mark.parametrize("name", METHODS)
+every_task = pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        (name, kind)
+        for name in METHODS
+        for kind in ("images", "points")
+        if kind in METHODS[name].presets
+    ],
+)
 both_presets = pytest.mark.parametrize("preset", ["tuned", "paper"])
 
 
-@every_method
+def traced_loss(phase, episode, group):
+    progress = tf.constant(0.5, tf.float64)
+    return tf.function(lambda: phase.loss(episode, SEED, progress).by_group[group], autograph=False)
+
+
+def numbers(predictive):
+    if isinstance(predictive, tfp.distributions.Categorical):
+        return predictive.probs_parameter()
+    return tf.stack([predictive.mean(), predictive.stddev()], axis=1)
+
+
+@every_task
 @both_presets
-def test_gradients_match_finite_differences(name, preset, float64):
-    method, rng = tiny_method(name, preset), np.random.default_rng(0)
+def test_gradients_match_finite_differences(name, kind, preset, float64):
+    method, rng = tiny_method(name, preset, kind=kind), np.random.default_rng(0)
     for phase in method.phases():
-        episode = tiny_episode((2, 2, 2), 1) if phase.name == "warm-start" else tiny_episode()
+        episode = (
+            tiny_episode((2, 2, 2), 1) if phase.name == "warm-start" else tiny_episode(kind=kind)
+        )
         for group_name, group in phase.groups.items():
-            loss = tf.function(
-                lambda: phase.loss(episode, SEED, 0.5).by_group[group_name],  # noqa: B023
-                autograph=False,
-            )
+            loss = traced_loss(phase, episode, group_name)
             with tf.GradientTape() as tape:
                 value = loss()
             gradients = tape.gradient(
@@ -43,37 +63,44 @@ def test_gradients_match_finite_differences(name, preset, float64):
                 assert analytic == pytest.approx(numeric, rel=1e-4, abs=1e-6), key
 
 
-@every_method
+@every_task
 @both_presets
-def test_training_is_traced_once_stays_finite_and_learns(name, preset):
-    method = tiny_method(name, preset, {"training.shifted_tasks": False})
+def test_training_is_traced_once_stays_finite_and_learns(name, kind, preset):
+    changes = {"training.shifted_tasks": False, "training.optimiser.learning_rate": 3e-3}
+    method = tiny_method(name, preset, changes, kind)
     step = PhaseStep(method.phases()[-1], method.inputs)
     for shots in [(1, 1, 1), (4, 1, 3), (2, 2, 2)]:
-        _, finite = step.run(tiny_episode(shots), SEED, 0.1)
+        _, finite = step.run(tiny_episode(shots, kind=kind), SEED, 0.1)
         assert finite
-    losses = [step.run(tiny_episode(), SEED, 0.1)[0]["loss"] for _ in range(30)]
+    losses = [step.run(tiny_episode(kind=kind), SEED, 0.1)[0]["loss"] for _ in range(30)]
     assert losses[-1] < losses[0]
     assert step.run.experimental_get_tracing_count() == 1
 
 
-@every_method
+@every_task
 @both_presets
 @pytest.mark.parametrize("samples", [0, 3])
-def test_an_answer_is_the_same_alone_and_in_any_batch(name, preset, samples):
-    method, (support, query) = tiny_method(name, preset), tiny_episode()
+def test_an_answer_is_the_same_alone_and_in_any_batch(name, kind, preset, samples):
+    method, (support, query) = tiny_method(name, preset, kind=kind), tiny_episode(kind=kind)
     posterior = method.adapt(support, SEED, samples)
-    together = method.predict(posterior, query.inputs).probs_parameter()
-    alone = method.predict(posterior, query.inputs[2:3]).probs_parameter()
-    beside_outliers = tf.concat([query.inputs[2:3], 50 * query.inputs], 0)
-    np.testing.assert_allclose(alone[0], together[2], atol=1e-5)
-    np.testing.assert_allclose(
-        method.predict(posterior, beside_outliers).probs_parameter()[0], together[2], atol=1e-5
-    )
+    together = numbers(method.predict(posterior, query.inputs))
+    for batch in (query.inputs[2:3], tf.concat([query.inputs[2:3], 50 * query.inputs], 0)):
+        np.testing.assert_allclose(
+            numbers(method.predict(posterior, batch))[0], together[2], atol=1e-5
+        )
     np.testing.assert_allclose(
         method.embed(posterior, query.inputs[2:3])[0],
         method.embed(posterior, query.inputs)[2],
         atol=1e-5,
     )
+
+
+@every_task
+def test_the_optimised_graph_answers_as_eager_code_does(name, kind):
+    method, episode = tiny_method(name, "tuned", kind=kind), tiny_episode(kind=kind)
+    eager = method.query_nll(method.adapt(episode.support, SEED, samples=0), episode.query)
+    traced = Predictor(method, samples=0)([episode], seed=0).per_episode()["nll"]
+    assert traced[0] == pytest.approx(float(eager), rel=1e-4)
 
 
 @both_presets
@@ -99,16 +126,15 @@ def test_tuned_ignores_the_order_of_classes_and_images(name):
     )
 
 
-@every_method
+@every_task
 @both_presets
-def test_evaluation_repeats_and_changes_nothing(name, preset):
-    method = tiny_method(name, preset)
+def test_evaluation_repeats_and_changes_nothing(name, kind, preset):
+    method = tiny_method(name, preset, kind=kind)
     before = {key: value.numpy() for key, value in method.variables.read().items()}
     predictor = Predictor(method, samples=3)
-    episodes = [tiny_episode(shots) for shots in [(1, 1, 1), (4, 1, 3)]]
-    first, again, reseeded = (predictor(episodes, seed).log_probabilities for seed in (0, 0, 1))
+    episodes = [tiny_episode(shots, kind=kind) for shots in [(1, 1, 1), (4, 1, 3)]]
+    first, again, reseeded = (predictor(episodes, seed).per_episode()["nll"] for seed in (0, 0, 1))
     np.testing.assert_array_equal(first, again)
-    np.testing.assert_allclose(np.exp(first).sum(-1), 1, atol=1e-5)
     assert np.array_equal(first, reseeded) != METHODS[name].samples
     assert predictor.answer.experimental_get_tracing_count() == 1
     for key, value in method.variables.read().items():

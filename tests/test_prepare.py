@@ -62,7 +62,7 @@ def test_other_options_or_images_need_force(workspace, sources, tmp_path):
     write_omniglot(tmp_path / "other", seed=5)
     resized = mbtool("prepare", "omniglot", "--size", 32, exit_code=1)
     redrawn = mbtool("prepare", "omniglot", "--from", tmp_path / "other", exit_code=1)
-    assert "--force" in resized.stderr and "other images" in redrawn.stderr
+    assert "--force" in resized.stderr and "other data" in redrawn.stderr
     assert snapshot(workspace) == before
     mbtool("prepare", "omniglot", "--from", sources / "omniglot", "--size", 16, "--force")
     assert open_dataset(workspace, "omniglot").store.read(np.array([0])).shape == (1, 16, 16, 1)
@@ -140,3 +140,22 @@ def test_digits_are_drawings_for_testing_only(empty_workspace):
     summary = prepared(empty_workspace, "digits").info.store
     assert (summary.images, summary.background) == (1797, "dark")
     assert summary.classes == {"train": 0, "val": 0, "test": 10}
+
+
+def test_mini_imagenet_is_split_by_its_class_lists(empty_workspace, tmp_path):
+    assert "--from" in mbtool("prepare", "mini_imagenet", exit_code=1).stderr
+    classes = {
+        "train_part1": "n01532829",
+        "train_part2": "n01558993",
+        "val": "n01855672",
+        "test": "n01930112",
+    }
+    for part, name in classes.items():
+        with (
+            zipfile.ZipFile(tmp_path / f"{part}.zip", "w") as archive,
+            archive.open(f"{part}/{name}/0.jpg", "w") as file,
+        ):
+            Image.new("RGB", (100, 90), "red").save(file, "JPEG")
+    dataset = prepare(empty_workspace, "mini_imagenet", PrepareOptions(folder=tmp_path))
+    assert [stored.split for stored in dataset.store.classes] == ["train", "train", "val", "test"]
+    assert dataset.input_format.shape == (84, 84, 3)

@@ -8,8 +8,13 @@ from mbtool.errors import UsageError
 from mbtool.methods import METHODS
 from mbtool.settings.overrides import flatten, override, parse_assignment, read_config
 
-TAML = METHODS["taml"].presets["tuned"]
-RECIPES = [recipe for entry in METHODS.values() for recipe in entry.presets.values()]
+TAML = METHODS["taml"].presets["images"]["tuned"]
+RECIPES = [
+    recipe
+    for entry in METHODS.values()
+    for pair in entry.presets.values()
+    for recipe in pair.values()
+]
 
 
 @given(st.integers(1, 999), st.integers(0, 999))
@@ -63,7 +68,7 @@ def test_bad_settings_are_named(assignment, message):
 
 def test_a_setting_of_another_method_is_refused():
     with pytest.raises(UsageError, match="no setting"):
-        override(METHODS["protonet"].presets["tuned"], {"inner.steps": 1})
+        override(METHODS["protonet"].presets["images"]["tuned"], {"inner.steps": 1})
 
 
 @given(st.sampled_from(sorted(flatten(TAML))), st.text(max_size=12))

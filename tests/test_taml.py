@@ -97,7 +97,7 @@ def test_equation_7(float64):
     mean = np.concatenate([belief.loc for belief in beliefs])
     deviation = np.concatenate([belief.scale for belief in beliefs])
     kl = np.sum((mean**2 + deviation**2 - 1) / 2 - np.log(deviation))
-    loss = method.episode_loss(episode, SEED).by_group["loss"]
+    loss = method.episode_loss(episode, SEED, 0.5).by_group["loss"]
     assert float(loss) == pytest.approx((nll + kl) / 6, abs=1e-6)
 
 
@@ -141,7 +141,7 @@ def test_a_decay_of_zero_has_finite_gradients():
     method = tiny_method("taml", "paper")
     method.variables.by_name["posterior/gamma/out/bias"].assign([-50.0, 0.0])
     with tf.GradientTape() as tape:
-        loss = method.episode_loss(tiny_episode((1, 1, 1)), SEED).by_group["loss"]
+        loss = method.episode_loss(tiny_episode((1, 1, 1)), SEED, 0.5).by_group["loss"]
     assert np.isfinite(tf.linalg.global_norm(tape.gradient(loss, tape.watched_variables())))
 
 

@@ -28,6 +28,7 @@ def stored_arrays(path):
 
 
 def signal_after(monkeypatch, step, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     status = Trainer._status
 
     def interrupting(self, *arguments):

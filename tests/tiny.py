@@ -6,12 +6,16 @@ import tensorflow as tf
 from click.testing import CliRunner
 
 from mbtool.cli import main
-from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
-from mbtool.methods import METHODS, build_method
-from mbtool.settings.overrides import override
+from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
+from mbtool.methods import build_method, preset_for
+from mbtool.settings.overrides import flatten, override
 
 INPUTS = InputFormat(size=8, channels=1, drawings=True)
 EPISODES = EpisodeSettings(ways=3, shots=(1, 4), queries=2)
+POINTS = InputFormat(
+    1, 2, False, "points", Scales(means=(0.5, 0.5, 1.0), deviations=(0.3, 0.3, 2.0))
+)
+POINT_EPISODES = EpisodeSettings(ways=1, shots=(1, 7), queries=6)
 SEED = tf.constant([1, 2], tf.int64)
 QUICK_TRAINING = [
     *("--set", "network.blocks=[{channels = 8, stride = 2}, {channels = 8}]"),
@@ -21,16 +25,23 @@ QUICK_TRAINING = [
 ]
 
 
-def tiny_method(name, preset, changes=None):
-    recipe = METHODS[name].presets[preset]
+def tiny_method(name, preset, changes=None, kind="images"):
+    recipe = preset_for(name, preset, kind)
     small = {
         "network.blocks": [{"channels": 3}, {"channels": 4}],
+        "regressor.widths": [5, 4],
         "training.frozen_blocks": 0,
+        "training.tasks_per_step": 1,
         "warm_start.ways": 3,
+        "inner.steps": 2 if name == "simba" else 3,
+        "simba.generator": [4, 3],
+        "simba.discriminator": [3],
+        "simba.noise_size": 2,
+        **{f"simba.{use}_samples": 2 for use in ("inner", "outer", "discriminator")},
     }
-    if recipe.inner:
-        small["inner.steps"] = 3
-    method = build_method(name, override(recipe, small | (changes or {})), INPUTS, EPISODES, seed=0)
+    small = {key: value for key, value in small.items() if key in flatten(recipe)}
+    inputs, episodes = (POINTS, POINT_EPISODES) if kind == "points" else (INPUTS, EPISODES)
+    method = build_method(name, override(recipe, small | (changes or {})), inputs, episodes, seed=0)
     # Initial values are special, such as zeros and ones, and could hide a missing term.
     rng = np.random.default_rng(0)
     for variable in method.variables.by_name.values():
@@ -38,12 +49,16 @@ def tiny_method(name, preset, changes=None):
     return method
 
 
-def tiny_episode(shots=(1, 4, 2), queries=2, seed=0):
+def tiny_episode(shots=(1, 4, 2), queries=2, seed=0, kind="images"):
+    """A regression task has as many points as the classes would have images."""
     rng = np.random.default_rng(seed)
     patterns = rng.random((len(shots), *INPUTS.shape))
 
     def examples(counts):
         labels = np.arange(len(shots)).repeat(counts)
+        if kind == "points":
+            x = tf.constant(rng.random((len(labels), *POINTS.shape)), keras.config.floatx())
+            return Examples(x, 3 * x[:, 0, 0, 0] - x[:, 0, 0, 1])
         images = 0.3 * patterns[labels] + 0.7 * rng.random((len(labels), *INPUTS.shape))
         return Examples(tf.constant(images, keras.config.floatx()), tf.constant(labels, tf.int32))
 

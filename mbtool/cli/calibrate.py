@@ -29,14 +29,20 @@ def command(
     """Draw reliability diagrams and calibration errors, as PNG and SVG.
 
     Takes the options of `eval`, and reuses its predictions. MCE counts only the bins that hold
-    at least 30 queries; ECE counts all.
+    at least 30 queries; ECE counts all. For regression it draws the quantile chart, and a few
+    tasks with their predictions.
     """
-    from mbtool.cli.scoring import pick_runs, score, show
-    from mbtool.report.calibration_figures import save_calibration_figures
+    from mbtool.cli.scoring import pick_runs, scoring_options_from, show
+    from mbtool.evaluation.curves import task_curves
+    from mbtool.evaluation.evaluate import evaluate
+    from mbtool.report.figures import save_figures
+    from mbtool.report.progress import track
 
     picked = pick_runs(workspace, runs)
-    evaluation = score(workspace, picked, flags)
-    saved = save_calibration_figures(evaluation, out or picked[0].folder / "figures")
+    options = scoring_options_from(flags)
+    evaluation = evaluate(workspace, picked, options, track)
+    curves = task_curves(workspace, picked, options)
+    saved = save_figures(evaluation, curves, out or picked[0].folder / "figures")
     figures = [str(path) for path in saved]
     show(evaluation, as_json, figures=figures)
     if not as_json:

@@ -31,7 +31,9 @@ def command(
     RUN is a name or a folder, by default the run last trained. The episode options default to
     the run's, and the seed to 0, so that all runs meet the same episodes.
     """
-    from mbtool.cli.scoring import pick_runs, score, show
+    from mbtool.cli.scoring import pick_runs, scoring_options_from, show
+    from mbtool.evaluation.evaluate import evaluate
+    from mbtool.report.progress import track
 
     runs = pick_runs(workspace, [run] if run else [])
-    show(score(workspace, runs, flags), as_json, out)
+    show(evaluate(workspace, runs, scoring_options_from(flags), track), as_json, out)

@@ -70,6 +70,7 @@ def describe_run(run: "Run") -> dict[str, Any]:
         "steps": settings.recipe.training.steps,
         "seconds": history.seconds,
         "validation_accuracy": history.best.accuracy if history.best else None,
+        "validation_nll": history.best.nll if history.best else None,
     }
 
 

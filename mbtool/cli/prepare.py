@@ -25,21 +25,31 @@ if TYPE_CHECKING:
 @click.option("--size", type=click.IntRange(4, 512), metavar="PX", help="Side of stored images.")
 @episode_options
 @click.option("--with-images", is_flag=True, help="Put pixels in the shards, for other tools.")
+@click.option("--encoder", metavar="RUN", help="Store this run's embeddings of the images.")
 @click.option("--force", is_flag=True, help="Replace a data set of the same name.")
 @json_option
 @common_options
-def command(workspace: "Workspace", dataset: str, as_json: bool, **flags: Any) -> None:
+def command(
+    workspace: "Workspace", dataset: str, encoder: str | None, as_json: bool, **flags: Any
+) -> None:
     """Store a data set's images, and write its episodes.
 
-    DATASET is omniglot, mnist, fashion_mnist, cifar_fs, glyphs, digits, or an
-    image-classification set of TensorFlow Datasets. The episode options become its defaults.
+    DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, glyphs, digits, sine_line,
+    an image-classification set of TensorFlow Datasets, or a CSV file of regression tasks with
+    the columns task,x...,y. The episode options become its defaults.
     """
     from mbtool.cli.listing import describe_dataset
     from mbtool.data.prepare import PrepareOptions, prepare
+    from mbtool.evaluation.features import prepare_features
     from mbtool.report import console, tables
+    from mbtool.runs.run import open_run
 
     changes = take_episode_changes(flags)
-    prepared = prepare(workspace, dataset, PrepareOptions(episodes=changes, **flags))
+    options = PrepareOptions(episodes=changes, **flags)
+    if encoder:
+        prepared = prepare_features(workspace, dataset, open_run(workspace, encoder), options)
+    else:
+        prepared = prepare(workspace, dataset, options)
     if prepared.has_split("train"):
         workspace.remember_data(prepared.name)
     description = describe_dataset(prepared)

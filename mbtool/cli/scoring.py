@@ -1,4 +1,4 @@
-"""What `eval` and `calibrate` share: pick the runs, score them, print the rows."""
+"""What `eval` and `calibrate` share: pick the runs, read the options, print the rows."""
 
 import logging
 from collections.abc import Sequence
@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from mbtool.cli.options import take_episode_changes
-from mbtool.evaluation.evaluate import evaluate
 from mbtool.evaluation.plan import EvalOptions
 from mbtool.metrics.results import Evaluation
-from mbtool.report import console, tables
-from mbtool.report.progress import track
+from mbtool.report import console, results_table
 from mbtool.runs.run import Run, last_trained, open_run
 from mbtool.workspace import Workspace
 
@@ -25,14 +23,13 @@ def pick_runs(workspace: Workspace, references: Sequence[str]) -> list[Run]:
     return [run]
 
 
-def score(workspace: Workspace, runs: Sequence[Run], flags: dict[str, Any]) -> Evaluation:
+def scoring_options_from(flags: dict[str, Any]) -> EvalOptions:
     changes = take_episode_changes(flags)
-    return evaluate(workspace, runs, EvalOptions(episode_changes=changes, **flags), track)
+    return EvalOptions(episode_changes=changes, **flags)
 
 
 def show(evaluation: Evaluation, as_json: bool, out: Path | None = None, **extra: Any) -> None:
     if as_json:
-        rows = {"results": evaluation.results, "mc_minus_naive": evaluation.mc_minus_naive}
-        console.print_json(rows | extra, out)
+        console.print_json(evaluation.as_json() | extra, out)
     else:
-        console.print_report(tables.evaluation_report(evaluation), out)
+        console.print_report(results_table.evaluation_report(evaluation), out)

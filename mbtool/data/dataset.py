@@ -9,8 +9,8 @@ import numpy as np
 from mbtool.data.images import from_pixels, to_pixels
 from mbtool.data.sampler import Stream, check_feasible
 from mbtool.data.store import REMEDY, Store, StoreSummary
-from mbtool.episode import EpisodeSettings, InputFormat
-from mbtool.errors import unknown_name
+from mbtool.episode import EpisodeSettings, Examples, InputFormat
+from mbtool.errors import UsageError, unknown_name
 from mbtool.files import read_json
 from mbtool.workspace import Workspace
 
@@ -27,6 +27,7 @@ class DatasetInfo:
     episodes: EpisodeSettings  # the defaults for training on it
     seed: int
     with_images: bool
+    encoder: str | None = None  # a digest of the weights that made its features
 
 
 class Dataset:
@@ -43,17 +44,41 @@ class Dataset:
     def input_format(self) -> InputFormat:
         """The format of a network that trains on this data set."""
         summary = self.info.store
-        return InputFormat(summary.size, summary.channels, drawings=summary.background != "mixed")
+        drawings = summary.background != "mixed"
+        return InputFormat(summary.size, summary.channels, drawings, summary.kind, summary.scales)
 
     def has_split(self, split: str) -> bool:
         return self.info.store.classes[split] > 0
 
     def check(self, stream: Stream) -> None:
+        if self.info.store.kind == "points" and stream.settings.ways > 1:
+            raise UsageError(f"'{self.name}' holds regression tasks.", "Leave out --ways.")
         check_feasible(self.name, self.store.classes_in(stream.split), stream)
+
+    def check_readable_as(self, wanted: InputFormat) -> None:
+        def describe(inputs: InputFormat) -> str:
+            return inputs.kind + (
+                "" if inputs.kind == "images" else f" of {inputs.channels} numbers"
+            )
+
+        if describe(self.input_format) != describe(wanted):
+            raise UsageError(
+                f"'{self.name}' holds {describe(self.input_format)}, "
+                f"and the run takes {describe(wanted)}.",
+                "Choose data of that kind. `mbtool prepare --encoder` makes features of images.",
+            )
+
+    def examples(self, indices: np.ndarray, labels: np.ndarray, wanted: InputFormat) -> Examples:
+        rows = self.inputs(indices, wanted)
+        if wanted.kind == "points":
+            return Examples(rows[..., :-1], rows[:, 0, 0, -1])
+        return Examples(rows, labels)
 
     def inputs(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
         """[len(indices), *wanted.shape] from 0 to 1, in the wanted size, channels and polarity."""
         pixels = self.store.read(indices)
+        if wanted.kind != "images":
+            return pixels
         if pixels.shape[1:] != wanted.shape:
             pixels = np.stack(
                 [to_pixels(from_pixels(image), wanted.size, wanted.channels) for image in pixels]

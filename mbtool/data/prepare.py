@@ -13,7 +13,7 @@ from mbtool import runtime
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo
 from mbtool.data.images import to_pixels
 from mbtool.data.sampler import Stream
-from mbtool.data.sources import SOURCES, tfds
+from mbtool.data.sources import SOURCES, task_table, tfds
 from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.data.store import SPLITS, write_store
 from mbtool.errors import MbtoolError, UsageError
@@ -37,8 +37,11 @@ class PrepareOptions:
     force: bool = False
 
 
-def prepare(workspace: Workspace, source_name: str, options: PrepareOptions) -> Dataset:
-    source = SOURCES.get(source_name) or tfds.source_named(source_name, SOURCES)
+def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
+    if isinstance(source, str):
+        source = _source_named(source, options)
+    if options.size and source.kind != "images":
+        raise UsageError(f"'{source.name}' holds no images.", "Leave out --size.")
     source = replace(
         source,
         size=options.size or source.size,
@@ -47,7 +50,7 @@ def prepare(workspace: Workspace, source_name: str, options: PrepareOptions) -> 
     target = workspace.data_folder(options.name or source.name)
     folder = options.folder or _shared_folder(source)
     files = _local_files(source, folder, required=options.folder is not None)
-    source_digest = digest([file_digest(path) for path in files]) if files else None
+    source_digest = digest([file_digest(path) for path in files]) if files else source.digest
 
     with workspace.lock(f"data-{target.name}"):
         existing = Dataset(target) if target.exists() and not options.force else None
@@ -68,7 +71,7 @@ def prepare(workspace: Workspace, source_name: str, options: PrepareOptions) -> 
             if existing:
                 # Other bytes may hold the same images: a repacked archive, say.
                 if info.store != existing.info.store:
-                    raise _already_prepared(existing, "from other images")
+                    raise _already_prepared(existing, "from other data")
                 write_json(target / INFO_FILE, info)
             else:
                 _write_default_shards(Dataset(draft), chosen_by_user=bool(options.episodes))
@@ -81,6 +84,15 @@ def prepared(workspace: Workspace, name: str) -> Dataset:
     if (stored_name := name.replace("/", "_")) in workspace.data_names():
         return Dataset(workspace.data_folder(stored_name))
     return prepare(workspace, name, PrepareOptions())
+
+
+def _source_named(name: str, options: PrepareOptions) -> Source:
+    """A known name wins over a file of that name."""
+    if name in SOURCES:
+        return SOURCES[name]
+    if Path(name).is_file() or name.lower().endswith(".csv"):
+        return task_table.source_at(Path(name), options.episodes)
+    return tfds.source_named(name, SOURCES)
 
 
 def _shared_folder(source: Source) -> Path | None:
@@ -130,9 +142,11 @@ def _write_images(
     source_digest: str | None,
     options: PrepareOptions,
 ) -> DatasetInfo:
-    summary = write_store(folder / STORE_FILE, _converted(images, source), source.split_rule)
+    summary = write_store(
+        folder / STORE_FILE, _converted(images, source), source.split_rule, source.kind
+    )
     originals = summary.images // QUARTER_TURNS if source.rotations else summary.images
-    reduced = None
+    reduced = source.reduced
     if source.full_count and originals < source.full_count:
         reduced = f"{originals:,} of {source.full_count:,} images"
     info = DatasetInfo(
@@ -143,6 +157,7 @@ def _write_images(
         source.episodes,
         options.seed,
         options.with_images,
+        source.encoder,
     )
     write_json(folder / INFO_FILE, info)
     return info
@@ -150,6 +165,9 @@ def _write_images(
 
 def _converted(images: LabelledImages, source: Source) -> Iterator[tuple[str, np.ndarray]]:
     for name, image in images:
+        if isinstance(image, np.ndarray):
+            yield name, image.astype(np.float32).reshape(1, 1, -1)
+            continue
         pixels = to_pixels(image, source.size, source.channels)
         if source.rotations:
             for turns in range(QUARTER_TURNS):

@@ -30,7 +30,13 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     settings = stream.settings
     # Unlike Generator, RandomState is frozen: NumPy's upgrades cannot change its draws.
     rng = np.random.RandomState([stream.seed, SPLITS.index(stream.split), index])
-    chosen = [classes[number] for number in rng.permutation(len(classes))[: settings.ways]]
+    one_task = settings.ways == 1  # of very many, too many to shuffle
+    numbers = (
+        rng.randint(len(classes), size=1, dtype=np.int32)
+        if one_task
+        else rng.permutation(len(classes))
+    )
+    chosen = [classes[number] for number in numbers[: settings.ways]]
     shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
     support, query = [], []
     for stored, count in zip(chosen, shots, strict=True):
@@ -61,8 +67,9 @@ def check_feasible(data_name: str, classes: list[StoredClass], stream: Stream) -
         )
     smallest = min(classes, key=lambda stored: stored.count)
     if smallest.count < settings.shots[1] + settings.queries:
+        group, members = ("Task", "points") if settings.ways == 1 else ("Class", "images")
         raise UsageError(
-            f"Class '{smallest.name}' of '{data_name}' has {smallest.count} images, too few for "
-            f"{settings.shots[1]} shots and {settings.queries} queries.",
+            f"{group} '{smallest.name}' of '{data_name}' has {smallest.count} {members}, "
+            f"too few for {settings.shots[1]} shots and {settings.queries} queries.",
             f"Lower --shots or --queries until they add up to {smallest.count} at most.",
         )

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
-from mbtool.episode import Episode, Examples, InputFormat
+from mbtool.episode import Episode, InputFormat
 from mbtool.files import FORMAT_VERSION, atomic_file
 
 EPISODES_PER_SHARD = 250
@@ -24,10 +24,9 @@ def read_episodes(
     for number in _shards_between(start, stop):
         first = number * EPISODES_PER_SHARD
         for episode in _read_shard(dataset, stream, number)[max(start - first, 0) : stop - first]:
-            support = dataset.inputs(episode.support_indices, wanted)
-            query = dataset.inputs(episode.query_indices, wanted)
             yield Episode(
-                Examples(support, episode.support_labels), Examples(query, episode.query_labels)
+                dataset.examples(episode.support_indices, episode.support_labels, wanted),
+                dataset.examples(episode.query_indices, episode.query_labels, wanted),
             )
 
 
@@ -92,7 +91,9 @@ def _serialise(episode: EpisodeIndices, dataset: Dataset, with_images: bool) -> 
     for field, values in episode._asdict().items():
         features[field].int64_list.value.extend(values.tolist())
     if with_images:
-        features["image_shape"].int64_list.value.extend(dataset.input_format.shape)
+        features["image_shape"].int64_list.value.extend(
+            dataset.store.read(episode.query_indices).shape[1:]
+        )
         for part, rows in (("support", episode.support_indices), ("query", episode.query_indices)):
             features[f"{part}_images"].bytes_list.value.append(dataset.store.read(rows).tobytes())
     return bytes(example.SerializeToString(deterministic=True))

@@ -1,4 +1,8 @@
-"""The image store: each image once, grouped by class, read by index."""
+"""The image store: each image once, grouped by class, read by index.
+
+It holds vectors too, as images of one pixel: features, and regression points (x..., y), whose
+tasks take the place of classes.
+"""
 
 import hashlib
 import itertools
@@ -11,6 +15,7 @@ from typing import Literal
 import h5py
 import numpy as np
 
+from mbtool.episode import Kind, Scales
 from mbtool.files import damaged, digest, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
@@ -36,6 +41,8 @@ class StoreSummary:
     background: Background
     images: int
     classes: dict[str, int]  # per split
+    kind: Kind = "images"
+    scales: Scales | None = None
 
 
 class Store:
@@ -52,15 +59,18 @@ class Store:
         return [stored for stored in self.classes if stored.split == split]
 
     def read(self, indices: np.ndarray) -> np.ndarray:
-        """[len(indices), size, size, channels] bytes."""
+        """[len(indices), size, size, channels]: bytes for images, and otherwise floats."""
+        first, last = indices.min(), indices.max()
         try:
+            if last - first < 4 * len(indices):  # one read is then quicker than many
+                return self._inputs[first : last + 1][indices - first]
             return np.stack([self._inputs[index] for index in indices.tolist()])
         except OSError as error:
             raise damaged(self.path, error, REMEDY) from error
 
 
 def write_store(
-    path: Path, images: Iterable[tuple[str, np.ndarray]], split_rule: SplitRule
+    path: Path, images: Iterable[tuple[str, np.ndarray]], split_rule: SplitRule, kind: Kind
 ) -> StoreSummary:
     """Store (class name, pixels) pairs, at least one, without holding them in memory.
 
@@ -73,7 +83,7 @@ def write_store(
             for name, pixels in images:
                 spool.write(pixels.tobytes())
                 keys.append((name, hashlib.sha256(pixels.tobytes()).hexdigest()[:16]))
-        arrived = np.memmap(spool_path, np.uint8, "r", shape=(len(keys), *pixels.shape))
+        arrived = np.memmap(spool_path, pixels.dtype, "r", shape=(len(keys), *pixels.shape))
         order = sorted(range(len(keys)), key=keys.__getitem__)
         counts = Counter(keys[row][0] for row in order)
         split_of = split_rule(list(counts))
@@ -82,15 +92,23 @@ def write_store(
             file["classes/name"], file["classes/split"] = list(counts), splits
             file["classes/count"] = list(counts.values())
             _write_rows(file, arrived, order)
-        background = _background(arrived[order[:: max(1, len(order) // 500)]])
+        background = (
+            _background(arrived[order[:: max(1, len(order) // 500)]])
+            if kind == "images"
+            else "mixed"
+        )
+        training_rows = [row for row in order if split_of[keys[row][0]] == "train"]
+        scales = _scales(arrived[training_rows]) if kind == "points" else None
         del arrived  # Windows cannot remove a mapped file
     return StoreSummary(
         fingerprint=digest(sorted(keys), splits),
         size=pixels.shape[0],
-        channels=pixels.shape[-1],
+        channels=pixels.shape[-1] - (kind == "points"),
         background=background,
         images=len(keys),
         classes={split: splits.count(split) for split in SPLITS},
+        kind=kind,
+        scales=scales,
     )
 
 
@@ -100,8 +118,9 @@ def _lay_out(names: Iterable[str], splits: Iterable[str], counts: list[int]) -> 
 
 
 def _write_rows(file: h5py.File, images: np.ndarray, order: list[int], batch: int = 1024) -> None:
+    chunk = (min(len(images), max(1, 1024 // images[0].nbytes)), *images.shape[1:])
     stored = file.create_dataset(
-        "inputs", images.shape, np.uint8, chunks=(1, *images.shape[1:]), fletcher32=True
+        "inputs", images.shape, images.dtype, chunks=chunk, fletcher32=True
     )
     for start in range(0, len(order), batch):
         stored[start : start + batch] = images[order[start : start + batch]]
@@ -115,3 +134,9 @@ def _background(sample: np.ndarray) -> Background:
     if np.mean(edges < 64) > 0.75:
         return "dark"
     return "light" if np.mean(edges > 191) > 0.75 else "mixed"
+
+
+def _scales(points: np.ndarray) -> Scales:
+    columns = points[:, 0, 0].astype(np.float64)
+    deviations = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), 1)
+    return Scales(tuple(columns.mean(axis=0).tolist()), tuple(deviations.tolist()))

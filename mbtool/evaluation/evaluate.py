@@ -1,14 +1,16 @@
 """From runs to rows of results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mbtool import __version__
+from mbtool.errors import UsageError
+from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
-from mbtool.evaluation.stored import Tracker, predictions_for
-from mbtool.metrics.calibration import Reliability
-from mbtool.metrics.classification import Predictions, paired_difference
-from mbtool.metrics.intervals import mean_interval
-from mbtool.metrics.results import Evaluation, McMinusNaive, Result
+from mbtool.evaluation.stored import Tracker, exact_predictions_for, predictions_for
+from mbtool.metrics.bounds import pac_bayes_estimate
+from mbtool.metrics.predictions import Predictions, paired_difference
+from mbtool.metrics.results import Evaluation, Result, Setup
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -16,29 +18,44 @@ from mbtool.workspace import Workspace
 def evaluate(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
 ) -> Evaluation:
+    if len({run.settings.inputs.kind == "points" for run in runs}) > 1:
+        raise UsageError("Classifiers and regressors share no score.", "Name runs of one kind.")
     trials = [trial for run in runs for trial in plan_trials(workspace, run, options)]
-    evaluation = Evaluation([], [], [])
-    sampled: dict[tuple[Run, str], Predictions] = {}
+    evaluation = Evaluation()
+    sampled: dict[tuple[str, str], Predictions] = {}
     for trial in trials:
         predictions = predictions_for(trial, track)
-        reliability = predictions.reliability(options.bins)
-        evaluation.results.append(_result(trial, predictions, reliability))
-        evaluation.reliabilities.append(reliability)
-        key = (trial.run, trial.dataset.name)
+        evaluation.results.append(_result(trial, predictions, options.bins))
+        key = (trial.run.name, trial.dataset.name)
         if trial.samples:
             sampled[key] = predictions
         elif key in sampled:
-            accuracy, nll = paired_difference(sampled.pop(key), predictions)
-            evaluation.mc_minus_naive.append(
-                McMinusNaive(trial.run.name, trial.dataset.name, *accuracy, *nll)
-            )
+            evaluation.mc_minus_naive[key] = paired_difference(sampled.pop(key), predictions)
+    solvable = {(each.dataset.name, each.stream): each for each in trials if each.has_exact_answer}
+    for trial in solvable.values():
+        exact = _result(trial, exact_predictions_for(trial, track), options.bins)
+        untrained = replace(exact.setup, preset=None, train_seed=None, steps=0, ood=False)
+        setup = replace(
+            untrained, run=exact_bayes.NAME, method=exact_bayes.NAME, approx="exact", samples=0
+        )
+        evaluation.references.append(replace(exact, setup=setup))
     return evaluation
 
 
-def _result(trial: Trial, predictions: Predictions, reliability: Reliability) -> Result:
-    settings, episode_settings = trial.run.settings, trial.stream.settings
-    accuracy = mean_interval(predictions.accuracy_per_episode)
-    return Result(
+def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
+    settings, episodes = trial.run.settings, trial.stream.settings
+    scores = predictions.scores(bins)
+    if "error_bound95" in scores and trial.stream.split != "test":
+        scores["error_bound95"] = None  # the checkpoint was chosen on validation episodes
+    if predictions.gibbs_nll is not None and predictions.kl is not None and settings.recipe.simba:
+        scores["kl"] = float(predictions.kl.mean())
+        scores["pac_bayes_estimate"] = pac_bayes_estimate(
+            predictions.gibbs_nll,
+            predictions.kl,
+            episodes.ways * episodes.queries,
+            settings.recipe.simba.delta,
+        )
+    setup = Setup(
         run=trial.run.name,
         method=settings.method,
         preset=settings.preset,
@@ -49,19 +66,15 @@ def _result(trial: Trial, predictions: Predictions, reliability: Reliability) ->
         reduced=trial.dataset.info.reduced,
         split=trial.stream.split,
         ood=trial.ood,
-        ways=episode_settings.ways,
-        shots=episode_settings.shots,
-        queries=episode_settings.queries,
+        ways=episodes.ways if episodes.ways > 1 else None,
+        shots=episodes.shots,
+        queries=episodes.queries,
         seed=trial.stream.seed,
         episodes=trial.episodes,
         approx=trial.approx,
         samples=trial.samples,
-        bins=len(reliability.counts),
-        transductive=settings.recipe.network.transductive,
+        bins=bins,
+        transductive=settings.recipe.transductive,
         mbtool_version=__version__,
-        accuracy=accuracy.mean,
-        accuracy_ci95=accuracy.ci95,
-        nll=float(predictions.nll_per_episode.mean()),
-        ece=reliability.ece,
-        mce=reliability.mce,
     )
+    return Result(setup, predictions, scores)

@@ -7,6 +7,7 @@ from typing import Any
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
+from mbtool.data.sources.sine_line import SINE_LINE
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.methods import entry_for
 from mbtool.runs.run import Run, RunSettings
@@ -43,13 +44,17 @@ class Trial:
         return "mc" if self.samples else "naive"
 
     @property
+    def has_exact_answer(self) -> bool:
+        return self.dataset.info.source == SINE_LINE.name and not self.dataset.info.source_digest
+
+    @property
     def ood(self) -> bool:
         return self.dataset.info.store.fingerprint != self.run.settings.data_fingerprint
 
 
 def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
     """All that is to be scored, checked before any of it starts."""
-    _check_trained(run)
+    check_trained(run)
     settings = replace(run.settings.episodes, **options.episode_changes)
     _check_ways(run, settings.ways)
     first = open_dataset(workspace, options.data) if options.data else own_data(workspace, run)
@@ -60,7 +65,13 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
             log.warning("'%s' has no %s split: using its test split.", dataset.name, options.split)
         streams.setdefault(dataset.name, (dataset, Stream(split, settings, options.seed)))
     for dataset, stream in streams.values():
+        dataset.check_readable_as(run.settings.inputs)
         dataset.check(stream)
+        if dataset.info.encoder != first.info.encoder:
+            raise UsageError(
+                f"The features of '{dataset.name}' and '{first.name}' come from different weights.",
+                "Prepare both with the same --encoder.",
+            )
     sample_counts = _sample_counts(run.settings, options)
     return [
         Trial(run, dataset, stream, options.episodes, samples)
@@ -79,7 +90,7 @@ def own_data(workspace: Workspace, run: Run) -> Dataset:
     return dataset
 
 
-def _check_trained(run: Run) -> None:
+def check_trained(run: Run) -> None:
     if not run.best_checkpoint.exists():
         raise MbtoolError(
             f"'{run.name}' has no validated weights yet.",
@@ -91,7 +102,7 @@ def _check_trained(run: Run) -> None:
 
 def _check_ways(run: Run, ways: int) -> None:
     trained_ways = run.settings.episodes.ways
-    if run.settings.recipe.network.head == "linear" and ways != trained_ways:
+    if run.settings.recipe.fixed_ways and trained_ways not in (1, ways):
         raise UsageError(
             f"The head of '{run.name}' is fixed at {trained_ways} ways.",
             f"Use --ways {trained_ways}, or a run of the tuned preset, which takes any number.",

@@ -1,32 +1,51 @@
 """A method's answers to the queries of many episodes."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_probability as tfp
 
 from mbtool.episode import Episode
 from mbtool.methods.contract import Method
 from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
-from mbtool.metrics.classification import Predictions
+from mbtool.metrics.predictions import Predictions
+from mbtool.metrics.results import predictions_from
 
 
 class Predictor:
     """Traced once, and always reading the method's current weights."""
 
     def __init__(self, method: Method, samples: int) -> None:
-        def answer(episode: Episode, seed: tf.Tensor) -> tf.Tensor:
+        def answer(episode: Episode, seed: tf.Tensor) -> dict[str, tf.Tensor]:
             posterior = method.adapt(episode.support, seed, samples)
             predictive = method.predict(posterior, episode.query.inputs)
-            return tf.nn.log_softmax(predictive.logits_parameter())
+            summarise = _values if method.inputs.kind == "points" else _classes
+            bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
+            return summarise(predictive, episode.query.targets) | bound_terms
 
         self.answer = tf.function(
             answer, input_signature=[episode_spec(method.inputs), SEED_SPEC], autograph=False
         )
 
     def __call__(self, episodes: Iterable[Episode], seed: int) -> Predictions:
-        answers, labels = [], []
+        columns = defaultdict(list)
         for index, episode in enumerate(episodes):
-            answers.append(self.answer(episode, seed_for(seed, index)).numpy())
-            labels.append(episode.query.targets)
-        return Predictions(np.stack(answers), np.stack(labels))
+            for name, value in self.answer(episode, seed_for(seed, index)).items():
+                columns[name].append(value.numpy())
+        return predictions_from({name: np.stack(values) for name, values in columns.items()})
+
+
+def _classes(predictive: tfp.distributions.Distribution, labels: tf.Tensor) -> dict[str, tf.Tensor]:
+    return {"log_probabilities": tf.nn.log_softmax(predictive.logits_parameter()), "labels": labels}
+
+
+def _values(predictive: tfp.distributions.Distribution, targets: tf.Tensor) -> dict[str, tf.Tensor]:
+    return {
+        "targets": targets,
+        "mean": predictive.mean(),
+        "deviation": predictive.stddev(),
+        "log_density": predictive.log_prob(targets),
+        "cdf": predictive.cdf(targets),
+    }

@@ -7,9 +7,11 @@ from pathlib import Path
 from mbtool import __version__, runtime
 from mbtool.episode import Episode
 from mbtool.errors import MbtoolError
+from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import Trial
 from mbtool.files import digest, file_digest, read_hdf5, write_hdf5
-from mbtool.metrics.classification import Predictions
+from mbtool.metrics.predictions import Predictions
+from mbtool.metrics.results import predictions_from
 
 # Passes episodes through, given their number and a label, to show how far they have come.
 Tracker = Callable[[Iterable[Episode], int, str], Iterable[Episode]]
@@ -18,44 +20,54 @@ log = logging.getLogger(__name__)
 
 
 def predictions_for(trial: Trial, track: Tracker) -> Predictions:
-    path = _path_of(trial)
+    weights = (file_digest(trial.run.best_checkpoint), trial.run.settings, trial.samples)
+    return _kept(_path_of(trial, trial.approx, weights), lambda: _predict(trial, track))
+
+
+def exact_predictions_for(trial: Trial, track: Tracker) -> Predictions:
+    """The Bayes predictor's answers to the trial's episodes."""
+    return _kept(
+        _path_of(trial, "exact"),
+        lambda: exact_bayes.exact_predictions(_episodes(trial, exact_bayes.NAME, track)),
+    )
+
+
+def _kept(path: Path, predict: Callable[[], Predictions]) -> Predictions:
     if path.exists():
         try:
             with read_hdf5(path, "Predicting again.") as file:
-                return Predictions(file["log_probabilities"][:], file["labels"][:])
+                return predictions_from({name: values[:] for name, values in file.items()})
         except MbtoolError as error:
             log.warning("%s", error)
-    predictions = _predict(trial, track)
+    predictions = predict()
     try:
         with write_hdf5(path) as file:
             for name, values in vars(predictions).items():
-                file.create_dataset(name, data=values, compression="gzip", fletcher32=True)
+                if values is not None:
+                    file.create_dataset(name, data=values, compression="gzip", fletcher32=True)
     except OSError as error:
         log.warning("The predictions could not be kept for next time (%s).", error)
     return predictions
 
 
-def _path_of(trial: Trial) -> Path:
-    key = digest(
-        __version__,
-        file_digest(trial.run.best_checkpoint),
-        trial.run.settings,
-        trial.dataset.info.store.fingerprint,
-        trial.stream,
-        trial.episodes,
-        trial.samples,
-    )
-    return trial.run.folder / "predictions" / f"{trial.dataset.name}-{trial.approx}-{key}.h5"
+def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:
+    episodes = (trial.dataset.info.store.fingerprint, trial.stream, trial.episodes)
+    key = digest(__version__, predictor, episodes)
+    return trial.run.folder / "predictions" / f"{trial.dataset.name}-{kind}-{key}.h5"
 
 
 def _predict(trial: Trial, track: Tracker) -> Predictions:
-    runtime.load_tensorflow()
-    from mbtool.data.shards import read_episodes
+    episodes = _episodes(trial, f"{trial.run.name} ({trial.approx})", track)
     from mbtool.evaluation.predictor import Predictor
     from mbtool.runs.checkpoints import trained_method
 
-    predictor = Predictor(trained_method(trial.run), trial.samples)
+    return Predictor(trained_method(trial.run), trial.samples)(episodes, trial.stream.seed)
+
+
+def _episodes(trial: Trial, predictor: str, track: Tracker) -> Iterable[Episode]:
+    runtime.load_tensorflow()
+    from mbtool.data.shards import read_episodes
+
     inputs = trial.run.settings.inputs
     episodes = read_episodes(trial.dataset, trial.stream, inputs, 0, trial.episodes)
-    label = f"{trial.run.name} on {trial.dataset.name}, {trial.approx}"
-    return predictor(track(episodes, trial.episodes, label), trial.stream.seed)
+    return track(episodes, trial.episodes, f"{predictor} on {trial.dataset.name}")

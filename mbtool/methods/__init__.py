@@ -4,8 +4,8 @@ import pkgutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mbtool.episode import EpisodeSettings, InputFormat
-from mbtool.errors import unknown_name
+from mbtool.episode import EpisodeSettings, InputFormat, Kind
+from mbtool.errors import UsageError, unknown_name
 from mbtool.settings import presets
 from mbtool.settings.recipe import Recipe
 
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
 class Entry(NamedTuple):
     implementation: str  # module:class
-    presets: Mapping[str, Recipe]
+    presets: Mapping[Kind, Mapping[str, Recipe]]
     samples: bool = False  # whether MC differs from naive
 
 
 METHODS = {
     "taml": Entry("mbtool.methods.taml:Taml", presets.TAML, samples=True),
+    "simba": Entry("mbtool.methods.simba:Simba", presets.SIMBA, samples=True),
     "protonet": Entry("mbtool.methods.protonet:ProtoNet", presets.PROTONET),
     "maml": Entry("mbtool.methods.maml:Maml", presets.MAML),
 }
@@ -32,10 +33,23 @@ def entry_for(method: str) -> Entry:
     return METHODS[method]
 
 
+def preset_for(method: str, preset: str, kind: Kind) -> Recipe:
+    if kind not in entry_for(method).presets:
+        able = [name for name, entry in METHODS.items() if kind in entry.presets]
+        raise UsageError(f"{method} only classifies.", f"For regression, use {' or '.join(able)}.")
+    return METHODS[method].presets[kind][preset]
+
+
 def build_method(
     method: str, recipe: Recipe, inputs: InputFormat, episodes: EpisodeSettings, seed: int
 ) -> "Method":
-    from mbtool.methods.likelihoods import Categorical
+    from mbtool.methods.likelihoods import likelihood_for
+    from mbtool.nets.weights import Variables
 
-    implementation = pkgutil.resolve_name(entry_for(method).implementation)
-    return implementation(recipe, inputs, episodes, Categorical(), seed)
+    implementation, variables = (
+        pkgutil.resolve_name(entry_for(method).implementation),
+        Variables(seed),
+    )
+    return implementation(
+        recipe, inputs, episodes, likelihood_for(recipe, inputs, variables), variables
+    )

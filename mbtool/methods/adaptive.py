@@ -1,8 +1,8 @@
 """The base of methods whose posterior is one or more adapted copies of a learner."""
 
 from collections.abc import Callable
-from typing import Any
 
+import keras
 import tensorflow as tf
 import tensorflow_probability as tfp
 
@@ -10,8 +10,10 @@ from mbtool.episode import Episode, Examples
 from mbtool.methods.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.distortions import shift_task
 from mbtool.methods.warm_start import warm_start_phase
-from mbtool.nets.learners import Task, build_learner
+from mbtool.nets.classifiers import build_classifier
+from mbtool.nets.learner import Learner, Task
 from mbtool.nets.randomness import Randomness
+from mbtool.nets.regressor import MlpRegressor
 from mbtool.nets.weights import Weights
 
 SAMPLED = "sampled/"  # marks the tensors of a posterior whose first axis is the samples
@@ -20,44 +22,69 @@ SAMPLED = "sampled/"  # marks the tensors of a posterior whose first axis is the
 class AdaptiveMethod(Method):
     """A subclass gives `adapt`, and `episode_loss` if that is more than the queries' NLL."""
 
+    learner: Learner
+
     def build(self) -> None:
-        network, warm_start = self.recipe.network, self.recipe.warm_start
-        self.learner = build_learner(network, self.inputs, self.variables, self.episodes.ways)
-        self.warm_start = warm_start_phase(
-            warm_start, self.learner.net, self.inputs, self.variables
-        )
+        recipe, inputs, variables = self.recipe, self.inputs, self.variables
+        self.first_phases: list[Phase] = []
+        if recipe.regressor:
+            self.learner = MlpRegressor(recipe.regressor, inputs, variables)
+            return
+        assert recipe.network
+        classifier = build_classifier(recipe.network, inputs, variables, self.episodes.ways)
+        self.learner = classifier
+        if recipe.warm_start and recipe.warm_start.share:
+            self.first_phases = [
+                warm_start_phase(recipe.warm_start, classifier.net, inputs, variables)
+            ]
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
         return self.likelihood.mixture(self._per_sample(self.learner.outputs, posterior, inputs))
 
     def embed(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_mean(self._per_sample(self.learner.embed, posterior, inputs), axis=0)
+        features = self._per_sample(self.learner.embed, posterior, inputs)
+        return tf.reduce_mean(features, axis=0) if features.shape.rank == 3 else features
 
-    def episode_loss(self, episode: Episode, seed: tf.Tensor) -> Losses:
+    def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         posterior = self.adapt(episode.support, seed, samples=1)
         return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
 
+    def sample_nlls(self, posterior: Posterior, query: Examples) -> tf.Tensor:
+        """[samples, queries]"""
+        outputs = self._per_sample(self.learner.outputs, posterior, query.inputs)
+        return self.likelihood.nll(outputs, query.targets)
+
     def query_nll(self, posterior: Posterior, query: Examples) -> tf.Tensor:
-        return -tf.reduce_mean(self.predict(posterior, query.inputs).log_prob(query.targets))
+        """Per query, of the predictive distribution."""
+        return predictive_nll(self.sample_nlls(posterior, query))
+
+    def groups(self, trained: dict[str, keras.Variable]) -> dict[str, Group]:
+        return {"loss": Group(trained, self.recipe.training.optimiser)}
 
     def phases(self) -> list[Phase]:
-        training, share = self.recipe.training, self.warm_start.share
+        training = self.recipe.training
 
         def loss(episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
             random = Randomness(seed)
-            if training.shifted_tasks:
+            if training.shifted_tasks and self.inputs.kind == "images":
                 episode = shift_task(episode, self.inputs, random)
-            return self.episode_loss(episode, random.seed())
+            return self.episode_loss(episode, random.seed(), progress)
 
-        # Without a warm start, frozen blocks would stay random.
-        frozen = list(self.learner.net.blocks)[: training.frozen_blocks if share else 0]
-        left_out = self.variables.under("warm_start/", *(f"{block}/" for block in frozen))
+        frozen = (f"net/block{index}/" for index in range(self.recipe.frozen_blocks))
+        left_out = self.variables.under("warm_start/", *frozen)
         trained = {
             name: each for name, each in self.variables.by_name.items() if name not in left_out
         }
-        group = Group(trained, training.optimiser)
-        meta = Phase("meta-training", 1 - share, self.episodes, {"loss": group}, loss)
-        return [self.warm_start, meta] if share else [meta]
+        share = 1 - self.recipe.warm_start_share
+        meta = Phase(
+            "meta-training",
+            share,
+            self.episodes,
+            self.groups(trained),
+            loss,
+            training.tasks_per_step,
+        )
+        return [*self.first_phases, meta]
 
     def point_estimate(self, adapted: Weights, task: Task) -> Posterior:
         """The posterior of a method that does not sample."""
@@ -77,18 +104,14 @@ class AdaptiveMethod(Method):
             for name, value in posterior.items()
             if name.startswith(SAMPLED)
         }
-        return for_each_sample(lambda adapted: function(weights | adapted, encoded), sampled)
+        return self.learner.over_samples(lambda each: function(weights | each, encoded), sampled)
 
 
 def as_posterior(task: Task, sampled: Weights) -> Posterior:
     return task.context | {SAMPLED + name: value for name, value in sampled.items()}
 
 
-def for_each_sample(function: Callable[[Any], Any], sampled: Any) -> Any:
-    """Map over the first axis of a nest of tensors, and stack the results."""
-    first = tf.nest.map_structure(lambda value: value[0], sampled)
-    result = function(first)
-    if tf.nest.flatten(sampled)[0].shape[0] == 1:  # training: no loop to differentiate through
-        return tf.nest.map_structure(lambda value: value[None], result)
-    dtypes = tf.nest.map_structure(lambda value: value.dtype, result)
-    return tf.map_fn(function, sampled, fn_output_signature=dtypes, parallel_iterations=2)
+def predictive_nll(sample_nlls: tf.Tensor) -> tf.Tensor:
+    """[samples, queries] to the mean over the queries of minus the log of the mean likelihood."""
+    samples = tf.cast(tf.shape(sample_nlls)[0], sample_nlls.dtype)
+    return tf.math.log(samples) - tf.reduce_mean(tf.reduce_logsumexp(-sample_nlls, axis=0))

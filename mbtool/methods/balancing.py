@@ -8,7 +8,7 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Examples, InputFormat
-from mbtool.nets.learners import Task
+from mbtool.nets.learner import Task
 from mbtool.nets.set_encoder import PixelReader, SetOfSets, SimilarityReader
 from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import Balancing

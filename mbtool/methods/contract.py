@@ -34,6 +34,7 @@ class Phase:
     episodes: EpisodeSettings
     groups: dict[str, Group]
     loss: Callable[[Episode, tf.Tensor, tf.Tensor], Losses]  # episode, seed, progress from 0 to 1
+    tasks: int = 1  # per step; their gradients are averaged
 
 
 class Method(ABC):
@@ -43,13 +44,13 @@ class Method(ABC):
         inputs: InputFormat,
         episodes: EpisodeSettings,
         likelihood: Likelihood,
-        seed: int,
+        variables: Variables,
     ) -> None:
         self.recipe = recipe
         self.inputs = inputs
         self.episodes = episodes
         self.likelihood = likelihood
-        self.variables = Variables(seed)
+        self.variables = variables
         self.build()
 
     @abstractmethod
@@ -71,3 +72,7 @@ class Method(ABC):
     @abstractmethod
     def phases(self) -> list[Phase]:
         """What to train, in order. The shares add up to 1."""
+
+    def bound_terms(self, posterior: Posterior, query: Examples) -> dict[str, tf.Tensor]:
+        """`gibbs_nll` and `kl`, from a method that can estimate a PAC-Bayes bound."""
+        return {}

@@ -8,7 +8,10 @@ from mbtool.nets.weights import Weights
 
 
 def descend(
-    weights: Weights, loss: Callable[[Weights], tf.Tensor], schedule: Iterable[Weights]
+    weights: Weights,
+    loss: Callable[[Weights], tf.Tensor],
+    schedule: Iterable[Weights],
+    clip: tf.Tensor | None = None,
 ) -> Weights:
     """One step for each entry of the schedule, which holds every weight's step size."""
     for step_sizes in schedule:
@@ -16,5 +19,7 @@ def descend(
             tape.watch(weights)
             value = loss(weights)
         gradients = tape.gradient(value, weights)
+        if clip is not None:
+            gradients = {name: tf.clip_by_value(gradients[name], -clip, clip) for name in weights}
         weights = {name: weights[name] - step_sizes[name] * gradients[name] for name in weights}
     return weights

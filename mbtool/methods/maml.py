@@ -20,5 +20,6 @@ class Maml(AdaptiveMethod):
             outputs = self.learner.support_outputs(weights | adapted, task)
             return tf.reduce_mean(self.likelihood.nll(outputs, support.targets))
 
-        schedule = [dict.fromkeys(task.initial, inner.step_size)] * inner.steps
+        step_size = inner.step_size * self.likelihood.step_scale()
+        schedule = [dict.fromkeys(task.initial, step_size)] * inner.steps
         return self.point_estimate(descend(task.initial, support_loss, schedule), task)

@@ -1,4 +1,4 @@
-"""Bayesian task-adaptive meta-learning (Lee et al. 2020, "Learning to Balance")."""
+"""Bayesian task-adaptive meta-learning ("Learning to Balance")."""
 
 from collections.abc import Iterator
 
@@ -7,13 +7,14 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
-from mbtool.methods.adaptive import AdaptiveMethod, as_posterior, for_each_sample
+from mbtool.methods.adaptive import AdaptiveMethod, as_posterior
 from mbtool.methods.balancing import Balance, InferenceNetwork, Latents
 from mbtool.methods.contract import Losses, Posterior
 from mbtool.methods.inner_loop import descend
 from mbtool.nets import classes
-from mbtool.nets.learners import Task
+from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
+from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Weights
 
 
@@ -71,7 +72,7 @@ class Taml(AdaptiveMethod):
 
         return as_posterior(task, for_each_sample(adapted, draws))
 
-    def episode_loss(self, episode: Episode, seed: tf.Tensor) -> Losses:
+    def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """Equation 7 with S = 1: the queries' mean NLL, plus KL[q || N(0, 1)] over their number."""
         weights = self.variables.read()
         task = self.learner.begin(weights, episode.support)

@@ -9,9 +9,12 @@ from mbtool.episode import Episode, Examples, InputFormat
 SEED_SPEC = tf.TensorSpec([2], tf.int64)
 
 
-def episode_spec(inputs: InputFormat) -> Episode:
+def episode_spec(inputs: InputFormat, tasks: int = 1) -> Episode:
+    """Several tasks are stacked along a first axis."""
+    floats, leading = keras.config.floatx(), [tasks, None] if tasks > 1 else [None]
     examples = Examples(
-        tf.TensorSpec([None, *inputs.shape], keras.config.floatx()), tf.TensorSpec([None], tf.int32)
+        tf.TensorSpec([*leading, *inputs.shape], floats),
+        tf.TensorSpec(leading, floats if inputs.kind == "points" else tf.int32),
     )
     return Episode(examples, examples)
 

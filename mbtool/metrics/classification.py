@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mbtool.metrics.bounds import error_certificate
 from mbtool.metrics.calibration import Reliability, reliability
-from mbtool.metrics.intervals import Interval, mean_interval
+from mbtool.metrics.intervals import mean_interval
+from mbtool.metrics.predictions import Predictions, Scores
 
 
 @dataclass(frozen=True)
-class Predictions:
+class ClassPredictions(Predictions):
     log_probabilities: np.ndarray  # [episodes, queries, ways]
     labels: np.ndarray  # [episodes, queries]
 
@@ -17,22 +19,22 @@ class Predictions:
     def correct(self) -> np.ndarray:
         return np.equal(self.log_probabilities.argmax(-1), self.labels)
 
-    @property
-    def accuracy_per_episode(self) -> np.ndarray:
-        return self.correct.mean(axis=1)
-
-    @property
-    def nll_per_episode(self) -> np.ndarray:
+    def per_episode(self) -> dict[str, np.ndarray]:
         of_truth = np.take_along_axis(self.log_probabilities, self.labels[..., None], axis=-1)
-        return -of_truth.mean(axis=(1, 2), dtype=np.float64)
+        nll = -of_truth.mean(axis=(1, 2), dtype=np.float64)
+        return {"accuracy": self.correct.mean(axis=1), "nll": nll}
 
     def reliability(self, bins: int) -> Reliability:
         return reliability(np.exp(self.log_probabilities.max(-1)), self.correct, bins)
 
-
-def paired_difference(first: Predictions, second: Predictions) -> tuple[Interval, Interval]:
-    """Accuracy and NLL of the first minus the second, which met the same episodes."""
-    return (
-        mean_interval(first.accuracy_per_episode - second.accuracy_per_episode),
-        mean_interval(first.nll_per_episode - second.nll_per_episode),
-    )
+    def scores(self, bins: int) -> Scores:
+        per_episode, binned = self.per_episode(), self.reliability(bins)
+        accuracy = mean_interval(per_episode["accuracy"])
+        return {
+            "accuracy": accuracy.mean,
+            "accuracy_ci95": accuracy.ci95,
+            "nll": float(per_episode["nll"].mean()),
+            "ece": binned.ece,
+            "mce": binned.mce,
+            "error_bound95": error_certificate(1 - accuracy.mean, len(self.labels)),
+        }

@@ -11,4 +11,4 @@ class Status:
     phase_end: int
     seconds_after_phase: float  # an estimate
     loss: float | None  # None for a step that was skipped
-    validation_accuracy: float | None
+    validation: str | None  # the latest score

@@ -1,23 +1,31 @@
-"""The rows that commands print. Their field names are the keys of the JSON output."""
+"""What scoring gives: the rows that commands print, and the curves that they draw."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from mbtool.metrics.calibration import Reliability
+import numpy as np
+
+from mbtool.metrics.classification import ClassPredictions
+from mbtool.metrics.predictions import Predictions, Scores
+from mbtool.metrics.regression import ValuePredictions
 
 
 @dataclass(frozen=True)
-class Result:
+class Setup:
+    """What was scored, and how. The field names are keys of the JSON output."""
+
     run: str
     method: str
-    preset: str
-    train_seed: int
+    preset: str | None
+    train_seed: int | None
     steps: int
     data: str
     data_fingerprint: str
     reduced: str | None
     split: str
     ood: bool
-    ways: int
+    ways: int | None
     shots: tuple[int, int]
     queries: int
     seed: int
@@ -27,27 +35,51 @@ class Result:
     bins: int
     transductive: bool
     mbtool_version: str
-    accuracy: float
-    accuracy_ci95: float | None
-    nll: float
-    ece: float
-    mce: float | None
+
+    @property
+    def data_label(self) -> str:
+        notes = [self.split, *["OOD"] * self.ood, *["reduced"] * bool(self.reduced)]
+        return f"{self.data} ({', '.join(notes)})"
 
 
 @dataclass(frozen=True)
-class McMinusNaive:
-    """Paired over the same episodes."""
-
-    run: str
-    data: str
-    accuracy: float
-    accuracy_ci95: float | None
-    nll: float
-    nll_ci95: float | None
+class Result:
+    setup: Setup
+    predictions: Predictions
+    scores: Scores
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    results: list[Result]
-    reliabilities: list[Reliability]  # one for each result
-    mc_minus_naive: list[McMinusNaive]
+    results: list[Result] = field(default_factory=list)
+    references: list[Result] = field(default_factory=list)  # the best that any method could do
+    mc_minus_naive: dict[tuple[str, str], Scores] = field(default_factory=dict)  # by run and data
+
+    @property
+    def is_regression(self) -> bool:
+        return isinstance(self.results[0].predictions, ValuePredictions)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "results": [vars(result.setup) | result.scores for result in self.results],
+            "references": [vars(result.setup) | result.scores for result in self.references],
+            "mc_minus_naive": [
+                {"run": run, "data": data, **scores}
+                for (run, data), scores in self.mc_minus_naive.items()
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class TaskCurves:
+    """One regression task with a single x, and what each run makes of it."""
+
+    x: np.ndarray  # a fine grid
+    support: tuple[np.ndarray, np.ndarray]
+    queries: tuple[np.ndarray, np.ndarray]
+    truth: np.ndarray | None
+    predictions: dict[str, tuple[np.ndarray, np.ndarray]]  # mean and deviation, by run
+
+
+def predictions_from(arrays: Mapping[str, np.ndarray]) -> Predictions:
+    return ClassPredictions(**arrays) if "labels" in arrays else ValuePredictions(**arrays)

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.nets.weights import Variables, Weights
-from mbtool.settings.recipe import Block
+from mbtool.settings.recipe import Block, Network
 
 NORM_EPSILON = 1e-3
 
@@ -19,10 +19,8 @@ class ConvNet:
     calling the network applies them to any other input.
     """
 
-    def __init__(
-        self, blocks: Sequence[Block], input_shape: Sequence[int], variables: Variables
-    ) -> None:
-        self.blocks = {f"net/block{index}": block for index, block in enumerate(blocks)}
+    def __init__(self, settings: Network, input_shape: Sequence[int], variables: Variables) -> None:
+        self.blocks = {f"net/block{index}": block for index, block in enumerate(settings.blocks)}
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
@@ -30,7 +28,8 @@ class ConvNet:
             variables.add(f"{name}/scale", np.ones(block.channels))
             variables.add(f"{name}/shift", np.zeros(block.channels))
             side, channels = math.ceil(side / (block.stride * block.pool)), block.channels
-        self.width = side * side * channels
+        self.cell = math.ceil(side / settings.grid) if settings.grid else 1
+        self.width = math.ceil(side / self.cell) ** 2 * channels
 
     def fit(self, weights: Weights, inputs: tf.Tensor) -> tuple[tf.Tensor, Weights]:
         """The features of a support set, and the moments that normalised them."""
@@ -42,13 +41,18 @@ class ConvNet:
             variance = tf.nn.relu(tf.reduce_mean(pixels * pixels, axis=0) - mean * mean)
             moments |= {f"{name}/mean": mean, f"{name}/variance": variance}
             inputs = _activate(weights | moments, name, inputs)
-        return tf.reshape(inputs, [-1, self.width]), moments
+        return self._flatten(inputs), moments
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         """`weights` includes the moments."""
         for name, block in self.blocks.items():
             inputs = _activate(weights, name, _convolve(weights[f"{name}/kernel"], block, inputs))
-        return tf.reshape(inputs, [-1, self.width])
+        return self._flatten(inputs)
+
+    def _flatten(self, maps: tf.Tensor) -> tf.Tensor:
+        if self.cell > 1:
+            maps = tf.nn.avg_pool2d(maps, self.cell, self.cell, "SAME")
+        return tf.reshape(maps, [-1, self.width])
 
 
 def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:

@@ -25,6 +25,10 @@ class Variables:
         self.add_kernel(f"{name}/kernel", (inputs, outputs), gain)
         self.add(f"{name}/bias", np.zeros(outputs))
 
+    def randomise(self, name: str) -> None:
+        variable = self.by_name[name]
+        variable.assign(keras.random.normal(variable.shape, seed=self._seeds))
+
     def under(self, *prefixes: str) -> dict[str, keras.Variable]:
         return {name: each for name, each in self.by_name.items() if name.startswith(prefixes)}
 
@@ -33,4 +37,11 @@ class Variables:
 
 
 def dense(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:
-    return inputs @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
+    """[..., examples, n] to [..., examples, m]. Leading axes of the weights broadcast."""
+    kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
+    shared = kernel.shape.rank == 2 and inputs.shape.rank > 2  # then one product serves all
+    product = tf.tensordot(inputs, kernel, 1) if shared else inputs @ kernel
+    if product.shape.rank == bias.shape.rank:
+        # Broadcasting would do, but oneDNN fuses it with the product and drops an axis of one.
+        product = product[None]
+    return product + bias[..., None, :]

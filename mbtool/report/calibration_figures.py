@@ -2,53 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.typing import RcKeyType
 
-from mbtool.files import atomic_file
 from mbtool.metrics.calibration import FEWEST_FOR_MCE, Reliability
-from mbtool.metrics.results import Evaluation, Result
-from mbtool.report.tables import data_label
-
-# Okabe and Ito's colours, with markers that tell the curves apart in grey print too.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "os^Dv<>PX"
-STYLE: dict[RcKeyType, object] = {
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "savefig.dpi": 200,
-    "svg.hashsalt": "mbtool",  # the same figure gives the same file
-    "text.parse_math": False,  # names stay text
-    "figure.constrained_layout.use": True,
-}
+from mbtool.metrics.classification import ClassPredictions
+from mbtool.metrics.results import Result
+from mbtool.report.figure_style import colour, footnote, marker, panels_and_series, series_label
 
 
-def save_calibration_figures(evaluation: Evaluation, folder: Path) -> list[Path]:
-    paths = []
-    with matplotlib.rc_context(STYLE):
-        figures = {
-            "reliability": reliability_figure(evaluation),
-            "calibration-errors": errors_figure(evaluation.results),
-        }
-        for name, figure in figures.items():
-            for suffix in ("png", "svg"):
-                paths.append(folder / f"{name}.{suffix}")
-                with atomic_file(paths[-1]) as draft:
-                    figure.savefig(draft, format=suffix, metadata={"Date": None})
-    return paths
-
-
-def reliability_figure(evaluation: Evaluation) -> Figure:
+def reliability_figure(results: Sequence[Result]) -> Figure:
     """A column for each data set: accuracy against confidence, above the bins' counts."""
-    panels, series = _panels_and_series(evaluation.results)
+    panels, series = panels_and_series(results)
     figure = Figure(figsize=(0.5 + 3.1 * len(panels), 4.5 + 0.1 * len(series)))
     tops, bottoms = figure.subplots(
         2, len(panels), sharex=True, sharey="row", squeeze=False, height_ratios=(3, 1)
@@ -59,38 +26,43 @@ def reliability_figure(evaluation: Evaluation) -> Figure:
         bottom.set(xlabel="Confidence", yscale="log")
     tops[0].set_ylabel("Accuracy")
     bottoms[0].set_ylabel("Queries")
+    reliabilities = [
+        result.predictions.reliability(result.setup.bins)
+        for result in results
+        if isinstance(result.predictions, ClassPredictions)
+    ]
     lines = {}
     scores_shown = [0] * len(panels)
-    for result, bins in zip(evaluation.results, evaluation.reliabilities, strict=True):
-        column, number = panels.index(data_label(result)), series.index(_series_label(result))
+    for result, bins in zip(results, reliabilities, strict=True):
+        column, number = panels.index(result.setup.data_label), series.index(series_label(result))
         _draw_curve(tops[column], bins, number)
         lines[number] = tops[column].lines[-1]
         _draw_counts(bottoms[column], bins, number, len(series))
         height = 0.97 - 0.06 * scores_shown[column]
-        tops[column].text(0.04, height, f"ECE {result.ece:.3f}", color=_colour(number), va="top")
+        tops[column].text(0.04, height, f"ECE {bins.ece:.3f}", color=colour(number), va="top")
         scores_shown[column] += 1
-    most = max(bins.counts.max() for bins in evaluation.reliabilities)
+    most = max(bins.counts.max() for bins in reliabilities)
     ticks = 100 ** np.arange(int(np.log10(most) / 2) + 1)
     bottoms[0].set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     bottoms[0].set_ylim(0.5, 2 * most)
     bottoms[0].minorticks_off()
     handles = [lines[number] for number in range(len(series))]
     figure.legend(handles, series, loc="outside upper center", ncols=min(len(panels), 2))
-    _footnote(figure, f"Hollow: bins of under {FEWEST_FOR_MCE} queries, left out of MCE.")
+    footnote(figure, f"Hollow: bins of under {FEWEST_FOR_MCE} queries, left out of MCE.")
     return figure
 
 
 def errors_figure(results: Sequence[Result]) -> Figure:
-    panels, series = _panels_and_series(results)
+    panels, series = panels_and_series(results)
     height = 0.8 / len(series)
     figure = Figure(figsize=(6.7, 1.3 + len(panels) * (0.15 + 0.22 * len(series))))
     ece_axes, mce_axes = figure.subplots(1, 2, sharey=True)
     bars = {}
     for result in results:
-        number = series.index(_series_label(result))
-        place = panels.index(data_label(result)) + (number - (len(series) - 1) / 2) * height
-        for axes, error in ((ece_axes, result.ece), (mce_axes, result.mce)):
-            bars[number] = axes.barh(place, error or 0, 0.9 * height, color=_colour(number))
+        number = series.index(series_label(result))
+        place = panels.index(result.setup.data_label) + (number - (len(series) - 1) / 2) * height
+        for axes, error in ((ece_axes, result.scores["ece"]), (mce_axes, result.scores["mce"])):
+            bars[number] = axes.barh(place, error or 0, 0.9 * height, color=colour(number))
             text = "too few queries" if error is None else f"{error:.3f}"
             axes.bar_label(bars[number], [text], padding=3, fontsize=8)
     for axes, name in ((ece_axes, "Expected"), (mce_axes, "Maximum")):
@@ -102,14 +74,15 @@ def errors_figure(results: Sequence[Result]) -> Figure:
     ece_axes.invert_yaxis()
     handles = [bars[number] for number in range(len(series))]
     figure.legend(handles, series, loc="outside upper center", ncols=2)
-    _footnote(
-        figure, f"{results[0].bins} bins; MCE leaves out those of under {FEWEST_FOR_MCE} queries."
+    footnote(
+        figure,
+        f"{results[0].setup.bins} bins; MCE leaves out those of under {FEWEST_FOR_MCE} queries.",
     )
     return figure
 
 
 def _draw_curve(axes: Axes, bins: Reliability, number: int) -> None:
-    plot = partial(axes.plot, color=_colour(number), marker=MARKERS[number % len(MARKERS)], ms=3.5)
+    plot = partial(axes.plot, color=colour(number), marker=marker(number), ms=3.5)
     thin = ~bins.well_filled
     plot(bins.confidence[thin], bins.accuracy[thin], ls="", mfc="white", mew=0.7)
     plot(bins.confidence[~thin], bins.accuracy[~thin], linewidth=1.2)
@@ -118,24 +91,4 @@ def _draw_curve(axes: Axes, bins: Reliability, number: int) -> None:
 def _draw_counts(axes: Axes, bins: Reliability, number: int, of: int) -> None:
     width = 0.9 / len(bins.counts) / of
     lefts = bins.edges[:-1] + 0.05 / len(bins.counts) + number * width
-    axes.bar(lefts, bins.counts, width, align="edge", color=_colour(number))
-
-
-def _panels_and_series(results: Sequence[Result]) -> tuple[list[str], list[str]]:
-    return list(dict.fromkeys(map(data_label, results))), list(
-        dict.fromkeys(map(_series_label, results))
-    )
-
-
-def _series_label(result: Result) -> str:
-    approx = f"MC, {result.samples} samples" if result.samples else "naive"
-    notes = result.preset + (", transductive" if result.transductive else "")
-    return f"{result.run} ({notes}), {approx}"
-
-
-def _colour(number: int) -> str:
-    return COLOURS[number % len(COLOURS)]
-
-
-def _footnote(figure: Figure, text: str) -> None:
-    figure.supxlabel(text, fontsize=7.5, color="0.35")
+    axes.bar(lefts, bins.counts, width, align="edge", color=colour(number))

@@ -66,8 +66,8 @@ def _summary(recent: deque[tuple[float, Status]]) -> str:
     parts = []
     if losses := [status.loss for _, status in recent if status.loss is not None]:
         parts.append(f"loss {fmean(losses):.3f}")
-    if last.validation_accuracy is not None:
-        parts.append(f"val {last.validation_accuracy:.2%}")
+    if last.validation:
+        parts.append(f"val {last.validation}")
     if first.step < last.step < last.steps:
         pace = (last_at - first_at) / (last.step - first.step)
         left = pace * (last.phase_end - last.step) + last.seconds_after_phase

@@ -40,8 +40,12 @@ class Validation:
     phase: str
     seconds: float
     training: dict[str, float]  # losses and diagnostics, averaged since the last validation
-    accuracy: float
+    accuracy: float | None  # None in regression
     nll: float
+
+    @property
+    def summary(self) -> str:
+        return f"NLL {self.nll:.3f}" if self.accuracy is None else f"{self.accuracy:.2%}"
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
         reason = str(error).replace("`$.", "`")
         raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
     block_keys = [field.name for field in dataclasses.fields(Block)]
-    for key in (key for block in tree["network"]["blocks"] for key in block):
+    for key in (key for block in changes.get("network.blocks", ()) for key in block):
         if key not in block_keys:
             raise unknown_name("setting of a block", key, block_keys)
     return changed

@@ -12,6 +12,7 @@ Count = Annotated[int, Meta(ge=1)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
+Activation = Literal["relu", "tanh", "silu"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 
 
@@ -25,10 +26,20 @@ class Block:
 
 @dataclass(frozen=True)
 class Network:
-    blocks: Annotated[tuple[Block, ...], Meta(min_length=1)]
+    blocks: tuple[Block, ...]
     head: Literal["linear", "euclidean", "cosine"]
     shrinkage: Positive = 1.0
     transductive: bool = False
+    grid: Natural = 0
+
+
+@dataclass(frozen=True)
+class Regressor:
+    widths: Annotated[tuple[Count, ...], Meta(min_length=1)]
+    activation: Activation
+    adapted: Literal["all", "biases"]
+    standardise: bool
+    noise: NonNegative
 
 
 @dataclass(frozen=True)
@@ -53,10 +64,12 @@ class WarmStart:
 class Training:
     steps: Count
     optimiser: Optimiser
+    tasks_per_step: Count = 1
     frozen_blocks: Natural = 0
     shifted_tasks: bool = False
     validations_per_phase: Count = 4
     validation_episodes: Count = 100
+    validation_samples: Natural = 0
 
 
 @dataclass(frozen=True)
@@ -79,17 +92,62 @@ class Balancing:
 
 
 @dataclass(frozen=True)
+class Implicit:
+    """SImBa's own settings."""
+
+    generator: tuple[Count, ...]
+    discriminator: tuple[Count, ...]
+    discriminator_step_size: Positive
+    discriminator_optimiser: Optimiser
+    inner_samples: Count
+    outer_samples: Count
+    discriminator_samples: Count
+    noise_size: Count = 100
+    activation: Activation = "relu"
+    spread: Positive = 0.02
+    adapted: Literal["all", "last"] = "all"
+    learned_steps: bool = False
+    objective: Literal["mean-of-logs", "log-of-mean"] = "mean-of-logs"
+    delta: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    clipped_tasks: Natural = 0
+
+
+@dataclass(frozen=True)
 class Recipe:
-    network: Network
-    warm_start: WarmStart
+    """A section that a method has no use for is None."""
+
     training: Training
+    network: Network | None = None
+    regressor: Regressor | None = None
+    warm_start: WarmStart | None = None
     inner: InnerLoop | None = None
     taml: Balancing | None = None
+    simba: Implicit | None = None
 
     def __post_init__(self) -> None:
-        head, frozen = self.network.head, self.training.frozen_blocks
-        if head == "linear" and not self.inner:
+        if not self.network:
+            return
+        if self.network.head == "linear" and not self.inner:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
-        all_frozen = self.warm_start.share and frozen >= len(self.network.blocks)
-        if head == "euclidean" and all_frozen and not self.taml:
+        if self.warm_start_share and not self.network.blocks:
+            raise ValueError("warm_start.share must be 0 when network.blocks is empty")
+        all_frozen = self.frozen_blocks >= len(self.network.blocks)
+        if self.network.head == "euclidean" and all_frozen and not (self.taml or self.simba):
             raise ValueError("training.frozen_blocks leaves a euclidean head nothing to learn")
+
+    @property
+    def warm_start_share(self) -> float:
+        return self.warm_start.share if self.warm_start else 0.0
+
+    @property
+    def frozen_blocks(self) -> int:
+        """None without a warm start, or they would stay random."""
+        return self.training.frozen_blocks if self.warm_start_share else 0
+
+    @property
+    def transductive(self) -> bool:
+        return bool(self.network and self.network.transductive)
+
+    @property
+    def fixed_ways(self) -> bool:
+        return not self.network or self.network.head == "linear"

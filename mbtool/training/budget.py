@@ -2,20 +2,21 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
-from mbtool.episode import Episode, EpisodeSettings
+from mbtool.episode import Episode
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods.tracing import seed_for
 from mbtool.runs.checkpoints import untrained_method
 from mbtool.runs.run import RunSettings
+from mbtool.training.batches import read_batches
 from mbtool.training.step import PhaseStep
 
+CALLS = 35
 UNTIMED_CALLS = 3  # tracing and cold caches
-TIMED_CALLS = 15
 
 
 def steps_within(seconds: float, settings: RunSettings, dataset: Dataset) -> int:
@@ -25,10 +26,10 @@ def steps_within(seconds: float, settings: RunSettings, dataset: Dataset) -> int
         phase.share * seconds_per_step(PhaseStep(phase, method.inputs), settings, dataset)
         for phase in phases
     )
-    answer = Predictor(method, samples=0).answer
-    per_answer = _seconds_per_episode(
-        lambda episode: answer(episode, seed_for(0, 0)), settings.episodes, settings, dataset
-    )
+    answer = Predictor(method, training.validation_samples).answer
+    stream = Stream("val", settings.episodes, seed=0)
+    episodes = read_episodes(dataset, stream, settings.inputs, 0, CALLS)
+    per_answer = _mean_seconds(lambda episode: answer(episode, seed_for(0, 0)), episodes)
     answers = len(phases) * training.validations_per_phase * training.validation_episodes
     return max(1, round((seconds - answers * per_answer) / per_step))
 
@@ -39,27 +40,17 @@ def seconds_per_step(step: PhaseStep, settings: RunSettings, dataset: Dataset) -
     for group in step.phase.groups.values():
         variables += group.variables.values()
     before = [variable.numpy() for variable in variables]
-    seconds = _seconds_per_episode(
-        lambda episode: step.run(episode, seed_for(0, 0), 0.0),
-        step.phase.episodes,
-        settings,
-        dataset,
-    )
+    batches = read_batches(dataset, step.phase, settings, range(CALLS))
+    seconds = _mean_seconds(lambda batch: step.run(batch, seed_for(0, 0), 0.0), batches)
     for variable, value in zip(variables, before, strict=True):
         variable.assign(value)
     return seconds
 
 
-def _seconds_per_episode(
-    call: Callable[[Episode], object],
-    shape: EpisodeSettings,
-    settings: RunSettings,
-    dataset: Dataset,
-) -> float:
+def _mean_seconds(call: Callable[[Episode], object], episodes: Iterable[Episode]) -> float:
     """Reading the episode included."""
-    stream = Stream("train", shape, settings.seed)
     durations, last = [], time.perf_counter()
-    for episode in read_episodes(dataset, stream, settings.inputs, 0, UNTIMED_CALLS + TIMED_CALLS):
+    for episode in episodes:
         call(episode)
         durations.append(time.perf_counter() - last)
         last += durations[-1]

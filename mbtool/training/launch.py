@@ -12,7 +12,7 @@ from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.sampler import Stream
 from mbtool.errors import MbtoolError
 from mbtool.files import replace_folder, scratch_beside
-from mbtool.methods import entry_for
+from mbtool.methods import preset_for
 from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.overrides import flatten, override
@@ -73,7 +73,8 @@ def _last_prepared(workspace: Workspace) -> str:
 
 def _resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     episodes = replace(dataset.info.episodes, **options.episode_changes)
-    recipe = override(entry_for(options.method).presets[options.preset], options.overrides)
+    preset = preset_for(options.method, options.preset, dataset.input_format.kind)
+    recipe = override(preset, options.overrides)
     for split in ("train", "val"):
         dataset.check(Stream(split, episodes, options.seed))
     return RunSettings(
@@ -92,6 +93,8 @@ def _resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
 def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
     """Its episodes are as wide and deep as asked, or as the data allows."""
     classes, warm_start = dataset.store.classes_in("train"), recipe.warm_start
+    if not warm_start:
+        return recipe
     ways = min(warm_start.ways, len(classes))
     shots = min(warm_start.shots, *(stored.count - 1 for stored in classes))
     return replace(recipe, warm_start=replace(warm_start, ways=ways, shots=shots))

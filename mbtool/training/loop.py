@@ -2,13 +2,13 @@
 
 import itertools
 import logging
+import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
-
-import numpy as np
 
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream
@@ -20,6 +20,7 @@ from mbtool.methods.tracing import seed_for
 from mbtool.metrics.progress import Status
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
+from mbtool.training.batches import read_batches
 from mbtool.training.budget import seconds_per_step
 from mbtool.training.signals import deferred_stop
 from mbtool.training.step import PhaseStep
@@ -39,7 +40,7 @@ class Trainer:
         phases = method.phases()
         self.phase_steps = [PhaseStep(phase, method.inputs) for phase in phases]
         self.spans = phase_spans(phases, self.training.steps)
-        self.predictor = Predictor(method, samples=0)
+        self.predictor = Predictor(method, self.training.validation_samples)
         self.weights = checkpoints.weights_of(method)
         self.state = dict(self.weights)
         for phase_step in self.phase_steps:
@@ -85,10 +86,7 @@ class Trainer:
         skips_in_a_row = 0
         for phase_step, span in zip(self.phase_steps, self.spans, strict=True):
             remaining = range(max(span.start, self.history.step), span.stop)
-            stream = Stream("train", phase_step.phase.episodes, self.settings.seed)
-            episodes = read_episodes(
-                self.dataset, stream, self.settings.inputs, remaining.start, remaining.stop
-            )
+            episodes = read_batches(self.dataset, phase_step.phase, self.settings, remaining)
             for step, episode in zip(remaining, episodes, strict=False):
                 progress = (step - span.start) / len(span)
                 metrics, taken = phase_step.run(
@@ -117,13 +115,14 @@ class Trainer:
             self.dataset, stream, self.settings.inputs, 0, self.training.validation_episodes
         )
         predictions = self.predictor(episodes, VALIDATION_SEED)
+        scores = {name: float(each.mean()) for name, each in predictions.per_episode().items()}
         validation = Validation(
             self.history.step,
             phase.name,
             self.history.seconds,
             training,
-            accuracy=float(predictions.accuracy_per_episode.mean()),
-            nll=float(np.nan_to_num(predictions.nll_per_episode.mean(), nan=np.inf).clip(max=1e30)),
+            accuracy=scores.get("accuracy"),
+            nll=scores["nll"] if math.isfinite(scores["nll"]) else sys.float_info.max,
         )
         self.history = replace(self.history, validations=[*self.history.validations, validation])
         if self.history.best is validation:
@@ -143,7 +142,7 @@ class Trainer:
             phase_end=min(to_come, default=self.training.steps),
             seconds_after_phase=sum(to_come.values()),
             loss=metrics.get(next(iter(phase.groups))),
-            validation_accuracy=validations[-1].accuracy if validations else None,
+            validation=validations[-1].summary if validations else None,
         )
 
 

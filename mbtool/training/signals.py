@@ -12,6 +12,7 @@ def deferred_stop() -> Iterator[list[int]]:
     previous = {
         number: signal.signal(number, lambda number, _frame: received.append(number))
         for number in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(number) != signal.SIG_IGN  # as SIGINT is in a background job
     }
     try:
         yield received

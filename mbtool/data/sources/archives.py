@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -19,12 +19,18 @@ def reading(archive: Path) -> Iterator[None]:
         raise damaged(archive, error, "Download it again.") from error
 
 
-def zipped_images(archive: Path, depth: int = 1) -> LabelledImages:
-    """The PNG files of a zip, each labelled with the last `depth` folders of its path."""
+def images_in_archives(patterns: Iterable[str], folder: Path, depth: int = 1) -> LabelledImages:
+    """Each image is labelled with the last `depth` folders of its path."""
+    for pattern in patterns:
+        for archive in sorted(folder.glob(pattern)):
+            yield from _zipped_images(archive, depth)
+
+
+def _zipped_images(archive: Path, depth: int) -> LabelledImages:
     with reading(archive), zipfile.ZipFile(archive) as zipped:
         members = [name for name in zipped.namelist() if _is_image(PurePosixPath(name), depth)]
         if not members:
-            raise ValueError("it holds no folders of PNG images")
+            raise ValueError("it holds no folders of PNG or JPEG images")
         for member in members:
             folders = PurePosixPath(member).parts[-depth - 1 : -1]
             yield "/".join(folders), decode(zipped.read(member))
@@ -33,4 +39,6 @@ def zipped_images(archive: Path, depth: int = 1) -> LabelledImages:
 def _is_image(path: PurePosixPath, depth: int) -> bool:
     # macOS adds a hidden ._name.png beside each file that it zips.
     hidden = path.name.startswith(".")
-    return path.suffix.lower() == ".png" and len(path.parts) > depth and not hidden
+    return (
+        path.suffix.lower() in (".png", ".jpg", ".jpeg") and len(path.parts) > depth and not hidden
+    )

@@ -1,13 +1,12 @@
 """CIFAR-FS: CIFAR-100 (Krizhevsky 2009) in the split of Bertinetto et al. (2019)."""
 
 from functools import partial
-from pathlib import Path
 
 from mbtool.data.sources import tfds
-from mbtool.data.sources.archives import zipped_images
-from mbtool.data.sources.source import ANY_SHOT_PHOTOS, LabelledImages, LocalFiles, Source
+from mbtool.data.sources.archives import images_in_archives
+from mbtool.data.sources.source import ANY_SHOT_PHOTOS, LocalFiles, Source, split_by_lists
 
-ARCHIVES = "cifar_fs*.zip"
+ARCHIVES = ("cifar_fs*.zip",)
 VALIDATION_CLASSES = {
     "beaver", "beetle", "butterfly", "camel", "cattle", "crab", "crocodile", "flatfish", "lamp",
     "maple_tree", "motorcycle", "otter", "sea", "shark", "television", "tractor",
@@ -19,24 +18,13 @@ TEST_CLASSES = {
 }  # fmt: skip
 
 
-def _read(folder: Path) -> LabelledImages:
-    for archive in sorted(folder.glob(ARCHIVES)):
-        yield from zipped_images(archive)
-
-
-def _split_of(name: str) -> str:
-    if name in TEST_CLASSES:
-        return "test"
-    return "val" if name in VALIDATION_CLASSES else "train"
-
-
 CIFAR_FS = Source(
     name="cifar_fs",
     size=32,
     channels=3,
     episodes=ANY_SHOT_PHOTOS,
-    split_rule=lambda names: {name: _split_of(name) for name in names},
+    split_rule=partial(split_by_lists, VALIDATION_CLASSES, TEST_CLASSES),
     fetch=partial(tfds.download, "cifar100"),
-    local=LocalFiles((ARCHIVES,), _read),
+    local=LocalFiles(ARCHIVES, partial(images_in_archives, ARCHIVES)),
     full_count=60_000,
 )

@@ -1,9 +1,10 @@
 """Omniglot (Lake et al. 2015) in the split of Vinyals et al. (2016)."""
 
+from functools import partial
 from pathlib import Path
 
 from mbtool.data.sources import tfds
-from mbtool.data.sources.archives import zipped_images
+from mbtool.data.sources.archives import images_in_archives
 from mbtool.data.sources.source import ANY_SHOT_DRAWINGS, LabelledImages, LocalFiles, Source
 
 ARCHIVES = ("images_background.zip", "images_evaluation.zip")
@@ -14,11 +15,6 @@ TEST_ALPHABETS = {
 }  # fmt: skip
 # The split cuts this one alphabet in two.
 TEST_GURMUKHI = {"character42", "character43", "character44", "character45"}
-
-
-def _read(folder: Path) -> LabelledImages:
-    for archive in ARCHIVES:
-        yield from zipped_images(folder / archive, depth=2)
 
 
 def _download(scratch: Path, folder: Path | None) -> LabelledImages:
@@ -42,7 +38,7 @@ OMNIGLOT = Source(
     episodes=ANY_SHOT_DRAWINGS,
     split_rule=lambda names: {name: _split_of(name) for name in names},
     fetch=_download,
-    local=LocalFiles(ARCHIVES, _read),
+    local=LocalFiles(ARCHIVES, partial(images_in_archives, ARCHIVES, depth=2)),
     full_count=32_460,
     rotations=True,
 )

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from mbtool.data.store import SplitRule
-from mbtool.episode import EpisodeSettings
+from mbtool.episode import EpisodeSettings, Kind
 
-LabelledImages = Iterator[tuple[str, Image.Image]]
+LabelledImages = Iterator[tuple[str, Image.Image | np.ndarray]]  # or vectors, by `Source.kind`
 
 ANY_SHOT_DRAWINGS = EpisodeSettings(ways=10, shots=(1, 15), queries=5)
 ANY_SHOT_PHOTOS = EpisodeSettings(ways=5, shots=(1, 15), queries=15)
@@ -36,16 +36,25 @@ class Source:
     local: LocalFiles | None = None
     full_count: int | None = None  # images in the original, to notice a reduced copy
     rotations: bool = False  # each quarter turn of a class is a class of its own
+    kind: Kind = "images"
+    digest: str | None = None  # of what `fetch` reads, where that can change
+    encoder: str | None = None
+    reduced: str | None = None
 
 
 def all_for_testing(names: list[str]) -> dict[str, str]:
     return dict.fromkeys(names, "test")
 
 
-def split_at_random(names: list[str]) -> dict[str, str]:
-    """64, 16 and 20% of the classes; all for testing if a split would have fewer than five."""
+def split_by_lists(validation: set[str], test: set[str], names: list[str]) -> dict[str, str]:
+    held_out = dict.fromkeys(validation, "val") | dict.fromkeys(test, "test")
+    return {name: held_out.get(name, "train") for name in names}
+
+
+def split_at_random(names: list[str], fewest: int = 5) -> dict[str, str]:
+    """64, 16 and 20% of the classes; all for testing if a split would have too few."""
     validation, test = round(0.16 * len(names)), round(0.2 * len(names))
-    if validation < 5:
+    if validation < fewest:
         return all_for_testing(names)
     splits = ["val"] * validation + ["test"] * test + ["train"] * (len(names) - validation - test)
     shuffled = np.random.RandomState(0).permutation(splits).tolist()

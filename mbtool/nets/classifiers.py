@@ -1,57 +1,35 @@
-"""The classifiers that methods adapt: a whole network, or a head set from the class means."""
+"""Learners that classify: a whole network, or a head set from the class means."""
 
 import math
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 from mbtool.episode import Examples, InputFormat
 from mbtool.nets import classes
 from mbtool.nets.convnet import ConvNet
+from mbtool.nets.learner import Learner, Task
+from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import Network
 
 
-class Task(NamedTuple):
-    """A support set, with all that adaptation cannot change computed once."""
+def build_classifier(
+    settings: Network, inputs: InputFormat, variables: Variables, ways: int
+) -> "Classifier":
+    if settings.head == "linear":
+        return WholeNetwork(settings, inputs, variables, ways)
+    head = CosineHead if settings.head == "cosine" else EuclideanHead
+    return head(settings, inputs, variables)
 
-    support: Examples  # as `Learner.encode` gives it
-    context: Weights  # what `encode` needs to treat queries alike
-    initial: Weights  # theta: the weights to adapt
 
-
-class Learner(ABC):
-    """Each `weights` argument holds the shared variables, overlaid by the task's own tensors."""
-
-    shapes: dict[str, tuple[int, ...]]  # of the adapted weights; 1 stands for any number of ways
+class Classifier(Learner):
+    class_by_class = True
 
     def __init__(self, settings: Network, inputs: InputFormat, variables: Variables) -> None:
         self.settings = settings
-        self.net = ConvNet(settings.blocks, inputs.shape, variables)
-
-    @abstractmethod
-    def begin(self, weights: Weights, support: Examples) -> Task: ...
-
-    @abstractmethod
-    def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
-        """[support, ways]: what the inner loop's loss is taken on."""
-
-    def finish(self, adapted: Weights, task: Task) -> Weights:
-        """The adapted weights, and whatever else of them a query needs."""
-        return adapted
-
-    def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        """The part of the way from inputs to outputs that adaptation leaves alone."""
-        return inputs
-
-    def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
-        """[examples, features]"""
-        return encoded
-
-    def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
-        """[examples, ways]"""
-        return dense(weights, "head", self.embed(weights, encoded))
+        self.net = ConvNet(settings, inputs.shape, variables)
 
     def _query_features(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         if self.settings.transductive:
@@ -59,8 +37,10 @@ class Learner(ABC):
         return self.net(weights, inputs)
 
 
-class WholeNetwork(Learner):
+class WholeNetwork(Classifier):
     """Every weight is adapted, and the head has a fixed number of ways."""
+
+    class_by_class = False
 
     def __init__(
         self, settings: Network, inputs: InputFormat, variables: Variables, ways: int
@@ -73,6 +53,9 @@ class WholeNetwork(Learner):
     def begin(self, weights: Weights, support: Examples) -> Task:
         return Task(support, context={}, initial={name: weights[name] for name in self.shapes})
 
+    def over_samples(self, function: Callable[[Weights], Any], sampled: Weights) -> Any:
+        return for_each_sample(function, sampled)  # convolutions do not broadcast
+
     def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
         return dense(weights, "head", self.net.fit(weights, task.support.inputs)[0])
 
@@ -83,7 +66,7 @@ class WholeNetwork(Learner):
         return self._query_features(weights, encoded)
 
 
-class EuclideanHead(Learner):
+class EuclideanHead(Classifier):
     """Only the head is adapted. It starts as minus the squared distance to each class's mean."""
 
     def __init__(self, settings: Network, inputs: InputFormat, variables: Variables) -> None:
@@ -96,14 +79,11 @@ class EuclideanHead(Learner):
         head = {"head/kernel": 2 * tf.transpose(means), "head/bias": -tf.reduce_sum(means**2, 1)}
         return Task(Examples(features, support.targets), moments, head)
 
-    def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
-        return self.outputs(weights, task.support.inputs)
-
     def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         return self._query_features(weights, inputs)
 
 
-class CosineHead(Learner):
+class CosineHead(Classifier):
     """Only the head is adapted. It starts as the cosine to each class's mean.
 
     Features are centred on the task, and whitened by its within-class scatter S: multiplied by
@@ -147,15 +127,6 @@ class CosineHead(Learner):
 
     def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
         return tf.exp(weights["head/log_sharpness"]) * dense(weights, "head", encoded)
-
-
-def build_learner(
-    settings: Network, inputs: InputFormat, variables: Variables, ways: int
-) -> Learner:
-    if settings.head == "linear":
-        return WholeNetwork(settings, inputs, variables, ways)
-    head = CosineHead if settings.head == "cosine" else EuclideanHead
-    return head(settings, inputs, variables)
 
 
 def _whiten(context: Weights, features: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,78 @@
+"""Predictions along x for a few regression tasks, to be drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mbtool import runtime
+from mbtool.data.sampler import sample_episode
+from mbtool.data.sources import sine_line
+from mbtool.episode import Episode, Examples
+from mbtool.evaluation import exact_bayes
+from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
+from mbtool.metrics.regression import ValuePredictions
+from mbtool.metrics.results import TaskCurves
+from mbtool.runs.run import Run
+from mbtool.workspace import Workspace
+
+TASKS = 4
+GRID_POINTS = 200
+
+
+def task_curves(
+    workspace: Workspace, runs: Sequence[Run], options: EvalOptions
+) -> list[TaskCurves]:
+    """The first episodes that the first run is scored on; none unless they have a single x."""
+    if any(
+        (run.settings.inputs.kind, run.settings.inputs.channels) != ("points", 1) for run in runs
+    ):
+        return []
+    runtime.load_tensorflow()
+    from mbtool.data.shards import read_episodes
+    from mbtool.evaluation.predictor import Predictor
+    from mbtool.runs.checkpoints import trained_method
+
+    trials = [plan_trials(workspace, run, options)[0] for run in runs]
+    first = trials[0]
+    episodes = list(read_episodes(first.dataset, first.stream, first.run.settings.inputs, 0, TASKS))
+    grids = [_grid(first, episode) for episode in episodes]
+    along_grid = [
+        Episode(episode.support, Examples(grid.reshape(-1, 1, 1, 1), np.zeros_like(grid)))
+        for episode, grid in zip(episodes, grids, strict=True)
+    ]
+    answers = {
+        trial.run.name: Predictor(trained_method(trial.run), trial.samples)(
+            along_grid, options.seed
+        )
+        for trial in trials
+    }
+    if first.has_exact_answer:
+        answers[exact_bayes.NAME] = exact_bayes.exact_predictions(along_grid)
+    return [
+        TaskCurves(
+            x=grid,
+            support=(support.inputs.ravel(), support.targets),
+            queries=(query.inputs.ravel(), query.targets),
+            truth=sine_line.truth(_task_name(first, index), grid)
+            if first.has_exact_answer
+            else None,
+            predictions={
+                name: (answer.mean[index], answer.deviation[index])
+                for name, answer in answers.items()
+                if isinstance(answer, ValuePredictions)
+            },
+        )
+        for index, ((support, query), grid) in enumerate(zip(episodes, grids, strict=True))
+    ]
+
+
+def _grid(trial: Trial, episode: Episode) -> np.ndarray:
+    seen = np.concatenate([episode.support.inputs, episode.query.inputs])
+    low, high = sine_line.X_RANGE if trial.has_exact_answer else (seen.min(), seen.max())
+    return np.linspace(low, high, GRID_POINTS, dtype=np.float32)
+
+
+def _task_name(trial: Trial, index: int) -> str:
+    tasks = trial.dataset.store.classes_in(trial.stream.split)
+    row = sample_episode(tasks, trial.stream, index).query_indices[0]
+    return next(task.name for task in tasks if task.start <= row < task.start + task.count)

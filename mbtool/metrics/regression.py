@@ -1,0 +1,41 @@
+"""Scores of a regressor's predictive distributions over many episodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mbtool.metrics.intervals import mean_interval
+from mbtool.metrics.predictions import Predictions, Scores
+
+QUANTILES = np.arange(1, 20) / 20
+
+
+@dataclass(frozen=True)
+class ValuePredictions(Predictions):
+    """All are [episodes, queries], and include the observation noise."""
+
+    targets: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+    log_density: np.ndarray  # at the target
+    cdf: np.ndarray  # at the target
+
+    @property
+    def observed_quantiles(self) -> np.ndarray:
+        """The share of the targets at or below each predicted quantile."""
+        return np.mean(self.cdf.reshape(-1, 1) <= QUANTILES, axis=0)
+
+    def per_episode(self) -> dict[str, np.ndarray]:
+        return {
+            "mse": np.mean((self.mean - self.targets) ** 2, axis=1, dtype=np.float64),
+            "nll": -self.log_density.mean(axis=1, dtype=np.float64),
+        }
+
+    def scores(self, bins: int) -> Scores:
+        scores: Scores = {}
+        for name, values in self.per_episode().items():
+            scores[name], scores[f"{name}_ci95"] = mean_interval(values)
+        observed = self.observed_quantiles
+        scores["calibration_error"] = float(np.abs(observed - QUANTILES).mean())
+        scores["coverage90"] = float(observed[-1] - observed[0])
+        return scores

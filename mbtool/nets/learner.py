@@ -1,0 +1,52 @@
+"""A learner is the predictor that a method adapts to a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from mbtool.episode import Examples
+from mbtool.nets.weights import Weights, dense
+
+
+class Task(NamedTuple):
+    """A support set, with all that adaptation cannot change computed once."""
+
+    support: Examples  # as `Learner.encode` gives it
+    context: Weights  # what `encode` needs to treat queries alike
+    initial: Weights  # theta: the weights to adapt
+
+
+class Learner(ABC):
+    """Each `weights` argument holds the shared variables, overlaid by the task's own tensors."""
+
+    shapes: dict[str, tuple[int, ...]]  # of the adapted weights
+    class_by_class = False  # then their last axis is the classes, and `shapes` has 1 for it
+
+    @abstractmethod
+    def begin(self, weights: Weights, support: Examples) -> Task: ...
+
+    def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
+        """[support, outputs]: what the inner loop's loss is taken on."""
+        return self.outputs(weights, task.support.inputs)
+
+    def finish(self, adapted: Weights, task: Task) -> Weights:
+        """The adapted weights, and whatever else of them a query needs."""
+        return adapted
+
+    def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
+        """The part of the way from inputs to outputs that adaptation leaves alone."""
+        return inputs
+
+    def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
+        """[examples, features]"""
+        return encoded
+
+    def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
+        """[examples, outputs]"""
+        return dense(weights, "head", self.embed(weights, encoded))
+
+    def over_samples(self, function: Callable[[Weights], Any], sampled: Weights) -> Any:
+        """Apply the above to weights whose first axis is samples: all at once, by broadcasting."""
+        return function(sampled)

@@ -1,0 +1,49 @@
+"""The look that all figures share."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.typing import RcKeyType
+
+from mbtool.metrics.results import Result
+
+# Okabe and Ito's colours, with markers that tell the curves apart in grey print too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^Dv<>PX"
+STYLE: dict[RcKeyType, object] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "mbtool",  # the same figure gives the same file
+    "text.parse_math": False,  # names stay text
+    "figure.constrained_layout.use": True,
+}
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def marker(number: int) -> str:
+    return MARKERS[number % len(MARKERS)]
+
+
+def footnote(figure: Figure, text: str) -> None:
+    figure.supxlabel(text, fontsize=7.5, color="0.35")
+
+
+def panels_and_series(results: Sequence[Result]) -> tuple[list[str], list[str]]:
+    """A panel for each data set, and a series for each run and approximation."""
+    panels = dict.fromkeys(result.setup.data_label for result in results)
+    return list(panels), list(dict.fromkeys(map(series_label, results)))
+
+
+def series_label(result: Result) -> str:
+    setup = result.setup
+    if not setup.preset:
+        return setup.run
+    approx = f"MC, {setup.samples} samples" if setup.samples else "naive"
+    return f"{setup.run} ({setup.preset}{', transductive' * setup.transductive}), {approx}"

@@ -1,0 +1,92 @@
+"""An evaluation as Rich tables, with the notes that say how to read them."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.console import Group, RenderableType
+
+from mbtool.episode import EpisodeSettings
+from mbtool.metrics.calibration import FEWEST_FOR_MCE
+from mbtool.metrics.predictions import Scores
+from mbtool.metrics.results import Evaluation, Result
+from mbtool.report.tables import plain_table
+
+
+class ScoreColumn(NamedTuple):
+    header: str
+    style: str
+    factor: float = 1
+
+
+COLUMNS = {
+    "accuracy": ScoreColumn("accuracy %", ".2f", 100),
+    "mse": ScoreColumn("MSE", "#.3g"),
+    "nll": ScoreColumn("NLL", ".4f"),
+    "ece": ScoreColumn("ECE", ".4f"),
+    "mce": ScoreColumn("MCE", ".3f"),
+    "calibration_error": ScoreColumn("cal. error", ".4f"),
+    "coverage90": ScoreColumn("90% cover", ".3f"),
+}
+
+
+def evaluation_report(evaluation: Evaluation) -> RenderableType:
+    parts: list[RenderableType] = []
+    everything = evaluation.results + evaluation.references
+    for _, results in itertools.groupby(everything, key=lambda result: result.setup.run):
+        parts += [_run_report(list(results), evaluation), ""]
+    return Group(*parts, *dict.fromkeys(_notes(evaluation)))
+
+
+def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType:
+    first, keys = results[0].setup, [key for key in COLUMNS if key in results[0].scores]
+    table = plain_table(["data", "approx"], [COLUMNS[key].header for key in keys])
+    for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
+        for index, row in enumerate(rows):
+            approx = row.setup.approx + f" ({row.setup.samples})" * bool(row.setup.samples)
+            cells = (_cell(row.scores, key) for key in keys)
+            table.add_row("" if index else row.setup.data_label, approx, *cells)
+        if paired := evaluation.mc_minus_naive.get((first.run, data)):
+            table.add_row("", "mc - naive", *(_cell(paired, key, "+") for key in keys))
+    recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
+    episodes = EpisodeSettings(first.ways or 1, first.shots, first.queries)
+    title = f"{first.run} ({recipe}{', transductive' * first.transductive})"
+    return Group(f"{title}: {first.episodes} episodes, {episodes}", table, *_bounds(results))
+
+
+def _cell(scores: Scores, key: str, sign: str = "") -> str:
+    _, style, factor = COLUMNS[key]
+    value, half_width = scores.get(key), scores.get(f"{key}_ci95")
+    if value is None:
+        return "-" if key in scores else ""
+    interval = "" if half_width is None else f" ± {factor * half_width:{style}}"
+    return f"{factor * value:{sign}{style}}{interval}"
+
+
+def _bounds(results: list[Result]) -> Iterator[str]:
+    """For the first approximation on each data set."""
+    firsts = [row for row in results if row.setup.approx == results[0].setup.approx]
+    for key, title, style in (
+        ("error_bound95", "Certified error, at most", ".2%"),
+        ("pac_bayes_estimate", "PAC-Bayes estimate of the samples' NLL", ".3f"),
+    ):
+        if values := [
+            f"{row.scores[key]:{style}} on {row.setup.data}"
+            for row in firsts
+            if row.scores.get(key)
+        ]:
+            yield f"{title} ({firsts[0].setup.approx}): {', '.join(values)}."
+
+
+def _notes(evaluation: Evaluation) -> Iterator[str]:
+    yield "± is a 95% interval over episodes; differences are paired."
+    for row in evaluation.results:
+        if row.setup.reduced:
+            yield f"{row.setup.data}: a reduced copy, {row.setup.reduced}."
+        if "mce" in row.scores:
+            thin = f"bins of fewer than {FEWEST_FOR_MCE} queries"
+            yield f"ECE and MCE use {row.setup.bins} bins; MCE leaves out {thin}."
+        if row.scores.get("error_bound95"):
+            yield "A certificate holds with 95% confidence, for new episodes of these images."
+        if row.scores.get("pac_bayes_estimate"):
+            yield "The PAC-Bayes value is no guarantee: its loss is unbounded, its KL estimated."

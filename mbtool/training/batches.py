@@ -1,0 +1,38 @@
+"""The episodes that each training step takes."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mbtool.data.dataset import Dataset
+from mbtool.data.sampler import Stream
+from mbtool.data.shards import read_episodes
+from mbtool.episode import Episode, Examples
+from mbtool.methods.contract import Phase
+from mbtool.runs.run import RunSettings
+
+
+def read_batches(
+    dataset: Dataset, phase: Phase, settings: RunSettings, steps: range
+) -> Iterator[Episode]:
+    """One episode a step, or several stacked; those then share one draw of the shots."""
+    fewest, most = phase.episodes.shots
+    shape = phase.episodes if phase.tasks == 1 else replace(phase.episodes, shots=(most, most))
+    first, last = phase.tasks * steps.start, phase.tasks * steps.stop
+    episodes = read_episodes(
+        dataset, Stream("train", shape, settings.seed), settings.inputs, first, last
+    )
+    if phase.tasks == 1:
+        yield from episodes
+        return
+    for step in steps:
+        supports, queries = zip(*itertools.islice(episodes, phase.tasks), strict=True)
+        rng = np.random.RandomState([settings.seed, step])
+        shots = rng.randint(fewest, most + 1, shape.ways, dtype=np.int32)
+        kept = (np.arange(most) < shots[:, None]).ravel()
+        yield Episode(
+            Examples(*(np.stack(part)[:, kept] for part in zip(*supports, strict=True))),
+            Examples(*(np.stack(part) for part in zip(*queries, strict=True))),
+        )
