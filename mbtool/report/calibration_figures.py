@@ -46,6 +46,7 @@ def reliability_figure(results: Sequence[Result]) -> Figure:
     bottoms[0].set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     bottoms[0].set_ylim(0.5, 2 * most)
     bottoms[0].minorticks_off()
+    figure.align_ylabels()
     handles = [lines[number] for number in range(len(series))]
     figure.legend(handles, series, loc="outside upper center", ncols=min(len(panels), 2))
     footnote(figure, f"Hollow: bins of under {FEWEST_FOR_MCE} queries, left out of MCE.")

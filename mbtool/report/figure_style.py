@@ -20,6 +20,7 @@ STYLE: dict[RcKeyType, object] = {
     "svg.hashsalt": "mbtool",  # the same figure gives the same file
     "text.parse_math": False,  # names stay text
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.wspace": 0.07,
 }
 
 
