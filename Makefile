@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/mbtool demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,85 @@
+"""The networks and schedules that methods share, so that they are compared fairly."""
+
+from dataclasses import replace
+
+from mbtool.episode import Kind
+from mbtool.settings.recipe import (
+    Block,
+    InnerLoop,
+    Network,
+    Optimiser,
+    Recipe,
+    Regressor,
+    Training,
+    WarmStart,
+)
+
+Presets = dict[Kind, dict[str, Recipe]]
+
+WARM_START = WarmStart(
+    share=0.5, optimiser=Optimiser(8e-3, anneal=True, beta_2=0.99, weight_decay=0.05)
+)
+
+CONV4 = Network(blocks=(Block(64),) * 4, head="linear")
+
+# Appendix A.2 of the TAML paper, which trains its baselines alike.
+PAPER = Recipe(
+    network=CONV4,
+    warm_start=replace(WARM_START, share=0.0),
+    training=Training(steps=60_000, optimiser=Optimiser(1e-3), validations_per_phase=60),
+    inner=InnerLoop(steps=5, step_size=0.05),
+)
+
+TUNED = Recipe(
+    network=Network(
+        blocks=(
+            Block(32, kernel=5, stride=2, pool=1),
+            Block(48),
+            Block(96, pool=1),
+            Block(96),
+            Block(128),
+        ),
+        head="cosine",
+        grid=2,
+    ),
+    warm_start=WARM_START,
+    training=Training(
+        steps=6000,
+        optimiser=Optimiser(3e-3, anneal=True, clip_norm=1.0),
+        frozen_blocks=5,
+        shifted_tasks=True,
+    ),
+)
+
+# Appendix B of the SImBa paper.
+PAPER_REGRESSOR = Regressor((40, 40, 40), "tanh", adapted="all", standardise=False, noise=0.3)
+TUNED_REGRESSION = Recipe(
+    regressor=Regressor((48, 48, 48), "silu", adapted="biases", standardise=True, noise=0.0),
+    training=Training(
+        steps=10_000,
+        optimiser=Optimiser(5e-3, anneal=True, beta_2=0.99, clip_norm=1.0),
+        tasks_per_step=16,
+        validations_per_phase=6,
+        validation_episodes=500,
+        validation_samples=10,
+    ),
+)
+
+
+def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None = None) -> Presets:
+    """On features, a paper's network is one hidden layer, and a tuned one is the head alone."""
+    assert paper.network and tuned.network
+    paper_on_features = paper_on_features or paper
+    hidden = replace(paper.network, blocks=(Block(128, kernel=1, pool=1),))
+    return {
+        "images": {"paper": paper, "tuned": tuned},
+        "features": {
+            "paper": replace(paper_on_features, network=hidden, warm_start=None),
+            "tuned": replace(
+                tuned,
+                network=replace(tuned.network, blocks=()),
+                warm_start=None,
+                training=replace(tuned.training, frozen_blocks=0, shifted_tasks=False),
+            ),
+        },
+    }

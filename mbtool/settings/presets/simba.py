@@ -1,0 +1,98 @@
+"""SImBa. The paper's three settings are from its appendices B and C, and Table 2."""
+
+from dataclasses import replace
+
+from mbtool.settings.presets.shared import (
+    CONV4,
+    PAPER,
+    PAPER_REGRESSOR,
+    TUNED,
+    TUNED_REGRESSION,
+    Presets,
+    for_classes,
+)
+from mbtool.settings.recipe import (
+    Block,
+    Implicit,
+    InnerLoop,
+    Optimiser,
+    Recipe,
+)
+
+_ON_POINTS = Recipe(
+    regressor=PAPER_REGRESSOR,
+    training=replace(PAPER.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
+    inner=InnerLoop(steps=5, step_size=1e-3),
+    simba=Implicit(
+        generator=(256, 1024),
+        discriminator=(512, 100),
+        discriminator_step_size=1e-3,
+        discriminator_optimiser=Optimiser(1e-5),
+        inner_samples=64,
+        outer_samples=64,
+        discriminator_samples=512,
+        clipped_tasks=50_000,
+    ),
+)
+_ON_IMAGES = Recipe(
+    network=replace(CONV4, blocks=(Block(32),) * 4),
+    training=replace(PAPER.training, optimiser=Optimiser(1e-5), tasks_per_step=2),
+    inner=InnerLoop(steps=5, step_size=1e-2),
+    simba=Implicit(
+        generator=(256, 1024),
+        discriminator=(1024, 256, 100),
+        discriminator_step_size=3e-6,
+        discriminator_optimiser=Optimiser(1e-6),
+        inner_samples=8,
+        outer_samples=8,
+        discriminator_samples=8,
+    ),
+)
+_ON_FEATURES = Recipe(
+    training=replace(PAPER.training, optimiser=Optimiser(1e-3), tasks_per_step=10),
+    inner=InnerLoop(steps=5, step_size=0.1),
+    simba=Implicit(
+        generator=(512,),
+        discriminator=(512, 100),
+        discriminator_step_size=1e-3,
+        discriminator_optimiser=Optimiser(5e-5),
+        inner_samples=32,
+        outer_samples=32,
+        discriminator_samples=32,
+    ),
+)
+
+_SMALL_IMPLICIT = Implicit(
+    generator=(32, 8),
+    discriminator=(16,),
+    discriminator_step_size=0.3,
+    discriminator_optimiser=Optimiser(1e-3, anneal=True, clip_norm=1.0),
+    inner_samples=8,
+    outer_samples=10,
+    discriminator_samples=8,
+    noise_size=4,
+    activation="tanh",
+    spread=0.1,
+    adapted="last",
+    learned_steps=True,
+    objective="log-of-mean",
+)
+
+SIMBA: Presets = {
+    **for_classes(
+        paper=_ON_IMAGES,
+        paper_on_features=_ON_FEATURES,
+        tuned=replace(
+            TUNED,
+            training=replace(TUNED.training, validation_samples=10),
+            inner=InnerLoop(steps=3, step_size=0.03),
+            simba=replace(_SMALL_IMPLICIT, spread=0.01),
+        ),
+    ),
+    "points": {
+        "paper": _ON_POINTS,
+        "tuned": replace(
+            TUNED_REGRESSION, inner=InnerLoop(steps=5, step_size=0.01), simba=_SMALL_IMPLICIT
+        ),
+    },
+}
