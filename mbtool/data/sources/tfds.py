@@ -79,6 +79,9 @@ def download(
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             builder.download_and_prepare(download_config=config)
+    except tfds.core.download.download_manager.NonMatchingChecksumError as error:
+        cause = f"A file of '{name}' has the wrong checksum: it may be an error page, or altered."
+        raise MbtoolError(cause, remedy) from error
     except Exception as error:  # builders raise whatever their parsers and servers do
         reason = " ".join(str(error).split())[:300]
         raise MbtoolError(f"Fetching '{name}' failed ({reason}).", remedy) from error
