@@ -1,6 +1,5 @@
 """How long steps take on this machine, found by timing a few."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterable
 
@@ -15,8 +14,7 @@ from mbtool.runs.run import RunSettings
 from mbtool.training.batches import read_batches
 from mbtool.training.step import PhaseStep
 
-CALLS = 35
-UNTIMED_CALLS = 3  # tracing and cold caches
+CALLS = 16
 
 
 def steps_within(seconds: float, settings: RunSettings, dataset: Dataset) -> int:
@@ -28,8 +26,10 @@ def steps_within(seconds: float, settings: RunSettings, dataset: Dataset) -> int
     )
     answer = Predictor(method, training.validation_samples).answer
     stream = Stream("val", settings.episodes, seed=0)
-    episodes = read_episodes(dataset, stream, settings.inputs, 0, CALLS)
-    per_answer = _mean_seconds(lambda episode: answer(episode, seed_for(0, 0)), episodes)
+    per_answer = _mean_seconds(
+        lambda episode: answer(episode, seed_for(0, 0)),
+        lambda: read_episodes(dataset, stream, settings.inputs, 0, CALLS),
+    )
     answers = len(phases) * training.validations_per_phase * training.validation_episodes
     return max(1, round((seconds - answers * per_answer) / per_step))
 
@@ -40,18 +40,23 @@ def seconds_per_step(step: PhaseStep, settings: RunSettings, dataset: Dataset) -
     for group in step.phase.groups.values():
         variables += group.variables.values()
     before = [variable.numpy() for variable in variables]
-    batches = read_batches(dataset, step.phase, settings, range(CALLS))
-    seconds = _mean_seconds(lambda batch: step.run(batch, seed_for(0, 0), 0.0), batches)
+    seconds = _mean_seconds(
+        lambda batch: step.run(batch, seed_for(0, 0), 0.0),
+        lambda: read_batches(dataset, step.phase, settings, range(CALLS)),
+    )
     for variable, value in zip(variables, before, strict=True):
         variable.assign(value)
     return seconds
 
 
-def _mean_seconds(call: Callable[[Episode], object], episodes: Iterable[Episode]) -> float:
+def _mean_seconds(
+    call: Callable[[Episode], object], read: Callable[[], Iterable[Episode]]
+) -> float:
     """Reading the episode included."""
-    durations, last = [], time.perf_counter()
-    for episode in episodes:
+    for episode in read():  # untimed: each new size of support set is slow once
         call(episode)
-        durations.append(time.perf_counter() - last)
-        last += durations[-1]
-    return statistics.fmean(durations[UNTIMED_CALLS:])
+    finished_at = []
+    for episode in read():
+        call(episode)
+        finished_at.append(time.perf_counter())
+    return (finished_at[-1] - finished_at[0]) / (len(finished_at) - 1)
