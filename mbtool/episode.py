@@ -12,6 +12,9 @@ Array = Any
 Count = Annotated[int, Meta(ge=1)]
 # Features and the points of regression tasks are vectors, held as images of one pixel.
 Kind = Literal["images", "features", "points"]
+# What a preset is made for. Photos are images that are large, and not drawings.
+Domain = Literal[Kind, "photos"]
+SMALLEST_PHOTO = 64  # px
 
 
 class Examples(NamedTuple):
@@ -57,6 +60,11 @@ class InputFormat:
     drawings: bool  # strokes on a plain ground, always shown light on dark
     kind: Kind = "images"
     scales: Scales | None = None  # of points
+    training_classes: int = 0
+
+    @property
+    def domain(self) -> Domain:
+        return "photos" if self.size >= SMALLEST_PHOTO and not self.drawings else self.kind
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -44,8 +44,14 @@ class Dataset:
     def input_format(self) -> InputFormat:
         """The format of a network that trains on this data set."""
         summary = self.info.store
-        drawings = summary.background != "mixed"
-        return InputFormat(summary.size, summary.channels, drawings, summary.kind, summary.scales)
+        return InputFormat(
+            summary.size,
+            summary.channels,
+            drawings=summary.background != "mixed",
+            kind=summary.kind,
+            scales=summary.scales,
+            training_classes=summary.classes["train"],
+        )
 
     def has_split(self, split: str) -> bool:
         return self.info.store.classes[split] > 0

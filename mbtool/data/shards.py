@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
-from mbtool.episode import Episode, InputFormat
+from mbtool.episode import Episode, Examples, InputFormat
 from mbtool.files import FORMAT_VERSION, atomic_file
 
 EPISODES_PER_SHARD = 250
@@ -18,15 +18,30 @@ log = logging.getLogger(__name__)
 
 
 def read_episodes(
-    dataset: Dataset, stream: Stream, wanted: InputFormat, start: int, stop: int
+    dataset: Dataset,
+    stream: Stream,
+    wanted: InputFormat,
+    start: int,
+    stop: int,
+    lasting_labels: bool = False,
 ) -> Iterator[Episode]:
-    """Episodes number `start` to `stop - 1` of a stream, with their pixels."""
+    """Episodes number `start` to `stop - 1` of a stream, with their pixels.
+
+    `lasting_labels` number the classes within the split, not within each episode.
+    """
+    first_rows = [stored.start for stored in dataset.store.classes_in(stream.split)]
+
+    def examples(rows: np.ndarray, labels: np.ndarray) -> Examples:
+        if lasting_labels:
+            labels = np.searchsorted(first_rows, rows, side="right") - 1
+        return dataset.examples(rows, labels, wanted)
+
     for number in _shards_between(start, stop):
         first = number * EPISODES_PER_SHARD
         for episode in _read_shard(dataset, stream, number)[max(start - first, 0) : stop - first]:
             yield Episode(
-                dataset.examples(episode.support_indices, episode.support_labels, wanted),
-                dataset.examples(episode.query_indices, episode.query_labels, wanted),
+                examples(episode.support_indices, episode.support_labels),
+                examples(episode.query_indices, episode.query_labels),
             )
 
 

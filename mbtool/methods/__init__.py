@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from mbtool.episode import EpisodeSettings, InputFormat, Kind
+from mbtool.episode import Domain, EpisodeSettings, InputFormat
 from mbtool.errors import UsageError, unknown_name
 from mbtool.settings import presets
 from mbtool.settings.recipe import Recipe
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Entry(NamedTuple):
     implementation: str  # module:class
-    presets: Mapping[Kind, Mapping[str, Recipe]]
+    presets: Mapping[Domain, Mapping[str, Recipe]]
     samples: bool = False  # whether MC differs from naive
 
 
@@ -33,11 +33,11 @@ def entry_for(method: str) -> Entry:
     return METHODS[method]
 
 
-def preset_for(method: str, preset: str, kind: Kind) -> Recipe:
-    if kind not in entry_for(method).presets:
-        able = [name for name, entry in METHODS.items() if kind in entry.presets]
+def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
+    if domain not in entry_for(method).presets:
+        able = [name for name, entry in METHODS.items() if domain in entry.presets]
         raise UsageError(f"{method} only classifies.", f"For regression, use {' or '.join(able)}.")
-    return METHODS[method].presets[kind][preset]
+    return METHODS[method].presets[domain][preset]
 
 
 def build_method(

@@ -11,12 +11,15 @@ from mbtool.methods.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.distortions import shift_task
 from mbtool.methods.warm_start import warm_start_phase
 from mbtool.nets.classifiers import build_classifier
+from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.regressor import MlpRegressor
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import Optimiser
 
 SAMPLED = "sampled/"  # marks the tensors of a posterior whose first axis is the samples
+CALIBRATION_OPTIMISER = Optimiser(0.02, anneal=True)
 
 
 class AdaptiveMethod(Method):
@@ -31,12 +34,10 @@ class AdaptiveMethod(Method):
             self.learner = MlpRegressor(recipe.regressor, inputs, variables)
             return
         assert recipe.network
-        classifier = build_classifier(recipe.network, inputs, variables, self.episodes.ways)
-        self.learner = classifier
+        net = ConvNet(recipe.network, inputs.shape, variables, settled=recipe.frozen_blocks)
         if recipe.warm_start and recipe.warm_start.share:
-            self.first_phases = [
-                warm_start_phase(recipe.warm_start, classifier.net, inputs, variables)
-            ]
+            self.first_phases = [warm_start_phase(recipe.warm_start, net, inputs, variables)]
+        self.learner = build_classifier(recipe.network, net, variables, self.episodes.ways)
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
         return self.likelihood.mixture(self._per_sample(self.learner.outputs, posterior, inputs))
@@ -62,6 +63,15 @@ class AdaptiveMethod(Method):
         return {"loss": Group(trained, self.recipe.training.optimiser)}
 
     def phases(self) -> list[Phase]:
+        last = [self._calibration()] if self.recipe.training.calibration_share else []
+        return [*self.first_phases, self._meta_training(), *last]
+
+    def point_estimate(self, adapted: Weights, task: Task) -> Posterior:
+        """The posterior of a method that does not sample."""
+        finished = self.learner.finish(adapted, task)
+        return as_posterior(task, {name: value[None] for name, value in finished.items()})
+
+    def _meta_training(self) -> Phase:
         training = self.recipe.training
 
         def loss(episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
@@ -71,25 +81,24 @@ class AdaptiveMethod(Method):
             return self.episode_loss(episode, random.seed(), progress)
 
         frozen = (f"net/block{index}/" for index in range(self.recipe.frozen_blocks))
-        left_out = self.variables.under("warm_start/", *frozen)
+        left_out = self.variables.under("warm_start/", "moments/", *frozen)
         trained = {
             name: each for name, each in self.variables.by_name.items() if name not in left_out
         }
-        share = 1 - self.recipe.warm_start_share
-        meta = Phase(
-            "meta-training",
-            share,
-            self.episodes,
-            self.groups(trained),
-            loss,
-            training.tasks_per_step,
-        )
-        return [*self.first_phases, meta]
+        share, groups = self.recipe.meta_training_share, self.groups(trained)
+        return Phase("meta-training", share, self.episodes, groups, loss, training.tasks_per_step)
 
-    def point_estimate(self, adapted: Weights, task: Task) -> Posterior:
-        """The posterior of a method that does not sample."""
-        finished = self.learner.finish(adapted, task)
-        return as_posterior(task, {name: value[None] for name, value in finished.items()})
+    def _calibration(self) -> Phase:
+        """Fit the temperature to classes that the network never saw: it errs more there."""
+        training = self.recipe.training
+
+        def loss(episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
+            posterior = self.adapt(episode.support, seed, training.validation_samples)
+            return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
+
+        groups = {"loss": Group(self.variables.under("head/log_sharpness"), CALIBRATION_OPTIMISER)}
+        share = training.calibration_share
+        return Phase("calibration", share, self.episodes, groups, loss, split="val")
 
     def _per_sample(
         self,

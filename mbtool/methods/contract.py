@@ -35,6 +35,8 @@ class Phase:
     groups: dict[str, Group]
     loss: Callable[[Episode, tf.Tensor, tf.Tensor], Losses]  # episode, seed, progress from 0 to 1
     tasks: int = 1  # per step; their gradients are averaged
+    split: str = "train"
+    lasting_labels: bool = False  # number the classes within the split, not within each episode
 
 
 class Method(ABC):

@@ -12,6 +12,7 @@ PER_IMAGE = warp_scales(linear=0.11, shift=0.05, elastic=0.05)
 PER_CLASS = warp_scales(linear=0.08, shift=0.0, elastic=0.05)
 TASK_STYLE = warp_scales(linear=0.25, shift=0.15, elastic=0.1)
 SECOND_FORM = warp_scales(linear=0.35, shift=0.1, elastic=0.2)
+SMALLEST_CROP = 0.5  # of a photograph's side
 
 
 def jitter(
@@ -38,6 +39,25 @@ def jitter(
         images *= 1 + 0.15 * strength * random.normal(count, 1, 1, 1)
         mirrored = random.coins(0.5, count, 1, 1, 1)
     return warp(blend(images, tf.reverse(images, [2]), mirrored), moves)
+
+
+def crop_and_tint(images: tf.Tensor, size: int, strength: float, random: Randomness) -> tf.Tensor:
+    """For photographs: a random part of each at `size` px, perhaps mirrored, in other colours."""
+    count, channels = tf.shape(images)[0], images.shape[-1]
+    sides = blend(SMALLEST_CROP, 1, random.uniform(count, 1))
+    sides = tf.minimum(sides * tf.exp(0.1 * random.normal(count, 2)), 1)
+    top, left = tf.unstack((1 - sides) * random.uniform(count, 2), axis=1)
+    mirrored, (height, width) = random.coins(0.5, count), tf.unstack(sides, axis=1)
+    boxes = [top, left + mirrored * width, top + height, left + (1 - mirrored) * width]
+    boxes = tf.cast(tf.clip_by_value(tf.stack(boxes, axis=1), 0, 0.9999), tf.float32)
+    crops = tf.image.crop_and_resize(images, boxes, tf.range(count), (size, size))
+    grey = tf.ones([channels, channels], images.dtype) / channels
+    saturation, gain = tf.unstack(tf.exp(0.2 * strength * random.normal(2, count, 1, 1)))
+    colours = gain * blend(grey, tf.eye(channels, dtype=images.dtype), saturation)
+    tinted = tf.reshape(tf.cast(crops, images.dtype), [count, -1, channels]) @ colours
+    return tf.reshape(
+        tinted + 0.05 * strength * random.normal(count, 1, 1), [-1, size, size, channels]
+    )
 
 
 def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Episode:

@@ -151,7 +151,7 @@ class Simba(AdaptiveMethod):
         if not self.settings.clipped_tasks:
             return None
         training = self.recipe.training
-        tasks = training.steps * (1 - self.recipe.warm_start_share) * training.tasks_per_step
+        tasks = training.steps * self.recipe.meta_training_share * training.tasks_per_step
         return FIRST_CLIP / tf.maximum(1 - progress * tasks / self.settings.clipped_tasks, 1e-20)
 
 

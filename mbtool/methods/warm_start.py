@@ -1,46 +1,74 @@
-"""A first phase that methods share: train the network as a wide prototype classifier."""
+"""A first phase that methods share: train the network as a wide cosine classifier."""
 
 import math
 
 import tensorflow as tf
 
-from mbtool.episode import Episode, EpisodeSettings, InputFormat
+from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
 from mbtool.methods.contract import Group, Losses, Phase
-from mbtool.methods.distortions import jitter, joined
+from mbtool.methods.distortions import crop_and_tint, jitter, joined
 from mbtool.methods.likelihoods import Categorical
 from mbtool.nets import classes
 from mbtool.nets.convnet import ConvNet
 from mbtool.nets.image_ops import blend
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Variables
-from mbtool.settings.recipe import WarmStart
+from mbtool.settings.recipe import Optimiser, WarmStart
+
+MOMENTS_OPTIMISER = Optimiser(0.05, anneal=True, beta_2=0.99)
 
 
 def warm_start_phase(
     settings: WarmStart, net: ConvNet, inputs: InputFormat, variables: Variables
 ) -> Phase:
+    learns_vectors = settings.targets == "vectors"
     variables.add("warm_start/log_sharpness", math.log(10))
+    if learns_vectors:
+        variables.add_kernel("warm_start/kernel", (inputs.training_classes, net.width))
 
     def loss(episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """Every image is a query, against the rest of its class and the others' support sets."""
-        weights, random = variables.read(), Randomness(seed)
-        images, labels = examples = joined(episode.support, episode.query)
-        if settings.jitter:
-            ink = random.uniform(tf.size(labels))
-            images = jitter(examples, inputs, settings.jitter, ink, random)
-        features, _ = net.fit(weights, images)
+        weights, examples = variables.read(), joined(episode.support, episode.query)
+        images = _augment(examples, settings, inputs, Randomness(seed))
+        features, moments = net.fit(weights, images, measure_all=True)
         features = classes.unit(features - tf.reduce_mean(features, axis=0))
-        support = features[: tf.size(episode.support.targets)]
-        prototypes = classes.unit(classes.class_sums(support, episode.support.targets))
-        cosines = blend(
-            tf.matmul(features, prototypes, transpose_b=True),
-            classes.similarity_to_classmates(features, labels),
-            classes.membership(labels),
-        )
+        if learns_vectors:
+            vectors = classes.unit(weights["warm_start/kernel"])
+            cosines = tf.matmul(features, vectors, transpose_b=True)
+        else:
+            cosines = _to_prototypes(features, examples.targets, episode.support.targets)
         logits = tf.exp(weights["warm_start/log_sharpness"]) * cosines
-        return Losses({"loss": tf.reduce_mean(Categorical().nll(logits, labels))}, {})
+        losses = {"loss": tf.reduce_mean(Categorical().nll(logits, examples.targets))}
+        if net.stored:
+            losses["moments"] = net.moments_misfit(weights, moments)
+        return Losses(losses, {})
 
+    groups = {"loss": Group(variables.under("net/", "warm_start/"), settings.optimiser)}
+    if net.stored:
+        groups["moments"] = Group(variables.under("moments/"), MOMENTS_OPTIMISER)
     # With one query, the rest of a class is as many images as a support set.
     episodes = EpisodeSettings(settings.ways, (settings.shots, settings.shots), queries=1)
-    group = Group(variables.under("net/", "warm_start/"), settings.optimiser)
-    return Phase("warm-start", settings.share, episodes, {"loss": group}, loss)
+    return Phase(
+        "warm-start", settings.share, episodes, groups, loss, lasting_labels=learns_vectors
+    )
+
+
+def _augment(
+    examples: Examples, settings: WarmStart, inputs: InputFormat, random: Randomness
+) -> tf.Tensor:
+    if settings.crop:
+        return crop_and_tint(examples.inputs, settings.crop, settings.jitter, random)
+    if not settings.jitter:
+        return examples.inputs
+    ink = random.uniform(tf.size(examples.targets))
+    return jitter(examples, inputs, settings.jitter, ink, random)
+
+
+def _to_prototypes(features: tf.Tensor, labels: tf.Tensor, support_labels: tf.Tensor) -> tf.Tensor:
+    """Every image is a query, against the rest of its class and the others' support sets."""
+    support = features[: tf.size(support_labels)]
+    prototypes = classes.unit(classes.class_sums(support, support_labels))
+    return blend(
+        tf.matmul(features, prototypes, transpose_b=True),
+        classes.similarity_to_classmates(features, labels),
+        classes.membership(labels),
+    )

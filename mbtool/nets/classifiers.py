@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from mbtool.episode import Examples, InputFormat
+from mbtool.episode import Examples
 from mbtool.nets import classes
 from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Learner, Task
@@ -16,20 +16,21 @@ from mbtool.settings.recipe import Network
 
 
 def build_classifier(
-    settings: Network, inputs: InputFormat, variables: Variables, ways: int
+    settings: Network, net: ConvNet, variables: Variables, ways: int
 ) -> "Classifier":
     if settings.head == "linear":
-        return WholeNetwork(settings, inputs, variables, ways)
-    head = CosineHead if settings.head == "cosine" else EuclideanHead
-    return head(settings, inputs, variables)
+        return WholeNetwork(settings, net, variables, ways)
+    if settings.head == "cosine":
+        return CosineHead(settings, net, variables)
+    return EuclideanHead(settings, net)
 
 
 class Classifier(Learner):
     class_by_class = True
 
-    def __init__(self, settings: Network, inputs: InputFormat, variables: Variables) -> None:
-        self.settings = settings
-        self.net = ConvNet(settings, inputs.shape, variables)
+    def __init__(self, settings: Network, net: ConvNet) -> None:
+        self.settings, self.net = settings, net
+        self.shapes = {"head/kernel": (net.width, 1), "head/bias": (1,)}
 
     def _query_features(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         if self.settings.transductive:
@@ -42,10 +43,8 @@ class WholeNetwork(Classifier):
 
     class_by_class = False
 
-    def __init__(
-        self, settings: Network, inputs: InputFormat, variables: Variables, ways: int
-    ) -> None:
-        super().__init__(settings, inputs, variables)
+    def __init__(self, settings: Network, net: ConvNet, variables: Variables, ways: int) -> None:
+        super().__init__(settings, net)
         variables.add_dense("head", self.net.width, ways, gain=0.1)
         adapted = variables.under("net/", "head/")
         self.shapes = {name: tuple(variable.shape) for name, variable in adapted.items()}
@@ -69,10 +68,6 @@ class WholeNetwork(Classifier):
 class EuclideanHead(Classifier):
     """Only the head is adapted. It starts as minus the squared distance to each class's mean."""
 
-    def __init__(self, settings: Network, inputs: InputFormat, variables: Variables) -> None:
-        super().__init__(settings, inputs, variables)
-        self.shapes = {"head/kernel": (self.net.width, 1), "head/bias": (1,)}
-
     def begin(self, weights: Weights, support: Examples) -> Task:
         features, moments = self.net.fit(weights, support.inputs)
         means = classes.class_means(features, support.targets)
@@ -90,9 +85,8 @@ class CosineHead(Classifier):
     (I + S / shrinkage)^(-1/2). So whatever varies within this task's classes counts for less.
     """
 
-    def __init__(self, settings: Network, inputs: InputFormat, variables: Variables) -> None:
-        super().__init__(settings, inputs, variables)
-        self.shapes = {"head/kernel": (self.net.width, 1), "head/bias": (1,)}
+    def __init__(self, settings: Network, net: ConvNet, variables: Variables) -> None:
+        super().__init__(settings, net)
         variables.add("head/log_sharpness", math.log(20))
         # At the queries' sharpness the support set is already fitted, and gives no gradient.
         variables.add("head/log_support_sharpness", math.log(3.5))

@@ -16,32 +16,50 @@ class ConvNet:
     """Images [examples, size, size, channels] to features [examples, width].
 
     Normalisation takes its moments from the support set alone: `fit` measures them, and
-    calling the network applies them to any other input.
+    calling the network applies them to any other input. The first `settled` blocks keep
+    those of the training images instead.
     """
 
-    def __init__(self, settings: Network, input_shape: Sequence[int], variables: Variables) -> None:
+    def __init__(
+        self, settings: Network, input_shape: Sequence[int], variables: Variables, settled: int
+    ) -> None:
         self.blocks = {f"net/block{index}": block for index, block in enumerate(settings.blocks)}
+        self.stored = list(self.blocks) if settings.stored_moments else []
+        self.settled = self.stored[:settled]
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
             variables.add_kernel(f"{name}/kernel", kernel_shape)
             variables.add(f"{name}/scale", np.ones(block.channels))
             variables.add(f"{name}/shift", np.zeros(block.channels))
+            if name in self.stored:
+                variables.add(f"moments/{name}/mean", np.zeros(block.channels))
+                variables.add(f"moments/{name}/log_variance", np.zeros(block.channels))
             side, channels = math.ceil(side / (block.stride * block.pool)), block.channels
         self.cell = math.ceil(side / settings.grid) if settings.grid else 1
         self.width = math.ceil(side / self.cell) ** 2 * channels
 
-    def fit(self, weights: Weights, inputs: tf.Tensor) -> tuple[tf.Tensor, Weights]:
+    def fit(
+        self, weights: Weights, inputs: tf.Tensor, measure_all: bool = False
+    ) -> tuple[tf.Tensor, Weights]:
         """The features of a support set, and the moments that normalised them."""
         moments: Weights = {}
         for name, block in self.blocks.items():
             inputs = _convolve(weights[f"{name}/kernel"], block, inputs)
-            pixels = tf.reshape(inputs, [-1, block.channels])
-            mean = tf.reduce_mean(pixels, axis=0)
-            variance = tf.nn.relu(tf.reduce_mean(pixels * pixels, axis=0) - mean * mean)
+            stored = name in self.settled and not measure_all
+            mean, variance = _stored_moments(weights, name) if stored else _moments(inputs)
             moments |= {f"{name}/mean": mean, f"{name}/variance": variance}
             inputs = _activate(weights | moments, name, inputs)
         return self._flatten(inputs), moments
+
+    def moments_misfit(self, weights: Weights, measured: Weights) -> tf.Tensor:
+        """A Gaussian NLL, least when the stored moments are those that were measured."""
+        misfit = 0
+        for name in self.stored:
+            mean, variance = _stored_moments(weights, name)
+            spread = measured[f"{name}/variance"] + (measured[f"{name}/mean"] - mean) ** 2
+            misfit += tf.reduce_mean(tf.math.log(variance) + spread / variance) / 2
+        return misfit
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         """`weights` includes the moments."""
@@ -59,6 +77,16 @@ def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
     outputs = tf.nn.conv2d(inputs, kernel, block.stride, "SAME")
     # Pooling first leaves a quarter as much to normalise.
     return tf.nn.max_pool2d(outputs, block.pool, block.pool, "SAME") if block.pool > 1 else outputs
+
+
+def _moments(maps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    pixels = tf.reshape(maps, [-1, maps.shape[-1]])
+    mean = tf.reduce_mean(pixels, axis=0)
+    return mean, tf.nn.relu(tf.reduce_mean(pixels * pixels, axis=0) - mean * mean)
+
+
+def _stored_moments(weights: Weights, name: str) -> tuple[tf.Tensor, tf.Tensor]:
+    return weights[f"moments/{name}/mean"], tf.exp(weights[f"moments/{name}/log_variance"])
 
 
 def _activate(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:

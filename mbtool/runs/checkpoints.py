@@ -9,7 +9,7 @@ import msgspec
 from mbtool.errors import MbtoolError
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.methods import build_method
-from mbtool.methods.contract import Method
+from mbtool.methods.contract import Method, Phase
 from mbtool.runs.run import REMEDY, History, Run, RunSettings
 
 
@@ -34,8 +34,12 @@ def history_of(path: Path) -> History:
         return msgspec.json.decode(file["history"][()], type=History)
 
 
-def weights_of(method: Method) -> dict[str, keras.Variable]:
-    return {f"weights/{name}": each for name, each in method.variables.by_name.items()}
+def weights_of(method: Method, phase: Phase | None = None) -> dict[str, keras.Variable]:
+    """All of them, or those that one phase trains."""
+    parts = (
+        [each.variables for each in phase.groups.values()] if phase else [method.variables.by_name]
+    )
+    return {f"weights/{name}": each for part in parts for name, each in part.items()}
 
 
 def untrained_method(settings: RunSettings) -> Method:

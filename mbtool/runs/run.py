@@ -67,7 +67,9 @@ class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.name = folder.resolve().name
-        self.settings = read_json(folder / RUN_FILE, RunFile, REMEDY).settings
+        stored = read_json(folder / RUN_FILE, RunFile, REMEDY)
+        self.settings, self.versions = stored.settings, stored.versions
+        self.warm_start_checkpoint = folder / "warm-start.h5"
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
 

@@ -31,6 +31,7 @@ class Network:
     shrinkage: Positive = 1.0
     transductive: bool = False
     grid: Natural = 0
+    stored_moments: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Optimiser:
     beta_2: Fraction = 0.999
     weight_decay: NonNegative = 0.0
     clip_norm: NonNegative = 0.0
+    orthogonalise: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class WarmStart:
     ways: Annotated[int, Meta(ge=2)] = 96
     shots: Count = 2
     jitter: NonNegative = 1.3
+    crop: Natural = 0
+    targets: Literal["prototypes", "vectors"] = "prototypes"
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Training:
     validations_per_phase: Count = 4
     validation_episodes: Count = 100
     validation_samples: Natural = 0
+    calibration_share: Fraction = 0.0
 
 
 @dataclass(frozen=True)
@@ -125,8 +130,15 @@ class Recipe:
     simba: Implicit | None = None
 
     def __post_init__(self) -> None:
+        calibration_share = self.training.calibration_share
+        if calibration_share and not (self.network and self.network.head == "cosine"):
+            raise ValueError("training.calibration_share must be 0 unless network.head is cosine")
+        if self.warm_start_share + calibration_share >= 1:
+            raise ValueError("warm_start.share and training.calibration_share must sum to below 1")
         if not self.network:
             return
+        if self.warm_start and self.warm_start.crop and self.network.grid != 1:
+            raise ValueError("warm_start.crop must be 0 unless network.grid is 1")
         if self.network.head == "linear" and not self.inner:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
         if self.warm_start_share and not self.network.blocks:
@@ -138,6 +150,10 @@ class Recipe:
     @property
     def warm_start_share(self) -> float:
         return self.warm_start.share if self.warm_start else 0.0
+
+    @property
+    def meta_training_share(self) -> float:
+        return 1 - self.warm_start_share - self.training.calibration_share
 
     @property
     def frozen_blocks(self) -> int:

@@ -21,9 +21,8 @@ def read_batches(
     fewest, most = phase.episodes.shots
     shape = phase.episodes if phase.tasks == 1 else replace(phase.episodes, shots=(most, most))
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
-    episodes = read_episodes(
-        dataset, Stream("train", shape, settings.seed), settings.inputs, first, last
-    )
+    stream = Stream(phase.split, shape, settings.seed)
+    episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.lasting_labels)
     if phase.tasks == 1:
         yield from episodes
         return

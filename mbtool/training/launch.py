@@ -17,6 +17,7 @@ from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.overrides import flatten, override
 from mbtool.settings.recipe import Recipe
+from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ def train(workspace: Workspace, options: TrainOptions, observe: Callable[[Status
         if run.finished:
             log.info("'%s' has already finished.", name)
             return run
+        borrow_warm_start(workspace, run)
         runtime.load_tensorflow()
         from mbtool.training.loop import Trainer
 
@@ -73,7 +75,7 @@ def _last_prepared(workspace: Workspace) -> str:
 
 def _resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     episodes = replace(dataset.info.episodes, **options.episode_changes)
-    preset = preset_for(options.method, options.preset, dataset.input_format.kind)
+    preset = preset_for(options.method, options.preset, dataset.input_format.domain)
     recipe = override(preset, options.overrides)
     for split in ("train", "val"):
         dataset.check(Stream(split, episodes, options.seed))

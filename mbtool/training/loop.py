@@ -42,6 +42,7 @@ class Trainer:
         self.spans = phase_spans(phases, self.training.steps)
         self.predictor = Predictor(method, self.training.validation_samples)
         self.weights = checkpoints.weights_of(method)
+        self.warm_weights = checkpoints.weights_of(method, phases[0])
         self.state = dict(self.weights)
         for phase_step in self.phase_steps:
             self.state |= phase_step.state
@@ -50,6 +51,9 @@ class Trainer:
             checkpoints.restore(run.latest_checkpoint, self.state)
             self.history = checkpoints.history_of(run.latest_checkpoint)
             log.info("Resuming at step %d.", self.history.step)
+        elif run.warm_start_checkpoint.exists():
+            checkpoints.restore(run.warm_start_checkpoint, self.warm_weights)
+            self.history = checkpoints.history_of(run.warm_start_checkpoint)
         # Phases differ in pace, so the time left needs an estimate of those still to come.
         self.seconds_from_step = {
             span.start: len(span) * seconds_per_step(phase_step, self.settings, dataset)
@@ -69,6 +73,9 @@ class Trainer:
                 )
                 for name, value in metrics.items():
                     recent[name].append(value)
+                if step == self.spans[0].stop and self.settings.recipe.warm_start_share:
+                    unvalidated = replace(self.history, validations=[])  # fit for any method
+                    checkpoints.save(self.run.warm_start_checkpoint, self.warm_weights, unvalidated)
                 if step in validation_steps:
                     self._validate(phase, {name: fmean(recent.pop(name)) for name in list(recent)})
                 overdue = time.monotonic() - saved_at > CHECKPOINT_SECONDS

@@ -4,13 +4,10 @@ import keras
 import tensorflow as tf
 
 from mbtool.episode import Episode, InputFormat
-from mbtool.methods.contract import Group, Phase
+from mbtool.methods.contract import Phase
 from mbtool.methods.tracing import SEED_SPEC, episode_spec
 from mbtool.nets.samples import for_each_sample
-from mbtool.settings.recipe import Optimiser
-
-RISING_SHARE = 0.04
-FALLING_SHARE = 0.7
+from mbtool.training.optimisers import build_optimiser, learning_rate
 
 Outcome = tuple[dict[str, list[tf.Tensor]], dict[str, tf.Tensor]]  # gradients by group, metrics
 
@@ -20,7 +17,7 @@ class PhaseStep:
 
     def __init__(self, phase: Phase, inputs: InputFormat) -> None:
         self.phase, self.inputs = phase, inputs
-        self.optimisers = {name: _adam(group) for name, group in phase.groups.items()}
+        self.optimisers = {name: build_optimiser(group) for name, group in phase.groups.items()}
         signature = [
             episode_spec(inputs, phase.tasks),
             SEED_SPEC,
@@ -72,26 +69,3 @@ class PhaseStep:
             for name in sources
         }
         return gradients, losses.by_group | losses.diagnostics
-
-
-def learning_rate(settings: Optimiser, progress: tf.Tensor) -> tf.Tensor:
-    """Constant, or a trapezium: a quick rise, a plateau, and a long fall to zero."""
-    if not settings.anneal:
-        return settings.learning_rate * tf.ones_like(progress)
-    rising, falling = 0.05 + progress / RISING_SHARE, (1 - progress) / FALLING_SHARE
-    return settings.learning_rate * tf.minimum(tf.minimum(rising, falling), 1)
-
-
-def _adam(group: Group) -> keras.optimizers.Optimizer:
-    settings, variables = group.optimiser, list(group.variables.values())
-    optimiser = keras.optimizers.Adam(
-        settings.learning_rate,
-        beta_2=settings.beta_2,
-        weight_decay=settings.weight_decay or None,
-        global_clipnorm=settings.clip_norm or None,
-    )
-    optimiser.exclude_from_weight_decay(
-        [each for name, each in group.variables.items() if not name.endswith("/kernel")]
-    )
-    optimiser.build(variables)
-    return optimiser

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mbtool.episode import Kind
+from mbtool.episode import Domain
 from mbtool.settings.recipe import (
     Block,
     InnerLoop,
@@ -14,7 +14,7 @@ from mbtool.settings.recipe import (
     WarmStart,
 )
 
-Presets = dict[Kind, dict[str, Recipe]]
+Presets = dict[Domain, dict[str, Recipe]]
 
 WARM_START = WarmStart(
     share=0.5, optimiser=Optimiser(8e-3, anneal=True, beta_2=0.99, weight_decay=0.05)
@@ -51,6 +51,32 @@ TUNED = Recipe(
     ),
 )
 
+TUNED_PHOTOS = Recipe(
+    network=Network(
+        blocks=(Block(32, kernel=5, stride=2), Block(64), Block(128), Block(256, pool=1)),
+        head="cosine",
+        grid=1,
+        stored_moments=True,
+    ),
+    warm_start=WarmStart(
+        share=0.9,
+        optimiser=replace(WARM_START.optimiser, orthogonalise=True),
+        ways=64,
+        shots=1,
+        jitter=1.0,
+        crop=64,
+        targets="vectors",
+    ),
+    training=replace(
+        TUNED.training,
+        steps=12_000,
+        frozen_blocks=4,
+        shifted_tasks=False,
+        validations_per_phase=2,
+        calibration_share=0.03,
+    ),
+)
+
 # Appendix B of the SImBa paper.
 PAPER_REGRESSOR = Regressor((40, 40, 40), "tanh", adapted="all", standardise=False, noise=0.3)
 TUNED_REGRESSION = Recipe(
@@ -67,12 +93,26 @@ TUNED_REGRESSION = Recipe(
 
 
 def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None = None) -> Presets:
-    """On features, a paper's network is one hidden layer, and a tuned one is the head alone."""
+    """On photos, all tuned methods share one network and schedule.
+
+    On features, a paper's network is one hidden layer, and a tuned one is the head alone.
+    """
     assert paper.network and tuned.network
     paper_on_features = paper_on_features or paper
     hidden = replace(paper.network, blocks=(Block(128, kernel=1, pool=1),))
     return {
         "images": {"paper": paper, "tuned": tuned},
+        "photos": {
+            "paper": paper,
+            "tuned": replace(
+                tuned,
+                network=TUNED_PHOTOS.network,
+                warm_start=TUNED_PHOTOS.warm_start,
+                training=replace(
+                    TUNED_PHOTOS.training, validation_samples=tuned.training.validation_samples
+                ),
+            ),
+        },
         "features": {
             "paper": replace(paper_on_features, network=hidden, warm_start=None),
             "tuned": replace(

@@ -1,0 +1,39 @@
+"""A run need not repeat a warm start that another has been through: it would end the same."""
+
+import logging
+import shutil
+from dataclasses import replace
+
+from mbtool.errors import MbtoolError
+from mbtool.files import atomic_file
+from mbtool.runs.run import Run
+from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def borrow_warm_start(workspace: Workspace, run: Run) -> None:
+    if not run.settings.recipe.warm_start_share or run.latest_checkpoint.exists():
+        return
+    for name in workspace.run_names():
+        try:
+            other = Run(workspace.run_folder(name))
+        except MbtoolError:
+            continue  # a damaged neighbour must not stop this run
+        if other.warm_start_checkpoint.exists() and _causes(other) == _causes(run):
+            log.info("Taking the warm start of '%s', which had the same settings.", name)
+            with atomic_file(run.warm_start_checkpoint) as draft:
+                shutil.copyfile(other.warm_start_checkpoint, draft)
+            return
+
+
+def _causes(run: Run) -> object:
+    """All that decides the weights at the end of the warm start."""
+    settings, recipe = run.settings, run.settings.recipe
+    return (
+        (settings.data_fingerprint, settings.inputs, settings.seed, run.versions),
+        recipe.network
+        and (recipe.network.blocks, recipe.network.grid, recipe.network.stored_moments),
+        recipe.warm_start and replace(recipe.warm_start, share=0),
+        min(round(recipe.warm_start_share * recipe.training.steps), recipe.training.steps - 1),
+    )
