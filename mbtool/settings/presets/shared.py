@@ -69,7 +69,7 @@ TUNED_PHOTOS = Recipe(
     ),
     training=replace(
         TUNED.training,
-        steps=12_000,
+        steps=10_000,
         frozen_blocks=4,
         shifted_tasks=False,
         validations_per_phase=2,
