@@ -14,7 +14,7 @@ from mbtool.nets.classifiers import build_classifier
 from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.randomness import Randomness
-from mbtool.nets.regressor import MlpRegressor
+from mbtool.nets.regressor import build_regressor
 from mbtool.nets.weights import Weights
 from mbtool.settings.recipe import Optimiser
 
@@ -31,7 +31,7 @@ class AdaptiveMethod(Method):
         recipe, inputs, variables = self.recipe, self.inputs, self.variables
         self.first_phases: list[Phase] = []
         if recipe.regressor:
-            self.learner = MlpRegressor(recipe.regressor, inputs, variables)
+            self.learner = build_regressor(recipe.regressor, inputs, variables)
             return
         assert recipe.network
         net = ConvNet(recipe.network, inputs.shape, variables, settled=recipe.frozen_blocks)

@@ -11,7 +11,7 @@ def descend(
     weights: Weights,
     loss: Callable[[Weights], tf.Tensor],
     schedule: Iterable[Weights],
-    clip: tf.Tensor | None = None,
+    clip: tf.Tensor | float | None = None,
 ) -> Weights:
     """One step for each entry of the schedule, which holds every weight's step size."""
     for step_sizes in schedule:

@@ -45,6 +45,7 @@ class Gaussian:
         scales = inputs.scales if settings.standardise else None
         self.centre, self.unit = (scales.means[-1], scales.deviations[-1]) if scales else (0.0, 1.0)
         self.given_noise, self.variables = settings.noise, variables
+        self.scales_steps = not settings.noise and settings.head == "linear"
         if not self.given_noise:
             variables.add("likelihood/log_noise", math.log(FIRST_FITTED_NOISE))
 
@@ -66,7 +67,7 @@ class Gaussian:
         )
 
     def step_scale(self) -> tf.Tensor | float:
-        return 1.0 if self.given_noise else (self.noise() / self.unit) ** 2
+        return (self.noise() / self.unit) ** 2 if self.scales_steps else 1.0
 
     def _means(self, outputs: tf.Tensor) -> tf.Tensor:
         return self.centre + self.unit * outputs[..., 0]

@@ -17,9 +17,11 @@ class Maml(AdaptiveMethod):
         task = self.learner.begin(weights, support)
 
         def support_loss(adapted: Weights) -> tf.Tensor:
-            outputs = self.learner.support_outputs(weights | adapted, task)
-            return tf.reduce_mean(self.likelihood.nll(outputs, support.targets))
+            losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
+            return tf.reduce_mean(losses)
 
         step_size = inner.step_size * self.likelihood.step_scale()
         schedule = [dict.fromkeys(task.initial, step_size)] * inner.steps
-        return self.point_estimate(descend(task.initial, support_loss, schedule), task)
+        return self.point_estimate(
+            descend(task.initial, support_loss, schedule, inner.clip or None), task
+        )

@@ -17,8 +17,6 @@ from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
 
-FIRST_CLIP = 10.0
-
 
 class Fitted(NamedTuple):
     generator: Weights  # lambda_i
@@ -58,13 +56,12 @@ class Simba(AdaptiveMethod):
         def free_energy(judge: Weights | None, adapted: Weights) -> tf.Tensor:
             """Equation 13."""
             generated = self.generator.mlp(weights | adapted, inner_noise)
-            outputs = self.learner.over_samples(
-                lambda each: self.learner.support_outputs(weights | each, task),
+            losses = self.learner.over_samples(
+                lambda each: self.learner.support_losses(weights | each, task, self.likelihood.nll),
                 self.generator.learner_weights(task.initial, generated),
             )
-            nll = tf.reduce_sum(self.likelihood.nll(outputs, task.support.targets))
             kl = self.discriminator.kl(judge, generated) if judge else 0
-            return kl + nll / settings.inner_samples
+            return settings.kl_weight * kl + tf.reduce_sum(losses) / settings.inner_samples
 
         for step in range(self.inner.steps):
             # At the first step the posterior is the prior, and the KL is exactly 0.
@@ -100,7 +97,9 @@ class Simba(AdaptiveMethod):
         nll = predictive_nll(nlls) if settings.objective == "log-of-mean" else tf.reduce_mean(nlls)
         queries = tf.cast(tf.size(episode.query.targets), nll.dtype)
         tasks = self.recipe.training.tasks_per_step
-        bound = nll + complexity(posterior["kl"], queries, tasks, settings.delta)
+        bound = nll + complexity(
+            settings.kl_weight * posterior["kl"], queries, tasks, settings.delta
+        )
         noise = self.generator.noise(rows, settings.discriminator_samples, random)
         judge_loss = self.discriminator.loss(
             fitted.discriminator,
@@ -146,13 +145,15 @@ class Simba(AdaptiveMethod):
             for name in self.generator.adapted
         }
 
-    def _clip(self, progress: tf.Tensor) -> tf.Tensor | None:
-        """Appendix B: 10 at first, and growing without limit as the clipped tasks are used up."""
-        if not self.settings.clipped_tasks:
-            return None
+    def _clip(self, progress: tf.Tensor) -> tf.Tensor | float | None:
+        """Appendix B: the limit grows without bound as the clipped tasks are used up."""
+        if not (self.inner.clip and self.settings.clipped_tasks):
+            return self.inner.clip or None
         training = self.recipe.training
         tasks = training.steps * self.recipe.meta_training_share * training.tasks_per_step
-        return FIRST_CLIP / tf.maximum(1 - progress * tasks / self.settings.clipped_tasks, 1e-20)
+        return self.inner.clip / tf.maximum(
+            1 - progress * tasks / self.settings.clipped_tasks, 1e-20
+        )
 
 
 def complexity(kl: tf.Tensor, queries: tf.Tensor, tasks: int, delta: float) -> tf.Tensor:

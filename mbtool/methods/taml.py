@@ -40,8 +40,8 @@ class Taml(AdaptiveMethod):
             class_weights /= classes.class_sizes(labels)
 
         def support_loss(adapted: Weights) -> tf.Tensor:
-            outputs = self.learner.support_outputs(weights | adapted, task)
-            class_losses = classes.class_sums(self.likelihood.nll(outputs, labels)[:, None], labels)
+            losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
+            class_losses = classes.class_sums(losses[:, None], labels)
             return tf.reduce_sum(class_weights * class_losses[:, 0])
 
         def schedule() -> Iterator[Weights]:
@@ -53,7 +53,7 @@ class Taml(AdaptiveMethod):
         start = {
             name: each * balance.init_scales.get(name, 1) for name, each in task.initial.items()
         }
-        return descend(start, support_loss, schedule())
+        return descend(start, support_loss, schedule(), self.inner.clip or None)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         weights = self.variables.read()

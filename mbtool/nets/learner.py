@@ -9,6 +9,8 @@ import tensorflow as tf
 from mbtool.episode import Examples
 from mbtool.nets.weights import Weights, dense
 
+Nll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of outputs and targets
+
 
 class Task(NamedTuple):
     """A support set, with all that adaptation cannot change computed once."""
@@ -28,8 +30,12 @@ class Learner(ABC):
     def begin(self, weights: Weights, support: Examples) -> Task: ...
 
     def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
-        """[support, outputs]: what the inner loop's loss is taken on."""
+        """[support, outputs]"""
         return self.outputs(weights, task.support.inputs)
+
+    def support_losses(self, weights: Weights, task: Task, nll: Nll) -> tf.Tensor:
+        """[support]: what the inner loop descends."""
+        return nll(self.support_outputs(weights, task), task.support.targets)
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
         """The adapted weights, and whatever else of them a query needs."""

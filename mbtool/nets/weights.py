@@ -25,9 +25,9 @@ class Variables:
         self.add_kernel(f"{name}/kernel", (inputs, outputs), gain)
         self.add(f"{name}/bias", np.zeros(outputs))
 
-    def randomise(self, name: str) -> None:
+    def randomise(self, name: str, deviation: float = 1.0) -> None:
         variable = self.by_name[name]
-        variable.assign(keras.random.normal(variable.shape, seed=self._seeds))
+        variable.assign(keras.random.normal(variable.shape, stddev=deviation, seed=self._seeds))
 
     def under(self, *prefixes: str) -> dict[str, keras.Variable]:
         return {name: each for name, each in self.by_name.items() if name.startswith(prefixes)}

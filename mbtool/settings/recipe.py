@@ -38,9 +38,10 @@ class Network:
 class Regressor:
     widths: Annotated[tuple[Count, ...], Meta(min_length=1)]
     activation: Activation
-    adapted: Literal["all", "biases"]
+    head: Literal["linear", "ridge"]
     standardise: bool
     noise: NonNegative
+    context: Count = 4
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Training:
 class InnerLoop:
     steps: Natural
     step_size: Positive
+    clip: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Implicit:
     objective: Literal["mean-of-logs", "log-of-mean"] = "mean-of-logs"
     delta: Annotated[float, Meta(gt=0, lt=1)] = 0.05
     clipped_tasks: Natural = 0
+    kl_weight: NonNegative = 1.0
 
 
 @dataclass(frozen=True)

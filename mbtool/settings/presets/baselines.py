@@ -44,6 +44,6 @@ MAML: Presets = {
             regressor=PAPER_REGRESSOR,
             inner=InnerLoop(steps=5, step_size=1e-3),
         ),
-        "tuned": replace(TUNED_REGRESSION, inner=InnerLoop(steps=5, step_size=0.01)),
+        "tuned": replace(TUNED_REGRESSION, inner=InnerLoop(steps=5, step_size=2.0, clip=0.3)),
     },
 }

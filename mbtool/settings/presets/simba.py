@@ -22,7 +22,7 @@ from mbtool.settings.recipe import (
 _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
     training=replace(PAPER.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
-    inner=InnerLoop(steps=5, step_size=1e-3),
+    inner=InnerLoop(steps=5, step_size=1e-3, clip=10.0),
     simba=Implicit(
         generator=(256, 1024),
         discriminator=(512, 100),
@@ -92,7 +92,9 @@ SIMBA: Presets = {
     "points": {
         "paper": _ON_POINTS,
         "tuned": replace(
-            TUNED_REGRESSION, inner=InnerLoop(steps=5, step_size=0.01), simba=_SMALL_IMPLICIT
+            TUNED_REGRESSION,
+            inner=InnerLoop(steps=3, step_size=1.0, clip=1.0),
+            simba=replace(_SMALL_IMPLICIT, inner_samples=2),
         ),
     },
 }
