@@ -11,17 +11,16 @@ from mbtool.methods import METHODS
 from mbtool.training.step import PhaseStep
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
+PRESETS = ("tuned", "paper")
+TASKS = [
+    (name, kind)
+    for name in METHODS
+    for kind in ("images", "points")
+    if kind in METHODS[name].presets
+]
 every_method = pytest.mark.parametrize("name", METHODS)
-every_task = pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        (name, kind)
-        for name in METHODS
-        for kind in ("images", "points")
-        if kind in METHODS[name].presets
-    ],
-)
-both_presets = pytest.mark.parametrize("preset", ["tuned", "paper"])
+every_task = pytest.mark.parametrize(("name", "kind"), TASKS)
+both_presets = pytest.mark.parametrize("preset", PRESETS)
 
 
 def traced_loss(phase, episode, group):
@@ -35,8 +34,10 @@ def numbers(predictive):
     return tf.stack([predictive.mean(), predictive.stddev()], axis=1)
 
 
-@every_task
-@both_presets
+@pytest.mark.parametrize(
+    ("name", "kind", "preset"),
+    [(*task, preset) for task in TASKS for preset in PRESETS] + [("maml", "photos", "tuned")],
+)
 def test_gradients_match_finite_differences(name, kind, preset, float64):
     method, rng = tiny_method(name, preset, kind=kind), np.random.default_rng(0)
     for phase in method.phases():
@@ -143,8 +144,10 @@ def test_evaluation_repeats_and_changes_nothing(name, kind, preset):
 
 @every_method
 @both_presets
-def test_phases_share_out_the_whole_budget(name, preset):
-    assert sum(phase.share for phase in tiny_method(name, preset).phases()) == pytest.approx(1)
+@pytest.mark.parametrize("kind", ["images", "photos"])
+def test_phases_share_out_the_whole_budget(name, preset, kind):
+    phases = tiny_method(name, preset, kind=kind).phases()
+    assert sum(phase.share for phase in phases) == pytest.approx(1)
 
 
 @every_method

@@ -6,13 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import DotProduct
 
 from mbtool.data.dataset import open_dataset
 from mbtool.data.sources import sine_line
 from mbtool.data.sources.task_table import read_tasks
 from mbtool.episode import Episode, Examples
 from mbtool.evaluation.exact_bayes import exact_predictions
-from tests.tiny import mbtool
+from mbtool.nets.regressor import LEAST_RIDGE
+from tests.tiny import SEED, mbtool, tiny_episode, tiny_method
 
 QUICK = [
     *("--steps", 6, "--set", "training.tasks_per_step=2", "--set", "inner.steps=2"),
@@ -125,3 +128,24 @@ def test_a_bad_table_names_its_row(tmp_path, empty_workspace, text, message):
     (tmp_path / "tasks.csv").write_text(text)
     assert message in mbtool("prepare", tmp_path / "tasks.csv", exit_code=1).stderr
     assert not empty_workspace.data_names()
+
+
+def test_the_ridge_head_is_a_gaussian_process_on_its_gated_features(float64):
+    method = tiny_method("maml", "tuned", {"inner.steps": 0}, "points")
+    (support, query), learner = tiny_episode(kind="points"), method.learner
+    weights = method.variables.read()
+    known, asked = (
+        learner.embed(weights, learner.encode(weights, each.inputs)).numpy()
+        for each in (support, query)
+    )
+    prior_head, targets = weights["head/kernel"].numpy()[:, 0], (support.targets.numpy() - 1) / 2
+    kernel = DotProduct(0, "fixed")
+    ridge = LEAST_RIDGE + np.exp(weights["head/log_ridge"])
+    process = GaussianProcessRegressor(kernel, alpha=ridge).fit(known, targets - known @ prior_head)
+    losses = learner.support_losses(weights, learner.begin(weights, support), nll=None)
+    constant = np.log(2 * np.pi) / 2
+    assert -np.sum(losses + constant) == pytest.approx(process.log_marginal_likelihood_value_)
+    np.testing.assert_allclose(
+        method.predict(method.adapt(support, SEED, 0), query.inputs).mean(),
+        1 + 2 * (asked @ prior_head + process.predict(asked)),
+    )

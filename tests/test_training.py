@@ -147,3 +147,19 @@ def test_bad_usage_leaves_no_run(workspace, arguments, message):
 
 def test_train_before_prepare_says_so():
     assert "mbtool prepare omniglot" in mbtool("train", "taml", exit_code=1).stderr
+
+
+def test_a_borrowed_warm_start_changes_nothing_but_the_time(workspace):
+    def train(method, name, *flags):
+        budget = ["--steps", 6, "--set", "warm_start.share=0.5"]
+        return mbtool("train", method, *QUICK_TRAINING, *budget, "--name", name, *flags).stderr
+
+    assert "Taking" not in train("maml", "alone", "--set", "inner.steps=1")
+    assert "Taking" not in train("protonet", "other", "--seed", 1)
+    weights = stored_arrays(workspace.run_folder("alone") / "latest.h5")
+    assert "warm start of 'alone'" in train("protonet", "second", "--shots", 2)
+    assert "warm start of 'second'" in train("maml", "alone", "--set", "inner.steps=1", "--force")
+    borrowed = stored_arrays(workspace.run_folder("alone") / "latest.h5")
+    for name in weights:
+        if not name.startswith("optimisers/warm-start"):
+            np.testing.assert_array_equal(borrowed[name], weights[name], name)

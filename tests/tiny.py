@@ -10,7 +10,7 @@ from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scal
 from mbtool.methods import build_method, preset_for
 from mbtool.settings.overrides import flatten, override
 
-INPUTS = InputFormat(size=8, channels=1, drawings=True)
+INPUTS = InputFormat(size=8, channels=1, drawings=True, training_classes=3)
 EPISODES = EpisodeSettings(ways=3, shots=(1, 4), queries=2)
 POINTS = InputFormat(
     1, 2, False, "points", Scales(means=(0.5, 0.5, 1.0), deviations=(0.3, 0.3, 2.0))
@@ -33,6 +33,7 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "training.frozen_blocks": 0,
         "training.tasks_per_step": 1,
         "warm_start.ways": 3,
+        "warm_start.crop": 6 * (kind == "photos"),
         "inner.steps": 2 if name == "simba" else 3,
         "simba.generator": [4, 3],
         "simba.discriminator": [3],

@@ -39,7 +39,7 @@ class TrainOptions:
 
 def train(workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]) -> Run:
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
-    settings = _resolve(options, dataset)
+    settings = resolve(options, dataset)
     name = options.name or _default_name(workspace, settings, options)
     log.info(
         "Run '%s': %s (%s) on '%s', %s.",
@@ -73,7 +73,7 @@ def _last_prepared(workspace: Workspace) -> str:
     )
 
 
-def _resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
+def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     episodes = replace(dataset.info.episodes, **options.episode_changes)
     preset = preset_for(options.method, options.preset, dataset.input_format.domain)
     recipe = override(preset, options.overrides)

@@ -82,7 +82,7 @@ PAPER_REGRESSOR = Regressor((40, 40, 40), "tanh", head="linear", standardise=Fal
 TUNED_REGRESSION = Recipe(
     regressor=Regressor((32, 32, 12), "silu", head="ridge", standardise=True, noise=0.0),
     training=Training(
-        steps=4000,
+        steps=5000,
         optimiser=Optimiser(1e-2, anneal=True, beta_2=0.99, clip_norm=1.0),
         tasks_per_step=16,
         validations_per_phase=6,

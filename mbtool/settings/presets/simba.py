@@ -93,8 +93,13 @@ SIMBA: Presets = {
         "paper": _ON_POINTS,
         "tuned": replace(
             TUNED_REGRESSION,
-            inner=InnerLoop(steps=3, step_size=1.0, clip=1.0),
-            simba=replace(_SMALL_IMPLICIT, inner_samples=2),
+            inner=InnerLoop(steps=5, step_size=1.0, clip=1.0),
+            simba=replace(
+                _SMALL_IMPLICIT,
+                inner_samples=2,
+                discriminator_step_size=1.0,
+                discriminator_optimiser=Optimiser(5e-3, anneal=True, clip_norm=1.0),
+            ),
         ),
     },
 }
