@@ -52,6 +52,15 @@ class Scales:
 
 
 @dataclass(frozen=True)
+class Pretrained:
+    """The encoder that turns images into a data set's features."""
+
+    name: str
+    weights: str  # their SHA-256
+    size: int  # px
+
+
+@dataclass(frozen=True)
 class InputFormat:
     """What a network is fed. Images of any other format are converted to it."""
 
@@ -61,6 +70,12 @@ class InputFormat:
     kind: Kind = "images"
     scales: Scales | None = None  # of points
     training_classes: int = 0
+    pretrained: Pretrained | None = None  # of features
+
+    @property
+    def as_images(self) -> "InputFormat":
+        """What images are converted to: for the network itself, or for its encoder."""
+        return InputFormat(self.pretrained.size, 3, drawings=False) if self.pretrained else self
 
     @property
     def domain(self) -> Domain:

@@ -36,6 +36,11 @@ class Workspace:
     def run_folder(self, name: str) -> Path:
         return self.root / "runs" / _checked(name)
 
+    @property
+    def cache(self) -> Path:
+        """All that is in it can be made again."""
+        return self.root / "cache"
+
     def data_names(self) -> list[str]:
         return self._folders_holding("data/*/dataset.json")
 
@@ -96,6 +101,11 @@ class Workspace:
     def _folders_holding(self, pattern: str) -> list[str]:
         names = (path.parent.name for path in self.root.glob(pattern))
         return sorted(name for name in names if not name.startswith("."))
+
+
+def name_from(text: str) -> str:
+    """A valid name for a data set, as near to the text as can be."""
+    return re.sub(r"[^\w.+-]+", "_", text).lstrip(".+-")[:80] or "data"
 
 
 def _checked(name: str) -> str:

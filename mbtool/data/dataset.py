@@ -6,16 +6,27 @@ from pathlib import Path
 
 import numpy as np
 
+from mbtool.data.embedding_cache import Encode
 from mbtool.data.images import from_pixels, to_pixels
-from mbtool.data.sampler import Stream, check_feasible
-from mbtool.data.store import REMEDY, Store, StoreSummary
-from mbtool.episode import EpisodeSettings, Examples, InputFormat
+from mbtool.data.sampler import Stream, capped, check_feasible
+from mbtool.data.store import REMEDY, SPLITS, Store, StoreSummary
+from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained
 from mbtool.errors import UsageError, unknown_name
 from mbtool.files import read_json
 from mbtool.workspace import Workspace
 
 INFO_FILE = "dataset.json"
 STORE_FILE = "store.h5"
+
+
+@dataclass(frozen=True)
+class IntakeSummary:
+    """What became of a user's files."""
+
+    counts: dict[str, int]  # images stored, per class
+    duplicates: list[str]
+    conflicts: list[dict[str, str]]  # the paths of one image, by label
+    skipped: list[dict[str, str]]  # path and reason
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,9 @@ class DatasetInfo:
     seed: int
     with_images: bool
     encoder: str | None = None  # a digest of the weights that made its features
+    pretrained: Pretrained | None = None
+    uneven: bool = False  # a class too small for an episode's shots gives what it has
+    intake: IntakeSummary | None = None
 
 
 class Dataset:
@@ -51,15 +65,25 @@ class Dataset:
             kind=summary.kind,
             scales=summary.scales,
             training_classes=summary.classes["train"],
+            pretrained=self.info.pretrained,
         )
+
+    def default_episodes(self, wanted: EpisodeSettings | None = None) -> EpisodeSettings:
+        """Its own, or those wanted; if its classes are uneven, cut down to what they allow."""
+        settings = wanted or self.info.episodes
+        if self.info.uneven:
+            for split in filter(self.has_split, SPLITS):
+                settings = capped(settings, self.store.classes_in(split))
+        return settings
 
     def has_split(self, split: str) -> bool:
         return self.info.store.classes[split] > 0
 
-    def check(self, stream: Stream) -> None:
+    def check(self, stream: Stream, whole_shots: bool = False) -> None:
         if self.info.store.kind == "points" and stream.settings.ways > 1:
             raise UsageError(f"'{self.name}' holds regression tasks.", "Leave out --ways.")
-        check_feasible(self.name, self.store.classes_in(stream.split), stream)
+        uneven = self.info.uneven and not whole_shots
+        check_feasible(self.name, self.store.classes_in(stream.split), stream, uneven)
 
     def check_readable_as(self, wanted: InputFormat) -> None:
         def describe(inputs: InputFormat) -> str:
@@ -82,16 +106,37 @@ class Dataset:
 
     def inputs(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
         """[len(indices), *wanted.shape] from 0 to 1, in the wanted size, channels and polarity."""
-        pixels = self.store.read(indices)
         if wanted.kind != "images":
-            return pixels
+            return self.store.read(indices)
+        return self.pixels(indices, wanted) / np.float32(255)
+
+    def pixels(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
+        pixels = self.store.read(indices)
         if pixels.shape[1:] != wanted.shape:
             pixels = np.stack(
                 [to_pixels(from_pixels(image), wanted.size, wanted.channels) for image in pixels]
             )
         if wanted.drawings and self.info.store.background == "light":
             pixels = 255 - pixels
-        return pixels / np.float32(255)
+        return pixels
+
+
+class EncodedDataset(Dataset):
+    """Images that go through an encoder as they are first read."""
+
+    def __init__(self, folder: Path, encode: Encode) -> None:
+        super().__init__(folder)
+        self.encode = encode
+        self.features: dict[int, np.ndarray] = {}
+
+    def check_readable_as(self, wanted: InputFormat) -> None:
+        super().check_readable_as(wanted.as_images)
+
+    def inputs(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
+        if new := [index for index in indices.tolist() if index not in self.features]:
+            vectors = self.encode(self.pixels(np.array(new), wanted.as_images))
+            self.features.update(zip(new, vectors, strict=True))
+        return np.stack([self.features[index] for index in indices.tolist()])[:, None, None]
 
 
 def open_dataset(workspace: Workspace, name: str) -> Dataset:

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
-from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo
+from mbtool.data.csv_rows import read_sheet
+from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
+from mbtool.data.intake import Intake
 from mbtool.data.sampler import Stream
-from mbtool.data.sources import SOURCES, task_table, tfds
-from mbtool.data.sources.source import LabelledImages, Source
+from mbtool.data.sources import SOURCES, own_images, task_table, tfds
+from mbtool.data.sources.source import LabelledImages, Source, all_for_testing
 from mbtool.data.store import SPLITS, write_store
+from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest, file_digest, replace_folder, scratch_beside, write_json
 from mbtool.workspace import Workspace
@@ -38,8 +41,44 @@ class PrepareOptions:
 
 
 def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
-    if isinstance(source, str):
-        source = _source_named(source, options)
+    if isinstance(source, Source):
+        return _prepare(workspace, source, options)
+    if not names_own_images(source):
+        return _prepare(workspace, _source_named(source, options), options)
+    with own_images.source_at(Path(source), options.size, wanted=None) as images:
+        return _prepare(workspace, images, options)
+
+
+def prepared(workspace: Workspace, name: str, wanted: InputFormat | None = None) -> Dataset:
+    """The data set of that name as it stands, or else newly prepared with its defaults.
+
+    A user's images are converted to the `wanted` format, all as test classes, in the cache.
+    """
+    if (stored_name := name.replace("/", "_")) in workspace.data_names():
+        return Dataset(workspace.data_folder(stored_name))
+    if not (wanted and wanted.kind == "images" and names_own_images(name)):
+        return prepare(workspace, name, PrepareOptions())
+    with own_images.source_at(Path(name), None, wanted) as source:
+        cache = Workspace(workspace.cache / "images" / digest(source.digest, wanted.shape))
+        return _prepare(cache, replace(source, split_rule=all_for_testing), PrepareOptions())
+
+
+def names_own_images(name: str) -> bool:
+    """A known name wins over a folder of that name."""
+    path = Path(name)
+    if name in SOURCES or not path.exists():
+        return False
+    return path.is_dir() or name.lower().endswith(own_images.ARCHIVE_SUFFIXES) or _lists_paths(path)
+
+
+def _lists_paths(table: Path) -> bool:
+    try:
+        return "label" in read_sheet(table, "path", example="path,label").names
+    except MbtoolError:  # reading it as regression tasks will say what is wrong
+        return False
+
+
+def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> Dataset:
     if options.size and source.kind != "images":
         raise UsageError(f"'{source.name}' holds no images.", "Leave out --size.")
     source = replace(
@@ -79,19 +118,13 @@ def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions)
     return Dataset(target)
 
 
-def prepared(workspace: Workspace, name: str) -> Dataset:
-    """The data set of that name as it stands, or else newly prepared with its defaults."""
-    if (stored_name := name.replace("/", "_")) in workspace.data_names():
-        return Dataset(workspace.data_folder(stored_name))
-    return prepare(workspace, name, PrepareOptions())
-
-
 def _source_named(name: str, options: PrepareOptions) -> Source:
-    """A known name wins over a file of that name."""
     if name in SOURCES:
         return SOURCES[name]
     if Path(name).is_file() or name.lower().endswith(".csv"):
         return task_table.source_at(Path(name), options.episodes)
+    if name.startswith(("/", ".", "~")) or name.endswith(("/", *own_images.ARCHIVE_SUFFIXES)):
+        raise UsageError(f"{name} does not exist.", "Check the path.")
     return tfds.source_named(name, SOURCES)
 
 
@@ -158,9 +191,17 @@ def _write_images(
         options.seed,
         options.with_images,
         source.encoder,
+        source.pretrained,
+        source.uneven,
+        _summary_of(source.intake) if source.intake else None,
     )
     write_json(folder / INFO_FILE, info)
     return info
+
+
+def _summary_of(intake: Intake) -> IntakeSummary:
+    skipped = [{"path": path, "reason": reason} for path, reason in intake.skipped]
+    return IntakeSummary(dict(intake.counts), intake.duplicates, intake.conflicts, skipped)
 
 
 def _converted(images: LabelledImages, source: Source) -> Iterator[tuple[str, np.ndarray]]:
@@ -182,7 +223,9 @@ def _write_default_shards(dataset: Dataset, chosen_by_user: bool) -> None:
 
     info = dataset.info
     for split in filter(dataset.has_split, SPLITS):
-        stream = Stream(split, info.episodes, info.seed)
+        stream = Stream(
+            split, info.episodes if chosen_by_user else dataset.default_episodes(), info.seed
+        )
         try:
             write_shards(dataset, stream, EPISODES_PREPARED, info.with_images)
         except UsageError as error:

@@ -38,6 +38,7 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     )
     chosen = [classes[number] for number in numbers[: settings.ways]]
     shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
+    shots = np.minimum(shots, [stored.count - settings.queries for stored in chosen])
     support, query = [], []
     for stored, count in zip(chosen, shots, strict=True):
         rows = stored.start + rng.permutation(stored.count)
@@ -52,7 +53,18 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     )
 
 
-def check_feasible(data_name: str, classes: list[StoredClass], stream: Stream) -> None:
+def capped(settings: EpisodeSettings, classes: list[StoredClass]) -> EpisodeSettings:
+    """As near to the settings as uneven classes allow. The sampler caps each class's shots."""
+    counts = [stored.count for stored in classes]
+    queries = min(settings.queries, min(counts) // 2)
+    fewest, most = settings.shots
+    shots = (min(fewest, min(counts) - queries), min(most, max(counts) - queries))
+    return EpisodeSettings(min(settings.ways, len(classes)), shots, queries)
+
+
+def check_feasible(
+    data_name: str, classes: list[StoredClass], stream: Stream, uneven: bool = False
+) -> None:
     settings = stream.settings
     if not classes:
         raise UsageError(
@@ -66,10 +78,11 @@ def check_feasible(data_name: str, classes: list[StoredClass], stream: Stream) -
             f"Use --ways {len(classes)} or fewer.",
         )
     smallest = min(classes, key=lambda stored: stored.count)
-    if smallest.count < settings.shots[1] + settings.queries:
+    shots = min(settings.shots) if uneven else max(settings.shots)
+    if smallest.count < shots + settings.queries:
         group, members = ("Task", "points") if settings.ways == 1 else ("Class", "images")
         raise UsageError(
             f"{group} '{smallest.name}' of '{data_name}' has {smallest.count} {members}, "
-            f"too few for {settings.shots[1]} shots and {settings.queries} queries.",
+            f"too few for {shots} shots and {settings.queries} queries.",
             f"Lower --shots or --queries until they add up to {smallest.count} at most.",
         )

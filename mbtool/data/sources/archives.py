@@ -1,5 +1,6 @@
 """Reading downloaded archives, and naming the one that is damaged."""
 
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,14 @@ from mbtool.files import damaged
 def reading(archive: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+    ) as error:
         raise damaged(archive, error, "Download it again.") from error
 
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from mbtool.data.intake import Intake
 from mbtool.data.store import SplitRule
-from mbtool.episode import EpisodeSettings, Kind
+from mbtool.episode import EpisodeSettings, Kind, Pretrained
 
 LabelledImages = Iterator[tuple[str, Image.Image | np.ndarray]]  # or vectors, by `Source.kind`
 
 ANY_SHOT_DRAWINGS = EpisodeSettings(ways=10, shots=(1, 15), queries=5)
 ANY_SHOT_PHOTOS = EpisodeSettings(ways=5, shots=(1, 15), queries=15)
+FEWEST_TO_SPLIT = 29  # classes: then `split_at_random` has five for validation
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Source:
     digest: str | None = None  # of what `fetch` reads, where that can change
     encoder: str | None = None
     reduced: str | None = None
+    pretrained: Pretrained | None = None
+    intake: Intake | None = None  # of a user's own images, filled in as `fetch` reads them
+    uneven: bool = False  # a class too small for an episode's shots gives what it has
 
 
 def all_for_testing(names: list[str]) -> dict[str, str]:

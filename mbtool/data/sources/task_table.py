@@ -1,23 +1,22 @@
 """A user's regression tasks, from a CSV file with the columns task, x..., y."""
 
-import csv
-import io
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mbtool.data.csv_rows import read_sheet
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
 from mbtool.files import file_digest
+from mbtool.workspace import name_from
 
-DELIMITERS = ",;\t"
 FEWEST_TASKS = 5
 DEFAULT_SHOTS, MOST_DEFAULT_QUERIES = (5, 5), 15
 LARGEST = 1e15  # squares must fit a 32-bit float
@@ -52,7 +51,7 @@ def source_at(path: Path, episode_changes: Mapping[str, Any]) -> Source:
         return ((task, np.array(point.values)) for task in tasks for point in tasks[task])
 
     return Source(
-        name=re.sub(r"[^\w.+-]+", "_", path.stem).lstrip(".+-"),
+        name=name_from(path.stem),
         size=1,
         channels=len(smallest[0].values) - 1,
         episodes=EpisodeSettings(1, shots, min(MOST_DEFAULT_QUERIES, len(smallest) - shots[1])),
@@ -64,25 +63,17 @@ def source_at(path: Path, episode_changes: Mapping[str, Any]) -> Source:
 
 
 def read_tasks(path: Path) -> dict[str, list[Point]]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MbtoolError(f"{path} is not UTF-8 text.", "Save it as CSV UTF-8.") from error
-    delimiter, header_row, header, rows = _find_header(path, text)
-    names = [name.lower() for name in header]
+    sheet = read_sheet(path, "task", example="task,x,y")
+    (delimiter, header_row, header, body), names = sheet, sheet.names
     columns = [*_x_columns(path, header_row, names), names.index("y")]
     log.info("Predicting y from %s.", ", ".join(header[column] for column in columns[:-1]))
-    body = [(row, cells) for row, cells in rows if [cell.lower() for cell in cells] != names]
     # Spreadsheets separate by semicolons where the comma is the decimal mark.
     decimal_comma = delimiter == ";" and any(
         "," in cell for _, cells in body for column, cell in enumerate(cells) if column in columns
     )
     tasks = defaultdict(list)
     for row, cells in body:
-        cells += [""] * (len(header) - len(cells))
         where = f"{path}, row {row}"
-        if any(cells[len(header) :]):
-            raise MbtoolError(f"{where} has more cells than the header.", "Check its separators.")
         if not (task := cells[names.index("task")]):
             raise MbtoolError(f"{where} has no task.", "Name the task in every row.")
         values = [
@@ -90,31 +81,6 @@ def read_tasks(path: Path) -> dict[str, list[Point]]:
         ]
         tasks[task].append(Point(row, values))
     return tasks
-
-
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row, cells in enumerate(reader, 1):
-            stripped = [cell.strip() for cell in cells]
-            if any(stripped):
-                yield row, stripped
-    except csv.Error as error:
-        raise MbtoolError(
-            f"{path}, row {reader.line_num}: {error}.", "Check its quotes."
-        ) from error
-
-
-def _find_header(
-    path: Path, text: str
-) -> tuple[str, int, list[str], Iterator[tuple[int, list[str]]]]:
-    """The first row with a cell 'task', which titles may precede; and the rows after it."""
-    for delimiter in DELIMITERS:
-        rows = _rows(path, text, delimiter)
-        for row, cells in rows:
-            if len(cells) > 1 and "task" in map(str.lower, cells):
-                return delimiter, row, cells, rows
-    raise MbtoolError(f"{path} has no column named 'task'.", "Make row 1 a header: task,x,y.")
 
 
 def _x_columns(path: Path, row: int, names: list[str]) -> list[int]:

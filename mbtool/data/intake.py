@@ -1,0 +1,67 @@
+"""Reading labelled images once each, and keeping account of those that were left out."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mbtool.data.folders import as_text
+from mbtool.data.images import AnyImage, UnreadableImage, read_input
+from mbtool.episode import InputFormat
+
+MOST_NAMED = 8  # in one warning
+
+
+@dataclass
+class Intake:
+    wanted: InputFormat
+    counts: Counter[str] = field(default_factory=Counter)
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # path, reason
+    duplicates: list[str] = field(default_factory=list)  # of an earlier image of their class
+    paths_by_content: dict[str, dict[str, str]] = field(default_factory=dict)  # and by label
+
+    def read(
+        self, images: Iterable[tuple[str, AnyImage, str | None]]
+    ) -> Iterator[tuple[str, str, str, np.ndarray]]:
+        """From (path, image, label) to (path, label, a digest of the pixels, the pixels)."""
+        for path, image, label in images:
+            path = as_text(path)
+            try:
+                if label is None:
+                    raise UnreadableImage("not in a class folder")
+                pixels = read_input(image, self.wanted)
+            except UnreadableImage as reason:
+                self.skipped.append((path, as_text(reason)))
+                continue
+            content = hashlib.sha256(pixels.tobytes()).hexdigest()[:32]
+            if self.admit(path, label, content):
+                yield path, label, content, pixels
+
+    def admit(self, path: str, label: str, content: str) -> bool:
+        """A copy would vouch for its original when that is held out, so it counts once."""
+        paths = self.paths_by_content.setdefault(content, {})
+        if label in paths:
+            self.duplicates.append(path)
+            return False
+        paths[label] = path
+        self.counts[label] += 1
+        return True
+
+    @property
+    def conflicts(self) -> list[dict[str, str]]:
+        """For each image that has several labels, its path under each."""
+        return [paths for paths in self.paths_by_content.values() if len(paths) > 1]
+
+    def warnings(self) -> Iterator[str]:
+        for paths in self.conflicts:
+            places = " and ".join(f"'{label}' ({path})" for label, path in paths.items())
+            yield f"The same image has the labels {places}."
+        if self.duplicates:
+            yield f"Duplicates within a class count once: {some_of(self.duplicates)}."
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more
