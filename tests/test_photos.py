@@ -13,7 +13,8 @@ from mbtool.data.prepare import PrepareOptions, prepare
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.data.sources.source import Source, split_at_random
-from mbtool.episode import EpisodeSettings
+from mbtool.episode import Episode, EpisodeSettings, Examples
+from mbtool.evaluation.predictor import Predictor, settled_part
 from mbtool.methods.distortions import crop_and_tint
 from mbtool.nets.randomness import Randomness
 from mbtool.runs.run import open_run
@@ -50,7 +51,12 @@ def test_lasting_labels_number_the_classes_of_the_split(colours):
 
 def test_the_three_phases_train_and_the_last_moves_only_the_temperature(colours, empty_workspace):
     small = ["network.blocks=[{channels = 8, stride = 4}]", "training.validation_episodes=3"]
-    small += ["warm_start.share=0.6", "warm_start.crop=16", "training.calibration_share=0.2"]
+    small += [
+        "warm_start.share=0.6",
+        "warm_start.crop=16",
+        "network.views=[16, 24]",
+        "training.calibration_share=0.2",
+    ]
     flags = [part for each in small for part in ("--set", each)]
     mbtool("train", "protonet", "--data", "colours", "--name", "run", "--steps", 100, *flags)
     run = open_run(empty_workspace, "run")
@@ -98,3 +104,18 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values():
     values = left.T @ orthogonalised(tf.constant(matrix)).numpy() @ right.T
     np.testing.assert_allclose(values, np.diag(np.diag(values)), atol=1e-9)
     np.testing.assert_allclose(np.diag(values), 1, atol=0.35)
+
+
+def test_features_computed_once_answer_as_the_whole_network_does():
+    method = tiny_method("simba", "tuned", {"training.frozen_blocks": 2}, "photos")
+    encode, head = settled_part(method)
+    pixels = [(np.uint8(255 * images), labels) for images, labels in tiny_episode()]
+    whole, split = (
+        Predictor(each, samples=2)([Episode(*(Examples(read(x), y) for x, y in pixels))], seed=0)
+        for each, read in [
+            (method, lambda x: x / np.float32(255)),
+            (head, lambda x: encode(x)[:, None, None]),
+        ]
+    )
+    np.testing.assert_allclose(split.log_probabilities, whole.log_probabilities, atol=1e-3)
+    assert settled_part(tiny_method("simba", "tuned", kind="photos")) is None

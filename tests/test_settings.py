@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,8 +6,9 @@ from hypothesis import strategies as st
 from mbtool.cli.train import parse_duration
 from mbtool.episode import parse_shots
 from mbtool.errors import UsageError
-from mbtool.methods import METHODS
+from mbtool.methods import METHODS, preset_for
 from mbtool.settings.overrides import flatten, override, parse_assignment, read_config
+from mbtool.settings.recipe import Recipe
 
 TAML = METHODS["taml"].presets["images"]["tuned"]
 RECIPES = [
@@ -84,3 +86,10 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path):
     path = tmp_path / "recipe.toml"
     path.write_bytes(b"\xef\xbb\xbf[inner]\r\nsteps = 2\r\n")
     assert read_config(path) == {"inner.steps": 2}
+
+
+def test_a_stored_recipe_has_the_defaults_of_settings_that_it_predates():
+    recipe = preset_for("taml", "tuned", "images")
+    stored = msgspec.to_builtins(recipe)
+    del stored["inner"]["clip"]
+    assert flatten(msgspec.convert(stored, Recipe)) == flatten(recipe)

@@ -33,6 +33,7 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "training.frozen_blocks": 0,
         "training.tasks_per_step": 1,
         "warm_start.ways": 3,
+        "network.views": [8, 12] * (kind == "photos"),
         "warm_start.crop": 6 * (kind == "photos"),
         "inner.steps": 2 if name == "simba" else 3,
         "simba.generator": [4, 3],

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from mbtool import __version__
+from mbtool.data.sampler import sample_episode
 from mbtool.errors import UsageError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
 from mbtool.evaluation.stored import Tracker, exact_predictions_for, predictions_for
 from mbtool.metrics.bounds import pac_bayes_estimate
+from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.predictions import Predictions, paired_difference
 from mbtool.metrics.results import Evaluation, Result, Setup
 from mbtool.runs.run import Run
@@ -77,4 +81,18 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
         transductive=settings.recipe.transductive,
         mbtool_version=__version__,
     )
-    return Result(setup, predictions, scores)
+    return Result(setup, predictions, scores, _recall(trial, predictions))
+
+
+def _recall(trial: Trial, predictions: Predictions) -> dict[str, float | None] | None:
+    """Per class, for a user's own images. None for a class that no episode drew."""
+    if not (trial.dataset.info.uneven and isinstance(predictions, ClassPredictions)):
+        return None
+    classes = trial.dataset.store.classes_in(trial.stream.split)
+    episodes = (sample_episode(classes, trial.stream, index) for index in range(trial.episodes))
+    rows = np.stack([episode.query_indices for episode in episodes])
+    asked = {each.name: (each.start <= rows) & (rows < each.start + each.count) for each in classes}
+    return {
+        name: float(predictions.correct[mask].mean()) if mask.any() else None
+        for name, mask in asked.items()
+    }

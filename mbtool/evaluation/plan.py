@@ -1,16 +1,19 @@
 """Which data sets and episodes a run is scored on."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from mbtool.data.dataset import Dataset, open_dataset
+from mbtool.data.dataset import Dataset, EncodedDataset, open_dataset
 from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
 from mbtool.data.sources.sine_line import SINE_LINE
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.evaluation.encoding import Encoding
 from mbtool.methods import entry_for
-from mbtool.runs.run import Run, RunSettings
+from mbtool.runs.run import BUILTIN, Run, RunSettings
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,7 @@ class EvalOptions:
     approx: str = "both"
     samples: int = 10
     bins: int = 15
+    encoder: Path | None = None  # a folder with the weights of the run's pretrained encoder
 
 
 @dataclass(frozen=True)
@@ -55,29 +59,57 @@ class Trial:
 def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
     """All that is to be scored, checked before any of it starts."""
     check_trained(run)
-    settings = replace(run.settings.episodes, **options.episode_changes)
-    _check_ways(run, settings.ways)
-    first = open_dataset(workspace, options.data) if options.data else own_data(workspace, run)
-    streams = {first.name: (first, Stream(options.split, settings, options.seed))}
-    for dataset in (prepared(workspace, name) for name in options.ood):
-        split = options.split if dataset.has_split(options.split) else "test"
-        if split != options.split:
-            log.warning("'%s' has no %s split: using its test split.", dataset.name, options.split)
-        streams.setdefault(dataset.name, (dataset, Stream(split, settings, options.seed)))
-    for dataset, stream in streams.values():
-        dataset.check_readable_as(run.settings.inputs)
-        dataset.check(stream)
-        if dataset.info.encoder != first.info.encoder:
-            raise UsageError(
-                f"The features of '{dataset.name}' and '{first.name}' come from different weights.",
-                "Prepare both with the same --encoder.",
-            )
-    sample_counts = _sample_counts(run.settings, options)
-    return [
-        Trial(run, dataset, stream, options.episodes, samples)
-        for dataset, stream in streams.values()
-        for samples in sample_counts
-    ]
+    inputs = run.settings.inputs
+    encoding = inputs.pretrained and Encoding(workspace, inputs.pretrained, options.encoder)
+    own = _first_data(workspace, run, options)
+    others = [prepared(workspace, name, inputs.as_images) for name in options.ood]
+    sample_counts, trials = _sample_counts(run.settings, options), []
+    for dataset in {each.folder: each for each in own + others}.values():
+        if encoding and dataset.info.store.kind == "images":
+            dataset = EncodedDataset(dataset.folder, encoding.encode)
+        dataset.check_readable_as(inputs)
+        _check_encoder(dataset, run, encoding.identity if encoding else None, own)
+        stream = _stream(dataset, run, options, is_own=dataset.folder in [e.folder for e in own])
+        trials += [Trial(run, dataset, stream, options.episodes, each) for each in sample_counts]
+    return trials
+
+
+def _first_data(workspace: Workspace, run: Run, options: EvalOptions) -> list[Dataset]:
+    """None for a run that came ready-made, unless its data happens to be prepared."""
+    if options.data:
+        return [open_dataset(workspace, options.data)]
+    if not (run.name.startswith(BUILTIN) or run.saved_support.exists()):
+        return [own_data(workspace, run)]
+    with suppress(MbtoolError):
+        return [own_data(workspace, run)]
+    if not options.ood:
+        raise UsageError(
+            f"The data that '{run.name}' was trained on is not prepared.",
+            "Name a data set, or a folder of your own labelled images, with --ood.",
+        )
+    return []
+
+
+def _stream(dataset: Dataset, run: Run, options: EvalOptions, is_own: bool) -> Stream:
+    split = options.split if is_own or dataset.has_split(options.split) else "test"
+    if split != options.split:
+        log.warning("'%s' has no %s split: using its test split.", dataset.name, options.split)
+    defaults = dataset.default_episodes(run.settings.episodes)
+    stream = Stream(split, replace(defaults, **options.episode_changes), options.seed)
+    _check_ways(run, stream.settings.ways)
+    dataset.check(stream)
+    if dataset.info.uneven:
+        log.info("On '%s': %s, or the shots that a class has.", dataset.name, stream.settings)
+    return stream
+
+
+def _check_encoder(dataset: Dataset, run: Run, pretrained: str | None, own: list[Dataset]) -> None:
+    expected = pretrained or (own[0].info.encoder if own else None)
+    if dataset.info.store.kind == "features" and dataset.info.encoder != expected:
+        raise UsageError(
+            f"The features of '{dataset.name}' come from different weights than '{run.name}' uses.",
+            "Prepare both data sets with the same --encoder.",
+        )
 
 
 def own_data(workspace: Workspace, run: Run) -> Dataset:

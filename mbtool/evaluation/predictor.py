@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from mbtool.episode import Episode
+from mbtool.data.embedding_cache import Encode
+from mbtool.episode import Episode, InputFormat
 from mbtool.methods.contract import Method
 from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.metrics.predictions import Predictions
@@ -35,6 +36,23 @@ class Predictor:
             for name, value in self.answer(episode, seed_for(seed, index)).items():
                 columns[name].append(value.numpy())
         return predictions_from({name: np.stack(values) for name, values in columns.items()})
+
+
+def settled_part(method: Method) -> tuple[Encode, Method] | None:
+    """A network whose features owe nothing to the task, and the method that takes those."""
+    parts = method.net_and_head()
+    if not (parts and parts[0].is_settled):
+        return None
+    net, head = parts
+    head.inputs = InputFormat(1, net.width, drawings=False, kind="features")
+
+    @tf.function(
+        input_signature=[tf.TensorSpec([None, *method.inputs.shape], tf.uint8)], autograph=False
+    )
+    def features(pixels: tf.Tensor) -> tf.Tensor:
+        return net.fit(method.variables.read(), tf.cast(pixels, tf.float32) / 255)[0]
+
+    return lambda pixels: features(pixels).numpy(), head
 
 
 def _classes(predictive: tfp.distributions.Distribution, labels: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mbtool import __version__, runtime
+from mbtool.data.dataset import EncodedDataset
 from mbtool.episode import Episode
 from mbtool.errors import MbtoolError
 from mbtool.evaluation import exact_bayes
@@ -13,8 +16,8 @@ from mbtool.files import digest, file_digest, read_hdf5, write_hdf5
 from mbtool.metrics.predictions import Predictions
 from mbtool.metrics.results import predictions_from
 
-# Passes episodes through, given their number and a label, to show how far they have come.
-Tracker = Callable[[Iterable[Episode], int, str], Iterable[Episode]]
+# Passes items through, given their number and a label, to show how far they have come.
+Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +56,20 @@ def _kept(path: Path, predict: Callable[[], Predictions]) -> Predictions:
 def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:
     episodes = (trial.dataset.info.store.fingerprint, trial.stream, trial.episodes)
     key = digest(__version__, predictor, episodes)
-    return trial.run.folder / "predictions" / f"{trial.dataset.name}-{kind}-{key}.h5"
+    return trial.run.outputs / "predictions" / f"{trial.dataset.name}-{kind}-{key}.h5"
 
 
 def _predict(trial: Trial, track: Tracker) -> Predictions:
-    episodes = _episodes(trial, f"{trial.run.name} ({trial.approx})", track)
-    from mbtool.evaluation.predictor import Predictor
+    runtime.load_tensorflow()
+    from mbtool.evaluation.predictor import Predictor, settled_part
     from mbtool.runs.checkpoints import trained_method
 
-    return Predictor(trained_method(trial.run), trial.samples)(episodes, trial.stream.seed)
+    method = trained_method(trial.run)
+    if parts := settled_part(method):  # then each image need go through the network only once
+        encode, method = parts
+        trial = replace(trial, dataset=EncodedDataset(trial.dataset.folder, encode))
+    episodes = _episodes(trial, f"{trial.run.name} ({trial.approx})", track)
+    return Predictor(method, trial.samples)(episodes, trial.stream.seed)
 
 
 def _episodes(trial: Trial, predictor: str, track: Tracker) -> Iterable[Episode]:
@@ -70,4 +78,5 @@ def _episodes(trial: Trial, predictor: str, track: Tracker) -> Iterable[Episode]
 
     inputs = trial.run.settings.inputs
     episodes = read_episodes(trial.dataset, trial.stream, inputs, 0, trial.episodes)
-    return track(episodes, trial.episodes, f"{predictor} on {trial.dataset.name}")
+    label = f"Predicting {trial.episodes} episodes: {predictor} on {trial.dataset.name}"
+    return track(episodes, trial.episodes, label)

@@ -1,5 +1,6 @@
 """The base of methods whose posterior is one or more adapted copies of a learner."""
 
+import copy
 from collections.abc import Callable
 
 import keras
@@ -8,9 +9,9 @@ import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
 from mbtool.methods.contract import Group, Losses, Method, Phase, Posterior
-from mbtool.methods.distortions import shift_task
+from mbtool.methods.distortions import shift_features, shift_task
 from mbtool.methods.warm_start import warm_start_phase
-from mbtool.nets.classifiers import build_classifier
+from mbtool.nets.classifiers import Classifier, build_classifier
 from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.randomness import Randomness
@@ -46,6 +47,14 @@ class AdaptiveMethod(Method):
         features = self._per_sample(self.learner.embed, posterior, inputs)
         return tf.reduce_mean(features, axis=0) if features.shape.rank == 3 else features
 
+    def net_and_head(self) -> tuple[ConvNet, Method] | None:
+        learner = self.learner
+        if not (isinstance(learner, Classifier) and learner.class_by_class):
+            return None
+        head = copy.copy(self)
+        head.learner = learner.on_features()
+        return learner.net, head
+
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         posterior = self.adapt(episode.support, seed, samples=1)
         return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
@@ -78,6 +87,8 @@ class AdaptiveMethod(Method):
             random = Randomness(seed)
             if training.shifted_tasks and self.inputs.kind == "images":
                 episode = shift_task(episode, self.inputs, random)
+            elif training.shifted_tasks and self.inputs.kind == "features":
+                episode = shift_features(episode, random)
             return self.episode_loss(episode, random.seed(), progress)
 
         frozen = (f"net/block{index}/" for index in range(self.recipe.frozen_blocks))

@@ -11,6 +11,7 @@ import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
 from mbtool.methods.likelihoods import Likelihood
+from mbtool.nets.convnet import ConvNet
 from mbtool.nets.weights import Variables
 from mbtool.settings.recipe import Optimiser, Recipe
 
@@ -74,6 +75,10 @@ class Method(ABC):
     @abstractmethod
     def phases(self) -> list[Phase]:
         """What to train, in order. The shares add up to 1."""
+
+    def net_and_head(self) -> tuple[ConvNet, "Method"] | None:
+        """A network that adaptation leaves alone, and the same method on that one's features."""
+        return None
 
     def bound_terms(self, posterior: Posterior, query: Examples) -> dict[str, tf.Tensor]:
         """`gibbs_nll` and `kl`, from a method that can estimate a PAC-Bayes bound."""

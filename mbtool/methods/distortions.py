@@ -75,6 +75,22 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
     return Episode(Examples(images[:cut], support.targets), Examples(images[cut:], query.targets))
 
 
+def shift_features(episode: Episode, random: Randomness) -> Episode:
+    """The same for features: each is mixed with others of its task, as in a crowded scene."""
+    support, query = _thin_out(episode.support, random), episode.query
+    features = joined(support, query).inputs
+    count = tf.shape(features)[0]
+    settings = tf.gather(features, random.integers(3, below=count))
+    recurring = tf.gather(settings, random.integers(count, below=3))
+    features += random.sometimes(0.4) * random.uniform(count, 1, 1, 1) * recurring
+    stray = tf.gather(features, random.integers(count, below=count))
+    features += 1.2 * random.sometimes(0.5) * random.uniform(count, 1, 1, 1) * stray
+    cut = tf.shape(support.targets)[0]
+    return Episode(
+        Examples(features[:cut], support.targets), Examples(features[cut:], query.targets)
+    )
+
+
 def joined(first: Examples, second: Examples) -> Examples:
     return Examples(*(tf.concat(pair, axis=0) for pair in zip(first, second, strict=True)))
 

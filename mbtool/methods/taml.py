@@ -9,9 +9,10 @@ import tensorflow_probability as tfp
 from mbtool.episode import Episode, Examples
 from mbtool.methods.adaptive import AdaptiveMethod, as_posterior
 from mbtool.methods.balancing import Balance, InferenceNetwork, Latents
-from mbtool.methods.contract import Losses, Posterior
+from mbtool.methods.contract import Losses, Method, Posterior
 from mbtool.methods.inner_loop import descend
 from mbtool.nets import classes
+from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.samples import for_each_sample
@@ -61,6 +62,9 @@ class Taml(AdaptiveMethod):
         return self.posterior(
             weights, task, draw(self.infer(weights, support, task), seed, samples)
         )
+
+    def net_and_head(self) -> tuple[ConvNet, Method] | None:
+        return None if self.infer.reads_pixels else super().net_and_head()
 
     def posterior(self, weights: Weights, task: Task, draws: Latents) -> Posterior:
         """One adapted learner for each draw of phi."""

@@ -47,6 +47,10 @@ class Result:
     setup: Setup
     predictions: Predictions
     scores: Scores
+    recall: Scores | None = None  # by class
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self.setup) | self.scores | ({"recall": self.recall} if self.recall else {})
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,8 @@ class Evaluation:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "results": [vars(result.setup) | result.scores for result in self.results],
-            "references": [vars(result.setup) | result.scores for result in self.references],
+            "results": [result.as_json() for result in self.results],
+            "references": [result.as_json() for result in self.references],
             "mc_minus_naive": [
                 {"run": run, "data": data, **scores}
                 for (run, data), scores in self.mc_minus_naive.items()

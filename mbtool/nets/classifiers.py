@@ -1,18 +1,24 @@
 """Learners that classify: a whole network, or a head set from the class means."""
 
+import copy
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Examples
 from mbtool.nets import classes
 from mbtool.nets.convnet import ConvNet
+from mbtool.nets.image_ops import blend
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import Network
+
+LEARNED_SHARE = 0.8  # of the centre
 
 
 def build_classifier(
@@ -31,6 +37,13 @@ class Classifier(Learner):
     def __init__(self, settings: Network, net: ConvNet) -> None:
         self.settings, self.net = settings, net
         self.shapes = {"head/kernel": (net.width, 1), "head/bias": (1,)}
+
+    def on_features(self) -> "Classifier":
+        """The same head, for inputs that have been through the network already."""
+        head = copy.copy(self)
+        bare = replace(self.settings, blocks=())
+        head.net = ConvNet(bare, (1, 1, self.net.width), Variables(seed=0), settled=0)
+        return head
 
     def _query_features(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         if self.settings.transductive:
@@ -90,20 +103,26 @@ class CosineHead(Classifier):
         variables.add("head/log_sharpness", math.log(20))
         # At the queries' sharpness the support set is already fitted, and gives no gradient.
         variables.add("head/log_support_sharpness", math.log(3.5))
+        if settings.centre == "learned":
+            variables.add("head/learned_centre", np.full(net.width, 0.6 / math.sqrt(net.width)))
 
     def begin(self, weights: Weights, support: Examples) -> Task:
         features, context = self.net.fit(weights, support.inputs)
         labels = support.targets
         context["head/centre"] = tf.reduce_mean(classes.class_means(features, labels), axis=0)
+        if self.settings.centre == "learned":  # five images are too few to find the centre by
+            context["head/centre"] = blend(
+                context["head/centre"], weights["head/learned_centre"], LEARNED_SHARE
+            )
         directions = classes.unit(features - context["head/centre"])
         residuals = directions - classes.per_example(
             classes.class_means(directions, labels), labels
         )
         scatter = tf.matmul(residuals, residuals, transpose_a=True)
         identity = tf.eye(self.net.width, dtype=scatter.dtype)
-        context["head/scatter_root"] = tf.linalg.cholesky(
-            identity + scatter / self.settings.shrinkage
-        )
+        root = tf.linalg.cholesky(identity + scatter / self.settings.shrinkage)
+        # A matrix, so that answering a query takes only what TFLite has.
+        context["head/whitening"] = tf.linalg.triangular_solve(root, identity)
         whitened = _whiten(context, features)
         prototypes = classes.unit(classes.class_sums(whitened, labels))
         head = {
@@ -124,6 +143,5 @@ class CosineHead(Classifier):
 
 
 def _whiten(context: Weights, features: tf.Tensor) -> tf.Tensor:
-    centred = tf.transpose(features - context["head/centre"])
-    whitened = tf.linalg.triangular_solve(context["head/scatter_root"], centred)
-    return classes.unit(tf.transpose(whitened))
+    centred = features - context["head/centre"]
+    return classes.unit(tf.matmul(centred, context["head/whitening"], transpose_b=True))

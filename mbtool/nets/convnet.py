@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from mbtool.nets.classes import unit
 from mbtool.nets.weights import Variables, Weights
 from mbtool.settings.recipe import Block, Network
 
 NORM_EPSILON = 1e-3
+FOCUS = 0.5  # a standard deviation, in half-widths of the image
 
 
 class ConvNet:
@@ -26,6 +28,8 @@ class ConvNet:
         self.blocks = {f"net/block{index}": block for index, block in enumerate(settings.blocks)}
         self.stored = list(self.blocks) if settings.stored_moments else []
         self.settled = self.stored[:settled]
+        self.is_settled = bool(self.blocks) and self.settled == list(self.blocks)
+        self.views = settings.views if self.is_settled else ()
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
@@ -44,6 +48,12 @@ class ConvNet:
     ) -> tuple[tf.Tensor, Weights]:
         """The features of a support set, and the moments that normalised them."""
         moments: Weights = {}
+        if self.is_settled and not measure_all:
+            for name in self.blocks:
+                moments[f"{name}/mean"], moments[f"{name}/variance"] = _stored_moments(
+                    weights, name
+                )
+            return self(weights | moments, inputs), moments
         for name, block in self.blocks.items():
             inputs = _convolve(weights[f"{name}/kernel"], block, inputs)
             stored = name in self.settled and not measure_all
@@ -63,9 +73,19 @@ class ConvNet:
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         """`weights` includes the moments."""
+        if not self.views:
+            return self._flatten(self._maps(weights, inputs))
+        features = 0
+        for side in self.views:
+            view = tf.cast(tf.image.resize(inputs, (side, side)), inputs.dtype)
+            features += unit(_mean_near_centre(self._maps(weights, view)))
+            inputs = tf.reverse(inputs, [2])  # every other view is mirrored
+        return unit(features)
+
+    def _maps(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         for name, block in self.blocks.items():
             inputs = _activate(weights, name, _convolve(weights[f"{name}/kernel"], block, inputs))
-        return self._flatten(inputs)
+        return inputs
 
     def _flatten(self, maps: tf.Tensor) -> tf.Tensor:
         if self.cell > 1:
@@ -77,6 +97,13 @@ def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
     outputs = tf.nn.conv2d(inputs, kernel, block.stride, "SAME")
     # Pooling first leaves a quarter as much to normalise.
     return tf.nn.max_pool2d(outputs, block.pool, block.pool, "SAME") if block.pool > 1 else outputs
+
+
+def _mean_near_centre(maps: tf.Tensor) -> tf.Tensor:
+    """A photograph's subject is mostly in its middle."""
+    offsets = (2 * np.arange(maps.shape[1]) + 1) / maps.shape[1] - 1
+    bell = np.exp(-((offsets / FOCUS) ** 2) / 2)
+    return tf.reduce_mean(maps * np.outer(bell, bell)[..., None], axis=[1, 2])
 
 
 def _moments(maps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

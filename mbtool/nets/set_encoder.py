@@ -13,6 +13,7 @@ EXAMPLE_WIDTH, HIDDEN_WIDTH, CLASS_WIDTH = 64, 128, 32
 VARIANCE_FLOOR = 1e-2  # keeps a class of one image, whose moments are 0/0, finite
 HIGHER_MOMENT_SCALE = 0.1  # skewness and kurtosis would otherwise drown the rest at first
 TYPICAL_SHOTS = 6
+MOST_SHOTS = 20.0  # a user's hundreds would take the networks far outside what they have seen
 
 
 def statistics_pooling(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -92,4 +93,6 @@ class SetOfSets:
     def _with_count(self, vectors: tf.Tensor, shots: tf.Tensor) -> tf.Tensor:
         if not self.count_statistic:
             return vectors
-        return tf.concat([vectors, tf.math.log(shots / TYPICAL_SHOTS)], axis=1)
+        return tf.concat(
+            [vectors, tf.math.log(tf.minimum(shots, MOST_SHOTS) / TYPICAL_SHOTS)], axis=1
+        )

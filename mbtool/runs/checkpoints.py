@@ -10,6 +10,7 @@ from mbtool.errors import MbtoolError
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.methods import build_method
 from mbtool.methods.contract import Method, Phase
+from mbtool.methods.task_temperature import TaskTemperature
 from mbtool.runs.run import REMEDY, History, Run, RunSettings
 
 
@@ -51,4 +52,5 @@ def untrained_method(settings: RunSettings) -> Method:
 def trained_method(run: Run) -> Method:
     method = untrained_method(run.settings)
     restore(run.best_checkpoint, weights_of(method))
-    return method
+    network = run.settings.recipe.network
+    return TaskTemperature(method) if network and network.task_temperature else method

@@ -9,7 +9,8 @@ from mbtool.files import read_json, write_json
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
-RUN_FILE = "run.json"
+RUN_FILE, LOG_FILE = "run.json", "log.json"
+BUILTIN, BUILTIN_FOLDER = "builtin:", Path(__file__).with_name("builtin")
 REMEDY = "Restore it from a copy, or train the run again with --force."
 
 
@@ -64,12 +65,14 @@ class History:
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str | None = None, outputs: Path | None = None) -> None:
         self.folder = folder
-        self.name = folder.resolve().name
+        self.name = name or folder.resolve().name
+        self.outputs = outputs or folder  # where predictions and figures go
         stored = read_json(folder / RUN_FILE, RunFile, REMEDY)
         self.settings, self.versions = stored.settings, stored.versions
         self.warm_start_checkpoint = folder / "warm-start.h5"
+        self.saved_support = folder / "support.h5"
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
 
@@ -79,11 +82,11 @@ class Run:
         return cls(folder)
 
     def history(self) -> History:
-        path = self.folder / "log.json"
+        path = self.folder / LOG_FILE
         return read_json(path, History, REMEDY) if path.exists() else History()
 
     def record(self, history: History) -> None:
-        write_json(self.folder / "log.json", history)
+        write_json(self.folder / LOG_FILE, history)
 
     @property
     def finished(self) -> bool:
@@ -93,11 +96,20 @@ class Run:
 def open_run(workspace: Workspace, reference: str) -> Run:
     """By name, or else by folder."""
     names = workspace.run_names()
+    if reference in builtin_names():
+        stem = reference.removeprefix(BUILTIN)
+        return Run(BUILTIN_FOLDER / stem, reference, workspace.root / "builtin" / stem)
     if reference in names:
         return Run(workspace.run_folder(reference))
     if Path(reference, RUN_FILE).is_file():
         return Run(Path(reference))
-    raise unknown_name("run", reference, names, "`mbtool list` shows the runs there are.")
+    raise unknown_name(
+        "run", reference, [*names, *builtin_names()], "`mbtool list` shows the runs there are."
+    )
+
+
+def builtin_names() -> list[str]:
+    return sorted(BUILTIN + path.parent.name for path in BUILTIN_FOLDER.glob(f"*/{RUN_FILE}"))
 
 
 def last_trained(workspace: Workspace) -> Run:

@@ -16,7 +16,7 @@ from mbtool.settings.recipe import Block, Recipe
 def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Nested settings as {'section.key': value}."""
     flat: dict[str, Any] = {}
-    for key, value in msgspec.to_builtins(settings).items():
+    for key, value in _as_dict(settings).items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
         elif value is not None:
@@ -25,7 +25,7 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    known, tree = flatten(recipe), msgspec.to_builtins(recipe)
+    known, tree = flatten(recipe), _as_dict(recipe)
     for key, value in changes.items():
         if key not in known:
             raise unknown_name("setting of this method", key, known)
@@ -66,3 +66,8 @@ def read_config(path: Path) -> dict[str, Any]:
         raise UsageError(
             f"{path} is not valid TOML ({error}).", "Correct it, and save it as UTF-8."
         ) from error
+
+
+def _as_dict(settings: Any) -> dict[str, Any]:
+    # msgspec would leave out a setting that a stored run predates.
+    return settings if isinstance(settings, dict) else dataclasses.asdict(settings)

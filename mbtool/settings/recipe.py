@@ -32,6 +32,9 @@ class Network:
     transductive: bool = False
     grid: Natural = 0
     stored_moments: bool = False
+    views: tuple[Count, ...] = ()
+    centre: Literal["task", "learned"] = "task"
+    task_temperature: bool = False
 
 
 @dataclass(frozen=True)
@@ -140,8 +143,11 @@ class Recipe:
             raise ValueError("warm_start.share and training.calibration_share must sum to below 1")
         if not self.network:
             return
-        if self.warm_start and self.warm_start.crop and self.network.grid != 1:
-            raise ValueError("warm_start.crop must be 0 unless network.grid is 1")
+        if self.network.task_temperature and self.network.transductive:
+            raise ValueError("network.task_temperature and network.transductive exclude each other")
+        resized = self.network.views or (self.warm_start and self.warm_start.crop)
+        if resized and self.network.grid != 1:
+            raise ValueError("network.grid must be 1 for network.views or warm_start.crop")
         if self.network.head == "linear" and not self.inner:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
         if self.warm_start_share and not self.network.blocks:

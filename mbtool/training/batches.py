@@ -22,6 +22,7 @@ def read_batches(
     shape = phase.episodes if phase.tasks == 1 else replace(phase.episodes, shots=(most, most))
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
     stream = Stream(phase.split, shape, settings.seed)
+    dataset.check(stream, whole_shots=phase.tasks > 1)
     episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.lasting_labels)
     if phase.tasks == 1:
         yield from episodes

@@ -74,7 +74,7 @@ def _last_prepared(workspace: Workspace) -> str:
 
 
 def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
-    episodes = replace(dataset.info.episodes, **options.episode_changes)
+    episodes = replace(dataset.default_episodes(), **options.episode_changes)
     preset = preset_for(options.method, options.preset, dataset.input_format.domain)
     recipe = override(preset, options.overrides)
     for split in ("train", "val"):

@@ -44,6 +44,10 @@ MAML: Presets = {
             regressor=PAPER_REGRESSOR,
             inner=InnerLoop(steps=5, step_size=1e-3),
         ),
-        "tuned": replace(TUNED_REGRESSION, inner=InnerLoop(steps=5, step_size=2.0, clip=0.3)),
+        "tuned": replace(
+            TUNED_REGRESSION,
+            training=replace(TUNED_REGRESSION.training, steps=11_000),  # as long as SImBa takes
+            inner=InnerLoop(steps=5, step_size=2.0, clip=0.3),
+        ),
     },
 }

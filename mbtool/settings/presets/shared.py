@@ -56,10 +56,13 @@ TUNED_PHOTOS = Recipe(
         blocks=(Block(32, kernel=5, stride=2), Block(64), Block(128), Block(256, pool=1)),
         head="cosine",
         grid=1,
+        shrinkage=3.0,
         stored_moments=True,
+        views=(96, 80),
+        centre="learned",
     ),
     warm_start=WarmStart(
-        share=0.9,
+        share=0.9375,
         optimiser=replace(WARM_START.optimiser, orthogonalise=True),
         ways=64,
         shots=1,
@@ -69,11 +72,11 @@ TUNED_PHOTOS = Recipe(
     ),
     training=replace(
         TUNED.training,
-        steps=10_000,
+        steps=9600,
         frozen_blocks=4,
         shifted_tasks=False,
-        validations_per_phase=2,
-        calibration_share=0.03,
+        validations_per_phase=1,
+        calibration_share=0.02,
     ),
 )
 

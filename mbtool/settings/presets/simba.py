@@ -65,41 +65,36 @@ _ON_FEATURES = Recipe(
 _SMALL_IMPLICIT = Implicit(
     generator=(32, 8),
     discriminator=(16,),
-    discriminator_step_size=0.3,
+    discriminator_step_size=1.0,
     discriminator_optimiser=Optimiser(1e-3, anneal=True, clip_norm=1.0),
     inner_samples=8,
     outer_samples=10,
     discriminator_samples=8,
     noise_size=4,
     activation="tanh",
-    spread=0.1,
+    spread=0.03,
     adapted="last",
     learned_steps=True,
     objective="log-of-mean",
 )
+_TUNED_ON_CLASSES = replace(
+    TUNED,
+    training=replace(TUNED.training, validation_samples=10),
+    inner=InnerLoop(steps=3, step_size=0.3),
+    simba=_SMALL_IMPLICIT,
+)
+_TUNED_ON_POINTS = replace(
+    TUNED_REGRESSION,
+    inner=InnerLoop(steps=5, step_size=1.0, clip=1.0),
+    simba=replace(
+        _SMALL_IMPLICIT,
+        spread=0.1,
+        inner_samples=2,
+        discriminator_optimiser=Optimiser(5e-3, anneal=True, clip_norm=1.0),
+    ),
+)
 
 SIMBA: Presets = {
-    **for_classes(
-        paper=_ON_IMAGES,
-        paper_on_features=_ON_FEATURES,
-        tuned=replace(
-            TUNED,
-            training=replace(TUNED.training, validation_samples=10),
-            inner=InnerLoop(steps=3, step_size=0.03),
-            simba=replace(_SMALL_IMPLICIT, spread=0.01),
-        ),
-    ),
-    "points": {
-        "paper": _ON_POINTS,
-        "tuned": replace(
-            TUNED_REGRESSION,
-            inner=InnerLoop(steps=5, step_size=1.0, clip=1.0),
-            simba=replace(
-                _SMALL_IMPLICIT,
-                inner_samples=2,
-                discriminator_step_size=1.0,
-                discriminator_optimiser=Optimiser(5e-3, anneal=True, clip_norm=1.0),
-            ),
-        ),
-    },
+    **for_classes(paper=_ON_IMAGES, paper_on_features=_ON_FEATURES, tuned=_TUNED_ON_CLASSES),
+    "points": {"paper": _ON_POINTS, "tuned": _TUNED_ON_POINTS},
 }
