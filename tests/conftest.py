@@ -6,7 +6,7 @@ from hypothesis import settings
 from mbtool import runtime
 from mbtool.data.prepare import PrepareOptions, prepare
 from mbtool.workspace import Workspace
-from tests.sources import write_mnist, write_omniglot
+from tests.sources import write_class_folders, write_mnist, write_omniglot
 
 runtime.configure()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -18,6 +18,7 @@ def isolated(monkeypatch, tmp_path):
     """No test sees the user's data, and a stray download meets a closed local port."""
     monkeypatch.delenv("MBTOOL_SOURCES", raising=False)
     monkeypatch.setenv("MBTOOL_WORKSPACE", str(tmp_path / "work"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -60,3 +61,26 @@ def float64():
     keras.config.set_floatx("float64")
     yield
     keras.config.set_floatx("float32")
+
+
+@pytest.fixture(scope="session")
+def characters_graphs():
+    from mbtool.inference import load
+
+    return load("builtin:characters").graphs
+
+
+@pytest.fixture
+def traced_once(characters_graphs, monkeypatch):
+    """Commands on builtin:characters share its graphs, which take seconds to trace."""
+    monkeypatch.setattr("mbtool.inference.Model.graphs", characters_graphs)
+
+
+@pytest.fixture
+def support(tmp_path):
+    return write_class_folders(tmp_path / "support", {"arc": 8, "hook": 5, "zigzag": 2})
+
+
+@pytest.fixture
+def queries(tmp_path):
+    return write_class_folders(tmp_path / "queries", {"arc": 2, "hook": 2, "zigzag": 2}, first=20)

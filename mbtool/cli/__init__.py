@@ -3,7 +3,7 @@
 import click
 
 from mbtool import __version__
-from mbtool.cli import calibrate, demo, evaluate, listing, prepare, train
+from mbtool.cli import calibrate, clean, demo, evaluate, export, listing, predict, prepare, train
 from mbtool.cli.common import common_options
 
 
@@ -14,6 +14,9 @@ def main() -> None:
     """Bayesian few-shot learning: new classes from a few uneven examples, with honest confidence.
 
     \b
+      mbtool predict builtin:photos --support examples_by_class/ new_images/
+
+    \b
       mbtool prepare omniglot
       mbtool train taml --shots 1-15
       mbtool eval --ood mnist
@@ -21,5 +24,5 @@ def main() -> None:
     """
 
 
-for module in (prepare, train, evaluate, calibrate, listing, demo):
+for module in (prepare, train, evaluate, calibrate, predict, export, listing, demo, clean):
     main.add_command(module.command)

@@ -42,7 +42,7 @@ def command(
     options = scoring_options_from(flags)
     evaluation = evaluate(workspace, picked, options, track)
     curves = task_curves(workspace, picked, options)
-    saved = save_figures(evaluation, curves, out or picked[0].folder / "figures")
+    saved = save_figures(evaluation, curves, out or picked[0].outputs / "figures")
     figures = [str(path) for path in saved]
     show(evaluation, as_json, figures=figures)
     if not as_json:

@@ -84,5 +84,7 @@ def _explained(error: Exception) -> MbtoolError:
 
 
 def _fail(error: MbtoolError) -> NoReturn:
-    click.echo(f"Error: {error.cause}\n{error.remedy}", err=True)
+    from mbtool.report.console import printable
+
+    click.echo(f"Error: {printable(error.cause)}\n{printable(error.remedy)}", err=True)
     sys.exit(error.exit_code)

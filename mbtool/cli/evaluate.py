@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import json_option, scoring_options
+from mbtool.cli.options import json_option, out_option, scoring_options
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -16,20 +16,15 @@ if TYPE_CHECKING:
 @click.argument("run", required=False)
 @scoring_options
 @json_option
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write the results here.",
-)
+@out_option
 @common_options
 def command(
     workspace: "Workspace", run: str | None, as_json: bool, out: Path | None, **flags: Any
 ) -> None:
     """Score a run: accuracy, NLL and calibration, in and out of distribution.
 
-    RUN is a name or a folder, by default the run last trained. The episode options default to
-    the run's, and the seed to 0, so that all runs meet the same episodes.
+    RUN is a name, a folder or builtin:NAME, by default the run last trained. The episode
+    options default to the run's, and the seed to 0, so that all runs meet the same episodes.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show
     from mbtool.evaluation.evaluate import evaluate

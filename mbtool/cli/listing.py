@@ -27,7 +27,7 @@ def command(workspace: "Workspace", as_json: bool) -> None:
     from mbtool.data.sources import SOURCES
     from mbtool.methods import METHODS
     from mbtool.report import console, tables
-    from mbtool.runs.run import open_run
+    from mbtool.runs.run import builtin_names, open_run
 
     datasets = _readable(
         workspace.data_names(), lambda name: describe_dataset(open_dataset(workspace, name))
@@ -37,6 +37,7 @@ def command(workspace: "Workspace", as_json: bool) -> None:
         "workspace": str(workspace.root),
         "data": list(datasets),
         "runs": list(runs),
+        "builtin": builtin_names(),
         "sources": list(SOURCES),
         "methods": list(METHODS),
     }
@@ -54,7 +55,8 @@ def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
         "source": info.source,
         "reduced": info.reduced,
         **vars(info.store),
-        "episodes": info.episodes,
+        "episodes": dataset.default_episodes(),
+        "intake": info.intake,
     }
 
 

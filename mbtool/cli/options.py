@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -21,11 +22,51 @@ episode_options = combined(
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
+out_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the results here.",
+)
+
+encoder_option = click.option(
+    "--encoder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The files of the run's pretrained encoder.  [default: download them once]",
+)
+
+support_options = combined(
+    click.option(
+        "--support",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR|CSV",
+        help="A folder with a subfolder per class, or a file of path,label. Several merge.",
+    ),
+    click.option(
+        "--coverage",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.9,
+        show_default=True,
+        metavar="P",
+        help="How often a prediction set should hold the true class.",
+    ),
+    click.option(
+        "--prior",
+        type=click.Choice(["uniform", "support"]),
+        default="uniform",
+        show_default=True,
+        help="Are the classes equally common, or as common as in the support set?",
+    ),
+    encoder_option,
+)
+
 scoring_options = combined(
     click.option("--data", metavar="NAME", help="Score on this in place of the run's own data."),
     click.option("--split", type=click.Choice(["test", "val"]), default="test", show_default=True),
     click.option(
-        "--ood", multiple=True, metavar="NAME", help="Also score on this; prepared if missing."
+        "--ood", multiple=True, metavar="NAME|PATH", help="Also score on this; prepared if missing."
     ),
     click.option("--episodes", type=COUNT, default=1000, show_default=True, metavar="N"),
     episode_options,
@@ -47,6 +88,7 @@ scoring_options = combined(
         metavar="N",
         help="Bins of confidence, for ECE and MCE.",
     ),
+    encoder_option,
 )
 
 

@@ -1,5 +1,6 @@
 """mbtool prepare"""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,11 @@ from mbtool.cli.options import episode_options, json_option, take_episode_change
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 
 @click.command("prepare", cls=Command)
-@click.argument("dataset")
+@click.argument("dataset", metavar="DATASET|PATH")
 @click.option(
     "--from",
     "folder",
@@ -25,7 +28,11 @@ if TYPE_CHECKING:
 @click.option("--size", type=click.IntRange(4, 512), metavar="PX", help="Side of stored images.")
 @episode_options
 @click.option("--with-images", is_flag=True, help="Put pixels in the shards, for other tools.")
-@click.option("--encoder", metavar="RUN", help="Store this run's embeddings of the images.")
+@click.option(
+    "--encoder",
+    metavar="NAME",
+    help="Store embeddings: from dinov2-small, resnet-18, a folder with such a model, or a run.",
+)
 @click.option("--force", is_flag=True, help="Replace a data set of the same name.")
 @json_option
 @common_options
@@ -35,25 +42,34 @@ def command(
     """Store a data set's images, and write its episodes.
 
     DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, glyphs, digits, sine_line,
-    an image-classification set of TensorFlow Datasets, or a CSV file of regression tasks with
-    the columns task,x...,y. The episode options become its defaults.
+    or an image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
+    folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. The
+    episode options become the data set's defaults.
     """
     from mbtool.cli.listing import describe_dataset
     from mbtool.data.prepare import PrepareOptions, prepare
+    from mbtool.data.sources.source import FEWEST_TO_SPLIT
     from mbtool.evaluation.features import prepare_features
     from mbtool.report import console, tables
-    from mbtool.runs.run import open_run
+    from mbtool.report.progress import track
 
     changes = take_episode_changes(flags)
     options = PrepareOptions(episodes=changes, **flags)
     if encoder:
-        prepared = prepare_features(workspace, dataset, open_run(workspace, encoder), options)
+        prepared = prepare_features(workspace, dataset, encoder, options, track)
     else:
         prepared = prepare(workspace, dataset, options)
     if prepared.has_split("train"):
         workspace.remember_data(prepared.name)
+    elif prepared.info.uneven:
+        log.warning(
+            "%d classes are too few to meta-train on, which takes %d. They need no training: "
+            "use `mbtool predict builtin:photos --support PATH`, or builtin:characters.",
+            len(prepared.store.classes),
+            FEWEST_TO_SPLIT,
+        )
     description = describe_dataset(prepared)
     if as_json:
         console.print_json(description)
     else:
-        console.print_report(tables.datasets_table([description]))
+        console.print_report(tables.prepared_report(description))

@@ -1,9 +1,12 @@
 """Results to stdout or a file, and messages to stderr."""
 
 import logging
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 from rich.console import Console, RenderableType
@@ -11,6 +14,7 @@ from rich.console import Console, RenderableType
 from mbtool.files import atomic_file
 
 UNWRAPPED = 200  # columns, where no terminal sets the width
+CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # Without markup, a name such as [red] stays text.
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -18,10 +22,16 @@ stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        message = printable(record.getMessage())
         if record.levelno >= logging.WARNING:
-            stderr.print(f"Warning: {record.getMessage()}", style="yellow", soft_wrap=True)
+            stderr.print(f"Warning: {message}", style="yellow", soft_wrap=True)
         else:
-            stderr.print(record.getMessage(), soft_wrap=True)
+            stderr.print(message, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """A user's text, with nothing in it that a terminal would obey."""
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def show_messages(level: int) -> None:
@@ -31,12 +41,29 @@ def show_messages(level: int) -> None:
     logger.propagate = False
 
 
+@contextmanager
+def results_to(out: Path | None) -> Iterator[TextIO]:
+    """Stdout, or a file that appears once it is whole."""
+    if out is None:
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with atomic_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file
+
+
 def print_json(document: Any, out: Path | None = None) -> None:
-    _write(msgspec.json.format(msgspec.json.encode(document)).decode() + "\n", out)
+    with results_to(out) as file:
+        print(msgspec.json.format(msgspec.json.encode(document)).decode(), file=file)
 
 
 def print_report(report: RenderableType, out: Path | None = None) -> None:
-    on_terminal = out is None and sys.stdout.isatty()
+    with results_to(out) as file:
+        write_report(report, file)
+
+
+def write_report(report: RenderableType, file: TextIO) -> None:
+    on_terminal = file.isatty()
     console = Console(
         markup=False,
         highlight=False,
@@ -46,12 +73,4 @@ def print_report(report: RenderableType, out: Path | None = None) -> None:
     )
     with console.capture() as capture:
         console.print(report)
-    _write("".join(f"{line.rstrip()}\n" for line in capture.get().splitlines()), out)
-
-
-def _write(text: str, out: Path | None) -> None:
-    if out is None:
-        print(text, end="", flush=True)
-    else:
-        with atomic_file(out) as draft:
-            draft.write_text(text, encoding="utf-8")
+    file.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())

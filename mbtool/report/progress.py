@@ -53,10 +53,10 @@ def training_progress() -> Iterator[Callable[[Status], None]]:
         yield observe
 
 
-def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+def track(items: Iterable[Item], total: int | None, label: str) -> Iterator[Item]:
     bar = _bar(progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
     if bar.disable:
-        log.info("Predicting %d episodes: %s.", total, label)
+        log.info("%s.", label)
     with bar:
         yield from bar.track(items, total, description=label)
 
@@ -88,5 +88,6 @@ def _bar(*columns: progress.ProgressColumn) -> progress.Progress:
         console=stderr,
         transient=True,
         refresh_per_second=2,
+        redirect_stdout=False,
         disable=not shown,
     )

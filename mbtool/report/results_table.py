@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 from mbtool.episode import EpisodeSettings
 from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
-from mbtool.metrics.results import Evaluation, Result
+from mbtool.metrics.results import Evaluation, Result, Setup
+from mbtool.report.console import printable
 from mbtool.report.tables import plain_table
 
 
@@ -49,9 +50,30 @@ def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
             table.add_row("", "mc - naive", *(_cell(paired, key, "+") for key in keys))
     recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
-    episodes = EpisodeSettings(first.ways or 1, first.shots, first.queries)
+    episodes = _episodes_of(first)
     title = f"{first.run} ({recipe}{', transductive' * first.transductive})"
-    return Group(f"{title}: {first.episodes} episodes, {episodes}", table, *_bounds(results))
+    heading = f"{title}: {first.episodes} episodes, {episodes}"
+    firsts = [row for row in results if row.setup.approx == first.approx]
+    return Group(heading, table, *_other_episodes(firsts), *_bounds(firsts), *_recalls(firsts))
+
+
+def _episodes_of(setup: Setup) -> EpisodeSettings:
+    return EpisodeSettings(setup.ways or 1, setup.shots, setup.queries)
+
+
+def _other_episodes(firsts: list[Result]) -> Iterator[str]:
+    for row in firsts:
+        if _episodes_of(row.setup) != _episodes_of(firsts[0].setup):
+            yield f"On {row.setup.data}, episodes are {_episodes_of(row.setup)}."
+
+
+def _recalls(firsts: list[Result]) -> Iterator[RenderableType]:
+    for row in firsts:
+        if row.recall:
+            table = plain_table([f"class of {row.setup.data}"], ["recall %"])
+            for name, recall in sorted(row.recall.items(), key=lambda item: item[1] or 0):
+                table.add_row(printable(name), "-" if recall is None else f"{100 * recall:.1f}")
+            yield Group("", table)
 
 
 def _cell(scores: Scores, key: str, sign: str = "") -> str:
@@ -63,9 +85,7 @@ def _cell(scores: Scores, key: str, sign: str = "") -> str:
     return f"{factor * value:{sign}{style}}{interval}"
 
 
-def _bounds(results: list[Result]) -> Iterator[str]:
-    """For the first approximation on each data set."""
-    firsts = [row for row in results if row.setup.approx == results[0].setup.approx]
+def _bounds(firsts: list[Result]) -> Iterator[str]:
     for key, title, style in (
         ("error_bound95", "Certified error, at most", ".2%"),
         ("pac_bayes_estimate", "PAC-Bayes estimate of the samples' NLL", ".3f"),

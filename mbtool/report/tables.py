@@ -1,5 +1,6 @@
 """The workspace's contents, as Rich tables."""
 
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -26,6 +27,20 @@ def datasets_table(datasets: Iterable[Description]) -> Table:
     return table
 
 
+def prepared_report(data: Description) -> RenderableType:
+    if not (intake := data["intake"]):
+        return datasets_table([data])
+    counts = sorted(intake.counts.values())
+    return Group(
+        datasets_table([data]),
+        "",
+        f"Images per class: {counts[0]} to {counts[-1]}, median {statistics.median(counts):g}.",
+        f"Duplicates left out: {len(intake.duplicates)}. "
+        f"Images with several labels: {len(intake.conflicts)}. "
+        f"Files skipped: {len(intake.skipped)}.",
+    )
+
+
 def runs_table(runs: Iterable[Description]) -> Table:
     table = plain_table(
         ["run", "method", "preset", "data"], ["steps", "time", "val accuracy", "val NLL"]
@@ -50,6 +65,7 @@ def workspace_report(listing: Description) -> RenderableType:
         runs_table(listing["runs"]) if listing["runs"] else "No run is trained.",
         "",
         f"To prepare: {', '.join(listing['sources'])}, or a TensorFlow Datasets image set.",
+        f"Ready to predict: {', '.join(listing['builtin'])}.",
         f"To train: {', '.join(listing['methods'])}.",
     )
 

@@ -1,0 +1,56 @@
+"""mbtool export"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import support_options
+from mbtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command("export", cls=Command)
+@click.argument("run")
+@support_options
+@click.option("--format", "style", type=click.Choice(["savedmodel", "tflite"]), required=True)
+@click.option("--out", type=click.Path(path_type=Path), required=True, metavar="PATH")
+@click.option("--force", is_flag=True, help="Replace an earlier export.")
+@common_options
+def command(
+    workspace: "Workspace", run: str, support: tuple[Path, ...], style: str, out: Path, **flags: Any
+) -> None:
+    """Write a model that needs only TensorFlow, or only TFLite.
+
+    With --support, or from a saved classifier, its classes are fixed. Otherwise it is a
+    SavedModel that takes a support set with each call.
+    """
+    from mbtool import runtime
+    from mbtool.inference import load
+    from mbtool.inference.export_target import check_target
+
+    tflite = style == "tflite"
+    model = load(run, workspace=workspace.root, encoder=flags["encoder"])
+    fixed = support or model.run.saved_support.exists()
+    if tflite and not fixed:
+        raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")
+    check_target(out, tflite, flags["force"])
+    runtime.load_tensorflow()
+    from mbtool.inference.export import export_adaptable, export_fixed
+
+    if fixed:
+        classifier = model.adapt(*support, coverage=flags["coverage"], prior=flags["prior"])
+        for each in classifier.report.skipped:
+            log.warning("Skipped %s: %s.", each.path, each.reason)
+        for warning in classifier.report.warnings:
+            log.warning("%s", warning)
+        export_fixed(classifier, out, tflite)
+    else:
+        export_adaptable(model, out)
+    click.echo(out)

@@ -1,0 +1,129 @@
+"""mbtool predict"""
+
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import out_option, support_options
+from mbtool.errors import MbtoolError, UsageError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from mbtool.metrics.answers import Prediction, Skipped, SupportReport
+    from mbtool.report.answers import Tally
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command("predict", cls=Command)
+@click.argument("run")
+@click.argument("queries", nargs=-1, metavar="QUERY...")
+@support_options
+@click.option("--save", metavar="NAME", help="Keep the classifier as a run that needs no support.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if any file is skipped.")
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+@click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
+@click.option("--csv", is_flag=True, help="Print CSV that, once corrected, serves as --support.")
+@click.option("--html", is_flag=True, help="Print a contact sheet, least sure first.")
+@out_option
+@common_options
+def command(
+    workspace: "Workspace",
+    run: str,
+    queries: tuple[str, ...],
+    support: tuple[Path, ...],
+    save: str | None,
+    strict: bool,
+    out: Path | None,
+    **flags: Any,
+) -> None:
+    """Classify images from a few examples of each class, and say how sure each answer is.
+
+    RUN is builtin:photos, builtin:characters, or the name or folder of a run. A QUERY is an
+    image, a folder of them, or - for one path per line on stdin.
+    """
+    from mbtool.inference import load
+    from mbtool.inference.classifier import free_run_folder
+    from mbtool.report.answers import Tally
+
+    styles = [style for style in ("json", "jsonl", "csv", "html") if flags[style]]
+    if len(styles) > 1:
+        raise UsageError(
+            f"--{styles[0]} and --{styles[1]} exclude each other.", "Give one of them."
+        )
+    if not (queries or save):
+        raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
+    if out and out.exists() and any(out.samefile(each) for each in support):
+        raise UsageError(f"{out} is a support file, and would be lost.", "Choose another --out.")
+    if save:
+        free_run_folder(workspace, save)
+    model = load(run, workspace=workspace.root, encoder=flags["encoder"])
+    classifier = model.adapt(*support, coverage=flags["coverage"], prior=flags["prior"])
+    for warning in classifier.report.warnings:
+        log.warning("%s", warning)
+    if save:
+        classifier.save(save)
+        log.info("Saved as '%s'. It needs no --support.", save)
+    tally = Tally()
+    answers = itertools.chain(classifier.report.skipped, classifier.predict(_paths(queries)))
+    _write(classifier.report, tally, answers, styles[0] if styles else "table", out)
+    if queries and not tally.predictions:
+        raise MbtoolError("No query could be read as an image.", "Check the paths.")
+    if strict and tally.skipped:
+        raise MbtoolError(
+            f"Files skipped: {len(tally.skipped)}.", "Mend or remove them, or leave out --strict."
+        )
+
+
+def _write(
+    report: "SupportReport",
+    tally: "Tally",
+    answers: Iterable["Prediction | Skipped"],
+    style: str,
+    out: Path | None,
+) -> None:
+    from mbtool.report import answers as writers
+    from mbtool.report import console, contact_sheet, progress
+
+    predictions = tally.sift(answers)
+    if out or not sys.stdout.isatty():  # on one terminal, a bar would garble the results
+        predictions = progress.track(predictions, None, "Classifying")
+    with console.results_to(out) as file:
+        match style:
+            case "json":
+                writers.write_json(file, report, predictions, tally)
+            case "jsonl":
+                writers.write_jsonl(file, predictions)
+            case "csv":
+                writers.write_csv(file, predictions, out)
+            case "html":
+                contact_sheet.write_contact_sheet(file, report, predictions, tally, _image_at)
+            case _:
+                writers.write_table(file, report, predictions, tally)
+
+
+def _paths(queries: Iterable[str]) -> Iterator[str]:
+    for query in queries:
+        if query == "-":
+            lines = (os.fsdecode(line).strip("\ufeff\r\n") for line in sys.stdin.buffer)
+            yield from filter(str.strip, lines)
+        else:
+            yield query
+
+
+def _image_at(path: str) -> "Image | None":
+    from mbtool.data.images import UnreadableImage, upright
+
+    try:
+        return upright(Path(path))
+    except UnreadableImage:  # it has gone since it was classified
+        return None

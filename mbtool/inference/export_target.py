@@ -1,0 +1,23 @@
+"""Where an export may go: never over anything but an earlier export."""
+
+from pathlib import Path
+
+from mbtool.errors import MbtoolError
+
+METADATA_FILE = "metadata.json"
+
+
+def metadata_beside(model_file: Path) -> Path:
+    return model_file.with_name(f"{model_file.name}.{METADATA_FILE}")
+
+
+def check_target(out: Path, tflite: bool, force: bool) -> None:
+    if not out.exists() or (not tflite and out.is_dir() and not any(out.iterdir())):
+        return
+    marks = [out, metadata_beside(out)] if tflite else [out / METADATA_FILE, out / "saved_model.pb"]
+    if not all(path.is_file() for path in marks):
+        raise MbtoolError(
+            f"{out} exists, and is no export of this format.", "Choose another --out."
+        )
+    if not force:
+        raise MbtoolError(f"{out} exists.", "Choose another --out, or replace it with --force.")

@@ -1,0 +1,131 @@
+"""Predictions as a table, JSON, JSON lines or CSV, each written as they arrive."""
+
+import csv
+import itertools
+import json
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Group
+from rich.table import Table
+
+from mbtool.metrics.answers import Prediction, Skipped, SupportReport
+from mbtool.report.console import printable, write_report
+from mbtool.report.tables import plain_table
+
+ROWS_PER_TABLE = 500
+FORMULA = re.compile(r"^(?='*[=+\-@])")
+
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tally:
+    """What has gone by, for the end of a report."""
+
+    labels: Counter[str] = field(default_factory=Counter)
+    set_members: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def predictions(self) -> int:
+        return self.labels.total()
+
+    @property
+    def mean_set_size(self) -> float | None:
+        return self.set_members / self.predictions if self.predictions else None
+
+    def sift(self, answers: Iterable[Prediction | Skipped]) -> Iterator[Prediction]:
+        for answer in answers:
+            if isinstance(answer, Skipped):
+                log.warning("Skipped %s: %s.", answer.path, answer.reason)
+                self.skipped.append(answer)
+            else:
+                self.labels[answer.label] += 1
+                self.set_members += len(answer.set)
+                yield answer
+
+
+def write_json(
+    file: TextIO, report: SupportReport, predictions: Iterable[Prediction], tally: Tally
+) -> None:
+    head = {
+        "classes": list(report.classes),
+        "support": {name: asdict(each) for name, each in report.classes.items()},
+        "loo_accuracy": report.loo_accuracy,
+        "coverage": report.coverage,
+    }
+    file.write(json.dumps(head).removesuffix("}") + ',\n"predictions": [')
+    for index, prediction in enumerate(predictions):
+        file.write("," * bool(index) + "\n" + json.dumps(vars(prediction)))
+    tail = {
+        "mean_set_size": tally.mean_set_size,
+        "skipped": [vars(each) for each in tally.skipped],
+        "warnings": report.warnings,
+    }
+    file.write("],\n" + json.dumps(tail).removeprefix("{") + "\n")
+
+
+def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
+    for prediction in predictions:
+        print(json.dumps(vars(prediction)), file=file, flush=True)
+
+
+def write_csv(file: TextIO, predictions: Iterable[Prediction], out: Path | None) -> None:
+    """Paths hold wherever the file is read as a support set: relative to it, or else absolute."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(["path", "label", "confidence", "unknown", "set"])
+    for each in predictions:
+        path = Path(each.path)
+        if not path.is_absolute():
+            path = path.parent.resolve() / path.name
+            if out and path.anchor == out.resolve().anchor:
+                path = Path(os.path.relpath(path, out.resolve().parent))
+        path_cell, label, in_set = (
+            FORMULA.sub("'", text) for text in (str(path), each.label, "|".join(each.set))
+        )
+        writer.writerow([path_cell, label, f"{each.confidence:.4f}", f"{each.unknown:.4f}", in_set])
+
+
+def write_table(
+    file: TextIO, report: SupportReport, predictions: Iterator[Prediction], tally: Tally
+) -> None:
+    write_report(Group(_support_table(report), *_support_notes(report)), file)
+    while rows := list(itertools.islice(predictions, ROWS_PER_TABLE)):
+        table = plain_table(["image", "label", "prediction set"], ["confidence", "unknown"])
+        for each in rows:
+            texts = map(printable, (each.path, each.label, ", ".join(each.set)))
+            table.add_row(*texts, f"{each.confidence:.2f}", f"{each.unknown:.2f}")
+        write_report(Group("", table), file)
+    write_report(Group("", *answer_notes(report, tally)), file)
+
+
+def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
+    if tally.predictions:
+        yield (
+            f"The sets aim to hold the true class for {100 * report.coverage:g}% of images, "
+            f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
+        )
+        yield "Unknown ranks images by how little they resemble any class; it is no probability."
+    if tally.skipped:
+        yield f"Files skipped: {len(tally.skipped)}."
+
+
+def _support_table(report: SupportReport) -> Table:
+    table = plain_table(["class"], ["images", "leave-one-out accuracy", "suspects"])
+    for name, each in report.classes.items():
+        accuracy = "-" if each.loo_accuracy is None else f"{each.loo_accuracy:.0%}"
+        table.add_row(printable(name), str(each.count), accuracy, str(len(each.suspect_paths)))
+    return table
+
+
+def _support_notes(report: SupportReport) -> Iterator[str]:
+    if report.loo_accuracy is not None:
+        yield f"Leave-one-out accuracy, as a mean over the classes: {report.loo_accuracy:.0%}."

@@ -1,0 +1,77 @@
+"""Exports run in a process that cannot import mbtool or TFP, and answer as `predict` does."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mbtool.data.images import read_input
+from mbtool.inference import load
+from tests.tiny import mbtool
+
+pytestmark = pytest.mark.usefixtures("traced_once")
+EXPORT = ["export", "builtin:characters"]
+STANDALONE = """
+import sys
+sys.modules["mbtool"] = sys.modules["tensorflow_probability"] = None
+import numpy as np
+import tensorflow as tf
+
+given = dict(np.load("given.npz"))
+adaptable, fixed = map(tf.saved_model.load, ["adaptable", "fixed"])
+outputs = {
+    "adaptable": adaptable.signatures["serving_default"](**given),
+    "fixed": fixed.classify(given["images"]),
+    "lite": tf.lite.Interpreter("fixed.tflite").get_signature_runner()(images=given["images"]),
+}
+np.savez("found.npz", **{f"{m}/{k}": v for m, each in outputs.items() for k, v in each.items()})
+"""
+
+
+def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mbtool(*EXPORT, "--format", "savedmodel", "--out", "adaptable")
+    fixing = ["--support", support, "--coverage", 0.999]
+    mbtool(*EXPORT, *fixing, "--format", "savedmodel", "--out", "fixed")
+    mbtool(*EXPORT, *fixing, "--format", "tflite", "--out", "fixed.tflite")
+    metadata = json.loads((tmp_path / "fixed/metadata.json").read_text())
+    assert metadata == json.loads((tmp_path / "fixed.tflite.metadata.json").read_text())
+    assert (metadata["format_version"], metadata["preprocessing"]["size"]) == (1, 28)
+
+    model, labels = load("builtin:characters"), metadata["labels"]
+    known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
+    np.savez(
+        "given.npz",
+        support_images=[read_input(path, model.reader.format) for path in known],
+        support_labels=np.int32([labels.index(path.parent.name) for path in known]),
+        images=[read_input(path, model.reader.format) for path in asked],
+    )
+    subprocess.run([sys.executable, "-c", STANDALONE], check=True)
+    found, answers = np.load("found.npz"), list(model.adapt(support, coverage=0.999).predict(asked))
+    for export in ("adaptable", "fixed", "lite"):
+        expected = [list(each.probabilities.values()) for each in answers]
+        np.testing.assert_allclose(
+            np.log(found[f"{export}/probabilities"]), np.log(expected), atol=2e-3
+        )
+        np.testing.assert_allclose(
+            found[f"{export}/unknown"], [each.unknown for each in answers], atol=1e-4
+        )
+    for export in ("fixed", "lite"):
+        assert found[f"{export}/sets"].tolist() == [
+            [name in each.set for name in labels] for each in answers
+        ]
+
+    assert (
+        "--force" in mbtool(*EXPORT, "--format", "savedmodel", "--out", "fixed", exit_code=1).stderr
+    )
+
+
+def test_an_export_never_replaces_anything_else(support):
+    refused = mbtool(*EXPORT, "--format", "savedmodel", "--out", support, "--force", exit_code=1)
+    assert "no export" in refused.stderr and len(list(support.glob("*/*"))) == 15
+    assert (
+        "--support"
+        in mbtool(*EXPORT, "--format", "tflite", "--out", support / "a", exit_code=2).stderr
+    )
