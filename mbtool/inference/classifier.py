@@ -11,6 +11,7 @@ import numpy as np
 from mbtool.data.folders import as_text
 from mbtool.data.images import AnyImage, UnreadableImage, read_input
 from mbtool.errors import MbtoolError
+from mbtool.evaluation.lone_image import never_alone
 from mbtool.files import replace_folder, scratch_beside
 from mbtool.inference import support as supports
 from mbtool.inference.reader import BATCH, Given, each_image
@@ -64,7 +65,7 @@ class Classifier:
             return Skipped(as_text(path), as_text(reason))
 
     def _answers(self, images: list[tuple[str, np.ndarray]]) -> Iterator[Prediction]:
-        inputs = self.model.reader.inputs([pixels for _, pixels in images])
+        inputs = never_alone(self.model.reader.inputs([pixels for _, pixels in images]))
         even, unknown = map(np.asarray, self.model.graphs.answer(self.posterior, inputs))
         weighted = even * self.prior.astype(np.float64)
         probabilities = weighted / weighted.sum(axis=1, keepdims=True)
