@@ -30,6 +30,7 @@ class ConvNet:
         self.settled = self.stored[:settled]
         self.is_settled = bool(self.blocks) and self.settled == list(self.blocks)
         self.views = settings.views if self.is_settled else ()
+        self.emphasis = settings.emphasis if self.is_settled else 0
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
@@ -73,8 +74,15 @@ class ConvNet:
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         """`weights` includes the moments."""
-        if not self.views:
-            return self._flatten(self._maps(weights, inputs))
+        if self.views:
+            features = self._over_views(weights, inputs)
+        else:
+            features = self._flatten(self._maps(weights, inputs))
+        if self.emphasis:
+            features += self.emphasis * _along_classes(weights["warm_start/kernel"], features)
+        return features
+
+    def _over_views(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         features = 0
         for side in self.views:
             view = tf.cast(tf.image.resize(inputs, (side, side)), inputs.dtype)
@@ -97,6 +105,13 @@ def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
     outputs = tf.nn.conv2d(inputs, kernel, block.stride, "SAME")
     # Pooling first leaves a quarter as much to normalise.
     return tf.nn.max_pool2d(outputs, block.pool, block.pool, "SAME") if block.pool > 1 else outputs
+
+
+def _along_classes(class_vectors: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
+    """Roughly the part of the features that tells the training classes apart, and new ones too."""
+    directions = unit(class_vectors) - tf.reduce_mean(unit(class_vectors), axis=0)
+    count, width = directions.shape
+    return tf.matmul(features, directions, transpose_b=True) @ directions / max(1, count / width)
 
 
 def _mean_near_centre(maps: tf.Tensor) -> tf.Tensor:

@@ -33,6 +33,7 @@ class Network:
     grid: Natural = 0
     stored_moments: bool = False
     views: tuple[Count, ...] = ()
+    emphasis: NonNegative = 0.0
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
 
@@ -145,6 +146,8 @@ class Recipe:
             return
         if self.network.task_temperature and self.network.transductive:
             raise ValueError("network.task_temperature and network.transductive exclude each other")
+        if self.network.emphasis and self.warm_start and self.warm_start.targets != "vectors":
+            raise ValueError("network.emphasis must be 0 unless warm_start.targets is vectors")
         resized = self.network.views or (self.warm_start and self.warm_start.crop)
         if resized and self.network.grid != 1:
             raise ValueError("network.grid must be 1 for network.views or warm_start.crop")
