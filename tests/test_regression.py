@@ -14,7 +14,7 @@ from mbtool.data.sources import sine_line
 from mbtool.data.sources.task_table import read_tasks
 from mbtool.episode import Episode, Examples
 from mbtool.evaluation.exact_bayes import exact_predictions
-from mbtool.nets.regressor import LEAST_RIDGE
+from mbtool.nets.regressor import LEAST_RIDGE, OFFSET_GAIN
 from tests.tiny import SEED, mbtool, tiny_episode, tiny_method
 
 QUICK = [
@@ -138,14 +138,19 @@ def test_the_ridge_head_is_a_gaussian_process_on_its_gated_features(float64):
         learner.embed(weights, learner.encode(weights, each.inputs)).numpy()
         for each in (support, query)
     )
-    prior_head, targets = weights["head/kernel"].numpy()[:, 0], (support.targets.numpy() - 1) / 2
-    kernel = DotProduct(0, "fixed")
     ridge = LEAST_RIDGE + np.exp(weights["head/log_ridge"])
-    process = GaussianProcessRegressor(kernel, alpha=ridge).fit(known, targets - known @ prior_head)
-    losses = learner.support_losses(weights, learner.begin(weights, support), nll=None)
-    constant = np.log(2 * np.pi) / 2
-    assert -np.sum(losses + constant) == pytest.approx(process.log_marginal_likelihood_value_)
+    process = GaussianProcessRegressor(DotProduct(0, "fixed"), alpha=ridge)
+    process.fit(known, (support.targets.numpy() - 1) / 2)
+    task = learner.begin(weights, support)
+    losses = learner.support_losses(weights, task, nll=None) + np.log(2 * np.pi) / 2
+    assert -np.sum(losses) == pytest.approx(process.log_marginal_likelihood_value_)
+
+    def curve(offset):
+        adapted = task.initial | {"head/offset": tf.constant(offset[:, None] / OFFSET_GAIN)}
+        return asked @ learner.finish(adapted, task)["head/kernel"].numpy()[:, 0]
+
+    mean, deviation = process.predict(asked, return_std=True)
+    np.testing.assert_allclose(curve(np.zeros(4)), mean)
     np.testing.assert_allclose(
-        method.predict(method.adapt(support, SEED, 0), query.inputs).mean(),
-        1 + 2 * (asked @ prior_head + process.predict(asked)),
+        np.linalg.norm([curve(each) - mean for each in np.eye(4)], axis=0), deviation
     )

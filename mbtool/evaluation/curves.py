@@ -15,14 +15,14 @@ from mbtool.metrics.results import TaskCurves
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
-TASKS = 4
+FIRST_TASKS, BUNCHED_TASKS, SEARCHED = 2, 3, 100
 GRID_POINTS = 200
 
 
 def task_curves(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions
 ) -> list[TaskCurves]:
-    """The first episodes that the first run is scored on; none unless they have a single x."""
+    """Episodes that the first run is scored on; none unless they have a single x."""
     if any(
         (run.settings.inputs.kind, run.settings.inputs.channels) != ("points", 1) for run in runs
     ):
@@ -34,7 +34,14 @@ def task_curves(
 
     trials = [plan_trials(workspace, run, options)[0] for run in runs]
     first = trials[0]
-    episodes = list(read_episodes(first.dataset, first.stream, first.run.settings.inputs, 0, TASKS))
+    inputs = first.run.settings.inputs
+    searched = list(read_episodes(first.dataset, first.stream, inputs, 0, SEARCHED))
+    # Where the support points lie close together, a band shows what it does far from them.
+    by_span = sorted(
+        range(FIRST_TASKS, SEARCHED), key=lambda at: np.ptp(searched[at].support.inputs)
+    )
+    numbers = [*range(FIRST_TASKS), *by_span[:BUNCHED_TASKS]]
+    episodes = [searched[number] for number in numbers]
     grids = [_grid(first, episode) for episode in episodes]
     along_grid = [
         Episode(episode.support, Examples(grid.reshape(-1, 1, 1, 1), np.zeros_like(grid)))
@@ -53,7 +60,7 @@ def task_curves(
             x=grid,
             support=(support.inputs.ravel(), support.targets),
             queries=(query.inputs.ravel(), query.targets),
-            truth=sine_line.truth(_task_name(first, index), grid)
+            truth=sine_line.truth(_task_name(first, numbers[index]), grid)
             if first.has_exact_answer
             else None,
             predictions={

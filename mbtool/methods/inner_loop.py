@@ -18,7 +18,7 @@ def descend(
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
             value = loss(weights)
-        gradients = tape.gradient(value, weights)
+        gradients = tape.gradient(value, weights, unconnected_gradients="zero")
         if clip is not None:
             gradients = {name: tf.clip_by_value(gradients[name], -clip, clip) for name in weights}
         weights = {name: weights[name] - step_sizes[name] * gradients[name] for name in weights}

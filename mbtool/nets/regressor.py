@@ -13,6 +13,7 @@ from mbtool.settings.recipe import Regressor
 
 FIRST_RIDGE, LEAST_RIDGE = 0.02, 1e-4  # variances, of y if it is standardised
 FIRST_LAYER_SHARPNESS = 2.0
+OFFSET_GAIN = 5.0  # so that a generator's first, small samples are nearly the posterior's
 
 
 def build_regressor(settings: Regressor, inputs: InputFormat, variables: Variables) -> Learner:
@@ -53,11 +54,12 @@ class WholeRegressor(MlpLearner):
 
 
 class RidgeRegressor(MlpLearner):
-    """y = (features(x) * gates(context)) . head, of which the context and the head are adapted.
+    """y = (features(x) * gates(context)) . head, with a Gaussian head that is solved exactly.
 
-    Gradient steps are poor at a linear fit through a few points, so that part is solved exactly.
-    With F the support's gated features, K = F F' + ridge I and r = y - F head, the inner loop
-    descends -log N(r; 0, K), and so picks the features. The head then moves by F' K^-1 r.
+    Gradient steps are poor at a linear fit through a few points. So with F the support's gated
+    features, the inner loop only moves the context, down -log N(y; 0, F F' + ridge I). The head is
+    then its posterior mean, plus an offset in units of its posterior spread: a method that samples
+    the offset gets a band that widens wherever the support set leaves the head free.
     """
 
     def __init__(self, settings: Regressor, inputs: InputFormat, variables: Variables) -> None:
@@ -68,43 +70,43 @@ class RidgeRegressor(MlpLearner):
             variables.randomise(f"{self.mlp.layers[0]}/{part}", FIRST_LAYER_SHARPNESS)
         variables.add_kernel("head/gating", (settings.context, width))
         variables.add("head/log_ridge", math.log(FIRST_RIDGE))
-        self.shapes = {"head/context": (1, settings.context), "head/kernel": (width, 1)}
+        self.shapes = {"head/context": (1, settings.context), "head/offset": (width, 1)}
         for name, shape in self.shapes.items():
             variables.add(name, np.zeros(shape))
 
     def begin(self, weights: Weights, support: Examples) -> Task:
         targets = (support.targets - self.means[-1]) / self.deviations[-1]
         encoded = Examples(self.encode(weights, support.inputs), targets)
-        context = {name: weights[name] for name in ("head/gating", "head/log_ridge")}
+        context = {
+            "head/gating": weights["head/gating"],
+            "head/ridge": LEAST_RIDGE + tf.exp(weights["head/log_ridge"]),
+        }
         return Task(encoded, context, initial={name: weights[name] for name in self.shapes})
 
     def support_losses(self, weights: Weights, task: Task, nll: Nll) -> tf.Tensor:
         """Each point's NLL given those before it, less a constant."""
-        _, root, surprises = self._factorise(weights, task)
-        return surprises[..., 0] ** 2 / 2 + tf.math.log(tf.linalg.diag_part(root))
+        features, targets = self.embed(weights, task.support.inputs), task.support.targets
+        noise = task.context["head/ridge"] * tf.eye(tf.size(targets), dtype=features.dtype)
+        root = tf.linalg.cholesky(tf.matmul(features, features, transpose_b=True) + noise)
+        column = targets[:, None] + tf.zeros_like(root[..., :1])  # one for each sample
+        surprises = tf.linalg.triangular_solve(root, column)[..., 0]
+        return surprises**2 / 2 + tf.math.log(tf.linalg.diag_part(root))
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
-        features, root, surprises = self._factorise(task.context | adapted, task)
-        pulls = tf.linalg.triangular_solve(root, surprises, adjoint=True)
-        move = tf.matmul(features, pulls, transpose_a=True)
-        return adapted | {"head/kernel": adapted["head/kernel"] + move}
+        features = self.embed(task.context | adapted, task.support.inputs)
+        scaled = features / task.context["head/ridge"]
+        identity = tf.eye(features.shape[-1], dtype=features.dtype)
+        root = tf.linalg.cholesky(identity + tf.matmul(scaled, features, transpose_a=True))
+        pull = tf.reduce_sum(scaled * task.support.targets[:, None], axis=-2)[..., None]
+        whitened = tf.linalg.triangular_solve(root, pull) + OFFSET_GAIN * adapted["head/offset"]
+        return adapted | {"head/kernel": tf.linalg.triangular_solve(root, whitened, adjoint=True)}
 
     def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         return self.mlp(weights, super().encode(weights, inputs))
 
     def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
-        return encoded * tf.sigmoid(
-            tf.tensordot(weights["head/context"], weights["head/gating"], 1)
-        )
+        gates = tf.sigmoid(tf.tensordot(weights["head/context"], weights["head/gating"], 1))
+        return encoded * gates
 
     def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
         return self.embed(weights, encoded) @ weights["head/kernel"]
-
-    def _factorise(self, weights: Weights, task: Task) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """F; the Cholesky root L of K; and L^-1 r."""
-        features, targets = self.embed(weights, task.support.inputs), task.support.targets
-        ridge = LEAST_RIDGE + tf.exp(weights["head/log_ridge"])
-        noise = ridge * tf.eye(tf.size(targets), dtype=ridge.dtype)
-        root = tf.linalg.cholesky(tf.matmul(features, features, transpose_b=True) + noise)
-        residuals = targets[:, None] - features @ weights["head/kernel"]
-        return features, root, tf.linalg.triangular_solve(root, residuals)

@@ -52,5 +52,9 @@ def tasks_figure(tasks: Sequence[TaskCurves]) -> Figure:
                 axes.plot(task.x, task.truth, "--", color="0.2", linewidth=0.9, label="Truth")
             axes.plot(*task.support, "o", color="black", ms=3.5, label="Support")
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    footnote(figure, "y against x. Bands are two standard deviations, noise included.")
+    footnote(
+        figure,
+        "The first two tasks, and the three of the first 100 with the most bunched support. "
+        "Bands are two standard deviations, noise included.",
+    )
     return figure
