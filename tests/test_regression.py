@@ -138,7 +138,7 @@ def test_the_ridge_head_is_a_gaussian_process_on_its_gated_features(float64):
         learner.embed(weights, learner.encode(weights, each.inputs)).numpy()
         for each in (support, query)
     )
-    ridge = LEAST_RIDGE + np.exp(weights["head/log_ridge"])
+    ridge = LEAST_RIDGE + np.exp(2 * weights["likelihood/log_noise"])
     process = GaussianProcessRegressor(DotProduct(0, "fixed"), alpha=ridge)
     process.fit(known, (support.targets.numpy() - 1) / 2)
     task = learner.begin(weights, support)

@@ -11,7 +11,7 @@ from mbtool.episode import InputFormat
 from mbtool.nets.weights import Variables
 from mbtool.settings.recipe import Recipe, Regressor
 
-FIRST_FITTED_NOISE = 0.3  # in standard deviations of y
+FIRST_FITTED_NOISE = 0.15  # in standard deviations of y
 
 
 class Likelihood(Protocol):

@@ -34,7 +34,8 @@ class Simba(AdaptiveMethod):
             self.variables.add("step_sizes/log_per_step", np.zeros(self.inner.steps))
             for name in self.generator.adapted:
                 shape = self.variables.by_name[name].shape
-                self.variables.add(f"step_sizes/{name}/log_factor", np.zeros(shape))
+                first = self.settings.kernel_step if name.endswith("/kernel") else 1
+                self.variables.add(f"step_sizes/{name}/log_factor", np.full(shape, np.log(first)))
 
     def fit(
         self,

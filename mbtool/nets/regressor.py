@@ -1,7 +1,5 @@
 """Learners for regression: a whole network, or gated features under a ridge head."""
 
-import math
-
 import numpy as np
 import tensorflow as tf
 
@@ -11,9 +9,9 @@ from mbtool.nets.mlp import Mlp
 from mbtool.nets.weights import Variables, Weights
 from mbtool.settings.recipe import Regressor
 
-FIRST_RIDGE, LEAST_RIDGE = 0.02, 1e-4  # variances, of y if it is standardised
+LEAST_RIDGE = 1e-4  # added to the noise's variance, so that exact data still factorises
 FIRST_LAYER_SHARPNESS = 2.0
-OFFSET_GAIN = 5.0  # so that a generator's first, small samples are nearly the posterior's
+OFFSET_GAIN = 3.0  # so that a generator's first, small samples are nearly the posterior's
 
 
 def build_regressor(settings: Regressor, inputs: InputFormat, variables: Variables) -> Learner:
@@ -57,7 +55,7 @@ class RidgeRegressor(MlpLearner):
     """y = (features(x) * gates(context)) . head, with a Gaussian head that is solved exactly.
 
     Gradient steps are poor at a linear fit through a few points. So with F the support's gated
-    features, the inner loop only moves the context, down -log N(y; 0, F F' + ridge I). The head is
+    features, the inner loop only moves the context, down -log N(y; 0, F F' + noise^2 I). The head is
     then its posterior mean, plus an offset in units of its posterior spread: a method that samples
     the offset gets a band that widens wherever the support set leaves the head free.
     """
@@ -69,7 +67,7 @@ class RidgeRegressor(MlpLearner):
         for part in ("kernel", "bias"):
             variables.randomise(f"{self.mlp.layers[0]}/{part}", FIRST_LAYER_SHARPNESS)
         variables.add_kernel("head/gating", (settings.context, width))
-        variables.add("head/log_ridge", math.log(FIRST_RIDGE))
+        self.given_noise = settings.noise / self.deviations[-1]
         self.shapes = {"head/context": (1, settings.context), "head/offset": (width, 1)}
         for name, shape in self.shapes.items():
             variables.add(name, np.zeros(shape))
@@ -77,10 +75,9 @@ class RidgeRegressor(MlpLearner):
     def begin(self, weights: Weights, support: Examples) -> Task:
         targets = (support.targets - self.means[-1]) / self.deviations[-1]
         encoded = Examples(self.encode(weights, support.inputs), targets)
-        context = {
-            "head/gating": weights["head/gating"],
-            "head/ridge": LEAST_RIDGE + tf.exp(weights["head/log_ridge"]),
-        }
+        noise = self.given_noise or tf.exp(weights["likelihood/log_noise"])
+        ridge = tf.cast(LEAST_RIDGE + noise**2, targets.dtype)
+        context = {"head/gating": weights["head/gating"], "head/ridge": ridge}
         return Task(encoded, context, initial={name: weights[name] for name in self.shapes})
 
     def support_losses(self, weights: Weights, task: Task, nll: Nll) -> tf.Tensor:

@@ -118,6 +118,7 @@ class Implicit:
     spread: Positive = 0.02
     adapted: Literal["all", "last"] = "all"
     learned_steps: bool = False
+    kernel_step: Positive = 1.0
     objective: Literal["mean-of-logs", "log-of-mean"] = "mean-of-logs"
     delta: Annotated[float, Meta(gt=0, lt=1)] = 0.05
     clipped_tasks: Natural = 0

@@ -46,7 +46,7 @@ MAML: Presets = {
         ),
         "tuned": replace(
             TUNED_REGRESSION,
-            training=replace(TUNED_REGRESSION.training, steps=11_000),  # as long as SImBa takes
+            training=replace(TUNED_REGRESSION.training, steps=7000),  # as long as SImBa takes
             inner=InnerLoop(steps=5, step_size=2.0, clip=0.3),
         ),
     },

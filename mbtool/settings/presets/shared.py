@@ -84,9 +84,9 @@ TUNED_PHOTOS = Recipe(
 # Appendix B of the SImBa paper.
 PAPER_REGRESSOR = Regressor((40, 40, 40), "tanh", head="linear", standardise=False, noise=0.3)
 TUNED_REGRESSION = Recipe(
-    regressor=Regressor((32, 32, 12), "silu", head="ridge", standardise=True, noise=0.0),
+    regressor=Regressor((32, 32, 8), "silu", head="ridge", standardise=True, noise=0.0),
     training=Training(
-        steps=5000,
+        steps=4000,
         optimiser=Optimiser(1e-2, anneal=True, beta_2=0.99, clip_norm=1.0),
         tasks_per_step=16,
         validations_per_phase=6,

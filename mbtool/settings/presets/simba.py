@@ -85,12 +85,13 @@ _TUNED_ON_CLASSES = replace(
 )
 _TUNED_ON_POINTS = replace(
     TUNED_REGRESSION,
-    inner=InnerLoop(steps=5, step_size=1.0, clip=1.0),
+    inner=InnerLoop(steps=4, step_size=2.0, clip=1.0),
     simba=replace(
         _SMALL_IMPLICIT,
         spread=0.1,
         inner_samples=2,
-        discriminator_optimiser=Optimiser(5e-3, anneal=True, clip_norm=1.0),
+        kernel_step=0.125,
+        discriminator_step_size=0.3,
     ),
 )
 
