@@ -1,4 +1,4 @@
-"""Does a `paper` preset lower its loss on one fixed batch, and at what cost? Prints JSON.
+"""Does a `paper` preset lower its loss on one fixed episode, and at what cost? Prints JSON.
 
 python benchmarks/paper_presets.py simba sine_line --steps 10
 """
@@ -31,7 +31,9 @@ from mbtool.workspace import Workspace
 def main(method: str, data: str, steps: int) -> None:
     dataset = open_dataset(Workspace.at(None), data)
     shots = {} if dataset.input_format.kind == "points" else {"shots": (1, 1)}
-    settings = resolve(TrainOptions(method, preset="paper", episode_changes=shots), dataset)
+    one_task = {"training.tasks_per_step": 1}
+    options = TrainOptions(method, preset="paper", overrides=one_task, episode_changes=shots)
+    settings = resolve(options, dataset)
     built = untrained_method(settings)
     step = PhaseStep(built.phases()[-1], built.inputs)
     batch = next(read_batches(dataset, step.phase, settings, range(1)))
@@ -44,7 +46,6 @@ def main(method: str, data: str, steps: int) -> None:
         "method": method,
         "data": data,
         "episodes": str(settings.episodes),
-        "tasks_per_step": step.phase.tasks,
         "weights": sum(each.numpy().size for each in built.variables.by_name.values()),
         "losses": losses,
         "first_step_seconds": seconds[0],
