@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
@@ -15,7 +16,7 @@ from mbtool.data.sources.task_table import read_tasks
 from mbtool.episode import Episode, Examples
 from mbtool.evaluation.exact_bayes import exact_predictions
 from mbtool.nets.regressor import LEAST_RIDGE, OFFSET_GAIN
-from tests.tiny import SEED, mbtool, tiny_episode, tiny_method
+from tests.tiny import mbtool, tiny_episode, tiny_method
 
 QUICK = [
     *("--steps", 6, "--set", "training.tasks_per_step=2", "--set", "inner.steps=2"),

@@ -55,9 +55,9 @@ class RidgeRegressor(MlpLearner):
     """y = (features(x) * gates(context)) . head, with a Gaussian head that is solved exactly.
 
     Gradient steps are poor at a linear fit through a few points. So with F the support's gated
-    features, the inner loop only moves the context, down -log N(y; 0, F F' + noise^2 I). The head is
-    then its posterior mean, plus an offset in units of its posterior spread: a method that samples
-    the offset gets a band that widens wherever the support set leaves the head free.
+    features, the inner loop only moves the context, down -log N(y; 0, F F' + noise^2 I). The head
+    is then its posterior mean, plus an offset in units of its posterior spread: a method that
+    samples the offset gets a band that widens wherever the support set leaves the head free.
     """
 
     def __init__(self, settings: Regressor, inputs: InputFormat, variables: Variables) -> None:
