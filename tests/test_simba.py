@@ -46,7 +46,7 @@ def test_equation_5_worked_by_hand():
 
 
 def test_the_first_inner_step_descends_the_expected_nll(float64):
-    method = tiny_method("simba", "paper", {"inner.steps": 1, "simba.clipped_tasks": 0}, "points")
+    method = tiny_method("simba", "paper", {"inner.steps": 1, "inner.clip": 0}, "points")
     support, weights = tiny_episode(kind="points").support, method.variables.read()
     task = method.learner.begin(weights, support)
     fitted = method.fit(weights, task, Randomness(SEED), 0.5, noise_rows=1)

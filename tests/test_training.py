@@ -42,6 +42,7 @@ def signal_after(monkeypatch, step, number):
 def test_a_resumed_run_ends_like_an_unbroken_one(workspace, monkeypatch):
     command = ["train", "taml", *QUICK_TRAINING, "--steps", 12, "--set", "warm_start.share=0.5"]
     mbtool(*command, "--name", "unbroken")
+    open_run(workspace, "unbroken").warm_start_checkpoint.unlink()  # or it would be borrowed
     for step, number in [(3, signal.SIGINT), (7, signal.SIGTERM)]:  # once in each phase
         with monkeypatch.context() as patch:
             signal_after(patch, step, number)

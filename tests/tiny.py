@@ -27,14 +27,15 @@ QUICK_TRAINING = [
 
 def tiny_method(name, preset, changes=None, kind="images"):
     recipe = preset_for(name, preset, kind)
+    resizes = (kind, preset) == ("photos", "tuned")
     small = {
         "network.blocks": [{"channels": 3}, {"channels": 4}],
         "regressor.widths": [5, 4],
         "training.frozen_blocks": 0,
         "training.tasks_per_step": 1,
         "warm_start.ways": 3,
-        "network.views": [8, 12] * (kind == "photos"),
-        "warm_start.crop": 6 * (kind == "photos"),
+        "network.views": [8, 12] * resizes,
+        "warm_start.crop": 6 * resizes,
         "inner.steps": 2 if name == "simba" else 3,
         "simba.generator": [4, 3],
         "simba.discriminator": [3],
