@@ -86,5 +86,6 @@ def _explained(error: Exception) -> MbtoolError:
 def _fail(error: MbtoolError) -> NoReturn:
     from mbtool.report.console import printable
 
-    click.echo(f"Error: {printable(error.cause)}\n{printable(error.remedy)}", err=True)
+    lines = [f"Error: {error.cause}", *error.remedy.split("\n")]
+    click.echo("\n".join(map(printable, lines)), err=True)
     sys.exit(error.exit_code)
