@@ -59,6 +59,10 @@ class Pretrained:
     weights: str  # their SHA-256
     size: int  # px
 
+    @property
+    def images(self) -> "InputFormat":
+        return InputFormat(self.size, 3, drawings=False)
+
 
 @dataclass(frozen=True)
 class InputFormat:
@@ -75,7 +79,7 @@ class InputFormat:
     @property
     def as_images(self) -> "InputFormat":
         """What images are converted to: for the network itself, or for its encoder."""
-        return InputFormat(self.pretrained.size, 3, drawings=False) if self.pretrained else self
+        return self.pretrained.images if self.pretrained else self
 
     @property
     def domain(self) -> Domain:

@@ -58,7 +58,7 @@ def _from_pretrained(
     workspace: Workspace, name: str, encoding: Encoding, options: PrepareOptions, track: Tracker
 ) -> Dataset:
     encoder = encoding.encoder
-    wanted = InputFormat(encoder.size, 3, drawings=False)
+    wanted = encoder.images
     images = _images(workspace, name, wanted, options)
 
     def embed(rows: np.ndarray) -> np.ndarray:

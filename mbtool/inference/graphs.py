@@ -7,6 +7,7 @@ import tensorflow as tf
 from mbtool.episode import Examples
 from mbtool.methods.contract import Posterior
 from mbtool.methods.task_temperature import TaskTemperature, tempered
+from mbtool.methods.tracing import episode_spec
 from mbtool.nets import classes
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
@@ -22,11 +23,8 @@ class Graphs:
     def __init__(self, run: Run) -> None:
         method = trained_method(run)
         self.method = method if isinstance(method, TaskTemperature) else TaskTemperature(method)
-        self.inputs_spec = tf.TensorSpec([None, *run.settings.inputs.shape])
-        self.labels_spec = tf.TensorSpec([None], tf.int32)
-        self.adapt = tf.function(
-            self._adapt, input_signature=[self.inputs_spec, self.labels_spec], autograph=False
-        )
+        signature = episode_spec(run.settings.inputs).support
+        self.adapt = tf.function(self._adapt, input_signature=list(signature), autograph=False)
         self.answer = tf.function(self._answer, reduce_retracing=True, autograph=False)
         self.rehearse = tf.function(self._rehearse, reduce_retracing=True, autograph=False)
 

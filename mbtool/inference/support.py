@@ -51,7 +51,8 @@ def gather(sources: Sequence[Source], saved: Path, reader: Reader) -> Support:
     """The sources merge by class name, with each other and with what the run has saved."""
     listed = [each for source in sources for each in _listed(source)]
     intake, examples = Intake(reader.format), _load(saved) if saved.exists() else []
-    _check_size({label for *_, label in listed if label}, len(listed))
+    classes = {label for *_, label in listed if label}
+    _check_size(classes, len(listed))
     for example in examples:
         intake.admit(*example[:3])
     images = intake.read(listed)
@@ -64,7 +65,7 @@ def gather(sources: Sequence[Source], saved: Path, reader: Reader) -> Support:
             f"The support set has readable images of {len(intake.counts)} classes{problem}.",
             "Give at least two: a folder with a subfolder per class, or a CSV file of path,label.",
         )
-    emptied = sorted({label for *_, label in listed if label} - set(intake.counts))
+    emptied = sorted(classes - set(intake.counts))
     warnings = [f"The class '{name}' has no readable image, and is left out." for name in emptied]
     # By content, so that neither file names nor their order can change an answer.
     examples.sort(key=lambda example: example.content)
