@@ -64,7 +64,7 @@ def test_the_first_inner_step_descends_the_expected_nll(float64):
             expected_nll(name, 1e-6 * direction) - expected_nll(name, -1e-6 * direction)
         ) / 2e-6
         moved = np.sum((fitted.generator[name] - prior) * direction)
-        assert moved == pytest.approx(-1e-3 * slope, rel=1e-5, abs=1e-10)
+        assert moved == pytest.approx(-1e-3 * slope / len(support.targets), rel=1e-5, abs=1e-10)
 
 
 def test_the_kl_term_pulls_the_posterior_towards_what_the_discriminator_takes_for_the_prior():

@@ -136,10 +136,11 @@ class Simba(AdaptiveMethod):
         return ways_of(task.support.targets) if self.learner.class_by_class else 1
 
     def _step_sizes(self, weights: Weights, task: Task, step: int) -> Weights:
-        if not self.settings.learned_steps:
-            return dict.fromkeys(self.generator.adapted, self.inner.step_size)
+        """They are for equation 13 per example: on its sum, the paper's own rates diverge."""
         examples = tf.cast(tf.size(task.support.targets), keras.config.floatx())
         size = self.inner.step_size * self.likelihood.step_scale() / examples
+        if not self.settings.learned_steps:
+            return dict.fromkeys(self.generator.adapted, size)
         size *= tf.exp(weights["step_sizes/log_per_step"][step])
         return {
             name: size * tf.exp(weights[f"step_sizes/{name}/log_factor"])

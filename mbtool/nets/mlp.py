@@ -18,13 +18,13 @@ class Mlp:
         activation: str,
         variables: Variables,
         last_gain: float = 1.0,
+        first_gain: float = 1.0,
     ) -> None:
         self.activation = getattr(tf.nn, activation)
         self.layers = [f"{name}/layer{index}" for index in range(len(sizes) - 1)]
+        gains = {self.layers[0]: first_gain, self.layers[-1]: last_gain}
         for layer, (inputs, outputs) in zip(self.layers, itertools.pairwise(sizes), strict=True):
-            variables.add_dense(
-                layer, inputs, outputs, last_gain if layer == self.layers[-1] else 1
-            )
+            variables.add_dense(layer, inputs, outputs, gains.get(layer, 1))
 
     def hidden(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         for layer in self.layers[:-1]:

@@ -116,6 +116,7 @@ class Implicit:
     noise_size: Count = 100
     activation: Activation = "relu"
     spread: Positive = 0.02
+    first_gain: Positive = 1.0
     adapted: Literal["all", "last"] = "all"
     learned_steps: bool = False
     kernel_step: Positive = 1.0

@@ -19,6 +19,10 @@ from mbtool.settings.recipe import (
     Recipe,
 )
 
+# A step on the generator moves its output 1 + |h|^2 times as far, for its last hidden layer h.
+# A small first layer starts |h| near 1, where Keras's default would make it 16.
+FIRST_GAIN, SPREAD = 1 / 16, 0.3
+
 _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
     training=replace(PAPER.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
@@ -31,6 +35,8 @@ _ON_POINTS = Recipe(
         inner_samples=64,
         outer_samples=64,
         discriminator_samples=512,
+        first_gain=FIRST_GAIN,
+        spread=SPREAD,
         clipped_tasks=50_000,
     ),
 )
@@ -46,6 +52,8 @@ _ON_IMAGES = Recipe(
         inner_samples=8,
         outer_samples=8,
         discriminator_samples=8,
+        first_gain=FIRST_GAIN,
+        spread=SPREAD,
     ),
 )
 _ON_FEATURES = Recipe(
@@ -59,6 +67,8 @@ _ON_FEATURES = Recipe(
         inner_samples=32,
         outer_samples=32,
         discriminator_samples=32,
+        first_gain=FIRST_GAIN,
+        spread=SPREAD,
     ),
 )
 
