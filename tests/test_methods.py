@@ -170,8 +170,9 @@ def test_protonet_of_the_paper_is_a_softmax_of_squared_distances():
     )
 
 
-def test_tuned_head_is_a_cosine_under_the_shrunk_within_class_precision(float64):
-    method, (support, query) = tiny_method("protonet", "tuned"), tiny_episode()
+@pytest.mark.parametrize("shots", [(1, 4, 2), (1, 14, 9)], ids=["few", "more than features"])
+def test_tuned_head_is_a_cosine_under_the_shrunk_within_class_precision(shots, float64):
+    method, (support, query) = tiny_method("protonet", "tuned"), tiny_episode(shots)
     posterior, labels = method.adapt(support, SEED, 0), support.targets.numpy()
     weights = method.variables.read() | posterior
     known, asked = (method.learner.net(weights, each.inputs).numpy() for each in (support, query))

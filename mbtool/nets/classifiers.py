@@ -16,6 +16,7 @@ from mbtool.nets.image_ops import blend
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Variables, Weights, dense
+from mbtool.nets.whitening import Whitening, whitening_for
 from mbtool.settings.recipe import Network
 
 LEARNED_SHARE = 0.8  # of the centre
@@ -118,11 +119,9 @@ class CosineHead(Classifier):
         residuals = directions - classes.per_example(
             classes.class_means(directions, labels), labels
         )
-        scatter = tf.matmul(residuals, residuals, transpose_a=True)
-        identity = tf.eye(self.net.width, dtype=scatter.dtype)
-        root = tf.linalg.cholesky(identity + scatter / self.settings.shrinkage)
-        # A matrix, so that answering a query takes only what TFLite has.
-        context["head/whitening"] = tf.linalg.triangular_solve(root, identity)
+        context["head/whitening/left"], context["head/whitening/right"] = whitening_for(
+            residuals / math.sqrt(self.settings.shrinkage)
+        )
         whitened = _whiten(context, features)
         prototypes = classes.unit(classes.class_sums(whitened, labels))
         head = {
@@ -143,5 +142,5 @@ class CosineHead(Classifier):
 
 
 def _whiten(context: Weights, features: tf.Tensor) -> tf.Tensor:
-    centred = features - context["head/centre"]
-    return classes.unit(tf.matmul(centred, context["head/whitening"], transpose_b=True))
+    whiten = Whitening(context["head/whitening/left"], context["head/whitening/right"])
+    return classes.unit(whiten(features - context["head/centre"]))

@@ -76,7 +76,7 @@ _SMALL_IMPLICIT = Implicit(
     generator=(32, 8),
     discriminator=(16,),
     discriminator_step_size=1.0,
-    discriminator_optimiser=Optimiser(1e-3, anneal=True, clip_norm=1.0),
+    discriminator_optimiser=Optimiser(1e-2, anneal=True, clip_norm=1.0),
     inner_samples=8,
     outer_samples=10,
     discriminator_samples=8,
