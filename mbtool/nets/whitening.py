@@ -19,10 +19,12 @@ def whitening_for(rows: tf.Tensor) -> Whitening:
     """Factorises the smaller of AA' and A'A."""
     count, width = rows.shape
     if count is not None:
-        return _by_examples(rows) if count <= width else _by_features(rows)
-    return tf.cond(
-        tf.shape(rows)[0] <= width, lambda: _by_examples(rows), lambda: _by_features(rows)
-    )
+        return _by_examples(rows) if count <= width else _by_features(rows, width)
+    # Both run, one of them on nothing: tf.cond's gradient mixes up the shapes of its branches.
+    count = tf.shape(rows)[0]
+    is_few = tf.cast(count <= width, tf.int32)
+    both = _by_examples(rows[: is_few * count]), _by_features(rows, (1 - is_few) * width)
+    return Whitening(*(tf.concat(parts, axis=0) for parts in zip(*both, strict=True)))
 
 
 def _by_examples(rows: tf.Tensor) -> Whitening:
@@ -32,7 +34,7 @@ def _by_examples(rows: tf.Tensor) -> Whitening:
     return Whitening(*(tf.linalg.triangular_solve(each, rows) for each in (root, root + identity)))
 
 
-def _by_features(rows: tf.Tensor) -> Whitening:
-    identity = tf.eye(rows.shape[1], dtype=rows.dtype)
-    root = tf.linalg.cholesky(identity + tf.matmul(rows, rows, transpose_a=True))
+def _by_features(rows: tf.Tensor, size: tf.Tensor | int) -> Whitening:
+    identity, columns = tf.eye(size, rows.shape[1], dtype=rows.dtype), rows[:, :size]
+    root = tf.linalg.cholesky(identity[:, :size] + tf.matmul(columns, columns, transpose_a=True))
     return Whitening(identity - tf.linalg.triangular_solve(root, identity), identity)
