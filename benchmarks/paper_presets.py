@@ -35,7 +35,7 @@ def main(method: str, data: str, steps: int) -> None:
     options = TrainOptions(method, preset="paper", overrides=one_task, episode_changes=shots)
     settings = resolve(options, dataset)
     built = untrained_method(settings)
-    step = PhaseStep(built.phases()[-1], built.inputs)
+    step = PhaseStep(built, built.phases()[-1])
     batch = next(read_batches(dataset, step.phase, settings, range(1)))
     losses, seconds = [], []
     for _ in range(steps):

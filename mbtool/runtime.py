@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import platform
 import sys
@@ -9,8 +10,13 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
+from mbtool.devices import DeviceRequest
+from mbtool.errors import UsageError
+
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+_requested = DeviceRequest()
 
 
 def configure() -> None:
@@ -28,19 +34,58 @@ def configure() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 29)
 
 
+def request_devices(request: DeviceRequest) -> None:
+    """It takes effect when TensorFlow is first loaded."""
+    global _requested
+    _requested = request
+
+
 def load_tensorflow() -> None:
-    """Import TensorFlow without its banners, which ignore every log setting."""
+    with starting_tensorflow():
+        pass
+
+
+@contextlib.contextmanager
+def starting_tensorflow() -> Iterator[None]:
+    """Without its banners, which ignore every log setting. The block precedes any operation."""
     with _stderr_discarded(), warnings.catch_warnings(action="ignore"):
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
+        _choose_devices(_requested)
+        yield
         tf.config.list_logical_devices()
 
 
-def device_name() -> str:
+def device_kind() -> str:
     import tensorflow as tf
 
     return "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
+
+
+def device_names() -> list[str]:
+    import tensorflow as tf
+
+    return [device.name for device in tf.config.list_logical_devices(device_kind())]
+
+
+@functools.cache  # TensorFlow takes these settings only before its first operation
+def _choose_devices(request: DeviceRequest) -> None:
+    import tensorflow as tf
+
+    gpus, numbers = tf.config.list_physical_devices("GPU"), request.numbers
+    if request.kind == "GPU" and max(numbers or [0]) >= len(gpus):
+        raise UsageError(
+            f"--device asks for a GPU that is not there: TensorFlow sees {len(gpus)}.",
+            "`mbtool doctor` says why. Without --device, mbtool takes what there is.",
+        )
+    if gpus:
+        chosen = [gpus[number] for number in numbers or range(len(gpus))]
+        with contextlib.suppress(RuntimeError):  # a program of the user's has started it already
+            tf.config.set_visible_devices([] if request.kind == "CPU" else chosen, "GPU")
+    if request.kind == "CPU" and numbers and len(numbers) > 1:
+        parts = [tf.config.LogicalDeviceConfiguration() for _ in numbers]
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """One suite for every registered method, in both presets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,8 +10,10 @@ import tensorflow_probability as tfp
 from mbtool.episode import Examples
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods import METHODS
+from mbtool.training.padding import padded
+from mbtool.training.replicas import Replicas
 from mbtool.training.step import PhaseStep
-from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
+from tests.tiny import EPISODES, SEED, probabilities, tiny_episode, tiny_method
 
 PRESETS = ("tuned", "paper")
 TASKS = [
@@ -69,13 +73,31 @@ def test_gradients_match_finite_differences(name, kind, preset, float64):
 def test_training_is_traced_once_stays_finite_and_learns(name, kind, preset):
     changes = {"training.shifted_tasks": False, "training.optimiser.learning_rate": 3e-3}
     method = tiny_method(name, preset, changes, kind)
-    step = PhaseStep(method.phases()[-1], method.inputs)
+    step = PhaseStep(method, method.phases()[-1])
     for shots in [(1, 1, 1), (4, 1, 3), (2, 2, 2)]:
         _, finite = step.run(tiny_episode(shots, kind=kind), SEED, 0.1)
         assert finite
     losses = [step.run(tiny_episode(kind=kind), SEED, 0.1)[0]["loss"] for _ in range(30)]
     assert losses[-1] < losses[0]
-    assert step.run.experimental_get_tracing_count() == 1
+    assert step.graph.experimental_get_tracing_count() == 1
+
+
+@every_task
+@both_presets
+def test_xla_on_a_padded_task_gives_the_graphs_meta_gradient(name, kind, preset):
+    method = tiny_method(name, preset, {"training.shifted_tasks": False}, kind)
+    episode, phase = tiny_episode(kind=kind), method.phases()[-1]
+    longer = episode if kind == "points" else padded(episode, replace(EPISODES, shots=(4, 4)))
+    graph, xla = (
+        tf.function(PhaseStep(method, phase, Replicas(xla=xla)).mean_over_tasks, autograph=False)
+        for xla in (False, True)
+    )
+    for found, expected in zip(
+        tf.nest.flatten(xla(longer, SEED, 0.5)),
+        tf.nest.flatten(graph(episode, SEED, 0.5)),
+        strict=True,
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-5 + 2e-3 * np.abs(expected).max())
 
 
 @every_task
@@ -154,7 +176,7 @@ def test_phases_share_out_the_whole_budget(name, preset, kind):
 def test_blank_images_give_finite_gradients(name):
     method = tiny_method(name, "tuned", {"training.shifted_tasks": False})
     blank = tf.nest.map_structure(lambda each: each * 0 if each.ndim > 1 else each, tiny_episode())
-    assert PhaseStep(method.phases()[-1], method.inputs).run(blank, SEED, 0.1)[1]
+    assert PhaseStep(method, method.phases()[-1]).run(blank, SEED, 0.1)[1]
 
 
 def test_protonet_of_the_paper_is_a_softmax_of_squared_distances():

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import keras
 import numpy as np
@@ -104,10 +105,13 @@ def test_the_gaussian_mixture_agrees_with_scipy(float64):
 @pytest.mark.parametrize(("name", "kind"), [("simba", "points"), ("maml", "images")])
 def test_a_batch_of_tasks_gives_the_mean_of_their_gradients(name, kind):
     method = tiny_method(name, "tuned", {"training.tasks_per_step": 2}, kind)
-    step = PhaseStep(method.phases()[-1], method.inputs)
+    step = PhaseStep(method, method.phases()[-1])
     episodes = [tiny_episode(seed=seed, kind=kind) for seed in (0, 1)]
+    weights = method.variables.read()
     stacked = tf.nest.map_structure(lambda *each: tf.stack(each), *episodes)
-    together = tf.function(step._mean_over_tasks, autograph=False)(stacked, SEED, 0.5)
-    apart = map(step._differentiate, episodes, tf.random.split(SEED, 2), (0.5, 0.5))
+    together = tf.function(step.mean_over_tasks, autograph=False)(stacked, SEED, 0.5)
+    apart = map(
+        partial(step.gradient.of_task, weights), episodes, tf.random.split(SEED, 2), (0.5, 0.5)
+    )
     for found, *each in zip(*map(tf.nest.flatten, (together, *apart)), strict=True):
         np.testing.assert_allclose(found, np.mean(each, axis=0), rtol=2e-3, atol=1e-4)

@@ -118,7 +118,7 @@ def test_statistics_pooling_agrees_with_scipy(float64, monkeypatch):
     monkeypatch.setattr(set_encoder, "HIGHER_MOMENT_SCALE", 1.0)
     values = np.random.default_rng(0).gamma(2, size=(12, 3))
     labels = np.array([0, 1] * 4 + [1] * 4, np.int32)
-    pooled = set_encoder.statistics_pooling(tf.constant(values), labels)
+    pooled = set_encoder.statistics_pooling(tf.constant(values), np.eye(2)[labels])
     for label in (0, 1):
         rows = values[labels == label]
         expected = [rows.mean(0), rows.var(0), stats.skew(rows), stats.kurtosis(rows, fisher=False)]

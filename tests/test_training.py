@@ -1,7 +1,6 @@
 import json
 import signal
 
-import h5py
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,22 +8,9 @@ import tensorflow as tf
 from mbtool.runs.run import History, Validation, open_run
 from mbtool.training.loop import Trainer
 from mbtool.training.step import PhaseStep
-from tests.tiny import QUICK_TRAINING, SEED, mbtool, tiny_episode, tiny_method
+from tests.tiny import QUICK_TRAINING, SEED, mbtool, stored_arrays, tiny_episode, tiny_method
 
 PROTONET = ["train", "protonet", *QUICK_TRAINING]
-
-
-def stored_arrays(path):
-    arrays = {}
-    with h5py.File(path) as file:
-        file.visititems(
-            lambda name, item: (
-                arrays.update({name: item[()]})
-                if isinstance(item, h5py.Dataset) and name != "history"
-                else None
-            )
-        )
-    return arrays
 
 
 def signal_after(monkeypatch, step, number):
@@ -90,7 +76,7 @@ def test_runs_that_overlapped_need_a_name(workspace):
 
 def test_a_non_finite_loss_never_reaches_the_weights():
     method, query = tiny_method("maml", "paper"), tiny_episode().query
-    step = PhaseStep(method.phases()[0], method.inputs)
+    step = PhaseStep(method, method.phases()[0])
     variables = [*method.variables.by_name.values(), *step.state.values()]
     before = [variable.numpy() for variable in variables]
     spoiled = tiny_episode()._replace(query=query._replace(inputs=query.inputs * np.inf))
@@ -107,7 +93,7 @@ def test_a_run_that_keeps_diverging_says_what_to_lower(workspace):
 def test_frozen_blocks_stay_as_the_warm_start_left_them():
     method = tiny_method("maml", "tuned", {"training.frozen_blocks": 1})
     before = {name: value.numpy() for name, value in method.variables.read().items()}
-    PhaseStep(method.phases()[-1], method.inputs).run(tiny_episode(), SEED, 0.5)
+    PhaseStep(method, method.phases()[-1]).run(tiny_episode(), SEED, 0.5)
     after = method.variables.read()
     assert tf.reduce_all(after["net/block0/kernel"] == before["net/block0/kernel"])
     assert tf.reduce_any(after["net/block1/kernel"] != before["net/block1/kernel"])

@@ -1,5 +1,6 @@
 """Methods, episodes and command lines small enough for a test."""
 
+import h5py
 import keras
 import numpy as np
 import tensorflow as tf
@@ -77,3 +78,16 @@ def mbtool(*arguments, exit_code=0):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments])
     assert result.exit_code == exit_code, result.output
     return result
+
+
+def stored_arrays(path):
+    arrays = {}
+    with h5py.File(path) as file:
+        file.visititems(
+            lambda name, item: (
+                arrays.update({name: item[()]})
+                if isinstance(item, h5py.Dataset) and name != "history"
+                else None
+            )
+        )
+    return arrays

@@ -3,7 +3,18 @@
 import click
 
 from mbtool import __version__
-from mbtool.cli import calibrate, clean, demo, evaluate, export, listing, predict, prepare, train
+from mbtool.cli import (
+    calibrate,
+    clean,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    listing,
+    predict,
+    prepare,
+    train,
+)
 from mbtool.cli.common import common_options
 
 
@@ -24,5 +35,5 @@ def main() -> None:
     """
 
 
-for module in (prepare, train, evaluate, calibrate, predict, export, listing, demo, clean):
+for module in (prepare, train, evaluate, calibrate, predict, export, listing, demo, doctor, clean):
     main.add_command(module.command)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from mbtool import runtime
+from mbtool.devices import parse_devices
 from mbtool.errors import MbtoolError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -41,6 +42,14 @@ common_options = combined(
         help="Where data sets and runs live.  [default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
     ),
     click.option(
+        "--device",
+        metavar="NAME",
+        envvar="MBTOOL_DEVICE",
+        expose_value=False,
+        callback=_keep,
+        help="cpu, gpu, gpu:1; to train on several, gpu:0,1 or gpu:all.  [default: a GPU, if any]",
+    ),
+    click.option(
         "--quiet", is_flag=True, expose_value=False, callback=_keep, help="Show no progress."
     ),
     click.option(
@@ -61,6 +70,7 @@ class Command(click.Command):
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
         ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))
         try:
+            runtime.request_devices(parse_devices(ctx.meta.get("device", "auto")))
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)

@@ -37,13 +37,11 @@ def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) ->
     }
     name = workspace.claim_run_name("demo")
     with training_progress() as observe:
-        run = train(
-            workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides), observe
-        )
+        train(workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides), observe)
     click.get_current_context().invoke(
         calibrate.command,
         workspace=workspace,
-        runs=(run.name,),
+        runs=(name,),
         ood=("digits",),
         episodes=episodes,
         as_json=as_json,

@@ -33,6 +33,9 @@ SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One more change.")
 @click.option("--resume", is_flag=True, help="Continue the run, or start it if it is missing.")
 @click.option("--force", is_flag=True, help="Replace a run of the same name.")
+@click.option(
+    "--xla/--no-xla", default=None, help="Compile each step with XLA.  [default: on a GPU]"
+)
 @json_option
 @common_options
 def command(
@@ -65,9 +68,9 @@ def command(
     options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
     with training_progress() as observe:
         run = train(workspace, options, observe)
-    if as_json:
+    if run and as_json:
         console.print_json({"run": run.name, "path": str(run.folder)})
-    else:
+    elif run:
         click.echo(run.name)
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Episode, Examples, InputFormat
-from mbtool.nets.classes import ways_of
-from mbtool.nets.image_ops import blend, blur, dilate, warp, warp_scales
+from mbtool.nets.classes import of_own_class, ways_of
+from mbtool.nets.compiling import PADDING, is_compiling
+from mbtool.nets.image_ops import blend, blur, crop, dilate, warp, warp_scales
 from mbtool.nets.randomness import Randomness
 
 PER_IMAGE = warp_scales(linear=0.11, shift=0.05, elastic=0.05)
@@ -33,8 +34,8 @@ def jitter(
     if inputs.drawings:
         images = blend(images, dilate(images), ink[:, None, None, None])
         images = tf.minimum(images * (1 + 0.6 * random.uniform(count, 1, 1, 1)), 1)
-        moves += tf.gather(_warps(ways, PER_CLASS, random), labels)
-        mirrored = tf.gather(random.coins(0.5, ways, 1, 1, 1), labels)
+        moves += of_own_class(_warps(ways, PER_CLASS, random), labels)
+        mirrored = of_own_class(random.coins(0.5, ways, 1, 1, 1), labels)
     else:
         images *= 1 + 0.15 * strength * random.normal(count, 1, 1, 1)
         mirrored = random.coins(0.5, count, 1, 1, 1)
@@ -49,12 +50,11 @@ def crop_and_tint(images: tf.Tensor, size: int, strength: float, random: Randomn
     top, left = tf.unstack((1 - sides) * random.uniform(count, 2), axis=1)
     mirrored, (height, width) = random.coins(0.5, count), tf.unstack(sides, axis=1)
     boxes = [top, left + mirrored * width, top + height, left + (1 - mirrored) * width]
-    boxes = tf.cast(tf.clip_by_value(tf.stack(boxes, axis=1), 0, 0.9999), tf.float32)
-    crops = tf.image.crop_and_resize(images, boxes, tf.range(count), (size, size))
+    crops = crop(images, tf.clip_by_value(tf.stack(boxes, axis=1), 0, 0.9999), size)
     grey = tf.ones([channels, channels], images.dtype) / channels
     saturation, gain = tf.unstack(tf.exp(0.2 * strength * random.normal(2, count, 1, 1)))
     colours = gain * blend(grey, tf.eye(channels, dtype=images.dtype), saturation)
-    tinted = tf.reshape(tf.cast(crops, images.dtype), [count, -1, channels]) @ colours
+    tinted = tf.reshape(crops, [count, -1, channels]) @ colours
     return tf.reshape(
         tinted + 0.05 * strength * random.normal(count, 1, 1), [-1, size, size, channels]
     )
@@ -71,8 +71,7 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
     ink = blend(random.uniform(), random.uniform(), random.uniform(count))
     images = jitter(examples, inputs, 1.3 * random.uniform(), ink, random)
     images = _confuse(_degrade(_vary_forms(images, examples.targets, random), random), random)
-    cut = tf.shape(support.targets)[0]
-    return Episode(Examples(images[:cut], support.targets), Examples(images[cut:], query.targets))
+    return _parted(images, support, query)
 
 
 def shift_features(episode: Episode, random: Randomness) -> Episode:
@@ -85,23 +84,33 @@ def shift_features(episode: Episode, random: Randomness) -> Episode:
     features += random.sometimes(0.4) * random.uniform(count, 1, 1, 1) * recurring
     stray = tf.gather(features, random.integers(count, below=count))
     features += 1.2 * random.sometimes(0.5) * random.uniform(count, 1, 1, 1) * stray
-    cut = tf.shape(support.targets)[0]
-    return Episode(
-        Examples(features[:cut], support.targets), Examples(features[cut:], query.targets)
-    )
+    return _parted(features, support, query)
 
 
 def joined(first: Examples, second: Examples) -> Examples:
     return Examples(*(tf.concat(pair, axis=0) for pair in zip(first, second, strict=True)))
 
 
+def _parted(inputs: tf.Tensor, support: Examples, query: Examples) -> Episode:
+    """Joined inputs, back with their targets."""
+    cut = tf.shape(support.targets)[0]
+    return Episode(
+        Examples(tf.ensure_shape(inputs[:cut], support.inputs.shape), support.targets),
+        Examples(tf.ensure_shape(inputs[cut:], query.inputs.shape), query.targets),
+    )
+
+
 def _thin_out(support: Examples, random: Randomness) -> Examples:
     """Half the tasks lose most of their shots, down to one a class: task sizes vary widely."""
     labels = support.targets
     rows = tf.range(tf.shape(labels)[0])
-    first_of_class = tf.gather(tf.math.unsorted_segment_min(rows, labels, ways_of(labels)), labels)
+    first_of_class = of_own_class(
+        tf.math.unsorted_segment_min(rows, labels, ways_of(labels)), labels
+    )
     share_kept = blend(0.7 * random.uniform() ** 2, 1, random.coins(0.5))
     kept = (random.uniform(tf.size(rows)) < share_kept) | (rows == first_of_class)
+    if is_compiling():
+        return Examples(support.inputs, tf.where(kept, labels, PADDING))
     return Examples(support.inputs[kept], labels[kept])
 
 
@@ -109,7 +118,9 @@ def _vary_forms(images: tf.Tensor, labels: tf.Tensor, random: Randomness) -> tf.
     """One style of which every image has more or less, and a second form of each class."""
     count = tf.shape(labels)[0]
     style = random.sometimes(0.6) * _warps(1, TASK_STYLE, random)
-    forms = random.sometimes(0.6) * tf.gather(_warps(ways_of(labels), SECOND_FORM, random), labels)
+    forms = random.sometimes(0.6) * of_own_class(
+        _warps(ways_of(labels), SECOND_FORM, random), labels
+    )
     return warp(
         images, random.normal(count, 1, 1) * style + random.coins(0.35, count, 1, 1) * forms
     )

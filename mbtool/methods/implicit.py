@@ -25,7 +25,12 @@ class Generator:
         self.sizes = [math.prod(shape) for shape in shapes.values()]
         widths = [settings.noise_size, *settings.generator, sum(self.sizes)]
         self.mlp = Mlp(
-            "generator", widths, settings.activation, variables, settings.spread, settings.first_gain
+            "generator",
+            widths,
+            settings.activation,
+            variables,
+            settings.spread,
+            settings.first_gain,
         )
         layers = self.mlp.layers if settings.adapted == "all" else self.mlp.layers[-1:]
         self.adapted = list(variables.under(*(f"{layer}/" for layer in layers)))

@@ -52,7 +52,7 @@ class Gaussian:
     def noise(self) -> tf.Tensor:
         if self.given_noise:
             return tf.constant(self.given_noise, keras.config.floatx())
-        return self.unit * tf.exp(self.variables.by_name["likelihood/log_noise"].value)
+        return self.unit * tf.exp(self.variables.read()["likelihood/log_noise"])
 
     def nll(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         noise = self.noise()

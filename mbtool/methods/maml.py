@@ -6,6 +6,7 @@ from mbtool.episode import Examples
 from mbtool.methods.adaptive import AdaptiveMethod
 from mbtool.methods.contract import Posterior
 from mbtool.methods.inner_loop import descend
+from mbtool.nets import classes
 from mbtool.nets.weights import Weights
 
 
@@ -18,7 +19,7 @@ class Maml(AdaptiveMethod):
 
         def support_loss(adapted: Weights) -> tf.Tensor:
             losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
-            return tf.reduce_mean(losses)
+            return tf.reduce_sum(losses) / classes.count(support.targets)
 
         step_size = inner.step_size * self.likelihood.step_scale()
         schedule = [dict.fromkeys(task.initial, step_size)] * inner.steps

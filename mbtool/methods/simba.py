@@ -12,7 +12,7 @@ from mbtool.methods.adaptive import AdaptiveMethod, as_posterior, predictive_nll
 from mbtool.methods.contract import Group, Losses, Posterior
 from mbtool.methods.implicit import Discriminator, Generator, copies
 from mbtool.methods.inner_loop import descend
-from mbtool.nets.classes import ways_of
+from mbtool.nets.classes import count, ways_of
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
@@ -137,7 +137,7 @@ class Simba(AdaptiveMethod):
 
     def _step_sizes(self, weights: Weights, task: Task, step: int) -> Weights:
         """They are for equation 13 per example: on its sum, the paper's own rates diverge."""
-        examples = tf.cast(tf.size(task.support.targets), keras.config.floatx())
+        examples = count(task.support.targets)
         size = self.inner.step_size * self.likelihood.step_scale() / examples
         if not self.settings.learned_steps:
             return dict.fromkeys(self.generator.adapted, size)

@@ -96,5 +96,5 @@ def draw(beliefs: Latents, seed: tf.Tensor, samples: int) -> Latents:
         return Latents(*(belief.mean()[None] for belief in beliefs))
     random = Randomness(seed)
     return Latents(
-        *(belief.sample(samples, seed=tf.cast(random.seed(), tf.int32)) for belief in beliefs)
+        *(each.loc + each.scale * random.normal(samples, tf.size(each.loc)) for each in beliefs)
     )

@@ -48,7 +48,13 @@ def warm_start_phase(
     # With one query, the rest of a class is as many images as a support set.
     episodes = EpisodeSettings(settings.ways, (settings.shots, settings.shots), queries=1)
     return Phase(
-        "warm-start", settings.share, episodes, groups, loss, lasting_labels=learns_vectors
+        "warm-start",
+        settings.share,
+        episodes,
+        groups,
+        loss,
+        settings.tasks_per_step,
+        lasting_labels=learns_vectors,
     )
 
 

@@ -3,9 +3,26 @@
 import keras
 import tensorflow as tf
 
+from mbtool.nets.compiling import PADDING, fixed_ways
 
-def ways_of(labels: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_max(labels) + 1
+
+def ways_of(labels: tf.Tensor) -> tf.Tensor | int:
+    return fixed_ways() or tf.reduce_max(labels) + 1
+
+
+def present(targets: tf.Tensor) -> tf.Tensor:
+    """[examples]: 0 for padding, and otherwise 1. Regression tasks are never padded."""
+    real = targets != PADDING if targets.dtype.is_integer else tf.ones_like(targets)
+    return tf.cast(real, keras.config.floatx())
+
+
+def count(targets: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(present(targets))
+
+
+def of_own_class(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """[ways, ...] to [examples, ...]. Padding gets the first class's."""
+    return tf.gather(values, tf.maximum(labels, 0))
 
 
 def membership(labels: tf.Tensor) -> tf.Tensor:

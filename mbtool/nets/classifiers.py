@@ -70,10 +70,10 @@ class WholeNetwork(Classifier):
         return for_each_sample(function, sampled)  # convolutions do not broadcast
 
     def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
-        return dense(weights, "head", self.net.fit(weights, task.support.inputs)[0])
+        return dense(weights, "head", self.net.fit(weights, *task.support)[0])
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
-        return adapted | self.net.fit(adapted, task.support.inputs)[1]
+        return adapted | self.net.fit(adapted, *task.support)[1]
 
     def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
         return self._query_features(weights, encoded)
@@ -83,7 +83,7 @@ class EuclideanHead(Classifier):
     """Only the head is adapted. It starts as minus the squared distance to each class's mean."""
 
     def begin(self, weights: Weights, support: Examples) -> Task:
-        features, moments = self.net.fit(weights, support.inputs)
+        features, moments = self.net.fit(weights, *support)
         means = classes.class_means(features, support.targets)
         head = {"head/kernel": 2 * tf.transpose(means), "head/bias": -tf.reduce_sum(means**2, 1)}
         return Task(Examples(features, support.targets), moments, head)
@@ -108,7 +108,7 @@ class CosineHead(Classifier):
             variables.add("head/learned_centre", np.full(net.width, 0.6 / math.sqrt(net.width)))
 
     def begin(self, weights: Weights, support: Examples) -> Task:
-        features, context = self.net.fit(weights, support.inputs)
+        features, context = self.net.fit(weights, *support)
         labels = support.targets
         context["head/centre"] = tf.reduce_mean(classes.class_means(features, labels), axis=0)
         if self.settings.centre == "learned":  # five images are too few to find the centre by
@@ -120,7 +120,7 @@ class CosineHead(Classifier):
             classes.class_means(directions, labels), labels
         )
         context["head/whitening/left"], context["head/whitening/right"] = whitening_for(
-            residuals / math.sqrt(self.settings.shrinkage)
+            classes.present(labels)[:, None] * residuals / math.sqrt(self.settings.shrinkage)
         )
         whitened = _whiten(context, features)
         prototypes = classes.unit(classes.class_sums(whitened, labels))

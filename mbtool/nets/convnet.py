@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from mbtool.nets import classes
 from mbtool.nets.classes import unit
+from mbtool.nets.compiling import is_compiling
+from mbtool.nets.convolution import convolve, max_pool
 from mbtool.nets.weights import Variables, Weights
 from mbtool.settings.recipe import Block, Network
 
@@ -45,9 +48,16 @@ class ConvNet:
         self.width = math.ceil(side / self.cell) ** 2 * channels
 
     def fit(
-        self, weights: Weights, inputs: tf.Tensor, measure_all: bool = False
+        self,
+        weights: Weights,
+        inputs: tf.Tensor,
+        labels: tf.Tensor | None = None,
+        measure_all: bool = False,
     ) -> tuple[tf.Tensor, Weights]:
-        """The features of a support set, and the moments that normalised them."""
+        """The features of a support set, and the moments that normalised them.
+
+        The labels serve only to leave padding out of the moments.
+        """
         moments: Weights = {}
         if self.is_settled and not measure_all:
             for name in self.blocks:
@@ -58,7 +68,7 @@ class ConvNet:
         for name, block in self.blocks.items():
             inputs = _convolve(weights[f"{name}/kernel"], block, inputs)
             stored = name in self.settled and not measure_all
-            mean, variance = _stored_moments(weights, name) if stored else _moments(inputs)
+            mean, variance = _stored_moments(weights, name) if stored else _moments(inputs, labels)
             moments |= {f"{name}/mean": mean, f"{name}/variance": variance}
             inputs = _activate(weights | moments, name, inputs)
         return self._flatten(inputs), moments
@@ -102,9 +112,8 @@ class ConvNet:
 
 
 def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
-    outputs = tf.nn.conv2d(inputs, kernel, block.stride, "SAME")
     # Pooling first leaves a quarter as much to normalise.
-    return tf.nn.max_pool2d(outputs, block.pool, block.pool, "SAME") if block.pool > 1 else outputs
+    return max_pool(convolve(inputs, kernel, block.stride), block.pool)
 
 
 def _along_classes(class_vectors: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
@@ -121,10 +130,15 @@ def _mean_near_centre(maps: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(maps * np.outer(bell, bell)[..., None], axis=[1, 2])
 
 
-def _moments(maps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    pixels = tf.reshape(maps, [-1, maps.shape[-1]])
-    mean = tf.reduce_mean(pixels, axis=0)
-    return mean, tf.nn.relu(tf.reduce_mean(pixels * pixels, axis=0) - mean * mean)
+def _moments(maps: tf.Tensor, labels: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def average(values: tf.Tensor) -> tf.Tensor:
+        if labels is None or not is_compiling():
+            return tf.reduce_mean(tf.reshape(values, [-1, maps.shape[-1]]), axis=0)
+        shares = classes.present(labels) / classes.count(labels)
+        return tf.reduce_sum(shares[:, None] * tf.reduce_mean(values, axis=[1, 2]), axis=0)
+
+    mean = average(maps)
+    return mean, tf.nn.relu(average(maps * maps) - mean * mean)
 
 
 def _stored_moments(weights: Weights, name: str) -> tuple[tf.Tensor, tf.Tensor]:

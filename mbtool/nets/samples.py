@@ -6,11 +6,18 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mbtool.nets.compiling import is_compiling
 
-def for_each_sample(function: Callable[[Any], Any], sampled: Any) -> Any:
+
+def for_each_sample(
+    function: Callable[[Any], Any], sampled: Any, as_one_batch: bool = False
+) -> Any:
     """Apply the function to each slice, and stack its results, which are floats."""
-    result = function(tf.nest.map_structure(lambda value: value[0], sampled))
-    if tf.nest.flatten(sampled)[0].shape[0] == 1:  # no loop to differentiate through
+    if tf.nest.flatten(sampled)[0].shape[0] == 1:
+        result = function(tf.nest.map_structure(lambda value: value[0], sampled))
         return tf.nest.map_structure(lambda value: value[None], result)
-    dtypes = tf.nest.map_structure(lambda _: tf.as_dtype(keras.config.floatx()), result)
+    if as_one_batch or is_compiling():
+        return tf.vectorized_map(function, sampled)
+    first = tf.nest.map_structure(lambda value: value[0], sampled)
+    dtypes = tf.nest.map_structure(lambda _: tf.as_dtype(keras.config.floatx()), function(first))
     return tf.map_fn(function, sampled, fn_output_signature=dtypes, parallel_iterations=2)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from mbtool.episode import InputFormat
 from mbtool.nets import classes
+from mbtool.nets.convolution import convolve, max_pool
 from mbtool.nets.weights import Variables, Weights, dense
 
 EXAMPLE_WIDTH, HIDDEN_WIDTH, CLASS_WIDTH = 64, 128, 32
@@ -16,14 +17,18 @@ TYPICAL_SHOTS = 6
 MOST_SHOTS = 20.0  # a user's hundreds would take the networks far outside what they have seen
 
 
-def statistics_pooling(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    """[examples, n] to [ways, 4 n]: each class's mean, variance, skewness and kurtosis."""
-    mean = classes.class_means(values, labels)
-    centred = values - classes.per_example(mean, labels)
-    variance = classes.class_means(centred * centred, labels)
-    scores = centred * tf.math.rsqrt(classes.per_example(variance, labels) + VARIANCE_FLOOR)
+def statistics_pooling(values: tf.Tensor, members: tf.Tensor) -> tf.Tensor:
+    """[examples, n] to [sets, 4 n]: each set's mean, variance, skewness and kurtosis.
+
+    `members` [examples, sets] says which set each example is in.
+    """
+    averaging = tf.transpose(members / tf.reduce_sum(members, axis=0))
+    mean = averaging @ values
+    centred = values - members @ mean
+    variance = averaging @ (centred * centred)
+    scores = centred * tf.math.rsqrt(members @ variance + VARIANCE_FLOOR)
     squares = scores * scores
-    higher = classes.class_means(tf.concat([squares * scores, squares * squares], axis=1), labels)
+    higher = averaging @ tf.concat([squares * scores, squares * squares], axis=1)
     return tf.concat([mean, variance, HIGHER_MOMENT_SCALE * higher], axis=1)
 
 
@@ -40,8 +45,8 @@ class PixelReader:
 
     def __call__(self, weights: Weights, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         for name in ("encoder/conv0", "encoder/conv1"):
-            images = tf.nn.conv2d(images, weights[f"{name}/kernel"], 1, "SAME")
-            images = tf.nn.max_pool2d(tf.nn.relu(images + weights[f"{name}/bias"]), 2, 2, "SAME")
+            images = max_pool(convolve(images, weights[f"{name}/kernel"]), 2)
+            images = tf.nn.relu(images + weights[f"{name}/bias"])
         return tf.reshape(images, [-1, self.width])
 
 
@@ -84,9 +89,11 @@ class SetOfSets:
         """The class vectors [ways, class_width] and the task vector [1, task_width]."""
         sizes = classes.class_sizes(labels)[:, None]
         examples = dense(weights, "encoder/example", self.reader(weights, inputs, labels))
-        class_vectors = self._with_count(statistics_pooling(examples, labels), sizes)
+        class_vectors = self._with_count(
+            statistics_pooling(examples, classes.membership(labels)), sizes
+        )
         hidden = tf.nn.relu(dense(weights, "encoder/hidden", class_vectors))
-        one_set = tf.zeros([classes.ways_of(labels)], tf.int32)
+        one_set = tf.ones_like(sizes)
         task_vector = statistics_pooling(dense(weights, "encoder/class", hidden), one_set)
         return class_vectors, self._with_count(task_vector, tf.reduce_mean(sizes, keepdims=True))
 

@@ -1,6 +1,7 @@
 """Trainable variables by name. Networks take their values as an argument, adapted or not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import keras
 import numpy as np
@@ -13,6 +14,7 @@ class Variables:
     def __init__(self, seed: int) -> None:
         self.by_name: dict[str, keras.Variable] = {}
         self._seeds = keras.random.SeedGenerator(seed)
+        self._held: Weights | None = None
 
     def add(self, name: str, value: tf.Tensor | np.ndarray | float) -> None:
         self.by_name[name] = keras.Variable(np.asarray(value), dtype=keras.config.floatx())
@@ -32,7 +34,18 @@ class Variables:
     def under(self, *prefixes: str) -> dict[str, keras.Variable]:
         return {name: each for name, each in self.by_name.items() if name.startswith(prefixes)}
 
+    @contextmanager
+    def holding(self, weights: Weights) -> Iterator[None]:
+        """`read` gives these meanwhile, so that a graph can take the weights as an argument."""
+        before, self._held = self._held, weights
+        try:
+            yield
+        finally:
+            self._held = before
+
     def read(self) -> Weights:
+        if self._held is not None:
+            return dict(self._held)
         return {name: tf.convert_to_tensor(each.value) for name, each in self.by_name.items()}
 
 

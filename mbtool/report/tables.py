@@ -9,6 +9,8 @@ from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
+from mbtool.report.console import printable
+
 Description = Mapping[str, Any]
 
 
@@ -79,3 +81,18 @@ def plain_table(text_columns: Sequence[str], number_columns: Sequence[str]) -> T
         pad_edge=False,
         collapse_padding=True,
     )
+
+
+def checkup_report(findings: Mapping[str, Any]) -> RenderableType:
+    verdict = "agrees" if findings["passed"] else "DISAGREES"
+    rows = findings["versions"] | {
+        "platform": f"{findings['platform']}, {findings['cores']} cores",
+        "workspace": findings["workspace"],
+        "GPUs": ", ".join(findings["gpus"]) or f"None. {findings['why_no_gpu']}",
+        "meta-gradient": f"XLA on the {findings['device']} {verdict} with the plain graph on the "
+        f"CPU (relative error {findings['gradient_error']:.1e})",
+    }
+    table = Table.grid(padding=(0, 2))
+    for name, value in rows.items():
+        table.add_row(name, printable(value))
+    return table

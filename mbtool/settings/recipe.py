@@ -67,6 +67,7 @@ class WarmStart:
     jitter: NonNegative = 1.3
     crop: Natural = 0
     targets: Literal["prototypes", "vectors"] = "prototypes"
+    tasks_per_step: Count = 1
 
 
 @dataclass(frozen=True)
@@ -181,3 +182,8 @@ class Recipe:
     @property
     def fixed_ways(self) -> bool:
         return not self.network or self.network.head == "linear"
+
+
+def steps_by(share: float, steps: int) -> int:
+    """The step at which that share of a run is done. The last phase is left at least one."""
+    return min(round(share * steps), steps - 1)

@@ -12,12 +12,21 @@ from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode, Examples
 from mbtool.methods.contract import Phase
 from mbtool.runs.run import RunSettings
+from mbtool.training.prefetch import prefetched
+
+STEPS_AHEAD = 16
 
 
 def read_batches(
     dataset: Dataset, phase: Phase, settings: RunSettings, steps: range
 ) -> Iterator[Episode]:
     """One episode a step, or several stacked; those then share one draw of the shots."""
+    return prefetched(_batches(dataset, phase, settings, steps), STEPS_AHEAD)
+
+
+def _batches(
+    dataset: Dataset, phase: Phase, settings: RunSettings, steps: range
+) -> Iterator[Episode]:
     fewest, most = phase.episodes.shots
     shape = phase.episodes if phase.tasks == 1 else replace(phase.episodes, shots=(most, most))
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop

@@ -9,20 +9,24 @@ from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods.tracing import seed_for
-from mbtool.runs.checkpoints import untrained_method
 from mbtool.runs.run import RunSettings
 from mbtool.training.batches import read_batches
+from mbtool.training.descent import Descent
 from mbtool.training.step import PhaseStep
 
 CALLS = 16
 
 
-def steps_within(seconds: float, settings: RunSettings, dataset: Dataset) -> int:
-    method, training = untrained_method(settings), settings.recipe.training
-    phases = method.phases()
+def steps_within(seconds: float, descent: Descent) -> int:
+    method, phases, settings, dataset = (
+        descent.method,
+        descent.phases,
+        descent.settings,
+        descent.dataset,
+    )
+    training = settings.recipe.training
     per_step = sum(
-        phase.share * seconds_per_step(PhaseStep(phase, method.inputs), settings, dataset)
-        for phase in phases
+        step.phase.share * seconds_per_step(step, settings, dataset) for step in descent.phase_steps
     )
     answer = Predictor(method, training.validation_samples).answer
     stream = Stream("val", settings.episodes, seed=0)

@@ -3,22 +3,28 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mbtool import __version__, runtime
+from mbtool import __version__
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.sampler import Stream
-from mbtool.errors import MbtoolError
+from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
 from mbtool.methods import preset_for
 from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.overrides import flatten, override
 from mbtool.settings.recipe import Recipe
+from mbtool.training.cluster import Cluster, configured_cluster, connect
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mbtool.training.descent import Descent
+    from mbtool.training.replicas import Replicas
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +41,38 @@ class TrainOptions:
     seed: int = 0
     resume: bool = False
     force: bool = False
+    xla: bool | None = None  # None leaves it to the device
 
 
-def train(workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]) -> Run:
+def train(
+    workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]
+) -> Run | None:
+    """The run; None on a worker that is not the chief, which stores nothing."""
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
-    settings = resolve(options, dataset)
+    settings, cluster = resolve(options, dataset), configured_cluster()
+    if cluster and options.seconds:
+        raise UsageError("Workers would each turn --time into other steps.", "Give --steps.")
+    replicas = cache(lambda: _connect(cluster, options, settings.recipe))
+
+    def descent(settings: RunSettings) -> "Descent":
+        connected = replicas()
+        from mbtool.training.descent import Descent
+
+        return Descent(settings, dataset, connected)
+
+    def with_budget() -> RunSettings:
+        replicas()  # a device is refused before any run is replaced
+        from mbtool.training.budget import steps_within
+
+        if not settings.seconds:
+            return settings
+        return _with_steps(settings, steps_within(settings.seconds, descent(settings)))
+
+    if cluster:
+        replicas()  # from here on, the others notice if this process fails
+        if not cluster.is_chief:
+            descent(settings).follow_chief()
+            return None
     name = options.name or _default_name(workspace, settings, options)
     log.info(
         "Run '%s': %s (%s) on '%s', %s.",
@@ -50,18 +83,34 @@ def train(workspace: Workspace, options: TrainOptions, observe: Callable[[Status
         settings.episodes,
     )
     with workspace.training(name):
-        run = _open_or_create(workspace.run_folder(name), settings, dataset, options)
+        run = _open_or_create(workspace.run_folder(name), settings, with_budget, options)
         workspace.remember_run(name)
         if run.finished:
             log.info("'%s' has already finished.", name)
+            if cluster:
+                descent(run.settings).agree_on_start(run.history().step)
             return run
         borrow_warm_start(workspace, run)
-        runtime.load_tensorflow()
+        steps = descent(run.settings)
         from mbtool.training.loop import Trainer
 
-        log.info("%d steps on the %s.", run.settings.recipe.training.steps, runtime.device_name())
-        Trainer(run, dataset).train(observe)
+        log.info("%d steps on %s.", run.settings.recipe.training.steps, replicas())
+        Trainer(run, steps).train(observe)
     return run
+
+
+def _connect(cluster: Cluster | None, options: TrainOptions, recipe: Recipe) -> "Replicas":
+    replicas = connect(cluster, options.xla)
+    tasks = {"training": recipe.training.tasks_per_step}
+    if recipe.warm_start and recipe.warm_start.share:
+        tasks["warm_start"] = recipe.warm_start.tasks_per_step
+    for section, count in tasks.items():
+        if count % replicas.count:
+            remedy = f"Set {section}.tasks_per_step to a multiple of {replicas.count}."
+            if count > 1:
+                raise UsageError(f"{replicas} cannot share {count} tasks a step.", remedy)
+            log.warning("A step of one task gains nothing from more devices. %s", remedy)
+    return replicas
 
 
 def _last_prepared(workspace: Workspace) -> str:
@@ -112,7 +161,10 @@ def _default_name(workspace: Workspace, settings: RunSettings, options: TrainOpt
 
 
 def _open_or_create(
-    folder: Path, settings: RunSettings, dataset: Dataset, options: TrainOptions
+    folder: Path,
+    settings: RunSettings,
+    with_budget: Callable[[], RunSettings],
+    options: TrainOptions,
 ) -> Run:
     if (folder / RUN_FILE).exists() and options.resume:
         run = Run(folder)
@@ -127,13 +179,8 @@ def _open_or_create(
             f"A run named '{folder.name}' already exists.",
             "Continue it with --resume, replace it with --force, or choose another --name.",
         )
-    if settings.seconds:
-        runtime.load_tensorflow()
-        from mbtool.training.budget import steps_within
-
-        settings = _with_steps(settings, steps_within(settings.seconds, settings, dataset))
     with scratch_beside(folder) as draft:
-        Run.create(draft, settings, _versions())
+        Run.create(draft, with_budget(), _versions())
         replace_folder(draft, folder)
     return Run(folder)
 

@@ -1,51 +1,40 @@
 """Take a run through its method's phases, validating and saving on the way."""
 
-import itertools
 import logging
 import math
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
-from mbtool.errors import MbtoolError
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods.contract import Phase
-from mbtool.methods.tracing import seed_for
 from mbtool.metrics.progress import Status
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
-from mbtool.training.batches import read_batches
 from mbtool.training.budget import seconds_per_step
+from mbtool.training.descent import Descent
+from mbtool.training.replicas import LostPeer
 from mbtool.training.signals import deferred_stop
-from mbtool.training.step import PhaseStep
 
 CHECKPOINT_SECONDS = 60
-MOST_SKIPS_IN_A_ROW = 20
 VALIDATION_SEED = 0
 
 log = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, run: Run, dataset: Dataset) -> None:
-        self.run, self.dataset, self.settings = run, dataset, run.settings
+    def __init__(self, run: Run, descent: Descent) -> None:
+        self.run, self.descent, self.settings = run, descent, run.settings
+        self.dataset, self.state, self.spans = descent.dataset, descent.state, descent.spans
         self.training = run.settings.recipe.training
-        method = checkpoints.untrained_method(run.settings)
-        phases = method.phases()
-        self.phase_steps = [PhaseStep(phase, method.inputs) for phase in phases]
-        self.spans = phase_spans(phases, self.training.steps)
-        self.predictor = Predictor(method, self.training.validation_samples)
-        self.weights = checkpoints.weights_of(method)
-        self.warm_weights = checkpoints.weights_of(method, phases[0])
-        self.state = dict(self.weights)
-        for phase_step in self.phase_steps:
-            self.state |= phase_step.state
+        self.predictor = Predictor(descent.method, self.training.validation_samples)
+        self.weights = checkpoints.weights_of(descent.method)
+        self.warm_weights = checkpoints.weights_of(descent.method, descent.phases[0])
         self.history = History()
         if run.latest_checkpoint.exists():
             checkpoints.restore(run.latest_checkpoint, self.state)
@@ -54,11 +43,12 @@ class Trainer:
         elif run.warm_start_checkpoint.exists():
             checkpoints.restore(run.warm_start_checkpoint, self.warm_weights)
             self.history = checkpoints.history_of(run.warm_start_checkpoint)
+        descent.agree_on_start(self.history.step)
         # Phases differ in pace, so the time left needs an estimate of those still to come.
         self.seconds_from_step = {
-            span.start: len(span) * seconds_per_step(phase_step, self.settings, dataset)
-            for phase_step, span in zip(self.phase_steps, self.spans, strict=True)
-            if span.start > self.history.step
+            span.start: len(span) * seconds_per_step(phase_step, self.settings, self.dataset)
+            for phase_step, span in zip(descent.phase_steps, self.spans, strict=True)
+            if span.start > self.history.step and not descent.replicas.in_cluster
         }
 
     def train(self, observe: Callable[[Status], None]) -> None:
@@ -89,25 +79,11 @@ class Trainer:
         self.run.record(self.history)
 
     def _descend(self) -> Iterator[tuple[int, Phase, dict[str, float]]]:
-        """Take each remaining step, and yield how many are done."""
-        skips_in_a_row = 0
-        for phase_step, span in zip(self.phase_steps, self.spans, strict=True):
-            remaining = range(max(span.start, self.history.step), span.stop)
-            episodes = read_batches(self.dataset, phase_step.phase, self.settings, remaining)
-            for step, episode in zip(remaining, episodes, strict=False):
-                progress = (step - span.start) / len(span)
-                metrics, taken = phase_step.run(
-                    episode, seed_for(self.settings.seed, step), progress
-                )
-                skips_in_a_row = 0 if taken else skips_in_a_row + 1
-                if skips_in_a_row >= min(MOST_SKIPS_IN_A_ROW, self.training.steps):
-                    raise MbtoolError(
-                        f"The loss or its gradient was not finite for {skips_in_a_row} steps in a "
-                        f"row, up to step {step + 1}; none of them reached the weights.",
-                        "Train again with a lower learning_rate or inner.step_size (see --set).",
-                    )
-                values = {name: float(value) for name, value in metrics.items()} if taken else {}
-                yield step + 1, phase_step.phase, values
+        try:
+            yield from self.descent.steps_from(self.history.step)
+        except LostPeer:
+            self._save()  # a step that fails changes nothing
+            raise
 
     def _validation_steps(self) -> set[int]:
         """Evenly spread over each phase, and always at its end."""
@@ -151,10 +127,3 @@ class Trainer:
             loss=metrics.get(next(iter(phase.groups))),
             validation=validations[-1].summary if validations else None,
         )
-
-
-def phase_spans(phases: Sequence[Phase], steps: int) -> list[range]:
-    """The steps of each phase. The last, which makes the method what it is, has at least one."""
-    shares_done = itertools.accumulate(phase.share for phase in phases[:-1])
-    bounds = [0, *(min(round(share * steps), steps - 1) for share in shares_done), steps]
-    return [range(start, stop) for start, stop in itertools.pairwise(bounds)]

@@ -1,29 +1,28 @@
 """One optimiser step of a phase, as a graph."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from mbtool.episode import Episode, InputFormat
-from mbtool.methods.contract import Phase
+from mbtool.episode import Episode
+from mbtool.methods.contract import Method, Phase
 from mbtool.methods.tracing import SEED_SPEC, episode_spec
-from mbtool.nets.samples import for_each_sample
+from mbtool.training.gradients import MetaGradient, Outcome
 from mbtool.training.optimisers import build_optimiser, learning_rate
-
-Outcome = tuple[dict[str, list[tf.Tensor]], dict[str, tf.Tensor]]  # gradients by group, metrics
+from mbtool.training.padding import padded
+from mbtool.training.replicas import Replicas
 
 
 class PhaseStep:
-    """Call `run(episode, seed, progress)`: it gives the metrics, and whether it took the step."""
-
-    def __init__(self, phase: Phase, inputs: InputFormat) -> None:
-        self.phase, self.inputs = phase, inputs
+    def __init__(self, method: Method, phase: Phase, replicas: Replicas | None = None) -> None:
+        self.method, self.phase, self.replicas = method, phase, replicas or Replicas()
+        self.gradient = MetaGradient(method, phase)
         self.optimisers = {name: build_optimiser(group) for name, group in phase.groups.items()}
-        signature = [
-            episode_spec(inputs, phase.tasks),
-            SEED_SPEC,
-            tf.TensorSpec([], keras.config.floatx()),
-        ]
-        self.run = tf.function(self._step, input_signature=signature, autograph=False)
+        progress = tf.TensorSpec([], keras.config.floatx())
+        signature = [episode_spec(method.inputs, phase.tasks), SEED_SPEC, progress]
+        self.graph = tf.function(
+            self._step, input_signature=None if self.replicas.xla else signature, autograph=False
+        )
 
     @property
     def state(self) -> dict[str, keras.Variable]:
@@ -33,39 +32,48 @@ class PhaseStep:
             for index, variable in enumerate(optimiser.variables)
         }
 
-    def _step(
-        self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor
+    def run(
+        self, episode: Episode, seed: np.ndarray, progress: float
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        gradients, metrics = self._mean_over_tasks(episode, seed, progress)
-        finite = tf.math.is_finite(tf.linalg.global_norm(tf.nest.flatten([gradients, metrics])))
+        """The metrics, and whether they and the gradients were finite, so that it took the step."""
+        if self.replicas.xla and self.method.inputs.kind != "points":
+            episode = padded(episode, self.phase.episodes)
+        spec = episode_spec(self.method.inputs)
+        episode = tf.nest.map_structure(
+            lambda value, like: tf.cast(value, like.dtype), episode, spec
+        )
+        with self.replicas.naming_a_lost_peer():
+            return self.graph(episode, seed, tf.constant(progress, keras.config.floatx()))
+
+    def mean_over_tasks(self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Outcome:
+        """A step of one task is not shared out: every replica takes it."""
+        weights, tasks = self.method.variables.read(), self.phase.tasks
+        gradient = self.gradient.compiled if self.replicas.xla else self.gradient
+        if tasks == 1:
+            stacked = tf.nest.map_structure(lambda each: each[None], (episodes, seed))
+            return self.replicas.mean(lambda _: gradient(weights, *stacked, progress))
+        stacked, share = (episodes, tf.random.split(seed, tasks)), tasks // self.replicas.count
+
+        def of_share(replica: tf.Tensor | int) -> Outcome:
+            rows = replica * share + tf.range(share)
+            own = tf.nest.map_structure(
+                lambda each: tf.ensure_shape(tf.gather(each, rows), [share, *each.shape[1:]]),
+                stacked,
+            )
+            return gradient(weights, *own, progress)
+
+        return self.replicas.mean(of_share)
+
+    def _step(
+        self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor
+    ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        gradients, metrics = outcome = self.mean_over_tasks(episodes, seed, progress)
+        finite = tf.math.is_finite(tf.linalg.global_norm(tf.nest.flatten(outcome)))
 
         def descend() -> None:
-            for name, optimiser in self.optimisers.items():
-                optimiser.learning_rate = learning_rate(self.phase.groups[name].optimiser, progress)
-                optimiser.apply(gradients[name])
+            for name, group in self.phase.groups.items():
+                self.optimisers[name].learning_rate = learning_rate(group.optimiser, progress)
+                self.optimisers[name].apply([gradients[name][key] for key in group.variables])
 
         tf.cond(finite, descend, lambda: None)
         return metrics, finite
-
-    def _mean_over_tasks(self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Outcome:
-        if self.phase.tasks == 1:
-            return self._differentiate(episodes, seed, progress)
-        tasks = (episodes, tf.random.split(seed, self.phase.tasks))
-        # A regression task is too small to keep a core busy, so they run as one batch.
-        over_tasks = tf.vectorized_map if self.inputs.kind == "points" else for_each_sample
-        outcomes = over_tasks(lambda task: self._differentiate(task[0], task[1], progress), tasks)
-        return tf.nest.map_structure(lambda each: tf.reduce_mean(each, axis=0), outcomes)
-
-    def _differentiate(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Outcome:
-        sources = {
-            name: [variable.value for variable in group.variables.values()]
-            for name, group in self.phase.groups.items()
-        }
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
-            tape.watch(sources)
-            losses = self.phase.loss(episode, seed, progress)
-        gradients = {
-            name: tape.gradient(losses.by_group[name], sources[name], unconnected_gradients="zero")
-            for name in sources
-        }
-        return gradients, losses.by_group | losses.diagnostics

@@ -7,6 +7,7 @@ from dataclasses import replace
 from mbtool.errors import MbtoolError
 from mbtool.files import atomic_file
 from mbtool.runs.run import Run
+from mbtool.settings.recipe import steps_by
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -35,5 +36,5 @@ def _causes(run: Run) -> object:
         recipe.network
         and (recipe.network.blocks, recipe.network.grid, recipe.network.stored_moments),
         recipe.warm_start and replace(recipe.warm_start, share=0),
-        min(round(recipe.warm_start_share * recipe.training.steps), recipe.training.steps - 1),
+        steps_by(recipe.warm_start_share, recipe.training.steps),
     )

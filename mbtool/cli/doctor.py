@@ -1,0 +1,38 @@
+"""mbtool doctor"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mbtool import runtime
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import json_option
+from mbtool.errors import MbtoolError
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("doctor", cls=Command)
+@json_option
+@common_options
+def command(workspace: "Workspace", as_json: bool) -> None:
+    """Report versions and devices, and why a GPU is not seen.
+
+    It also computes one meta-gradient as a GPU would, with XLA, and checks it against the CPU's.
+    """
+    runtime.load_tensorflow()
+    from mbtool.report import console, tables
+    from mbtool.training.checkup import check_installation
+
+    checkup = check_installation()
+    findings = vars(checkup) | {"workspace": str(workspace.root)}
+    if as_json:
+        console.print_json(findings)
+    else:
+        console.print_report(tables.checkup_report(findings))
+    if not checkup.passed:
+        raise MbtoolError(
+            f"With XLA, the {checkup.device} gives another meta-gradient than the CPU without.",
+            "Train with --no-xla or --device cpu, and report this output.",
+        )

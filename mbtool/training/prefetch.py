@@ -1,0 +1,20 @@
+"""Reading ahead in a thread, which works while TensorFlow takes a step."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def prefetched(items: Iterator[Item], depth: int) -> Iterator[Item]:
+    """The same items in the same order. A failure is raised when its turn comes."""
+    reader = ThreadPoolExecutor(max_workers=1)
+    try:
+        ahead = deque(reader.submit(next, items, None) for _ in range(depth))
+        while (item := ahead.popleft().result()) is not None:
+            ahead.append(reader.submit(next, items, None))
+            yield item
+    finally:
+        reader.shutdown(cancel_futures=True)
