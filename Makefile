@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The NVIDIA wheels take 3.5 GB: leave them out where there is no GPU to use them.
 SKIPPED := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '^\#' || echo '^nvidia-')
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test lint bench lock
 
 install: $(VENV)/installed
 
@@ -26,6 +26,17 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Half an hour on a quiet machine. It prepares Omniglot in the usual workspace.
+bench: install $(VENV)-peers/installed
+	$(BIN)/python benchmarks/meta_gradient/race.py --peers $(VENV)-peers/bin/python \
+		--out benchmarks/results/meta-gradient.json
+	$(BIN)/python benchmarks/throughput.py --out benchmarks/results/throughput.json
+
+$(VENV)-peers/installed: benchmarks/meta_gradient/requirements.txt
+	$(PYTHON) -m venv $(VENV)-peers
+	$(VENV)-peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 # Needs uv.
 lock:

@@ -4,15 +4,12 @@ python benchmarks/predict_speed.py characters many-queries many-classes photos
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 import numpy as np
+from costs import cost
 
 from mbtool.data.images import from_pixels
 from mbtool.data.prepare import prepared
@@ -41,17 +38,6 @@ def write_images(folder: Path, data: str, classes: int, shots: int, queries: int
             place = folder / ("support" if number < shots else "queries") / str(label)
             place.mkdir(parents=True, exist_ok=True)
             from_pixels(pixels).save(place / f"{number}.png")
-
-
-def cost(*arguments: object, stdin: Path | None = None) -> dict[str, float]:
-    start = time.perf_counter()
-    with (stdin or Path(os.devnull)).open() as lines:
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, stdin=lines, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{command} failed.")
-    return {"seconds": time.perf_counter() - start, "peak_gigabytes": usage.ru_maxrss / 2**20}
 
 
 def predict(run: str, folder: Path, repeats: int = 1) -> dict[str, float]:

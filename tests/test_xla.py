@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from mbtool.episode import EpisodeSettings
 from mbtool.nets import convolution
-from mbtool.nets.compiling import for_xla
 from mbtool.nets.image_ops import crop
 from mbtool.nets.randomness import Randomness
+from mbtool.nets.target import for_xla
 from mbtool.training import checkup
 from mbtool.training.padding import BUCKETS, bucket_sizes
 from mbtool.training.replicas import Replicas
@@ -87,7 +87,7 @@ def test_doctor_passes_and_notices_a_wrong_gradient(monkeypatch):
             tf.stop_gradient(pool(maps, size)) if convolution.is_compiling() else pool(maps, size)
         )
 
-    monkeypatch.setattr("mbtool.nets.convnet.max_pool", without_gradient)
+    monkeypatch.setattr("mbtool.nets.convolution.max_pool", without_gradient)
     assert "--no-xla" in mbtool("doctor", exit_code=1).stderr
 
 

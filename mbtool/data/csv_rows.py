@@ -52,7 +52,9 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row, cells in enumerate(reader, 1):
-            stripped = [cell.rstrip("\0").strip() for cell in cells]  # fixed-width exports leave NULs
+            stripped = [
+                cell.rstrip("\0").strip() for cell in cells
+            ]  # fixed-width exports leave NULs
             if any(stripped):
                 yield row, stripped
     except csv.Error as error:

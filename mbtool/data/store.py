@@ -19,6 +19,7 @@ from mbtool.episode import Kind, Scales
 from mbtool.files import damaged, digest, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
+ROWS_AT_ONCE = 512
 REMEDY = "Run `mbtool prepare` for it again, with --force."
 
 Background = Literal["dark", "light", "mixed"]
@@ -77,13 +78,20 @@ def write_store(
     Rows are sorted by class and content, so the order in which a source yields them leaves no
     trace.
     """
-    with scratch_beside(path) as spool_path:
+    with scratch_beside(path) as spool_path, spool_path.open("w+b") as spool:
         keys = []
-        with spool_path.open("wb") as spool:
-            for name, pixels in images:
-                spool.write(pixels.tobytes())
-                keys.append((name, hashlib.sha256(pixels.tobytes()).hexdigest()[:16]))
-        arrived = np.memmap(spool_path, pixels.dtype, "r", shape=(len(keys), *pixels.shape))
+        for name, pixels in images:
+            spool.write(pixels.tobytes())
+            keys.append((name, hashlib.sha256(pixels.tobytes()).hexdigest()[:16]))
+
+        def read(rows: list[int]) -> np.ndarray:
+            """Not through a memory map, whose pages would count as this process's."""
+            arrived = np.empty((len(rows), *pixels.shape), pixels.dtype)
+            for row, place in zip(rows, arrived, strict=True):
+                spool.seek(row * pixels.nbytes)
+                spool.readinto(place.data.cast("B"))
+            return arrived
+
         order = sorted(range(len(keys)), key=keys.__getitem__)
         counts = Counter(keys[row][0] for row in order)
         split_of = split_rule(list(counts))
@@ -91,15 +99,11 @@ def write_store(
         with write_hdf5(path) as file:
             file["classes/name"], file["classes/split"] = list(counts), splits
             file["classes/count"] = list(counts.values())
-            _write_rows(file, arrived, order)
-        background = (
-            _background(arrived[order[:: max(1, len(order) // 500)]])
-            if kind == "images"
-            else "mixed"
-        )
+            _write_rows(file, read, order)
+        sample = order[:: max(1, len(order) // 500)]
+        background = _background(read(sample)) if kind == "images" else "mixed"
         training_rows = [row for row in order if split_of[keys[row][0]] == "train"]
-        scales = _scales(arrived[training_rows]) if kind == "points" else None
-        del arrived  # Windows cannot remove a mapped file
+        scales = _scales(read(training_rows)) if kind == "points" else None
     return StoreSummary(
         fingerprint=digest(sorted(keys), splits),
         size=pixels.shape[0],
@@ -117,13 +121,14 @@ def _lay_out(names: Iterable[str], splits: Iterable[str], counts: list[int]) -> 
     return [StoredClass(*row) for row in zip(names, splits, starts, counts, strict=True)]
 
 
-def _write_rows(file: h5py.File, images: np.ndarray, order: list[int], batch: int = 1024) -> None:
-    chunk = (min(len(images), max(1, 1024 // images[0].nbytes)), *images.shape[1:])
+def _write_rows(file: h5py.File, read: Callable[[list[int]], np.ndarray], order: list[int]) -> None:
+    first = read(order[:1])[0]
+    chunk = (min(len(order), max(1, 1024 // first.nbytes)), *first.shape)
     stored = file.create_dataset(
-        "inputs", images.shape, images.dtype, chunks=chunk, fletcher32=True
+        "inputs", (len(order), *first.shape), first.dtype, chunks=chunk, fletcher32=True
     )
-    for start in range(0, len(order), batch):
-        stored[start : start + batch] = images[order[start : start + batch]]
+    for start in range(0, len(order), ROWS_AT_ONCE):
+        stored[start : start + ROWS_AT_ONCE] = read(order[start : start + ROWS_AT_ONCE])
 
 
 def _background(sample: np.ndarray) -> Background:

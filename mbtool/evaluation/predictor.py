@@ -14,6 +14,7 @@ from mbtool.methods.contract import Method
 from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.metrics.predictions import Predictions
 from mbtool.metrics.results import predictions_from
+from mbtool.nets.target import for_this_device
 
 
 class Predictor:
@@ -21,10 +22,11 @@ class Predictor:
 
     def __init__(self, method: Method, samples: int) -> None:
         def answer(episode: Episode, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-            posterior = method.adapt(episode.support, seed, samples)
-            predictive = method.predict(posterior, episode.query.inputs)
+            with for_this_device():
+                posterior = method.adapt(episode.support, seed, samples)
+                predictive = method.predict(posterior, episode.query.inputs)
+                bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
             summarise = _values if method.inputs.kind == "points" else _classes
-            bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
             return summarise(predictive, episode.query.targets) | bound_terms
 
         self.answer = tf.function(

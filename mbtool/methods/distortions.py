@@ -5,9 +5,9 @@ import tensorflow as tf
 
 from mbtool.episode import Episode, Examples, InputFormat
 from mbtool.nets.classes import of_own_class, ways_of
-from mbtool.nets.compiling import PADDING, is_compiling
 from mbtool.nets.image_ops import blend, blur, crop, dilate, warp, warp_scales
 from mbtool.nets.randomness import Randomness
+from mbtool.nets.target import PADDING, is_compiling
 
 PER_IMAGE = warp_scales(linear=0.11, shift=0.05, elastic=0.05)
 PER_CLASS = warp_scales(linear=0.08, shift=0.0, elastic=0.05)

@@ -3,11 +3,11 @@
 import keras
 import tensorflow as tf
 
-from mbtool.nets.compiling import PADDING, fixed_ways
+from mbtool.nets.target import PADDING, target
 
 
 def ways_of(labels: tf.Tensor) -> tf.Tensor | int:
-    return fixed_ways() or tf.reduce_max(labels) + 1
+    return target().xla_ways or tf.reduce_max(labels) + 1
 
 
 def present(targets: tf.Tensor) -> tf.Tensor:

@@ -1,19 +1,21 @@
 """Blocks of convolution, pooling, batch normalisation and ReLU."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from mbtool.nets import classes
+from mbtool.nets import pixels_first
 from mbtool.nets.classes import unit
-from mbtool.nets.compiling import is_compiling
-from mbtool.nets.convolution import convolve, max_pool
+from mbtool.nets.convolution import convolve_and_pool
+from mbtool.nets.maps import Maps
+from mbtool.nets.target import target
 from mbtool.nets.weights import Variables, Weights
-from mbtool.settings.recipe import Block, Network
+from mbtool.settings.recipe import Network
 
 NORM_EPSILON = 1e-3
+LARGEST_FOR_PIXELS_FIRST = 32  # px: its transforms grow with the cube of the side
 FOCUS = 0.5  # a standard deviation, in half-widths of the image
 
 
@@ -59,19 +61,19 @@ class ConvNet:
         The labels serve only to leave padding out of the moments.
         """
         moments: Weights = {}
+        for name in () if measure_all else self.settled:
+            moments[f"{name}/mean"], moments[f"{name}/variance"] = _stored_moments(weights, name)
         if self.is_settled and not measure_all:
-            for name in self.blocks:
-                moments[f"{name}/mean"], moments[f"{name}/variance"] = _stored_moments(
-                    weights, name
-                )
             return self(weights | moments, inputs), moments
-        for name, block in self.blocks.items():
-            inputs = _convolve(weights[f"{name}/kernel"], block, inputs)
-            stored = name in self.settled and not measure_all
-            mean, variance = _stored_moments(weights, name) if stored else _moments(inputs, labels)
-            moments |= {f"{name}/mean": mean, f"{name}/variance": variance}
-            inputs = _activate(weights | moments, name, inputs)
-        return self._flatten(inputs), moments
+
+        def measure(name: str, maps: Maps) -> Weights:
+            if f"{name}/mean" not in moments:
+                mean, square = maps.powers(labels)
+                moments[f"{name}/mean"] = mean
+                moments[f"{name}/variance"] = tf.nn.relu(square - mean * mean)
+            return moments
+
+        return self._flatten(self._maps(weights, inputs, measure)), moments
 
     def moments_misfit(self, weights: Weights, measured: Weights) -> tf.Tensor:
         """A Gaussian NLL, least when the stored moments are those that were measured."""
@@ -100,20 +102,24 @@ class ConvNet:
             inputs = tf.reverse(inputs, [2])  # every other view is mirrored
         return unit(features)
 
-    def _maps(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
+    def _maps(
+        self,
+        weights: Weights,
+        inputs: tf.Tensor,
+        measure: Callable[[str, Maps], Weights] | None = None,
+    ) -> tf.Tensor:
+        swapped = target().cpu and 1 < inputs.shape[1] <= LARGEST_FOR_PIXELS_FIRST
+        apply = pixels_first.convolve_and_pool if swapped else convolve_and_pool
+        inputs = tf.transpose(inputs, [1, 2, 0, 3]) if swapped else inputs
         for name, block in self.blocks.items():
-            inputs = _activate(weights, name, _convolve(weights[f"{name}/kernel"], block, inputs))
-        return inputs
+            maps = apply(inputs, weights[f"{name}/kernel"], block)
+            inputs = _activate(weights | (measure(name, maps) if measure else {}), name, maps)
+        return tf.transpose(inputs, [2, 0, 1, 3]) if swapped else inputs
 
     def _flatten(self, maps: tf.Tensor) -> tf.Tensor:
         if self.cell > 1:
             maps = tf.nn.avg_pool2d(maps, self.cell, self.cell, "SAME")
         return tf.reshape(maps, [-1, self.width])
-
-
-def _convolve(kernel: tf.Tensor, block: Block, inputs: tf.Tensor) -> tf.Tensor:
-    # Pooling first leaves a quarter as much to normalise.
-    return max_pool(convolve(inputs, kernel, block.stride), block.pool)
 
 
 def _along_classes(class_vectors: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
@@ -130,23 +136,11 @@ def _mean_near_centre(maps: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(maps * np.outer(bell, bell)[..., None], axis=[1, 2])
 
 
-def _moments(maps: tf.Tensor, labels: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-    def average(values: tf.Tensor) -> tf.Tensor:
-        if labels is None or not is_compiling():
-            return tf.reduce_mean(tf.reshape(values, [-1, maps.shape[-1]]), axis=0)
-        shares = classes.present(labels) / classes.count(labels)
-        return tf.reduce_sum(shares[:, None] * tf.reduce_mean(values, axis=[1, 2]), axis=0)
-
-    mean = average(maps)
-    return mean, tf.nn.relu(average(maps * maps) - mean * mean)
-
-
 def _stored_moments(weights: Weights, name: str) -> tuple[tf.Tensor, tf.Tensor]:
     return weights[f"moments/{name}/mean"], tf.exp(weights[f"moments/{name}/log_variance"])
 
 
-def _activate(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:
-    # As one scale and one shift, which on CPU is faster than the fused operation.
+def _activate(weights: Weights, name: str, maps: Maps) -> tf.Tensor:
     scale = weights[f"{name}/scale"] * tf.math.rsqrt(weights[f"{name}/variance"] + NORM_EPSILON)
     shift = weights[f"{name}/shift"] - weights[f"{name}/mean"] * scale
-    return tf.nn.relu(tf.nn.bias_add(inputs * scale, shift))
+    return tf.nn.relu(maps.affine(scale, shift))

@@ -4,7 +4,14 @@ import math
 
 import tensorflow as tf
 
-from mbtool.nets.compiling import is_compiling
+from mbtool.nets.maps import ComputedMaps, Maps
+from mbtool.nets.target import is_compiling
+from mbtool.settings.recipe import Block
+
+
+def convolve_and_pool(maps: tf.Tensor, kernel: tf.Tensor, block: Block) -> Maps:
+    # Pooling first leaves a quarter as much to normalise.
+    return ComputedMaps(max_pool(convolve(maps, kernel, block.stride), block.pool))
 
 
 def convolve(maps: tf.Tensor, kernel: tf.Tensor, stride: int = 1) -> tf.Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import ndimage
 
-from mbtool.nets.compiling import is_compiling
+from mbtool.nets.target import is_compiling
 
 KNOTS = 4  # along each side of the elastic grid
 

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool.nets.compiling import is_compiling
+from mbtool.nets.target import is_compiling
 
 MANTISSA = 1 << 23
 ALGORITHM = "philox"  # left open, XLA picks another than the plain graph

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool.nets.compiling import is_compiling
+from mbtool.nets.target import is_compiling
 
 
 def for_each_sample(

@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from mbtool.episode import Episode
 from mbtool.methods.contract import Method, Phase
-from mbtool.nets.compiling import for_xla
 from mbtool.nets.samples import for_each_sample
+from mbtool.nets.target import for_this_device, for_xla
 from mbtool.nets.weights import Weights
 
 
@@ -17,13 +17,19 @@ class Outcome(NamedTuple):
 
 
 class MetaGradient:
-    """Call it on episodes and seeds that are stacked along a first axis, for their mean."""
+    """`as_graph` and `compiled` give the mean over episodes and seeds stacked on a first axis."""
 
     def __init__(self, method: Method, phase: Phase) -> None:
         self.method, self.phase = method, phase
         self.compiled = tf.function(self.with_fixed_shapes, jit_compile=True, autograph=False)
 
-    def __call__(
+    def as_graph(
+        self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
+    ) -> Outcome:
+        with for_this_device():
+            return self._mean(weights, episodes, seeds, progress)
+
+    def _mean(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
         outcomes = for_each_sample(
@@ -39,7 +45,7 @@ class MetaGradient:
     ) -> Outcome:
         lasting = self.phase.lasting_labels
         with for_xla(self.method.inputs.training_classes if lasting else self.phase.episodes.ways):
-            return self(weights, episodes, seeds, progress)
+            return self._mean(weights, episodes, seeds, progress)
 
     def of_task(
         self, weights: Weights, episode: Episode, seed: tf.Tensor, progress: tf.Tensor

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mbtool.episode import Episode, EpisodeSettings, Examples
-from mbtool.nets.compiling import PADDING
+from mbtool.nets.target import PADDING
 
 BUCKETS = 6
 

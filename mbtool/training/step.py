@@ -48,7 +48,7 @@ class PhaseStep:
     def mean_over_tasks(self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Outcome:
         """A step of one task is not shared out: every replica takes it."""
         weights, tasks = self.method.variables.read(), self.phase.tasks
-        gradient = self.gradient.compiled if self.replicas.xla else self.gradient
+        gradient = self.gradient.compiled if self.replicas.xla else self.gradient.as_graph
         if tasks == 1:
             stacked = tf.nest.map_structure(lambda each: each[None], (episodes, seed))
             return self.replicas.mean(lambda _: gradient(weights, *stacked, progress))
