@@ -15,6 +15,7 @@ Kind = Literal["images", "features", "points"]
 # What a preset is made for. Photos are images that are large, and not drawings.
 Domain = Literal[Kind, "photos"]
 SMALLEST_PHOTO = 64  # px
+MOST_SHOTS = 10_000
 
 
 class Examples(NamedTuple):
@@ -32,10 +33,13 @@ class EpisodeSettings:
     ways: Count  # 1 in regression, where an episode is one task
     shots: tuple[Count, Count]  # fewest and most, drawn for each class separately
     queries: Count  # per class
+    imbalanced: bool = False  # half the classes have the fewest shots, and half the most
 
     @property
     def shots_text(self) -> str:
         fewest, most = self.shots
+        if self.imbalanced:
+            return f"x{most}"
         return str(most) if fewest == most else f"{fewest}-{most}"
 
     def __str__(self) -> str:
@@ -90,6 +94,13 @@ class InputFormat:
         return (self.size, self.size, self.channels)
 
 
+def shots_settings(text: str) -> dict[str, Any]:
+    """As fields of `EpisodeSettings`. 'x5' gives half the classes one shot, and half five."""
+    if imbalanced := text.strip().lower().startswith("x"):
+        text = f"1-{text.strip()[1:]}"
+    return {"shots": parse_shots(text), "imbalanced": imbalanced}
+
+
 def parse_shots(text: str) -> tuple[int, int]:
     """'5' is (5, 5) and '1-15' is (1, 15)."""
     bounds = [part.strip() for part in text.split("-")]
@@ -100,6 +111,8 @@ def parse_shots(text: str) -> tuple[int, int]:
     fewest, most = int(bounds[0]), int(bounds[-1])
     if min(fewest, most) < 1:
         raise UsageError(f"The shots '{text}' leave a class with no example.", "Start from 1.")
+    if max(fewest, most) > MOST_SHOTS:
+        raise UsageError(f"The shots '{text}' are too many.", f"Give at most {MOST_SHOTS:,}.")
     if fewest > most:
         raise UsageError(f"The shots '{text}' run backwards.", f"Write {most}-{fewest}.")
     return fewest, most

@@ -1,6 +1,9 @@
 """Files that appear whole or not at all, and carry a format version."""
 
+import errno
 import hashlib
+import io
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -63,10 +66,17 @@ def read_json(path: Path, schema: type[Document], remedy: str) -> Document:
 
 
 @contextmanager
-def write_hdf5(path: Path) -> Iterator[h5py.File]:
-    with atomic_file(path) as draft, h5py.File(draft, "w") as file:
-        file.attrs["format_version"] = FORMAT_VERSION
-        yield file
+def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
+    """HDF5 can crash on a full disk. So it writes to memory, or if large, where there is room."""
+    with atomic_file(path) as draft:
+        if large_bytes > shutil.disk_usage(draft.parent).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+        content = io.BytesIO()
+        with h5py.File(draft if large_bytes else content, "w") as file:
+            file.attrs["format_version"] = FORMAT_VERSION
+            yield file
+        if not large_bytes:
+            draft.write_bytes(content.getbuffer())
 
 
 @contextmanager
@@ -74,6 +84,8 @@ def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
             _check_version(path, file.attrs["format_version"])
+            if name := file.visititems_links(lambda name, link: _leads_out(file, name, link)):
+                raise OSError(f"its entry {name} points at another file")
             yield file
     except (OSError, KeyError) as error:
         raise damaged(path, error, remedy) from error
@@ -91,6 +103,15 @@ def digest(*values: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _leads_out(file: h5py.File, name: str, link: object) -> str | None:
+    if not isinstance(link, h5py.HardLink):
+        return name
+    entry = file[name]
+    return (
+        name if isinstance(entry, h5py.Dataset) and (entry.external or entry.is_virtual) else None
+    )
 
 
 def _check_version(path: Path, version: int) -> None:

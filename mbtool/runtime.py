@@ -1,8 +1,10 @@
 """Start TensorFlow quietly, and set up for speed. Call before anything else imports it."""
 
+import atexit
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import platform
 import sys
@@ -32,6 +34,13 @@ def configure() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 1 << 28)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 29)
+
+
+@functools.cache
+def spare_the_collector() -> None:
+    """For our own processes: importing and tracing make millions of objects, and little garbage."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def request_devices(request: DeviceRequest) -> None:

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,9 @@ from mbtool.workspace import Workspace
 from tests.sources import write_class_folders, write_mnist, write_omniglot
 
 runtime.configure()
+runtime.spare_the_collector()
+# Tiny graphs run for less time than LLVM would take to optimise them.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -61,6 +65,16 @@ def float64():
     keras.config.set_floatx("float64")
     yield
     keras.config.set_floatx("float32")
+
+
+@pytest.fixture
+def unoptimised():
+    """For a large graph that runs a few times."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ FLAGS = [
     *(*QUICK_TRAINING, "--steps", "12", "--set", "warm_start.share=0.5"),
     *("--set", "training.tasks_per_step=2", "--set", "warm_start.tasks_per_step=2"),
     *("--set", "training.optimiser.clip_norm=0.05", "--set", "inner.steps=1"),
+    *("--set", "training.shifted_tasks=false", "--set", "warm_start.jitter=0"),
 ]
 TRAIN = ["train", "maml", *FLAGS, "--resume"]
 DIES_AT_STEP_8 = """

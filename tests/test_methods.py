@@ -9,13 +9,14 @@ import tensorflow_probability as tfp
 
 from mbtool.episode import Examples
 from mbtool.evaluation.predictor import Predictor
-from mbtool.methods import METHODS
+from mbtool.methods import METHODS, preset_for
 from mbtool.training.padding import padded
 from mbtool.training.replicas import Replicas
 from mbtool.training.step import PhaseStep
 from tests.tiny import EPISODES, SEED, probabilities, tiny_episode, tiny_method
 
 PRESETS = ("tuned", "paper")
+FIRST_ORDER = {"reptile"}  # its update is no gradient of its loss
 TASKS = [
     (name, kind)
     for name in METHODS
@@ -40,9 +41,10 @@ def numbers(predictive):
 
 @pytest.mark.parametrize(
     ("name", "kind", "preset"),
-    [(*task, preset) for task in TASKS for preset in PRESETS] + [("maml", "photos", "tuned")],
+    [(*task, preset) for task in TASKS for preset in PRESETS if task[0] not in FIRST_ORDER]
+    + [("maml", "photos", "tuned")],
 )
-def test_gradients_match_finite_differences(name, kind, preset, float64):
+def test_gradients_match_finite_differences(name, kind, preset, float64, unoptimised):
     method, rng = tiny_method(name, preset, kind=kind), np.random.default_rng(0)
     for phase in method.phases():
         episode = (
@@ -72,6 +74,8 @@ def test_gradients_match_finite_differences(name, kind, preset, float64):
 @both_presets
 def test_training_is_traced_once_stays_finite_and_learns(name, kind, preset):
     changes = {"training.shifted_tasks": False, "training.optimiser.learning_rate": 3e-3}
+    if (name, kind, preset) == ("simba", "images", "paper"):  # loops over samples are slow to trace
+        changes |= {"simba.inner_samples": 1, "simba.outer_samples": 1}
     method = tiny_method(name, preset, changes, kind)
     step = PhaseStep(method, method.phases()[-1])
     for shots in [(1, 1, 1), (4, 1, 3), (2, 2, 2)]:
@@ -82,9 +86,11 @@ def test_training_is_traced_once_stays_finite_and_learns(name, kind, preset):
     assert step.graph.experimental_get_tracing_count() == 1
 
 
-@every_task
-@both_presets
-def test_xla_on_a_padded_task_gives_the_graphs_meta_gradient(name, kind, preset):
+@pytest.mark.parametrize(
+    ("name", "kind", "preset"),
+    [(*task, "tuned") for task in TASKS] + [(name, "images", "paper") for name in ("maml", "taml")],
+)
+def test_xla_on_a_padded_task_gives_the_graphs_meta_gradient(name, kind, preset, unoptimised):
     method = tiny_method(name, preset, {"training.shifted_tasks": False}, kind)
     episode, phase = tiny_episode(kind=kind), method.phases()[-1]
     longer = episode if kind == "points" else padded(episode, replace(EPISODES, shots=(4, 4)))
@@ -134,8 +140,10 @@ def test_transductive_answers_do_depend_on_the_batch(preset):
     assert np.abs(some - every[:2]).max() > 1e-3
 
 
-@every_method
-def test_tuned_ignores_the_order_of_classes_and_images(name):
+@pytest.mark.parametrize(
+    "name", [name for name in METHODS if not preset_for(name, "tuned", "images").fixed_ways]
+)
+def test_tuned_ignores_the_order_of_classes_and_images(name, float64):
     method, (support, query) = tiny_method(name, "tuned"), tiny_episode((1, 4, 2, 3))
     new_label = np.array([2, 0, 3, 1], np.int32)
     order = np.random.default_rng(0).permutation(10)

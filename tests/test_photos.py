@@ -80,7 +80,7 @@ def test_stored_moments_come_to_those_of_the_images_and_then_serve_any_task():
     method, episode = tiny_method("protonet", "tuned", changes, "photos"), tiny_episode((2, 2, 2))
     phase = method.phases()[0]
     del phase.groups["loss"]
-    step = PhaseStep(phase, method.inputs)
+    step = PhaseStep(method, phase)
     for progress in np.linspace(0, 1, 600):
         step.run(episode, SEED, progress)
     net, weights = method.learner.net, method.variables.read()

@@ -3,7 +3,6 @@ import io
 import json
 import runpy
 import shutil
-import subprocess
 import sys
 import unicodedata
 from pathlib import Path
@@ -15,6 +14,7 @@ from PIL import Image
 
 from mbtool.cli import main
 from mbtool.inference import MbtoolError, load
+from tests.browser import needs_browser, seen_in_browser
 from tests.sources import scribbles, write_class_folders
 from tests.tiny import mbtool
 
@@ -181,7 +181,7 @@ def test_names_stay_text_in_the_table(support, queries):
     assert "<b>[red] 日本 é" in table and "\\x1b[31m.png" in table and "\x1b" not in table
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@needs_browser
 def test_the_contact_sheet_in_a_browser(support, queries, tmp_path):
     rename_classes(support)
     page = mbtool(*PREDICT, "--support", support, queries, "--html").stdout
@@ -192,16 +192,7 @@ def test_the_contact_sheet_in_a_browser(support, queries, tmp_path):
         labels: [...document.querySelectorAll("strong")].map(each => escape(each.innerText)),
         fetched: performance.getEntriesByType("resource").length,
         overflow: document.documentElement.scrollWidth > innerWidth}) + "FOUND"</script>"""
-    (tmp_path / "page.html").write_text(page + probe)
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    command = [
-        "chromium",
-        *flags,
-        f"--user-data-dir={tmp_path}/profile",
-        (tmp_path / "page.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    found = json.loads(dom.split("FOUND")[1])
+    found = seen_in_browser(page + probe, tmp_path)
     assert found["widths"] == [64] * 6 and not found["fetched"] and not found["overflow"]
     assert found["confidences"] == sorted(found["confidences"])
     assert "%3Cb%3E%5Bred%5D%20%u65E5%u672C%20%E9" in found["labels"]

@@ -11,7 +11,7 @@ from mbtool.methods.taml import draw
 from mbtool.nets import set_encoder
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
-ONE_BLOCK = {"network.blocks": [{"channels": 2}], "inner.step_size": 0.02}
+ONE_BLOCK = {"network.blocks": [{"channels": 2}], "inner.step_size": 0.02, "inner.steps": 3}
 
 
 def softplus(x):
@@ -151,3 +151,37 @@ def test_z_has_the_size_asked_for(per, size):
     support, query = tiny_episode()
     assert beliefs_about(method, support).z.batch_shape == [size]
     assert np.isfinite(probabilities(method, support, query.inputs)).all()
+
+
+@pytest.mark.parametrize("kept", Latents._fields)
+def test_one_variable_alone_leaves_the_others_at_1(kept, float64):
+    method = tiny_method("taml", "paper", ONE_BLOCK | {"taml.variables": [kept]})
+    episode, one = tiny_episode(), np.log(np.e - 1)
+    beliefs = beliefs_about(method, episode.support)
+    neutral = Latents(np.ones(1), np.full(3, one), np.full(5, one))
+    phi = neutral._replace(**{kept: getattr(beliefs, kept).loc.numpy()})
+    np.testing.assert_allclose(
+        probabilities(method, episode.support, episode.query.inputs),
+        special.softmax(reference_query_logits(method, episode, *phi), axis=1),
+        atol=1e-7,
+    )
+    mean, deviation = getattr(beliefs, kept).loc, getattr(beliefs, kept).scale
+    kl = np.sum((mean**2 + deviation**2 - 1) / 2 - np.log(deviation))
+    assert float(method.episode_loss(episode, SEED, 0.5).diagnostics["kl"]) == pytest.approx(kl)
+
+
+def test_deterministic_taml_has_no_noise_and_no_kl():
+    method, episode = tiny_method("taml", "paper", {"taml.deterministic": True}), tiny_episode()
+    naive = method.query_nll(method.adapt(episode.support, SEED, 0), episode.query)
+    assert method.query_nll(method.adapt(episode.support, SEED, 3), episode.query) == naive
+    assert method.episode_loss(episode, SEED, 0.5).by_group["loss"] == naive
+
+
+@pytest.mark.parametrize("pooling", ["set-of-sets", "deep-sets"])
+def test_only_set_of_sets_sees_which_images_share_a_class(pooling):
+    changes = {"taml.statistics": ["mean", "kurtosis"], "taml.average_pools": 1}
+    method = tiny_method("taml", "paper", changes | {"taml.pooling": pooling})
+    support = tiny_episode().support
+    regrouped = Examples(support.inputs, tf.reverse(support.targets, [0]))
+    before, after = (beliefs_about(method, each).z.loc for each in (support, regrouped))
+    assert np.allclose(before, after, atol=1e-6) == (pooling == "deep-sets")

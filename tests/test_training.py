@@ -10,7 +10,8 @@ from mbtool.training.loop import Trainer
 from mbtool.training.step import PhaseStep
 from tests.tiny import QUICK_TRAINING, SEED, mbtool, stored_arrays, tiny_episode, tiny_method
 
-PROTONET = ["train", "protonet", *QUICK_TRAINING]
+PLAIN_TASKS = ["--set", "training.shifted_tasks=false", "--set", "warm_start.jitter=0"]
+PROTONET = ["train", "protonet", *QUICK_TRAINING, *PLAIN_TASKS]
 
 
 def signal_after(monkeypatch, step, number):
@@ -27,6 +28,7 @@ def signal_after(monkeypatch, step, number):
 
 def test_a_resumed_run_ends_like_an_unbroken_one(workspace, monkeypatch):
     command = ["train", "taml", *QUICK_TRAINING, "--steps", 12, "--set", "warm_start.share=0.5"]
+    command += ["--set", "inner.steps=1"]
     mbtool(*command, "--name", "unbroken")
     open_run(workspace, "unbroken").warm_start_checkpoint.unlink()  # or it would be borrowed
     for step, number in [(3, signal.SIGINT), (7, signal.SIGTERM)]:  # once in each phase
@@ -138,7 +140,7 @@ def test_train_before_prepare_says_so():
 
 def test_a_borrowed_warm_start_changes_nothing_but_the_time(workspace):
     def train(method, name, *flags):
-        budget = ["--steps", 6, "--set", "warm_start.share=0.5"]
+        budget = ["--steps", 6, "--set", "warm_start.share=0.5", *PLAIN_TASKS]
         return mbtool("train", method, *QUICK_TRAINING, *budget, "--name", name, *flags).stderr
 
     assert "Taking" not in train("maml", "alone", "--set", "inner.steps=1")

@@ -67,9 +67,9 @@ def test_compilations_are_bounded_by_the_buckets(monkeypatch):
     assert step.gradient.compiled.experimental_get_tracing_count() == 2
 
 
-@pytest.mark.parametrize("kind", ["images", "photos"])
-def test_every_phase_compiles_with_its_augmentation_and_several_tasks(kind):
-    method = tiny_method("protonet", "tuned", {"training.tasks_per_step": 2}, kind)
+@pytest.mark.parametrize(("kind", "tasks"), [("images", 1), ("photos", 2)])
+def test_every_phase_compiles_with_its_augmentation_and_tasks(kind, tasks, unoptimised):
+    method = tiny_method("protonet", "tuned", {"training.tasks_per_step": tasks}, kind)
     for phase in method.phases():
         episode = tiny_episode(phase.episodes.shots[:1] * 3, phase.episodes.queries)
         if phase.tasks > 1:

@@ -28,7 +28,7 @@ QUICK_TRAINING = [
 
 def tiny_method(name, preset, changes=None, kind="images"):
     recipe = preset_for(name, preset, kind)
-    resizes = (kind, preset) == ("photos", "tuned")
+    resizes = bool(recipe.network and recipe.network.views)
     small = {
         "network.blocks": [{"channels": 3}, {"channels": 4}],
         "regressor.widths": [5, 4],
@@ -37,10 +37,12 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "warm_start.ways": 3,
         "network.views": [8, 12] * resizes,
         "warm_start.crop": 6 * resizes,
-        "inner.steps": 2 if name == "simba" else 3,
+        "inner.steps": 2,
         "simba.generator": [4, 3],
         "simba.discriminator": [3],
         "simba.noise_size": 2,
+        "gaussian.inner_samples": 1,
+        "gaussian.outer_samples": 2 if kind == "points" else 1,
         **{f"simba.{use}_samples": 2 for use in ("inner", "outer", "discriminator")},
     }
     small = {key: value for key, value in small.items() if key in flatten(recipe)}

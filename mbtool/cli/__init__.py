@@ -6,13 +6,16 @@ from mbtool import __version__
 from mbtool.cli import (
     calibrate,
     clean,
+    compare,
     demo,
     doctor,
     evaluate,
     export,
+    inspect,
     listing,
     predict,
     prepare,
+    reproduce,
     train,
 )
 from mbtool.cli.common import common_options
@@ -35,5 +38,19 @@ def main() -> None:
     """
 
 
-for module in (prepare, train, evaluate, calibrate, predict, export, listing, demo, doctor, clean):
+for module in (
+    prepare,
+    train,
+    evaluate,
+    calibrate,
+    inspect,
+    compare,
+    reproduce,
+    predict,
+    export,
+    listing,
+    demo,
+    doctor,
+    clean,
+):
     main.add_command(module.command)

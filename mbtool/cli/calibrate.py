@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import json_option, scoring_options
+from mbtool.cli.options import figures_option, json_option, scoring_options
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -16,12 +16,7 @@ if TYPE_CHECKING:
 @click.argument("runs", nargs=-1, metavar="[RUN]...")
 @scoring_options
 @json_option
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Where the figures go.  [default: figures/ in the first run's folder]",
-)
+@figures_option
 @common_options
 def command(
     workspace: "Workspace", runs: tuple[str, ...], as_json: bool, out: Path | None, **flags: Any
@@ -35,14 +30,16 @@ def command(
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show
     from mbtool.evaluation.curves import task_curves
     from mbtool.evaluation.evaluate import evaluate
-    from mbtool.report.figures import save_figures
+    from mbtool.report.figures import calibration_figures, save
     from mbtool.report.progress import track
 
     picked = pick_runs(workspace, runs)
     options = scoring_options_from(flags)
     evaluation = evaluate(workspace, picked, options, track)
     curves = task_curves(workspace, picked, options)
-    saved = save_figures(evaluation, curves, out or picked[0].outputs / "figures")
+    saved = save(
+        lambda: calibration_figures(evaluation, curves), out or picked[0].outputs / "figures"
+    )
     figures = [str(path) for path in saved]
     show(evaluation, as_json, figures=figures)
     if not as_json:

@@ -66,6 +66,7 @@ class Command(click.Command):
         from mbtool.workspace import Workspace
 
         runtime.configure()
+        runtime.spare_the_collector()
         show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
         ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))

@@ -25,7 +25,8 @@ def command(workspace: "Workspace", as_json: bool) -> None:
     """Show the prepared data sets, the runs, and what else can be prepared or trained."""
     from mbtool.data.dataset import open_dataset
     from mbtool.data.sources import SOURCES
-    from mbtool.methods import METHODS
+    from mbtool.experiments.definitions import experiment_names
+    from mbtool.methods import method_names
     from mbtool.report import console, tables
     from mbtool.runs.run import builtin_names, open_run
 
@@ -39,7 +40,8 @@ def command(workspace: "Workspace", as_json: bool) -> None:
         "runs": list(runs),
         "builtin": builtin_names(),
         "sources": list(SOURCES),
-        "methods": list(METHODS),
+        "experiments": experiment_names(),
+        "methods": method_names(),
     }
     if as_json:
         console.print_json(listing)

@@ -10,9 +10,11 @@ from mbtool.cli.common import combined
 COUNT = click.IntRange(min=1)
 
 episode_options = combined(
-    click.option("--ways", type=click.IntRange(min=2), metavar="N", help="Classes per episode."),
+    click.option("--ways", type=click.IntRange(2, 1000), metavar="N", help="Classes per episode."),
     click.option(
-        "--shots", metavar="N|N-M", help="Examples per class; a range is drawn per class."
+        "--shots",
+        metavar="N|N-M|xN",
+        help="Examples per class. A range is drawn per class; with xN, half have 1 and half N.",
     ),
     click.option("--queries", type=COUNT, metavar="N", help="Queries per class."),
     click.option(
@@ -27,6 +29,13 @@ out_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Write the results here.",
+)
+
+figures_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where the figures go.  [default: figures/ in the first run's folder]",
 )
 
 encoder_option = click.option(
@@ -78,7 +87,12 @@ scoring_options = combined(
         help="Average over samples of the posterior, or take its mean.",
     ),
     click.option(
-        "--samples", type=COUNT, default=10, show_default=True, metavar="N", help="For mc."
+        "--samples",
+        type=click.IntRange(1, 1000),
+        default=10,
+        show_default=True,
+        metavar="N",
+        help="For mc.",
     ),
     click.option(
         "--bins",
@@ -94,9 +108,9 @@ scoring_options = combined(
 
 def take_episode_changes(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove --ways, --shots and --queries from the flags, and return those that were given."""
-    from mbtool.episode import parse_shots
+    from mbtool.episode import shots_settings
 
-    given = {key: flags.pop(key) for key in ("ways", "shots", "queries")}
-    if given["shots"] is not None:
-        given["shots"] = parse_shots(given["shots"])
-    return {key: value for key, value in given.items() if value is not None}
+    given = {
+        key: value for key in ("ways", "shots", "queries") if (value := flags.pop(key)) is not None
+    }
+    return given | (shots_settings(given["shots"]) if "shots" in given else {})

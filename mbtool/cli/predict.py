@@ -12,6 +12,7 @@ import click
 
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import out_option, support_options
+from mbtool.cli.styles import take_style
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
@@ -55,11 +56,7 @@ def command(
     from mbtool.inference.classifier import free_run_folder
     from mbtool.report.answers import Tally
 
-    styles = [style for style in ("json", "jsonl", "csv", "html") if flags[style]]
-    if len(styles) > 1:
-        raise UsageError(
-            f"--{styles[0]} and --{styles[1]} exclude each other.", "Give one of them."
-        )
+    style = take_style(flags, ("json", "jsonl", "csv", "html"))
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
     if out and out.exists() and any(out.samefile(each) for each in support):
@@ -75,7 +72,7 @@ def command(
         log.info("Saved as '%s'. It needs no --support.", save)
     tally = Tally()
     answers = itertools.chain(classifier.report.skipped, classifier.predict(_paths(queries)))
-    _write(classifier.report, tally, answers, styles[0] if styles else "table", out)
+    _write(classifier.report, tally, answers, style, out)
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:

@@ -41,8 +41,9 @@ def command(
 ) -> None:
     """Store a data set's images, and write its episodes.
 
-    DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, glyphs, digits, sine_line,
-    or an image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
+    DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, tiered_imagenet,
+    flowers102, dtd, ovd, glyphs, digits, sine_line, or an
+    image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
     folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. The
     episode options become the data set's defaults.
     """

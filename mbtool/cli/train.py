@@ -49,7 +49,8 @@ def command(
 ) -> None:
     """Meta-train a method, and print the run's name.
 
-    METHOD is taml, simba, protonet or maml. The episode options default to the data set's.
+    METHOD is taml, simba, protonet, maml, meta-sgd, mt-net, abml, platipus or reptile. The episode
+    options default to the data set's.
     """
     from mbtool.report import console
     from mbtool.report.progress import training_progress

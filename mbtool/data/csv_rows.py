@@ -52,9 +52,7 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row, cells in enumerate(reader, 1):
-            stripped = [
-                cell.rstrip("\0").strip() for cell in cells
-            ]  # fixed-width exports leave NULs
+            stripped = [cell.replace("\0", "").strip() for cell in cells]  # some exports pad so
             if any(stripped):
                 yield row, stripped
     except csv.Error as error:

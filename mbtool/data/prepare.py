@@ -15,7 +15,7 @@ from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, Int
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
 from mbtool.data.sampler import Stream
-from mbtool.data.sources import SOURCES, own_images, task_table, tfds
+from mbtool.data.sources import SOURCES, imagenet, own_images, task_table, tfds
 from mbtool.data.sources.source import LabelledImages, Source, all_for_testing
 from mbtool.data.store import SPLITS, write_store
 from mbtool.episode import InputFormat
@@ -119,6 +119,8 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
 
 
 def _source_named(name: str, options: PrepareOptions) -> Source:
+    if name in (imagenet.MINI_IMAGENET.name, imagenet.TIERED_IMAGENET.name):
+        return imagenet.cut_from(SOURCES[name], options.folder or _shared_folder(SOURCES[name]))
     if name in SOURCES:
         return SOURCES[name]
     if Path(name).is_file() or name.lower().endswith(".csv"):
@@ -130,7 +132,8 @@ def _source_named(name: str, options: PrepareOptions) -> Source:
 
 def _shared_folder(source: Source) -> Path | None:
     root = os.environ.get("MBTOOL_SOURCES")
-    return Path(root, source.name) if root and Path(root, source.name).is_dir() else None
+    folder = Path(root, source.subfolder or source.name) if root else None
+    return folder if folder and folder.is_dir() else None
 
 
 def _local_files(source: Source, folder: Path | None, required: bool) -> list[Path]:

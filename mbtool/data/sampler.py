@@ -1,6 +1,6 @@
 """Which images make up an episode: a pure function of classes, settings, seed and index."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +37,9 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
         else rng.permutation(len(classes))
     )
     chosen = [classes[number] for number in numbers[: settings.ways]]
-    shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
-    shots = np.minimum(shots, [stored.count - settings.queries for stored in chosen])
+    shots = np.minimum(
+        draw_shots(settings, rng), [stored.count - settings.queries for stored in chosen]
+    )
     support, query = [], []
     for stored, count in zip(chosen, shots, strict=True):
         rows = stored.start + rng.permutation(stored.count)
@@ -53,13 +54,20 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     )
 
 
+def draw_shots(settings: EpisodeSettings, rng: np.random.RandomState) -> np.ndarray:
+    """[ways]"""
+    if settings.imbalanced:
+        return rng.permutation(np.resize(settings.shots, settings.ways))
+    return rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
+
+
 def capped(settings: EpisodeSettings, classes: list[StoredClass]) -> EpisodeSettings:
     """As near to the settings as uneven classes allow. The sampler caps each class's shots."""
     counts = [stored.count for stored in classes]
     queries = min(settings.queries, min(counts) // 2)
     fewest, most = settings.shots
     shots = (min(fewest, min(counts) - queries), min(most, max(counts) - queries))
-    return EpisodeSettings(min(settings.ways, len(classes)), shots, queries)
+    return replace(settings, ways=min(settings.ways, len(classes)), shots=shots, queries=queries)
 
 
 def check_feasible(

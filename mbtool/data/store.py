@@ -20,6 +20,7 @@ from mbtool.files import damaged, digest, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
 ROWS_AT_ONCE = 512
+INDEX_BYTES = 64  # that HDF5 adds to a row, at most
 REMEDY = "Run `mbtool prepare` for it again, with --force."
 
 Background = Literal["dark", "light", "mixed"]
@@ -96,7 +97,7 @@ def write_store(
         counts = Counter(keys[row][0] for row in order)
         split_of = split_rule(list(counts))
         splits = [split_of[name] for name in counts]
-        with write_hdf5(path) as file:
+        with write_hdf5(path, large_bytes=len(keys) * (pixels.nbytes + INDEX_BYTES)) as file:
             file["classes/name"], file["classes/split"] = list(counts), splits
             file["classes/count"] = list(counts.values())
             _write_rows(file, read, order)

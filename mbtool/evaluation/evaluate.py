@@ -80,6 +80,7 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
         bins=bins,
         transductive=settings.recipe.transductive,
         mbtool_version=__version__,
+        imbalanced=episodes.imbalanced,
     )
     return Result(setup, predictions, scores, _recall(trial, predictions))
 

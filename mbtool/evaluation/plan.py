@@ -1,12 +1,14 @@
 """Which data sets and episodes a run is scored on."""
 
 import logging
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mbtool.data.dataset import Dataset, EncodedDataset, open_dataset
+from mbtool.data.intake import some_of
 from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
 from mbtool.data.sources.sine_line import SINE_LINE
@@ -15,6 +17,8 @@ from mbtool.evaluation.encoding import Encoding
 from mbtool.methods import entry_for
 from mbtool.runs.run import BUILTIN, Run, RunSettings
 from mbtool.workspace import Workspace
+
+NOT_OF_THE_CLASS = r"^(omniglot|flowers102|dtd)/|/rot\d+$"  # a part of OVD, and a rotation
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +35,7 @@ class EvalOptions:
     samples: int = 10
     bins: int = 15
     encoder: Path | None = None  # a folder with the weights of the run's pretrained encoder
+    own_data: bool = True  # else only the OOD sets are scored
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,14 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     own = _first_data(workspace, run, options)
     others = [prepared(workspace, name, inputs.as_images) for name in options.ood]
     sample_counts, trials = _sample_counts(run.settings, options), []
-    for dataset in {each.folder: each for each in own + others}.values():
+    for dataset in {each.folder: each for each in own * options.own_data + others}.values():
         if encoding and dataset.info.store.kind == "images":
             dataset = EncodedDataset(dataset.folder, encoding.encode)
         dataset.check_readable_as(inputs)
         _check_encoder(dataset, run, encoding.identity if encoding else None, own)
         stream = _stream(dataset, run, options, is_own=dataset.folder in [e.folder for e in own])
+        if own and dataset.folder != own[0].folder and inputs.kind != "points":
+            _warn_of_shared_classes(own[0], dataset, stream.split)
         trials += [Trial(run, dataset, stream, options.episodes, each) for each in sample_counts]
     return trials
 
@@ -101,6 +108,18 @@ def _stream(dataset: Dataset, run: Run, options: EvalOptions, is_own: bool) -> S
     if dataset.info.uneven:
         log.info("On '%s': %s, or the shots that a class has.", dataset.name, stream.settings)
     return stream
+
+
+def _warn_of_shared_classes(trained_on: Dataset, scored: Dataset, split: str) -> None:
+    def names(dataset: Dataset, split: str) -> set[str]:
+        return {re.sub(NOT_OF_THE_CLASS, "", each.name) for each in dataset.store.classes_in(split)}
+
+    asked = names(scored, split)
+    if shared := asked & names(trained_on, "train"):
+        log.warning(
+            "%d of the %d classes scored on '%s' are, by name, training classes of '%s': %s.",
+            *(len(shared), len(asked), scored.name, trained_on.name, some_of(sorted(shared))),
+        )
 
 
 def _check_encoder(dataset: Dataset, run: Run, pretrained: str | None, own: list[Dataset]) -> None:

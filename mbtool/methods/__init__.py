@@ -2,10 +2,11 @@
 
 import pkgutil
 from collections.abc import Mapping
+from importlib import metadata
 from typing import TYPE_CHECKING, NamedTuple
 
 from mbtool.episode import Domain, EpisodeSettings, InputFormat
-from mbtool.errors import UsageError, unknown_name
+from mbtool.errors import MbtoolError, UsageError, unknown_name
 from mbtool.settings import presets
 from mbtool.settings.recipe import Recipe
 
@@ -24,20 +25,41 @@ METHODS = {
     "simba": Entry("mbtool.methods.simba:Simba", presets.SIMBA, samples=True),
     "protonet": Entry("mbtool.methods.protonet:ProtoNet", presets.PROTONET),
     "maml": Entry("mbtool.methods.maml:Maml", presets.MAML),
+    "meta-sgd": Entry("mbtool.methods.meta_sgd:MetaSgd", presets.META_SGD),
+    "mt-net": Entry("mbtool.methods.mt_net:MtNet", presets.MT_NET, samples=True),
+    "abml": Entry("mbtool.methods.abml:Abml", presets.ABML, samples=True),
+    "platipus": Entry("mbtool.methods.platipus:Platipus", presets.PLATIPUS, samples=True),
+    "reptile": Entry("mbtool.methods.reptile:Reptile", presets.REPTILE),
 }
+ENTRY_POINTS = "mbtool.methods"
+
+
+def method_names() -> list[str]:
+    """Ours, then those that other packages add."""
+    return list(dict.fromkeys([*METHODS, *sorted(metadata.entry_points(group=ENTRY_POINTS).names)]))
 
 
 def entry_for(method: str) -> Entry:
-    if method not in METHODS:
-        raise unknown_name("method", method, METHODS)
-    return METHODS[method]
+    if method in METHODS:
+        return METHODS[method]
+    for point in metadata.entry_points(group=ENTRY_POINTS, name=method):
+        remedy = f"Mend or remove the package that provides it, as {point.value}."
+        try:
+            entry = point.load()
+        except Exception as error:  # another package's import can raise anything
+            raise MbtoolError(f"The method '{method}' failed to load ({error}).", remedy) from error
+        if not isinstance(entry, Entry):
+            raise MbtoolError(f"The method '{method}' is no mbtool.methods.Entry.", remedy)
+        return entry
+    raise unknown_name("method", method, method_names())
 
 
 def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
     if domain not in entry_for(method).presets:
         able = [name for name, entry in METHODS.items() if domain in entry.presets]
-        raise UsageError(f"{method} only classifies.", f"For regression, use {' or '.join(able)}.")
-    return METHODS[method].presets[domain][preset]
+        cause = "only classifies" if domain == "points" else f"has no preset for {domain}"
+        raise UsageError(f"{method} {cause}.", f"Use {' or '.join(able)}.")
+    return entry_for(method).presets[domain][preset]
 
 
 def build_method(

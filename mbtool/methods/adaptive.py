@@ -2,22 +2,26 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 
 import keras
+import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
 from mbtool.methods.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.distortions import shift_features, shift_task
+from mbtool.methods.inner_loop import Loss, Nest, descend
 from mbtool.methods.warm_start import warm_start_phase
+from mbtool.nets import classes
 from mbtool.nets.classifiers import Classifier, build_classifier
 from mbtool.nets.convnet import ConvNet
 from mbtool.nets.learner import Learner, Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.regressor import build_regressor
 from mbtool.nets.weights import Weights
-from mbtool.settings.recipe import Optimiser
+from mbtool.settings.recipe import InnerLoop, Optimiser
 
 SAMPLED = "sampled/"  # marks the tensors of a posterior whose first axis is the samples
 CALIBRATION_OPTIMISER = Optimiser(0.02, anneal=True)
@@ -36,8 +40,9 @@ class AdaptiveMethod(Method):
             return
         assert recipe.network
         net = ConvNet(recipe.network, inputs.shape, variables, settled=recipe.frozen_blocks)
-        if recipe.warm_start and recipe.warm_start.share:
-            self.first_phases = [warm_start_phase(recipe.warm_start, net, inputs, variables)]
+        if recipe.warm_start and recipe.warm_start_share:
+            warm_start = replace(recipe.warm_start, share=recipe.warm_start_share)
+            self.first_phases = [warm_start_phase(warm_start, net, inputs, variables)]
         self.learner = build_classifier(recipe.network, net, variables, self.episodes.ways)
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
@@ -74,6 +79,34 @@ class AdaptiveMethod(Method):
     def phases(self) -> list[Phase]:
         last = [self._calibration()] if self.recipe.training.calibration_share else []
         return [*self.first_phases, self._meta_training(), *last]
+
+    @property
+    def inner(self) -> InnerLoop:
+        assert self.recipe.inner
+        return self.recipe.inner
+
+    def support_loss(self, weights: Weights, task: Task) -> Loss:
+        """Of adapted weights: the support set's mean. Over a first axis of samples, it adds up."""
+
+        def loss(adapted: Weights) -> tf.Tensor:
+            losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
+            return tf.reduce_sum(losses) / classes.count(task.support.targets)
+
+        return loss
+
+    def descend(self, start: Nest, loss: Loss, step_sizes: Nest | None = None) -> Nest:
+        """The recipe's inner loop; with its one step size, unless others are given."""
+        size = self.inner.step_size * self.likelihood.step_scale()
+        step_sizes = step_sizes or tf.nest.map_structure(lambda _: size, start)
+        return descend(start, loss, [step_sizes] * self.inner.steps, self.inner.clip or None)
+
+    def add_per_weight(self, family: str, value: float) -> None:
+        """A variable beside each adapted weight."""
+        for name, shape in self.learner.shapes.items():
+            self.variables.add(f"{family}/{name}/values", np.full(shape, value))
+
+    def per_weight(self, weights: Weights, family: str) -> Weights:
+        return {name: weights[f"{family}/{name}/values"] for name in self.learner.shapes}
 
     def point_estimate(self, adapted: Weights, task: Task) -> Posterior:
         """The posterior of a method that does not sample."""

@@ -57,9 +57,11 @@ class InferenceNetwork:
         self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
         self.reads_pixels = settings.encoder == "pixels"
         reader = (
-            PixelReader(inputs, variables) if self.reads_pixels else SimilarityReader(variables)
+            PixelReader(inputs, settings.average_pools, variables)
+            if self.reads_pixels
+            else SimilarityReader(variables)
         )
-        self.encoder = SetOfSets(reader, settings.count_statistic, variables)
+        self.encoder = SetOfSets(reader, settings, variables)
         for name, width, size in (
             ("gamma", self.encoder.task_width, 1),
             ("omega", self.encoder.class_width + self.encoder.task_width, 1),
@@ -80,15 +82,19 @@ class InferenceNetwork:
         )
 
     def link(self, latents: Latents) -> Balance:
-        scales = tf.split(tf.nn.softplus(latents.z), self.z_sizes)
-        return Balance(
-            step_decay=LINKS[self.settings.decay_link](latents.gamma[0]),
-            class_weights=LINKS[self.settings.class_weight_link](latents.omega),
-            init_scales={
-                name: tf.reshape(scale, shape)
-                for (name, shape), scale in zip(self.z_shapes.items(), scales, strict=True)
-            },
+        """A variable that the settings leave out is 1."""
+        settings = self.settings
+        linked = Latents(
+            LINKS[settings.decay_link](latents.gamma[0]),
+            LINKS[settings.class_weight_link](latents.omega),
+            tf.nn.softplus(latents.z),
         )
+        decay, class_weights, scales = (
+            value if name in settings.variables else tf.ones_like(value)
+            for name, value in linked._asdict().items()
+        )
+        parts = zip(self.z_shapes.items(), tf.split(scales, self.z_sizes), strict=True)
+        return Balance(decay, class_weights, {n: tf.reshape(z, shape) for (n, shape), z in parts})
 
 
 def _normal(

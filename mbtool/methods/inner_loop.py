@@ -1,25 +1,30 @@
 """Gradient steps on a task, which an outer tape can differentiate through."""
 
 from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
-from mbtool.nets.weights import Weights
+Nest = TypeVar("Nest")  # of tensors: mostly weights by name
+Loss = Callable[[Any], tf.Tensor]
 
 
 def descend(
-    weights: Weights,
-    loss: Callable[[Weights], tf.Tensor],
-    schedule: Iterable[Weights],
-    clip: tf.Tensor | float | None = None,
-) -> Weights:
+    weights: Nest, loss: Loss, schedule: Iterable[Nest], clip: tf.Tensor | float | None = None
+) -> Nest:
     """One step for each entry of the schedule, which holds every weight's step size."""
+
+    def step(weight: tf.Tensor, size: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
+        return weight - size * (
+            gradient if clip is None else tf.clip_by_value(gradient, -clip, clip)
+        )
+
     for step_sizes in schedule:
+        # Copies, so that a loss that also reads the starting point is not differentiated in that.
+        weights = tf.nest.map_structure(tf.identity, weights)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
             value = loss(weights)
         gradients = tape.gradient(value, weights, unconnected_gradients="zero")
-        if clip is not None:
-            gradients = {name: tf.clip_by_value(gradients[name], -clip, clip) for name in weights}
-        weights = {name: weights[name] - step_sizes[name] * gradients[name] for name in weights}
+        weights = tf.nest.map_structure(step, weights, step_sizes, gradients)
     return weights

@@ -26,8 +26,8 @@ class Fitted(NamedTuple):
 class Simba(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.inner and self.recipe.simba
-        self.inner, self.settings = self.recipe.inner, self.recipe.simba
+        assert self.recipe.simba
+        self.settings = self.recipe.simba
         self.generator = Generator(self.settings, self.learner.shapes, self.variables)
         self.discriminator = Discriminator(self.settings, sum(self.generator.sizes), self.variables)
         if self.settings.learned_steps:

@@ -22,8 +22,8 @@ from mbtool.nets.weights import Weights
 class Taml(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.inner and self.recipe.taml
-        self.inner, self.settings = self.recipe.inner, self.recipe.taml
+        assert self.recipe.taml
+        self.settings = self.recipe.taml
         self.infer = InferenceNetwork(
             self.settings, self.inputs, self.learner.shapes, self.variables
         )
@@ -59,9 +59,9 @@ class Taml(AdaptiveMethod):
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         weights = self.variables.read()
         task = self.learner.begin(weights, support)
-        return self.posterior(
-            weights, task, draw(self.infer(weights, support, task), seed, samples)
-        )
+        beliefs = self.infer(weights, support, task)
+        samples *= not self.settings.deterministic
+        return self.posterior(weights, task, draw(beliefs, seed, samples))
 
     def net_and_head(self) -> tuple[ConvNet, Method] | None:
         return None if self.infer.reads_pixels else super().net_and_head()
@@ -81,9 +81,12 @@ class Taml(AdaptiveMethod):
         weights = self.variables.read()
         task = self.learner.begin(weights, episode.support)
         beliefs = self.infer(weights, episode.support, task)
-        nll = self.query_nll(self.posterior(weights, task, draw(beliefs, seed, 1)), episode.query)
-        prior = tfp.distributions.Normal(tf.zeros_like(nll), 1)
-        kl = sum(tf.reduce_sum(belief.kl_divergence(prior)) for belief in beliefs)
+        sampled = () if self.settings.deterministic else self.settings.variables
+        draws = draw(beliefs, seed, samples=1 if sampled else 0)
+        nll = self.query_nll(self.posterior(weights, task, draws), episode.query)
+        prior, kl = tfp.distributions.Normal(tf.zeros_like(nll), 1), tf.zeros_like(nll)
+        for name in sampled:
+            kl += tf.reduce_sum(getattr(beliefs, name).kl_divergence(prior))
         queries = tf.cast(tf.size(episode.query.targets), nll.dtype)
         return Losses(
             {"loss": nll + self.settings.kl_weight * kl / queries}, {"nll": nll, "kl": kl}

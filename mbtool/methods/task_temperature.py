@@ -117,7 +117,7 @@ def folds(known: Examples, count: tf.Tensor | int) -> tf.Tensor:
 
 def _by_content(inputs: tf.Tensor) -> tf.Tensor:
     """An order that owes nothing to the one in which they came."""
-    return tf.argsort(tf.reduce_sum(inputs, axis=[1, 2, 3]), stable=True)
+    return tf.ensure_shape(tf.argsort(tf.reduce_sum(inputs, axis=[1, 2, 3]), stable=True), [None])
 
 
 def _factors() -> tf.Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mbtool.episode import EpisodeSettings
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.predictions import Predictions, Scores
 from mbtool.metrics.regression import ValuePredictions
@@ -35,6 +36,11 @@ class Setup:
     bins: int
     transductive: bool
     mbtool_version: str
+    imbalanced: bool = False
+
+    @property
+    def episode_settings(self) -> EpisodeSettings:
+        return EpisodeSettings(self.ways or 1, self.shots, self.queries, self.imbalanced)
 
     @property
     def data_label(self) -> str:
@@ -72,6 +78,16 @@ class Evaluation:
                 for (run, data), scores in self.mc_minus_naive.items()
             ],
         }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    evaluation: Evaluation
+    groups: list[dict[str, Any]]  # runs that differ only in seed, per data set and approximation
+    differences: list[dict[str, Any]]  # each group minus the first, per data set
+
+    def as_json(self) -> dict[str, Any]:
+        return self.evaluation.as_json() | {"groups": self.groups, "differences": self.differences}
 
 
 @dataclass(frozen=True)

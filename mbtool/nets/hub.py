@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import file_digest
+from mbtool.workspace import name_from
 
 WEIGHTS_FILE = "model.safetensors"
 FILES = ("config.json", WEIGHTS_FILE)
@@ -49,7 +50,7 @@ def encoder_named(name: str, size: int | None) -> tuple[Pretrained, Path | None]
 
 def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
     sources = os.environ.get("MBTOOL_SOURCES")
-    shared = Path(sources, encoder.name) if sources else None
+    shared = Path(sources, name_from(encoder.name)) if sources else None
     folder = given or (shared if shared and shared.is_dir() else _downloaded(encoder))
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         raise UsageError(f"{folder} lacks {' and '.join(missing)}.", _remedy(encoder))
@@ -81,5 +82,5 @@ def _remedy(encoder: Pretrained) -> str:
     origin = f" from huggingface.co/{published.repository}" if published else ""
     return (
         f"Put its {' and '.join(FILES)}{origin} into a folder, and name that with --encoder, "
-        f"or make it $MBTOOL_SOURCES/{encoder.name}."
+        f"or make it $MBTOOL_SOURCES/{name_from(encoder.name)}."
     )

@@ -1,6 +1,8 @@
 """The Set-of-Sets encoder of Bayesian TAML (section 4.1 and appendix A.3)."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +11,7 @@ from mbtool.episode import InputFormat
 from mbtool.nets import classes
 from mbtool.nets.convolution import convolve, max_pool
 from mbtool.nets.weights import Variables, Weights, dense
+from mbtool.settings.recipe import Balancing
 
 EXAMPLE_WIDTH, HIDDEN_WIDTH, CLASS_WIDTH = 64, 128, 32
 VARIANCE_FLOOR = 1e-2  # keeps a class of one image, whose moments are 0/0, finite
@@ -17,8 +20,10 @@ TYPICAL_SHOTS = 6
 MOST_SHOTS = 20.0  # a user's hundreds would take the networks far outside what they have seen
 
 
-def statistics_pooling(values: tf.Tensor, members: tf.Tensor) -> tf.Tensor:
-    """[examples, n] to [sets, 4 n]: each set's mean, variance, skewness and kurtosis.
+def statistics_pooling(
+    values: tf.Tensor, members: tf.Tensor, chosen: Sequence[str] = Balancing.statistics
+) -> tf.Tensor:
+    """[examples, n] to [sets, chosen n]: each set's mean, variance, skewness and kurtosis.
 
     `members` [examples, sets] says which set each example is in.
     """
@@ -28,8 +33,13 @@ def statistics_pooling(values: tf.Tensor, members: tf.Tensor) -> tf.Tensor:
     variance = averaging @ (centred * centred)
     scores = centred * tf.math.rsqrt(members @ variance + VARIANCE_FLOOR)
     squares = scores * scores
-    higher = averaging @ tf.concat([squares * scores, squares * squares], axis=1)
-    return tf.concat([mean, variance, HIGHER_MOMENT_SCALE * higher], axis=1)
+    statistics = {
+        "mean": mean,
+        "variance": variance,
+        "skewness": HIGHER_MOMENT_SCALE * (averaging @ (squares * scores)),
+        "kurtosis": HIGHER_MOMENT_SCALE * (averaging @ (squares * squares)),
+    }
+    return tf.concat([statistics[name] for name in chosen], axis=1)
 
 
 class PixelReader:
@@ -37,13 +47,16 @@ class PixelReader:
 
     CHANNELS = 10
 
-    def __init__(self, inputs: InputFormat, variables: Variables) -> None:
+    def __init__(self, inputs: InputFormat, average_pools: int, variables: Variables) -> None:
+        self.shrink = 2**average_pools
         for layer, channels in enumerate((inputs.channels, self.CHANNELS)):
             variables.add_kernel(f"encoder/conv{layer}/kernel", (3, 3, channels, self.CHANNELS))
             variables.add(f"encoder/conv{layer}/bias", np.zeros(self.CHANNELS))
-        self.width = math.ceil(inputs.size / 4) ** 2 * self.CHANNELS
+        self.width = math.ceil(inputs.size / (4 * self.shrink)) ** 2 * self.CHANNELS
 
     def __call__(self, weights: Weights, images: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        if self.shrink > 1:
+            images = tf.nn.avg_pool2d(images, self.shrink, self.shrink, "SAME")
         for name in ("encoder/conv0", "encoder/conv1"):
             images = max_pool(convolve(images, weights[f"{name}/kernel"]), 2)
             images = tf.nn.relu(images + weights[f"{name}/bias"])
@@ -71,31 +84,43 @@ class SimilarityReader:
 
 
 class SetOfSets:
-    """s_c = pool(NN_1(x) for x in class c), and v = pool(NN_2(s_c) for each class)."""
+    """s_c = pool(NN_1(x) for x in class c), and v = pool(NN_2(s_c) for each class).
+
+    With `deep-sets` pooling, v = NN_2(pool(NN_1(x) for every x)), which knows of no classes.
+    """
 
     def __init__(
-        self, reader: PixelReader | SimilarityReader, count_statistic: bool, variables: Variables
+        self, reader: PixelReader | SimilarityReader, settings: Balancing, variables: Variables
     ) -> None:
-        self.reader, self.count_statistic = reader, count_statistic
-        self.class_width = 4 * EXAMPLE_WIDTH + count_statistic
-        self.task_width = 4 * CLASS_WIDTH + count_statistic
+        self.reader, self.count_statistic = reader, settings.count_statistic
+        self.pool = partial(statistics_pooling, chosen=settings.statistics)
+        self.nested, statistics = settings.pooling == "set-of-sets", len(settings.statistics)
+        self.class_width = statistics * EXAMPLE_WIDTH + self.count_statistic
+        self.task_width = statistics * CLASS_WIDTH + self.count_statistic
         variables.add_dense("encoder/example", reader.width, EXAMPLE_WIDTH)
         variables.add_dense("encoder/hidden", self.class_width, HIDDEN_WIDTH)
-        variables.add_dense("encoder/class", HIDDEN_WIDTH, CLASS_WIDTH)
+        outputs = CLASS_WIDTH * (1 if self.nested else statistics)
+        variables.add_dense("encoder/class", HIDDEN_WIDTH, outputs)
 
     def __call__(
         self, weights: Weights, inputs: tf.Tensor, labels: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The class vectors [ways, class_width] and the task vector [1, task_width]."""
+
+        def second_network(vectors: tf.Tensor) -> tf.Tensor:
+            hidden = tf.nn.relu(dense(weights, "encoder/hidden", vectors))
+            return dense(weights, "encoder/class", hidden)
+
         sizes = classes.class_sizes(labels)[:, None]
+        mean_size = tf.reduce_mean(sizes, keepdims=True)
         examples = dense(weights, "encoder/example", self.reader(weights, inputs, labels))
-        class_vectors = self._with_count(
-            statistics_pooling(examples, classes.membership(labels)), sizes
-        )
-        hidden = tf.nn.relu(dense(weights, "encoder/hidden", class_vectors))
-        one_set = tf.ones_like(sizes)
-        task_vector = statistics_pooling(dense(weights, "encoder/class", hidden), one_set)
-        return class_vectors, self._with_count(task_vector, tf.reduce_mean(sizes, keepdims=True))
+        class_vectors = self._with_count(self.pool(examples, classes.membership(labels)), sizes)
+        if self.nested:
+            task_vector = self.pool(second_network(class_vectors), tf.ones_like(sizes))
+        else:
+            everything = self.pool(examples, classes.present(labels)[:, None])
+            task_vector = second_network(self._with_count(everything, mean_size))
+        return class_vectors, self._with_count(task_vector, mean_size)
 
     def _with_count(self, vectors: tf.Tensor, shots: tf.Tensor) -> tf.Tensor:
         if not self.count_statistic:

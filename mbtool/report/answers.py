@@ -5,7 +5,6 @@ import itertools
 import json
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -17,10 +16,10 @@ from rich.table import Table
 
 from mbtool.metrics.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import printable, write_report
+from mbtool.report.sheets import FORMULA
 from mbtool.report.tables import plain_table
 
 ROWS_PER_TABLE = 500
-FORMULA = re.compile(r"^(?='*[=+\-@])")
 
 
 log = logging.getLogger(__name__)

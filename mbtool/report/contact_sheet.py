@@ -6,11 +6,11 @@ import io
 from collections.abc import Callable, Iterable
 from typing import TextIO
 
-import jinja2
 from PIL import Image
 
 from mbtool.metrics.answers import Prediction, SupportReport
 from mbtool.report.answers import Tally, answer_notes
+from mbtool.report.sheets import write_page
 
 MOST_SHOWN = 2000
 THUMBNAIL_SIDE = 160
@@ -31,10 +31,9 @@ def write_contact_sheet(
         return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
 
     shown = heapq.nsmallest(MOST_SHOWN, predictions, key=lambda each: each.confidence)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("mbtool.report"), autoescape=True, trim_blocks=True
-    )
-    page = templates.get_template("contact_sheet.html").generate(
+    write_page(
+        file,
+        "contact_sheet.html",
         report=report,
         shown=shown,
         labels=tally.labels,
@@ -42,5 +41,3 @@ def write_contact_sheet(
         notes=answer_notes(report, tally),
         thumbnail=thumbnail,
     )
-    # Character references, so that no encoding of stdout can spoil the page.
-    file.writelines(part.encode("ascii", "xmlcharrefreplace").decode() for part in page)

@@ -1,6 +1,8 @@
-"""Which figures an evaluation gets, saved as PNG and SVG."""
+"""Which figures an evaluation gets, and drawing any in the shared style."""
 
-from collections.abc import Sequence
+import io
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -12,19 +14,12 @@ from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
 
-
-def save_figures(evaluation: Evaluation, curves: Sequence[TaskCurves], folder: Path) -> list[Path]:
-    paths = []
-    with matplotlib.rc_context(STYLE):
-        for name, figure in _figures(evaluation, curves).items():
-            for suffix in ("png", "svg"):
-                paths.append(folder / f"{name}.{suffix}")
-                with atomic_file(paths[-1]) as draft:
-                    figure.savefig(draft, format=suffix, metadata={"Date": None})
-    return paths
+Draw = Callable[[], dict[str, Figure]]  # called within the style
 
 
-def _figures(evaluation: Evaluation, curves: Sequence[TaskCurves]) -> dict[str, Figure]:
+def calibration_figures(
+    evaluation: Evaluation, curves: Sequence[TaskCurves] = ()
+) -> dict[str, Figure]:
     results = evaluation.results + evaluation.references
     if not evaluation.is_regression:
         return {
@@ -34,3 +29,28 @@ def _figures(evaluation: Evaluation, curves: Sequence[TaskCurves]) -> dict[str, 
     return {"reliability": quantile_figure(results)} | (
         {"tasks": tasks_figure(curves)} if curves else {}
     )
+
+
+@matplotlib.rc_context(STYLE)
+def save(draw: Draw, folder: Path) -> list[Path]:
+    """As PNG and SVG."""
+    paths = []
+    for name, figure in draw().items():
+        for suffix in ("png", "svg"):
+            paths.append(folder / f"{name}.{suffix}")
+            with atomic_file(paths[-1]) as draft:
+                draft.write_bytes(_rendered(figure, suffix))
+    return paths
+
+
+@matplotlib.rc_context(STYLE)
+def as_png(draw: Draw) -> dict[str, bytes]:
+    return {name: _rendered(figure, "png") for name, figure in draw().items()}
+
+
+def _rendered(figure: Figure, suffix: str) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # it is drawn as a box
+        figure.savefig(content, format=suffix, metadata={"Date": None})
+    return content.getvalue()

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 
-from mbtool.episode import EpisodeSettings
 from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
-from mbtool.metrics.results import Evaluation, Result, Setup
+from mbtool.metrics.results import Evaluation, Result
 from mbtool.report.console import printable
 from mbtool.report.tables import plain_table
 
@@ -45,26 +44,22 @@ def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType
     for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
         for index, row in enumerate(rows):
             approx = row.setup.approx + f" ({row.setup.samples})" * bool(row.setup.samples)
-            cells = (_cell(row.scores, key) for key in keys)
+            cells = (score_cell(row.scores, key) for key in keys)
             table.add_row("" if index else row.setup.data_label, approx, *cells)
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
-            table.add_row("", "mc - naive", *(_cell(paired, key, "+") for key in keys))
+            table.add_row("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
     recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
-    episodes = _episodes_of(first)
+    episodes = first.episode_settings
     title = f"{first.run} ({recipe}{', transductive' * first.transductive})"
     heading = f"{title}: {first.episodes} episodes, {episodes}"
     firsts = [row for row in results if row.setup.approx == first.approx]
     return Group(heading, table, *_other_episodes(firsts), *_bounds(firsts), *_recalls(firsts))
 
 
-def _episodes_of(setup: Setup) -> EpisodeSettings:
-    return EpisodeSettings(setup.ways or 1, setup.shots, setup.queries)
-
-
 def _other_episodes(firsts: list[Result]) -> Iterator[str]:
     for row in firsts:
-        if _episodes_of(row.setup) != _episodes_of(firsts[0].setup):
-            yield f"On {row.setup.data}, episodes are {_episodes_of(row.setup)}."
+        if row.setup.episode_settings != firsts[0].setup.episode_settings:
+            yield f"On {row.setup.data}, episodes are {row.setup.episode_settings}."
 
 
 def _recalls(firsts: list[Result]) -> Iterator[RenderableType]:
@@ -76,7 +71,7 @@ def _recalls(firsts: list[Result]) -> Iterator[RenderableType]:
             yield Group("", table)
 
 
-def _cell(scores: Scores, key: str, sign: str = "") -> str:
+def score_cell(scores: Scores, key: str, sign: str = "") -> str:
     _, style, factor = COLUMNS[key]
     value, half_width = scores.get(key), scores.get(f"{key}_ci95")
     if value is None:

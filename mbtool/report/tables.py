@@ -69,6 +69,7 @@ def workspace_report(listing: Description) -> RenderableType:
         f"To prepare: {', '.join(listing['sources'])}, or a TensorFlow Datasets image set.",
         f"Ready to predict: {', '.join(listing['builtin'])}.",
         f"To train: {', '.join(listing['methods'])}.",
+        f"To reproduce: {', '.join(listing['experiments'])}.",
     )
 
 

@@ -69,6 +69,9 @@ class Run:
         self.folder = folder
         self.name = name or folder.resolve().name
         self.outputs = outputs or folder  # where predictions and figures go
+        for path in [*folder.glob("*.json"), *folder.glob("*.h5")]:
+            if not path.resolve().is_relative_to(folder.resolve()):
+                raise MbtoolError(f"{path} links outside the run.", "Put a copy in its place.")
         stored = read_json(folder / RUN_FILE, RunFile, REMEDY)
         self.settings, self.versions = stored.settings, stored.versions
         self.warm_start_checkpoint = folder / "warm-start.h5"

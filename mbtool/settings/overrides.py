@@ -12,6 +12,8 @@ import msgspec
 from mbtool.errors import UsageError, unknown_name
 from mbtool.settings.recipe import Block, Recipe
 
+LARGEST_TOML = 1 << 20  # bytes
+
 
 def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Nested settings as {'section.key': value}."""
@@ -60,8 +62,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    return flatten(read_toml(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_TOML:
+        raise UsageError(f"{path} is larger than 1 MB.", "Name a TOML file of settings.")
     try:
-        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(
             f"{path} is not valid TOML ({error}).", "Correct it, and save it as UTF-8."

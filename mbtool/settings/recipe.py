@@ -4,35 +4,39 @@ A default is the value that a stored run had before the setting existed: never c
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
 Count = Annotated[int, Meta(ge=1)]
+Width = Annotated[int, Meta(ge=1, le=4096)]
+Side = Annotated[int, Meta(ge=1, le=16)]
+Samples = Annotated[int, Meta(ge=1, le=1000)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Activation = Literal["relu", "tanh", "silu"]
+Statistic = Literal["mean", "variance", "skewness", "kurtosis"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 
 
 @dataclass(frozen=True)
 class Block:
-    channels: Count
-    kernel: Count = 3
-    stride: Count = 1
-    pool: Count = 2
+    channels: Width
+    kernel: Side = 3
+    stride: Side = 1
+    pool: Side = 2
 
 
 @dataclass(frozen=True)
 class Network:
-    blocks: tuple[Block, ...]
+    blocks: Annotated[tuple[Block, ...], Meta(max_length=32)]
     head: Literal["linear", "euclidean", "cosine"]
     shrinkage: Positive = 1.0
     transductive: bool = False
     grid: Natural = 0
     stored_moments: bool = False
-    views: tuple[Count, ...] = ()
+    views: tuple[Width, ...] = ()
     emphasis: NonNegative = 0.0
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
@@ -40,12 +44,12 @@ class Network:
 
 @dataclass(frozen=True)
 class Regressor:
-    widths: Annotated[tuple[Count, ...], Meta(min_length=1)]
+    widths: Annotated[tuple[Width, ...], Meta(min_length=1)]
     activation: Activation
     head: Literal["linear", "ridge"]
     standardise: bool
     noise: NonNegative
-    context: Count = 4
+    context: Width = 4
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class WarmStart:
     crop: Natural = 0
     targets: Literal["prototypes", "vectors"] = "prototypes"
     tasks_per_step: Count = 1
+    steps: Natural = 0
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Training:
 
 @dataclass(frozen=True)
 class InnerLoop:
-    steps: Natural
+    steps: Annotated[int, Meta(ge=0, le=200)]
     step_size: Positive
     clip: NonNegative = 0.0
 
@@ -101,20 +106,36 @@ class Balancing:
     class_loss: Literal["sum", "mean"] = "sum"
     init_scale_per: Literal["weight", "channel", "layer"] = "weight"
     kl_weight: NonNegative = 1.0
+    variables: tuple[Literal["gamma", "omega", "z"], ...] = ("gamma", "omega", "z")
+    deterministic: bool = False
+    pooling: Literal["set-of-sets", "deep-sets"] = "set-of-sets"
+    statistics: Annotated[tuple[Statistic, ...], Meta(min_length=1)] = get_args(Statistic)
+    average_pools: Annotated[int, Meta(ge=0, le=4)] = 0
+
+
+@dataclass(frozen=True)
+class GaussianWeights:
+    """ABML's and PLATIPUS's own settings."""
+
+    deviation: Positive
+    kl_weight: NonNegative
+    inner_samples: Samples = 1
+    outer_samples: Samples = 1
+    hyperprior_weight: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
 class Implicit:
     """SImBa's own settings."""
 
-    generator: tuple[Count, ...]
-    discriminator: tuple[Count, ...]
+    generator: tuple[Width, ...]
+    discriminator: tuple[Width, ...]
     discriminator_step_size: Positive
     discriminator_optimiser: Optimiser
-    inner_samples: Count
-    outer_samples: Count
-    discriminator_samples: Count
-    noise_size: Count = 100
+    inner_samples: Samples
+    outer_samples: Samples
+    discriminator_samples: Samples
+    noise_size: Width = 100
     activation: Activation = "relu"
     spread: Positive = 0.02
     first_gain: Positive = 1.0
@@ -138,13 +159,16 @@ class Recipe:
     inner: InnerLoop | None = None
     taml: Balancing | None = None
     simba: Implicit | None = None
+    gaussian: GaussianWeights | None = None
 
     def __post_init__(self) -> None:
         calibration_share = self.training.calibration_share
         if calibration_share and not (self.network and self.network.head == "cosine"):
             raise ValueError("training.calibration_share must be 0 unless network.head is cosine")
         if self.warm_start_share + calibration_share >= 1:
-            raise ValueError("warm_start.share and training.calibration_share must sum to below 1")
+            raise ValueError(
+                "the warm start and the calibration must leave steps for meta-training"
+            )
         if not self.network:
             return
         if self.network.task_temperature and self.network.transductive:
@@ -164,7 +188,9 @@ class Recipe:
 
     @property
     def warm_start_share(self) -> float:
-        return self.warm_start.share if self.warm_start else 0.0
+        if not self.warm_start:
+            return 0.0
+        return self.warm_start.steps / self.training.steps or self.warm_start.share
 
     @property
     def meta_training_share(self) -> float:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mbtool.data.dataset import Dataset
-from mbtool.data.sampler import Stream
+from mbtool.data.sampler import Stream, draw_shots
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode, Examples
 from mbtool.methods.contract import Phase
@@ -27,8 +27,12 @@ def read_batches(
 def _batches(
     dataset: Dataset, phase: Phase, settings: RunSettings, steps: range
 ) -> Iterator[Episode]:
-    fewest, most = phase.episodes.shots
-    shape = phase.episodes if phase.tasks == 1 else replace(phase.episodes, shots=(most, most))
+    most = phase.episodes.shots[1]
+    shape = (
+        phase.episodes
+        if phase.tasks == 1
+        else replace(phase.episodes, shots=(most, most), imbalanced=False)
+    )
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
     stream = Stream(phase.split, shape, settings.seed)
     dataset.check(stream, whole_shots=phase.tasks > 1)
@@ -39,7 +43,7 @@ def _batches(
     for step in steps:
         supports, queries = zip(*itertools.islice(episodes, phase.tasks), strict=True)
         rng = np.random.RandomState([settings.seed, step])
-        shots = rng.randint(fewest, most + 1, shape.ways, dtype=np.int32)
+        shots = draw_shots(phase.episodes, rng)
         kept = (np.arange(most) < shots[:, None]).ravel()
         yield Episode(
             Examples(*(np.stack(part)[:, kept] for part in zip(*supports, strict=True))),

@@ -1,5 +1,6 @@
 """How long steps take on this machine, found by timing a few."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 
@@ -18,16 +19,17 @@ CALLS = 16
 
 
 def steps_within(seconds: float, descent: Descent) -> int:
-    method, phases, settings, dataset = (
-        descent.method,
-        descent.phases,
-        descent.settings,
-        descent.dataset,
-    )
-    training = settings.recipe.training
-    per_step = sum(
-        step.phase.share * seconds_per_step(step, settings, dataset) for step in descent.phase_steps
-    )
+    """A warm start of a fixed number of steps comes on top of the time."""
+    method, phases = descent.method, descent.phases
+    settings, dataset = descent.settings, descent.dataset
+    training, warm_start = settings.recipe.training, settings.recipe.warm_start
+    free_steps = warm_start.steps if warm_start else 0
+    paces = [
+        seconds_per_step(s, settings, dataset) for s in descent.phase_steps[bool(free_steps) :]
+    ]
+    if free_steps:  # count them as meta-training steps, and add the time for those
+        paces, seconds = [paces[0], *paces], seconds + free_steps * paces[0]
+    per_step = sum(phase.share * pace for phase, pace in zip(phases, paces, strict=True))
     answer = Predictor(method, training.validation_samples).answer
     stream = Stream("val", settings.episodes, seed=0)
     per_answer = _mean_seconds(
@@ -35,7 +37,8 @@ def steps_within(seconds: float, descent: Descent) -> int:
         lambda: read_episodes(dataset, stream, settings.inputs, 0, CALLS),
     )
     answers = len(phases) * training.validations_per_phase * training.validation_episodes
-    return max(1, round((seconds - answers * per_answer) / per_step))
+    fewest = math.ceil((free_steps + 1) / (1 - training.calibration_share))
+    return max(fewest, round((seconds - answers * per_answer) / per_step))
 
 
 def seconds_per_step(step: PhaseStep, settings: RunSettings, dataset: Dataset) -> float:

@@ -85,7 +85,7 @@ def _gradient_error() -> float:
         *(
             Examples(
                 rng.rand(sum(counts), *inputs.shape).astype("f4"),
-                np.int32([0, 1, 2]).repeat(counts),
+                np.arange(3, dtype="i4").repeat(counts),
             )
             for counts in ((1, 5, 2), (2, 2, 2))
         )

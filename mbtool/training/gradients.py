@@ -33,7 +33,7 @@ class MetaGradient:
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
         outcomes = for_each_sample(
-            lambda task: self.of_task(weights, *task, progress=progress),
+            lambda task: self.of_task(weights, task[0], task[1], progress),
             (episodes, seeds),
             # A regression task is too small to keep a core busy.
             as_one_batch=self.method.inputs.kind == "points",

@@ -102,7 +102,7 @@ def train(
 def _connect(cluster: Cluster | None, options: TrainOptions, recipe: Recipe) -> "Replicas":
     replicas = connect(cluster, options.xla)
     tasks = {"training": recipe.training.tasks_per_step}
-    if recipe.warm_start and recipe.warm_start.share:
+    if recipe.warm_start and recipe.warm_start_share:
         tasks["warm_start"] = recipe.warm_start.tasks_per_step
     for section, count in tasks.items():
         if count % replicas.count:

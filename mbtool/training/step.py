@@ -50,17 +50,17 @@ class PhaseStep:
         weights, tasks = self.method.variables.read(), self.phase.tasks
         gradient = self.gradient.compiled if self.replicas.xla else self.gradient.as_graph
         if tasks == 1:
-            stacked = tf.nest.map_structure(lambda each: each[None], (episodes, seed))
-            return self.replicas.mean(lambda _: gradient(weights, *stacked, progress))
+            one = tf.nest.map_structure(lambda each: each[None], episodes)
+            return self.replicas.mean(lambda _: gradient(weights, one, seed[None], progress))
         stacked, share = (episodes, tf.random.split(seed, tasks)), tasks // self.replicas.count
 
         def of_share(replica: tf.Tensor | int) -> Outcome:
             rows = replica * share + tf.range(share)
-            own = tf.nest.map_structure(
+            own, seeds = tf.nest.map_structure(
                 lambda each: tf.ensure_shape(tf.gather(each, rows), [share, *each.shape[1:]]),
                 stacked,
             )
-            return gradient(weights, *own, progress)
+            return gradient(weights, own, seeds, progress)
 
         return self.replicas.mean(of_share)
 

@@ -35,6 +35,6 @@ def _causes(run: Run) -> object:
         (settings.data_fingerprint, settings.inputs, settings.seed, run.versions),
         recipe.network
         and (recipe.network.blocks, recipe.network.grid, recipe.network.stored_moments),
-        recipe.warm_start and replace(recipe.warm_start, share=0),
+        recipe.warm_start and replace(recipe.warm_start, share=0, steps=0),
         steps_by(recipe.warm_start_share, recipe.training.steps),
     )

@@ -1,6 +1,6 @@
 """Where images come from: one file per origin, one line per data set."""
 
-from mbtool.data.sources import cifar_fs, digits, glyphs, mini_imagenet, mnist, omniglot, sine_line
+from mbtool.data.sources import cifar_fs, digits, glyphs, imagenet, mnist, omniglot, ovd, sine_line
 from mbtool.data.sources.source import Source
 
 SOURCES: dict[str, Source] = {
@@ -10,7 +10,11 @@ SOURCES: dict[str, Source] = {
         mnist.MNIST,
         mnist.FASHION_MNIST,
         cifar_fs.CIFAR_FS,
-        mini_imagenet.MINI_IMAGENET,
+        imagenet.MINI_IMAGENET,
+        imagenet.TIERED_IMAGENET,
+        ovd.FLOWERS102,
+        ovd.DTD,
+        ovd.OVD,
         glyphs.GLYPHS,
         digits.DIGITS,
         sine_line.SINE_LINE,

@@ -25,7 +25,7 @@ def _download(scratch: Path, folder: Path | None) -> LabelledImages:
 
 
 def _split_of(name: str) -> str:
-    alphabet, character, _rotation = name.split("/")
+    alphabet, character, *_rotation = name.split("/")
     if alphabet in TEST_ALPHABETS or (alphabet == "Gurmukhi" and character in TEST_GURMUKHI):
         return "test"
     return "val" if alphabet in VALIDATION_ALPHABETS else "train"

@@ -45,6 +45,7 @@ class Source:
     pretrained: Pretrained | None = None
     intake: Intake | None = None  # of a user's own images, filled in as `fetch` reads them
     uneven: bool = False  # a class too small for an episode's shots gives what it has
+    subfolder: str | None = None  # of $MBTOOL_SOURCES, if that is not its name
 
 
 def all_for_testing(names: list[str]) -> dict[str, str]:

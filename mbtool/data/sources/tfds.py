@@ -56,11 +56,13 @@ def download(
     folder: Path | None,
     splits: Sequence[str] = (),
     wanted_files: Sequence[str] = (),
+    numbered: bool = False,
 ) -> LabelledImages:
     """The labelled images of the given splits, or of all. Files in `folder` are not fetched again.
 
     `scratch` serves this one data set: TFDS would take another's files of the same name for its
     own. `wanted_files` are the ones to ask the user for, if fewer will do than the builder needs.
+    `numbered` names the classes 001, 002, ...
     """
     tfds = _library()
     builder = _builder(name, scratch)
@@ -86,7 +88,7 @@ def download(
         reason = " ".join(str(error).split())[:300]
         raise MbtoolError(f"Fetching '{name}' failed ({reason}).", remedy) from error
     for split in splits or builder.info.splits:
-        yield from _labelled_images(builder, split)
+        yield from _labelled_images(builder, split, numbered)
 
 
 def _library() -> Any:
@@ -114,9 +116,11 @@ def _builder(name: str, data_dir: Path | None) -> Any:
     return builder
 
 
-def _labelled_images(builder: Any, split: str) -> LabelledImages:
+def _labelled_images(builder: Any, split: str, numbered: bool) -> LabelledImages:
     tfds = _library()
     class_names = builder.info.features["label"].names
+    if numbered:
+        class_names = [f"{number + 1:03d}" for number in range(len(class_names))]
     undecoded = tfds.decode.PartialDecoding(
         {"image", "label"}, decoders={"image": tfds.decode.SkipDecoding()}
     )

@@ -3,8 +3,16 @@
 There is a pair for each kind of data that the method can learn from.
 """
 
-from mbtool.settings.presets.baselines import MAML, PROTONET
+from mbtool.settings.presets.baselines import (
+    ABML,
+    MAML,
+    META_SGD,
+    MT_NET,
+    PLATIPUS,
+    PROTONET,
+    REPTILE,
+)
 from mbtool.settings.presets.simba import SIMBA
 from mbtool.settings.presets.taml import TAML
 
-__all__ = ["MAML", "PROTONET", "SIMBA", "TAML"]
+__all__ = ["ABML", "MAML", "META_SGD", "MT_NET", "PLATIPUS", "PROTONET", "REPTILE", "SIMBA", "TAML"]

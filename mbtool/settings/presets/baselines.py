@@ -1,4 +1,4 @@
-"""ProtoNet and MAML."""
+"""The baselines. Their `paper` presets are those of the TAML paper's appendix A.2."""
 
 from dataclasses import replace
 
@@ -12,9 +12,7 @@ from mbtool.settings.presets.shared import (
     Presets,
     for_classes,
 )
-from mbtool.settings.recipe import (
-    InnerLoop,
-)
+from mbtool.settings.recipe import GaussianWeights, InnerLoop
 
 PROTONET = for_classes(
     paper=replace(PAPER, network=replace(CONV4, head="euclidean"), inner=None),
@@ -26,28 +24,68 @@ PROTONET = for_classes(
     ),
 )
 
-MAML: Presets = {
-    **for_classes(
-        paper=PAPER,
-        tuned=replace(
-            TUNED,
-            warm_start=replace(WARM_START, share=0.7),
-            training=replace(TUNED.training, steps=4500, frozen_blocks=4),
-            inner=InnerLoop(steps=5, step_size=0.03),
-        ),
+_TUNED_MAML = replace(
+    TUNED,
+    warm_start=replace(WARM_START, share=0.7),
+    training=replace(TUNED.training, steps=4500, frozen_blocks=4),
+    inner=InnerLoop(steps=5, step_size=0.03),
+)
+_PAPER_ON_POINTS = replace(
+    PAPER,
+    network=None,
+    warm_start=None,
+    regressor=PAPER_REGRESSOR,
+    inner=InnerLoop(steps=5, step_size=1e-3),
+)
+_TUNED_ON_POINTS = replace(
+    TUNED_REGRESSION,
+    training=replace(TUNED_REGRESSION.training, steps=7000),  # as long as SImBa takes
+    inner=InnerLoop(steps=5, step_size=2.0, clip=0.3),
+)
+
+META_SGD = MT_NET = for_classes(paper=PAPER, tuned=_TUNED_MAML)
+MAML: Presets = {**META_SGD, "points": {"paper": _PAPER_ON_POINTS, "tuned": _TUNED_ON_POINTS}}
+
+
+def _maml_with(
+    paper: GaussianWeights, tuned: GaussianWeights, on_points: GaussianWeights
+) -> Presets:
+    return {
+        domain: {
+            "paper": replace(pair["paper"], gaussian=paper),
+            "tuned": replace(pair["tuned"], gaussian=on_points if domain == "points" else tuned),
+        }
+        for domain, pair in MAML.items()
+    }
+
+
+ABML = _maml_with(
+    paper=GaussianWeights(0.02, 0.001, inner_samples=5, outer_samples=2, hyperprior_weight=1e-6),
+    tuned=GaussianWeights(0.01, 0.001, inner_samples=2, outer_samples=2, hyperprior_weight=1e-8),
+    on_points=GaussianWeights(0.2, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6),
+)
+PLATIPUS = _maml_with(
+    paper=GaussianWeights(0.02, kl_weight=0.15),
+    tuned=GaussianWeights(0.01, kl_weight=1.0, outer_samples=2),
+    on_points=GaussianWeights(0.2, kl_weight=1.0, outer_samples=4),
+)
+
+# Reptile learns the initial weights themselves, so its head cannot be set from the class means.
+assert TUNED.network
+_TUNED_REPTILE = replace(
+    TUNED,
+    network=replace(TUNED.network, head="linear"),
+    warm_start=replace(WARM_START, share=0.85),
+    training=replace(
+        TUNED.training,
+        steps=3600,
+        optimiser=replace(TUNED.training.optimiser, learning_rate=1e-4),
+        frozen_blocks=0,
+        shifted_tasks=False,
     ),
-    "points": {
-        "paper": replace(
-            PAPER,
-            network=None,
-            warm_start=None,
-            regressor=PAPER_REGRESSOR,
-            inner=InnerLoop(steps=5, step_size=1e-3),
-        ),
-        "tuned": replace(
-            TUNED_REGRESSION,
-            training=replace(TUNED_REGRESSION.training, steps=7000),  # as long as SImBa takes
-            inner=InnerLoop(steps=5, step_size=2.0, clip=0.3),
-        ),
-    },
+    inner=InnerLoop(steps=8, step_size=0.1),
+)
+REPTILE: Presets = {
+    **for_classes(paper=PAPER, tuned=_TUNED_REPTILE),
+    "photos": {"paper": META_SGD["photos"]["paper"], "tuned": _TUNED_REPTILE},
 }

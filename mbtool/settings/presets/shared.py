@@ -97,7 +97,7 @@ TUNED_REGRESSION = Recipe(
 
 
 def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None = None) -> Presets:
-    """On photos, all tuned methods share one network and schedule.
+    """On photos, all tuned methods share one network and schedule, and the papers halve theirs.
 
     On features, a paper's network is one hidden layer, and a tuned one is the head alone.
     """
@@ -107,7 +107,11 @@ def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None =
     return {
         "images": {"paper": paper, "tuned": tuned},
         "photos": {
-            "paper": paper,
+            "paper": replace(
+                paper,
+                network=replace(paper.network, blocks=(Block(32),) * 4),
+                taml=paper.taml and replace(paper.taml, average_pools=2),
+            ),
             "tuned": replace(
                 tuned,
                 network=TUNED_PHOTOS.network,

@@ -1,0 +1,54 @@
+"""mbtool inspect"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import figures_option, json_option, scoring_options
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("inspect", cls=Command)
+@click.argument("run", required=False)
+@click.option(
+    "--against", metavar="RUN", help="Show this run too, and the accuracy gained over it."
+)
+@scoring_options
+@json_option
+@figures_option
+@common_options
+def command(
+    workspace: "Workspace",
+    run: str | None,
+    against: str | None,
+    as_json: bool,
+    out: Path | None,
+    **flags: Any,
+) -> None:
+    """Show a run's accuracy by class size and by task size, and its learning curves.
+
+    For TAML it also shows what z, gamma and omega do in and out of distribution: figures 4 to 6 of
+    its paper, and with a deterministic run as --against, figure 7.
+    """
+    from mbtool.cli.scoring import pick_runs, scoring_options_from
+    from mbtool.experiments.inspection import inspect
+    from mbtool.report import console, figures, sheets
+    from mbtool.report.comparisons import inspection_sheets
+    from mbtool.report.inspection_figures import inspection_figures
+    from mbtool.report.progress import track
+
+    runs = pick_runs(workspace, [run] if run else [])
+    runs += pick_runs(workspace, [against]) if against else []
+    found = inspect(workspace, runs, scoring_options_from(flags), track)
+    saved = figures.save(lambda: inspection_figures(found), out or runs[0].outputs / "figures")
+    paths = [str(path) for path in saved]
+    if as_json:
+        console.print_json(found | {"figures": paths})
+    else:
+        sheets.write_terminal(sys.stdout, list(inspection_sheets(found)))
+        click.echo("\n".join(["", *paths]))

@@ -1,0 +1,69 @@
+"""mbtool reproduce"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli import styles
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import COUNT
+from mbtool.cli.train import parse_duration
+from mbtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from mbtool.runs.run import Run
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command("reproduce", cls=Command)
+@click.argument("name", metavar="NAME|FILE.toml")
+@click.option("--time", metavar="10m", help="Training time of each run.  [default: the file's]")
+@click.option("--steps", type=COUNT, metavar="N", help="Steps of each run, in place of a time.")
+@click.option("--seeds", type=COUNT, default=1, show_default=True, metavar="N", help="Runs a cell.")
+@click.option("--episodes", type=COUNT, metavar="N", help="To score on.  [default: the file's]")
+@click.option("--split", type=click.Choice(["test", "val"]), default="test", show_default=True)
+@styles.style_options
+@common_options
+def command(
+    workspace: "Workspace", name: str, time: str | None, out: Path | None, **flags: Any
+) -> None:
+    """Train and score what a table or figure of the papers needs, and print it.
+
+    It skips what is done and resumes what is not. `mbtool list` names the experiments. The table
+    and its figures are also kept under experiments/ in the workspace.
+    """
+    from mbtool.experiments.definitions import load_experiment
+    from mbtool.experiments.reproduction import Budget, reproduce
+    from mbtool.files import write_json
+    from mbtool.report import figures, sheets
+    from mbtool.report.comparisons import reproduction_sheets
+    from mbtool.report.console import results_to
+    from mbtool.report.progress import track, training_progress
+    from mbtool.training.launch import TrainOptions, train
+    from mbtool.workspace import name_from
+
+    def train_in_view(options: TrainOptions) -> "Run | None":
+        with training_progress() as observe:
+            return train(workspace, options, observe)
+
+    style, experiment = styles.take_style(flags), load_experiment(name)
+    if time and flags["steps"]:
+        raise UsageError("--steps and --time both set the budget.", "Give one of them.")
+    seconds = None if flags["steps"] else parse_duration(time or experiment.time)
+    flags["episodes"] = flags["episodes"] or experiment.episodes
+    budget = Budget(seconds, **flags)
+    done = reproduce(workspace, experiment, budget, train_in_view, track)
+    tables = reproduction_sheets(done.document)
+
+    folder = workspace.root / "experiments" / name_from(Path(name).stem)
+    write_json(folder / "table.json", done.document)
+    with results_to(folder / "table.md") as file:
+        sheets.write_markdown(file, tables)
+    saved = figures.save(lambda: figures.calibration_figures(done.evaluation, done.curves), folder)
+    log.info("The table and its figures are in %s.", folder)
+    pictures = {path.stem: path.read_bytes() for path in saved if path.suffix == ".png"}
+    styles.write(style, out, done.document, done.document["cells"], tables, lambda: pictures)

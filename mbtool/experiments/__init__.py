@@ -1,0 +1,1 @@
+"""Comparisons of runs, what a run has learned, and the papers' tables."""

@@ -1,0 +1,82 @@
+"""Runs on identical episodes, pooled over training seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from mbtool.errors import UsageError
+from mbtool.evaluation.evaluate import evaluate
+from mbtool.evaluation.plan import EvalOptions
+from mbtool.evaluation.stored import Tracker
+from mbtool.experiments.published import published_accuracy
+from mbtool.metrics.pooling import difference, pooled
+from mbtool.metrics.results import Comparison, Result
+from mbtool.runs.run import Run
+from mbtool.settings.overrides import flatten
+from mbtool.workspace import Workspace
+
+SHARED_KEYS = ("method", "preset", "data", "split", "ood", "approx", "episodes", "transductive")
+
+
+def compare(
+    workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
+) -> Comparison:
+    """The episodes are the first run's, unless the options say otherwise."""
+    if len({run.name for run in runs}) < len(runs):
+        raise UsageError("Two of the runs have one name.", "Rename one's folder.")
+    evaluation = evaluate(workspace, runs, on_episodes_of(runs[0], runs, options), track)
+    groups, differences = [], []
+    first: dict[str, tuple[str, list[Result]]] = {}
+    for members in _alike(runs):
+        names = [run.name for run in members]
+        rows: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        for result in (each for each in evaluation.results if each.setup.run in names):
+            rows[result.setup.data][result.setup.approx].append(result)
+        for data, by_approx in rows.items():
+            groups += [_group(members, results) for results in by_approx.values()]
+            results = next(iter(by_approx.values()))  # MC, where there is both
+            against, baseline = first.setdefault(data, (names[0], results))
+            if against != names[0]:
+                labels = {"group": names[0], "against": against, "data": data}
+                approx = {"approx": results[0].setup.approx}
+                differences.append(labels | approx | difference(results, baseline))
+    return Comparison(evaluation, groups, differences)
+
+
+def on_episodes_of(first: Run, runs: Sequence[Run], options: EvalOptions) -> EvalOptions:
+    settings = first.settings
+    if any(run.settings.episodes != settings.episodes for run in runs):
+        options = replace(
+            options, episode_changes=vars(settings.episodes) | options.episode_changes
+        )
+    if any(run.settings.data != settings.data for run in runs):
+        options = replace(options, data=options.data or settings.data)
+    return options
+
+
+def _alike(runs: Sequence[Run]) -> list[list[Run]]:
+    groups: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        settings = flatten(run.settings) | {"seed": None}
+        if run.settings.seconds:  # the same time gives a few steps more or fewer
+            del settings["recipe.training.steps"]
+        key = repr(settings)
+        seeds = [other.settings.seed for other in groups[key]]
+        # A second run of one seed is no independent draw, so it stands alone.
+        groups[run.name if run.settings.seed in seeds else key].append(run)
+    return list(groups.values())
+
+
+def _group(runs: list[Run], results: list[Result]) -> dict[str, Any]:
+    setup = results[0].setup
+    return {
+        "group": runs[0].name,
+        "runs": [run.name for run in runs],
+        "n_seeds": len(runs),
+        **{key: getattr(setup, key) for key in SHARED_KEYS},
+        "train_seconds": fmean(run.history().seconds for run in runs),
+        "published_accuracy": published_accuracy(runs[0].settings, setup),
+        **pooled(results),
+    }

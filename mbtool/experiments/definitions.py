@@ -1,0 +1,120 @@
+"""An experiment as a TOML file: rows of recipes, columns of tests, and the paper's claims."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from mbtool.episode import Count, shots_settings
+from mbtool.errors import UsageError, unknown_name
+from mbtool.methods import METHODS, entry_for
+from mbtool.settings.overrides import flatten, read_toml
+
+TABLES = Path(__file__).with_name("tables")
+
+Score = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error", "coverage90"]
+
+
+class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
+    """What the file, a column and a row may each say. A later one of those overrules an earlier."""
+
+    data: str | None = None  # to train on
+    encoder: str | None = None
+    preset: Literal["tuned", "paper"] | None = None
+    ways: Count | None = None
+    shots: str | None = None  # in training
+    queries: Count | None = None
+    set: dict[
+        str, Any
+    ] = {}  # changes to the recipe; in a file or column, where the method has them
+    approx: Literal["mc", "naive"] | None = None
+
+
+class Column(Setting):
+    label: str
+    ood: str | None = None  # to score on, in place of the training data's test classes
+    test_shots: str | None = None
+
+
+class Row(Setting):
+    label: str
+    method: str
+    # By column label. Accuracies are in percent.
+    published: dict[str, float] = {}
+
+
+class Claim(Struct, forbid_unknown_fields=True):
+    """That in each of the columns, one row does better than each of some others."""
+
+    text: str
+    row: str
+    columns: list[str] = []  # all, if empty
+    beats: list[str] = []  # all others, if empty
+    score: Score = "accuracy"
+
+
+class Experiment(Setting):
+    title: str
+    time: str  # of training, for each run
+    columns: Annotated[list[Column], Meta(min_length=1)]
+    rows: Annotated[list[Row], Meta(min_length=1)]
+    episodes: Count = 1000
+    scores: list[Score] = []  # shown; if empty, the accuracy or the NLL
+    claims: list[Claim] = []
+    notes: list[str] = []
+    same_protocol: bool = True  # so that `compare` may set the published figures beside a run
+
+    def __post_init__(self) -> None:
+        rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
+        if len(set(rows)) < len(rows) or len(set(columns)) < len(columns):
+            raise ValueError("two rows, or two columns, have one label")
+        named_rows = [name for claim in self.claims for name in (claim.row, *claim.beats)]
+        named_columns = [name for claim in self.claims for name in claim.columns]
+        named_columns += [name for row in self.rows for name in row.published]
+        if unknown := {*named_rows} - {*rows} | {*named_columns} - {*columns}:
+            raise ValueError(f"no row or column has the label '{min(unknown)}'")
+        if not all(self.cell(row, column).data for row in self.rows for column in self.columns):
+            raise ValueError("`data` is not given for every row and column")
+
+    def check_names(self) -> None:
+        """Of methods and shared settings: a setting that no method has would change nothing."""
+        entries = [*METHODS.values(), *(entry_for(row.method) for row in self.rows)]
+        recipes = [r for entry in entries for pair in entry.presets.values() for r in pair.values()]
+        known = {key for recipe in recipes for key in flatten(recipe)}
+        for part in (self, *self.columns):
+            for key in flatten(part.set).keys() - known:
+                raise unknown_name("setting", key, known, "See docs/settings.md.")
+
+    def cell(self, row: Row, column: Column) -> Setting:
+        """Its `set` holds the shared changes alone, not the row's."""
+        merged = {
+            name: value
+            for part in (self, column, row)
+            for name in Setting.__struct_fields__
+            if (value := getattr(part, name)) is not None
+        }
+        merged["set"] = flatten(self.set) | flatten(column.set)
+        return Setting(**merged)
+
+
+def episode_changes(setting: Setting) -> dict[str, Any]:
+    counts = {"ways": setting.ways, "queries": setting.queries}
+    changes = {name: count for name, count in counts.items() if count}
+    return changes | (shots_settings(setting.shots) if setting.shots else {})
+
+
+def experiment_names() -> list[str]:
+    return sorted(path.stem for path in TABLES.glob("*.toml"))
+
+
+def load_experiment(reference: str) -> Experiment:
+    """By name, or else by file."""
+    path = TABLES / f"{reference}.toml" if reference in experiment_names() else Path(reference)
+    if not path.is_file():
+        raise unknown_name("experiment or file", reference, experiment_names())
+    try:
+        return msgspec.convert(read_toml(path), Experiment)
+    except msgspec.ValidationError as error:
+        reason = str(error).replace("`$.", "`")
+        raise UsageError(f"{path} is not valid: {reason}.", "See docs/experiments.md.") from error

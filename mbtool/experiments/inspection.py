@@ -1,0 +1,114 @@
+"""Where a run is accurate, how it learned, and what TAML's variables do (its figures 4 to 7)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from mbtool import runtime
+from mbtool.data.sampler import sample_episode
+from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
+from mbtool.evaluation.stored import Tracker, predictions_for
+from mbtool.experiments.comparison import on_episodes_of
+from mbtool.metrics.classification import ClassPredictions
+from mbtool.metrics.intervals import mean_interval
+from mbtool.runs.run import Run
+from mbtool.workspace import Workspace
+
+TASK_SIZE_BINS = 6
+TASKS_PER_SIZE, TASKS_AS_DRAWN = 20, 200
+
+Curve = list[dict[str, Any]]  # points of size, mean, ci95 and count
+
+
+def inspect(
+    workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
+) -> dict[str, Any]:
+    """Of one run, or of two: then also the first's gain over the second, on the same episodes."""
+    options = on_episodes_of(runs[0], runs, options)
+    trials = [
+        {trial.dataset.name: trial for trial in reversed(plan_trials(workspace, run, options))}
+        for run in runs
+    ]  # MC, where there is both
+    described = [
+        {
+            "run": run.name,
+            "method": run.settings.method,
+            "learning_curve": [asdict(each) for each in run.history().validations],
+            "data": [_of_trial(trial, track) for trial in reversed(by_data.values())],
+        }
+        for run, by_data in zip(runs, trials, strict=True)
+    ]
+    gains = [
+        {"data": name, "by_class_size": _by_class_size(ours, hits - _hits(trials[1][name], track))}
+        for name, ours in reversed(trials[0].items())
+        if len(runs) > 1 and name in trials[1] and ours.stream.settings.ways > 1
+        for hits in [_hits(ours, track)]
+    ]
+    return {"runs": described, "accuracy_gain": gains}
+
+
+def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
+    sizes = _class_sizes(trial).sum(axis=1)
+    edges = np.array_split(np.unique(sizes), min(TASK_SIZE_BINS, len(np.unique(sizes))))
+    binned = np.array([np.mean(each) for each in edges])[
+        np.searchsorted([each[-1] for each in edges], sizes)
+    ]
+    found = {"data": trial.dataset.name, "ood": trial.ood, "approx": trial.approx} | {
+        f"{name}_by_task_size": _curve(binned, values)
+        for name, values in predictions_for(trial, track).per_episode().items()
+    }
+    if trial.stream.settings.ways > 1:
+        found["accuracy_by_class_size"] = _by_class_size(trial, _hits(trial, track))
+    return found | (_balancing(trial) if trial.run.settings.recipe.taml else {})
+
+
+def _balancing(trial: Trial) -> dict[str, Any]:
+    """At the posterior's mean."""
+    runtime.load_tensorflow()
+    from mbtool.experiments.balance_probe import BalanceProbe
+
+    probe, stream = BalanceProbe(trial.run), trial.stream
+    count = min(trial.episodes, TASKS_AS_DRAWN)
+    drawn, sizes = probe(trial.dataset, stream, count), _class_sizes(replace(trial, episodes=count))
+
+    def decays() -> Iterator[tuple[int, float]]:
+        smallest = min(each.count for each in trial.dataset.store.classes_in(stream.split))
+        most = min(max(*stream.settings.shots, 15), smallest - stream.settings.queries)
+        for shots in np.unique(np.geomspace(1, most, 6).round().astype(int)).tolist():
+            even = replace(stream.settings, shots=(shots, shots), imbalanced=False)
+            found = probe(trial.dataset, replace(stream, settings=even), min(count, TASKS_PER_SIZE))
+            yield from ((shots, decay) for decay in found["step_decay"])
+
+    return {
+        "init_scale_norms": drawn["init_scale_norm"].tolist(),
+        "step_decay_by_shots": _curve(*map(np.array, zip(*decays(), strict=True))),
+        "class_weight_by_class_size": _curve(sizes.ravel(), drawn["class_weights"].ravel()),
+    }
+
+
+def _class_sizes(trial: Trial) -> np.ndarray:
+    """[episodes, ways]"""
+    classes = trial.dataset.store.classes_in(trial.stream.split)
+    episodes = (sample_episode(classes, trial.stream, index) for index in range(trial.episodes))
+    return np.array([np.bincount(episode.support_labels) for episode in episodes])
+
+
+def _hits(trial: Trial, track: Tracker) -> np.ndarray:
+    """[episodes, ways]: the accuracy on each class's queries."""
+    predictions = predictions_for(trial, track)
+    assert isinstance(predictions, ClassPredictions)
+    return predictions.correct.reshape(trial.episodes, trial.stream.settings.ways, -1).mean(axis=2)
+
+
+def _by_class_size(trial: Trial, values: np.ndarray) -> Curve:
+    return _curve(_class_sizes(trial).ravel(), values.ravel())
+
+
+def _curve(sizes: np.ndarray, values: np.ndarray) -> Curve:
+    return [
+        {"size": size, "count": len(chosen), **mean_interval(chosen)._asdict()}
+        for size in np.unique(sizes).tolist()
+        for chosen in [values[sizes == size]]
+    ]

@@ -1,0 +1,57 @@
+"""Scores pooled over runs that differ only in their training seed, and met the same episodes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from mbtool.metrics.intervals import mean_interval
+from mbtool.metrics.predictions import Scores
+from mbtool.metrics.results import Result
+
+POOLED = ("accuracy", "mse", "nll", "ece", "mce", "calibration_error", "coverage90")
+
+
+def pooled(results: Sequence[Result]) -> Scores:
+    """Each score's mean, with `_ci95` over the seeds and `_episodes_ci95` over the episodes."""
+    scores: Scores = {}
+    for name in (name for name in POOLED if name in results[0].scores):
+        values = [result.scores[name] for result in results]
+        undefined = None in values
+        scores[name], scores[f"{name}_ci95"] = (
+            (None, None) if undefined else mean_interval(np.array(values))
+        )
+    for name, values_by_seed in _per_episode(results).items():
+        scores[f"{name}_episodes_ci95"] = mean_interval(values_by_seed.mean(axis=0)).ci95
+    return scores
+
+
+def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
+    """First minus second: `_ci95` is paired over the episodes, `_seeds_ci95` Welch's over seeds."""
+    scores: Scores = {}
+    theirs = _per_episode(second)
+    for name in (name for name in POOLED if name in first[0].scores):
+        # None becomes NaN.
+        mine, others = (np.array([r.scores[name] for r in each], float) for each in (first, second))
+        if not np.isnan(gap := mine.mean() - others.mean()):
+            scores[name], scores[f"{name}_seeds_ci95"] = float(gap), _welch(mine, others)
+    for name, ours in _per_episode(first).items():
+        scores[f"{name}_ci95"] = mean_interval(ours.mean(axis=0) - theirs[name].mean(axis=0)).ci95
+    return scores
+
+
+def _per_episode(results: Sequence[Result]) -> dict[str, np.ndarray]:
+    """[seeds, episodes]"""
+    each = [result.predictions.per_episode() for result in results]
+    return {name: np.array([scores[name] for scores in each]) for name in each[0]}
+
+
+def _welch(first: np.ndarray, second: np.ndarray) -> float | None:
+    counts = np.array([len(first), len(second)])
+    if counts.min() < 2:
+        return None
+    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) / counts
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / np.sum(variances**2 / (counts - 1))
+    return float(special.stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))

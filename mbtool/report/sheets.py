@@ -1,0 +1,96 @@
+"""Tables of text, for the terminal, Markdown, LaTeX, CSV and HTML. Users' text stays text."""
+
+import base64
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TextIO
+
+import jinja2
+from rich.console import Group
+
+from mbtool.report import console
+from mbtool.report.console import printable
+from mbtool.report.tables import plain_table
+
+FORMULA = re.compile(r"^(?='*[=+\-@])")
+LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"},
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after \\, LaTeX would take these as its options
+}
+
+
+class Sheet(NamedTuple):
+    title: str
+    labels: list[str]  # the headers of the columns of text
+    numbers: list[str]  # and of those of numbers, which follow
+    rows: list[list[str]]
+    notes: Sequence[str] = ()
+
+
+def write_terminal(file: TextIO, sheets: Sequence[Sheet]) -> None:
+    for number, sheet in enumerate(sheets):
+        table = plain_table(*(list(map(printable, part)) for part in (sheet.labels, sheet.numbers)))
+        for row in sheet.rows:
+            table.add_row(*map(printable, row))
+        title = "\n" * bool(number) + printable(sheet.title)
+        console.write_report(Group(title, table, *map(printable, sheet.notes)), file)
+
+
+def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:
+    def text(cell: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", printable(cell))
+
+    for number, sheet in enumerate(sheets):
+        rule = ["---"] * len(sheet.labels) + ["---:"] * len(sheet.numbers)
+        file.write("\n" * bool(number) + f"**{text(sheet.title)}**\n\n")
+        for row in (sheet.labels + sheet.numbers, rule, *sheet.rows):
+            file.write(f"| {' | '.join(map(text, row))} |\n")
+        if sheet.notes:
+            file.write("\n" + "\n".join(map(text, sheet.notes)) + "\n")
+
+
+def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
+    """It needs the booktabs package."""
+
+    def text(cell: str) -> str:
+        return printable(cell).translate(str.maketrans(LATEX))
+
+    for sheet in sheets:
+        header, *rows = (
+            " & ".join(map(text, row)) + r" \\"
+            for row in (sheet.labels + sheet.numbers, *sheet.rows)
+        )
+        alignment = "l" * len(sheet.labels) + "r" * len(sheet.numbers)
+        caption = text(" ".join([f"{sheet.title}.", *sheet.notes]))
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
+        file.write("\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]))
+
+
+def write_csv(file: TextIO, records: Sequence[Mapping[str, Any]]) -> None:
+    def cell(value: Any) -> Any:
+        value = "|".join(value) if isinstance(value, list) else value
+        return FORMULA.sub("'", value) if isinstance(value, str) else value
+
+    columns = list(dict.fromkeys(key for record in records for key in record))
+    writer = csv.DictWriter(file, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: cell(value) for key, value in each.items()} for each in records)
+
+
+def write_html(file: TextIO, sheets: Sequence[Sheet], figures: Mapping[str, bytes]) -> None:
+    """One self-contained page. The figures are PNG files by name."""
+    images = {name: base64.b64encode(content).decode() for name, content in figures.items()}
+    write_page(file, "report.html", sheets=sheets, images=images)
+
+
+def write_page(file: TextIO, template: str, **values: Any) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("mbtool.report"), autoescape=True, trim_blocks=True
+    )
+    page = templates.get_template(template).generate(**values)
+    # Character references, so that no encoding of stdout can spoil the page.
+    file.writelines(part.encode("ascii", "xmlcharrefreplace").decode() for part in page)
