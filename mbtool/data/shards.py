@@ -29,11 +29,10 @@ def read_episodes(
 
     `lasting_labels` number the classes within the split, not within each episode.
     """
-    first_rows = [stored.start for stored in dataset.store.classes_in(stream.split)]
 
     def examples(rows: np.ndarray, labels: np.ndarray) -> Examples:
         if lasting_labels:
-            labels = np.searchsorted(first_rows, rows, side="right") - 1
+            labels = dataset.store.class_numbers(rows, stream.split)
         return dataset.examples(rows, labels, wanted)
 
     for number in _shards_between(start, stop):

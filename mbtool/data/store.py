@@ -55,10 +55,15 @@ class Store:
             names, splits = table["name"].asstr()[:], table["split"].asstr()[:]
             counts = table["count"][:].tolist()
         self.classes = _lay_out(names, splits, counts)
+        self._first_rows = {s: np.array([c.start for c in self.classes_in(s)]) for s in SPLITS}
         self._inputs = h5py.File(path, "r")["inputs"]
 
     def classes_in(self, split: str) -> list[StoredClass]:
         return [stored for stored in self.classes if stored.split == split]
+
+    def class_numbers(self, rows: np.ndarray, split: str) -> np.ndarray:
+        """The place of each row's class in `classes_in(split)`."""
+        return np.searchsorted(self._first_rows[split], rows, side="right") - 1
 
     def read(self, indices: np.ndarray) -> np.ndarray:
         """[len(indices), size, size, channels]: bytes for images, and otherwise floats."""

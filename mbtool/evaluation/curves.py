@@ -82,4 +82,4 @@ def _grid(trial: Trial, episode: Episode) -> np.ndarray:
 def _task_name(trial: Trial, index: int) -> str:
     tasks = trial.dataset.store.classes_in(trial.stream.split)
     row = sample_episode(tasks, trial.stream, index).query_indices[0]
-    return next(task.name for task in tasks if task.start <= row < task.start + task.count)
+    return tasks[int(trial.dataset.store.class_numbers(row, trial.stream.split))].name

@@ -92,7 +92,8 @@ def _recall(trial: Trial, predictions: Predictions) -> dict[str, float | None] |
     classes = trial.dataset.store.classes_in(trial.stream.split)
     episodes = (sample_episode(classes, trial.stream, index) for index in range(trial.episodes))
     rows = np.stack([episode.query_indices for episode in episodes])
-    asked = {each.name: (each.start <= rows) & (rows < each.start + each.count) for each in classes}
+    numbers = trial.dataset.store.class_numbers(rows, trial.stream.split)
+    asked = {each.name: numbers == number for number, each in enumerate(classes)}
     return {
         name: float(predictions.correct[mask].mean()) if mask.any() else None
         for name, mask in asked.items()

@@ -14,6 +14,7 @@ from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import UsageError, unknown_name
 from mbtool.evaluation.encoding import Encoding
+from mbtool.evaluation.lone_image import never_alone
 from mbtool.evaluation.plan import check_trained, own_data
 from mbtool.evaluation.stored import Tracker
 from mbtool.files import digest, file_digest
@@ -126,4 +127,9 @@ def _embedder(run: Run, training_data: Dataset, images: Dataset) -> Embed:
         inputs=tf.constant(reference.inputs), targets=tf.constant(reference.targets, tf.int32)
     )
     posterior = method.adapt(support, tf.constant(seed_for(0, 0)), samples=0)
-    return lambda rows: method.embed(posterior, tf.constant(images.inputs(rows, inputs))).numpy()
+
+    def embed(rows: np.ndarray) -> np.ndarray:
+        batch = tf.constant(never_alone(images.inputs(rows, inputs)))
+        return np.asarray(method.embed(posterior, batch))[: len(rows)]
+
+    return embed

@@ -108,7 +108,7 @@ class ConvNet:
         inputs: tf.Tensor,
         measure: Callable[[str, Maps], Weights] | None = None,
     ) -> tf.Tensor:
-        swapped = target().cpu and 1 < inputs.shape[1] <= LARGEST_FOR_PIXELS_FIRST
+        swapped = target().cpu and 1 < (inputs.shape[1] or 0) <= LARGEST_FOR_PIXELS_FIRST
         apply = pixels_first.convolve_and_pool if swapped else convolve_and_pool
         inputs = tf.transpose(inputs, [1, 2, 0, 3]) if swapped else inputs
         for name, block in self.blocks.items():

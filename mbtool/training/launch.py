@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mbtool import __version__
 from mbtool.data.dataset import Dataset, open_dataset
@@ -18,13 +17,9 @@ from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.overrides import flatten, override
 from mbtool.settings.recipe import Recipe
-from mbtool.training.cluster import Cluster, configured_cluster, connect
+from mbtool.training.machines import Machines
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    from mbtool.training.descent import Descent
-    from mbtool.training.replicas import Replicas
 
 log = logging.getLogger(__name__)
 
@@ -49,29 +44,14 @@ def train(
 ) -> Run | None:
     """The run; None on a worker that is not the chief, which stores nothing."""
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
-    settings, cluster = resolve(options, dataset), configured_cluster()
-    if cluster and options.seconds:
-        raise UsageError("Workers would each turn --time into other steps.", "Give --steps.")
-    replicas = cache(lambda: _connect(cluster, options, settings.recipe))
-
-    def descent(settings: RunSettings) -> "Descent":
-        connected = replicas()
-        from mbtool.training.descent import Descent
-
-        return Descent(settings, dataset, connected)
-
-    def with_budget() -> RunSettings:
-        replicas()  # a device is refused before any run is replaced
-        from mbtool.training.budget import steps_within
-
-        if not settings.seconds:
-            return settings
-        return _with_steps(settings, steps_within(settings.seconds, descent(settings)))
-
-    if cluster:
-        replicas()  # from here on, the others notice if this process fails
-        if not cluster.is_chief:
-            descent(settings).follow_chief()
+    settings = resolve(options, dataset)
+    machines = Machines(settings.recipe, options.xla)
+    if machines.cluster:
+        if options.seconds:
+            raise UsageError("Workers would each turn --time into other steps.", "Give --steps.")
+        machines.connect()
+        if not machines.cluster.is_chief:
+            machines.descent(settings, dataset).follow_chief()
             return None
     name = options.name or _default_name(workspace, settings, options)
     log.info(
@@ -83,34 +63,21 @@ def train(
         settings.episodes,
     )
     with workspace.training(name):
-        run = _open_or_create(workspace.run_folder(name), settings, with_budget, options)
+        folder = workspace.run_folder(name)
+        run = _existing(folder, settings, options) or _created(folder, settings, dataset, machines)
         workspace.remember_run(name)
         if run.finished:
             log.info("'%s' has already finished.", name)
-            if cluster:
-                descent(run.settings).agree_on_start(run.history().step)
+            if machines.cluster:  # the others are waiting to hear where to start
+                machines.descent(run.settings, dataset).agree_on_start(run.history().step)
             return run
         borrow_warm_start(workspace, run)
-        steps = descent(run.settings)
+        descent = machines.descent(run.settings, dataset)
         from mbtool.training.loop import Trainer
 
-        log.info("%d steps on %s.", run.settings.recipe.training.steps, replicas())
-        Trainer(run, steps).train(observe)
+        log.info("%d steps on %s.", run.settings.recipe.training.steps, machines.replicas)
+        Trainer(run, descent).train(observe)
     return run
-
-
-def _connect(cluster: Cluster | None, options: TrainOptions, recipe: Recipe) -> "Replicas":
-    replicas = connect(cluster, options.xla)
-    tasks = {"training": recipe.training.tasks_per_step}
-    if recipe.warm_start and recipe.warm_start_share:
-        tasks["warm_start"] = recipe.warm_start.tasks_per_step
-    for section, count in tasks.items():
-        if count % replicas.count:
-            remedy = f"Set {section}.tasks_per_step to a multiple of {replicas.count}."
-            if count > 1:
-                raise UsageError(f"{replicas} cannot share {count} tasks a step.", remedy)
-            log.warning("A step of one task gains nothing from more devices. %s", remedy)
-    return replicas
 
 
 def _last_prepared(workspace: Workspace) -> str:
@@ -160,12 +127,8 @@ def _default_name(workspace: Workspace, settings: RunSettings, options: TrainOpt
     return workspace.claim_run_name(options.method)
 
 
-def _open_or_create(
-    folder: Path,
-    settings: RunSettings,
-    with_budget: Callable[[], RunSettings],
-    options: TrainOptions,
-) -> Run:
+def _existing(folder: Path, settings: RunSettings, options: TrainOptions) -> Run | None:
+    """The run to resume; None if one may be created there."""
     if (folder / RUN_FILE).exists() and options.resume:
         run = Run(folder)
         if changes := _changes(run.settings, settings):
@@ -175,12 +138,25 @@ def _open_or_create(
             )
         return run
     if folder.exists() and any(folder.iterdir()) and not options.force:
+        if not (folder / RUN_FILE).exists():
+            cause = f"{folder} holds files, but no {RUN_FILE}."
+            raise MbtoolError(cause, "Replace them with --force, or choose another --name.")
         raise MbtoolError(
             f"A run named '{folder.name}' already exists.",
             "Continue it with --resume, replace it with --force, or choose another --name.",
         )
+    return None
+
+
+def _created(folder: Path, settings: RunSettings, dataset: Dataset, machines: Machines) -> Run:
+    machines.connect()  # before any run is replaced
+    if settings.seconds:
+        from mbtool.training.budget import steps_within
+
+        descent = machines.descent(settings, dataset)
+        settings = _with_steps(settings, steps_within(settings.seconds, descent))
     with scratch_beside(folder) as draft:
-        Run.create(draft, with_budget(), _versions())
+        Run.create(draft, settings, _versions())
         replace_folder(draft, folder)
     return Run(folder)
 
