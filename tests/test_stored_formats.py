@@ -20,5 +20,5 @@ def test_a_stored_run_scores_as_it_did(version, empty_workspace):
     (then,) = json.loads((empty_workspace.root / "scores.json").read_text())["results"]
     scoring = ["--episodes", 3, "--approx", "naive", "--json"]
     (now,) = json.loads(mbtool("eval", "kept", *scoring).stdout)["results"]
-    for key in ("accuracy", "nll", "data_fingerprint", "steps"):
-        assert now[key] == pytest.approx(then[key], rel=1e-3)
+    assert (now["data_fingerprint"], now["steps"]) == (then["data_fingerprint"], then["steps"])
+    assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)

@@ -15,10 +15,10 @@ from mbtool.nets.image_ops import crop
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.target import for_xla
 from mbtool.training import checkup
-from mbtool.training.padding import BUCKETS, bucket_sizes
+from mbtool.training.padding import BUCKETS, bucket_sizes, padded
 from mbtool.training.replicas import Replicas
 from mbtool.training.step import PhaseStep
-from tests.tiny import SEED, mbtool, tiny_episode, tiny_method
+from tests.tiny import EPISODES, SEED, mbtool, tiny_episode, tiny_method
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 7, 7, 3)).astype(np.float32)
 
@@ -75,6 +75,24 @@ def test_every_phase_compiles_with_its_augmentation_and_tasks(kind, tasks, unopt
         if phase.tasks > 1:
             episode = tf.nest.map_structure(lambda each: tf.stack([each, each]), episode)
         assert PhaseStep(method, phase, Replicas(xla=True)).run(episode, SEED, 0.5)[1]
+
+
+def test_tasks_as_one_batch_under_xla_give_the_graphs_mean_gradient(unoptimised):
+    method = tiny_method("maml", "paper", {"training.tasks_per_step": 2, "inner.steps": 1})
+    tasks = tf.nest.map_structure(
+        lambda *each: tf.stack(each), tiny_episode(), tiny_episode(seed=1)
+    )
+
+    def gradients(episodes, xla):
+        step = PhaseStep(method, method.phases()[-1], Replicas(xla=xla))
+        return tf.nest.flatten(
+            tf.function(step.mean_over_tasks, autograph=False)(episodes, SEED, 0.5)
+        )
+
+    longer = padded(tasks, EPISODES)
+    assert longer.support.targets.shape == (2, 8)
+    for found, expected in zip(gradients(longer, True), gradients(tasks, False), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_doctor_passes_and_notices_a_wrong_gradient(monkeypatch):
