@@ -16,7 +16,6 @@ from mbtool.metrics.intervals import mean_interval
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
-TASK_SIZE_BINS = 6
 TASKS_PER_SIZE, TASKS_AS_DRAWN = 20, 200
 
 Curve = list[dict[str, Any]]  # points of size, mean, ci95 and count
@@ -50,11 +49,9 @@ def inspect(
 
 
 def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
-    sizes = _class_sizes(trial).sum(axis=1)
-    edges = np.array_split(np.unique(sizes), min(TASK_SIZE_BINS, len(np.unique(sizes))))
-    binned = np.array([np.mean(each) for each in edges])[
-        np.searchsorted([each[-1] for each in edges], sizes)
-    ]
+    settings = trial.stream.settings
+    bin_width = settings.ways * (settings.shots[0] < settings.shots[1]) or 1
+    binned = bin_width * np.rint(_class_sizes(trial).sum(axis=1) / bin_width).astype(int)
     found = {"data": trial.dataset.name, "ood": trial.ood, "approx": trial.approx} | {
         f"{name}_by_task_size": _curve(binned, values)
         for name, values in predictions_for(trial, track).per_episode().items()

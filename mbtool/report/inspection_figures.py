@@ -60,6 +60,7 @@ def _lines(title: str, unit: str, curves: Mapping[str, list[Record]], axes: Axes
         axes.plot(size, mean, color=colour(number), marker=marker(number), ms=3, label=name)
         axes.fill_between(size, mean - width, mean + width, color=colour(number), alpha=0.2, lw=0)
     axes.set(title=title, xlabel=unit)
+    axes.locator_params(axis="x", integer=True)
 
 
 def _histograms(norms: Mapping[str, list[float]], axes: Axes) -> None:
