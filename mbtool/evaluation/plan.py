@@ -65,7 +65,9 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     """All that is to be scored, checked before any of it starts."""
     check_trained(run)
     inputs = run.settings.inputs
-    encoding = inputs.pretrained and Encoding(workspace, inputs.pretrained, options.encoder)
+    encoding = (
+        Encoding(workspace, inputs.pretrained, options.encoder) if inputs.pretrained else None
+    )
     own = _first_data(workspace, run, options)
     others = [prepared(workspace, name, inputs.as_images) for name in options.ood]
     sample_counts, trials = _sample_counts(run.settings, options), []

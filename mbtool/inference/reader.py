@@ -31,7 +31,8 @@ class Reader:
             )
         if encoder_folder and not inputs.pretrained:
             raise UsageError(f"'{run.name}' has no pretrained encoder.", "Leave out --encoder.")
-        self.encoding = inputs.pretrained and Encoding(workspace, inputs.pretrained, encoder_folder)
+        encoder = inputs.pretrained
+        self.encoding = Encoding(workspace, encoder, encoder_folder) if encoder else None
 
     def inputs(self, pixels: list[np.ndarray]) -> np.ndarray:
         if self.encoding:
