@@ -26,7 +26,7 @@ def compare(
     """The episodes are the first run's, unless the options say otherwise."""
     if len({run.name for run in runs}) < len(runs):
         raise UsageError("Two of the runs have one name.", "Rename one's folder.")
-    evaluation = evaluate(workspace, runs, on_episodes_of(runs[0], runs, options), track)
+    evaluation = evaluate(workspace, runs, on_first_runs_episodes(runs, options), track)
     groups, differences = [], []
     first: dict[str, tuple[str, list[Result]]] = {}
     for members in _alike(runs):
@@ -45,8 +45,8 @@ def compare(
     return Comparison(evaluation, groups, differences)
 
 
-def on_episodes_of(first: Run, runs: Sequence[Run], options: EvalOptions) -> EvalOptions:
-    settings = first.settings
+def on_first_runs_episodes(runs: Sequence[Run], options: EvalOptions) -> EvalOptions:
+    settings = runs[0].settings
     if any(run.settings.episodes != settings.episodes for run in runs):
         options = replace(
             options, episode_changes=vars(settings.episodes) | options.episode_changes

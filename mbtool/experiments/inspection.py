@@ -10,9 +10,10 @@ from mbtool import runtime
 from mbtool.data.sampler import sample_episode
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
 from mbtool.evaluation.stored import Tracker, predictions_for
-from mbtool.experiments.comparison import on_episodes_of
+from mbtool.experiments.comparison import on_first_runs_episodes
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
+from mbtool.metrics.predictions import Predictions
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -25,7 +26,7 @@ def inspect(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
 ) -> dict[str, Any]:
     """Of one run, or of two: then also the first's gain over the second, on the same episodes."""
-    options = on_episodes_of(runs[0], runs, options)
+    options = on_first_runs_episodes(runs, options)
     trials = [
         {trial.dataset.name: trial for trial in reversed(plan_trials(workspace, run, options))}
         for run in runs
@@ -39,36 +40,38 @@ def inspect(
         }
         for run, by_data in zip(runs, trials, strict=True)
     ]
-    gains = [
-        {"data": name, "by_class_size": _by_class_size(ours, hits - _hits(trials[1][name], track))}
-        for name, ours in reversed(trials[0].items())
-        if len(runs) > 1 and name in trials[1] and ours.stream.settings.ways > 1
-        for hits in [_hits(ours, track)]
-    ]
+    gains = []
+    for name, ours in reversed(trials[0].items()):
+        if len(runs) > 1 and name in trials[1] and ours.stream.settings.ways > 1:
+            gain = _hits(predictions_for(ours, track)) - _hits(
+                predictions_for(trials[1][name], track)
+            )
+            gains.append({"data": name, "by_class_size": _curve(_class_sizes(ours), gain)})
     return {"runs": described, "accuracy_gain": gains}
 
 
 def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
-    settings = trial.stream.settings
+    settings, sizes = trial.stream.settings, _class_sizes(trial)
+    predictions = predictions_for(trial, track)
     bin_width = settings.ways * (settings.shots[0] < settings.shots[1]) or 1
-    binned = bin_width * np.rint(_class_sizes(trial).sum(axis=1) / bin_width).astype(int)
+    binned = bin_width * np.rint(sizes.sum(axis=1) / bin_width).astype(int)
     found = {"data": trial.dataset.name, "ood": trial.ood, "approx": trial.approx} | {
         f"{name}_by_task_size": _curve(binned, values)
-        for name, values in predictions_for(trial, track).per_episode().items()
+        for name, values in predictions.per_episode().items()
     }
-    if trial.stream.settings.ways > 1:
-        found["accuracy_by_class_size"] = _by_class_size(trial, _hits(trial, track))
-    return found | (_balancing(trial) if trial.run.settings.recipe.taml else {})
+    if settings.ways > 1:
+        found["accuracy_by_class_size"] = _curve(sizes, _hits(predictions))
+    return found | (_balancing(trial, sizes) if trial.run.settings.recipe.taml else {})
 
 
-def _balancing(trial: Trial) -> dict[str, Any]:
+def _balancing(trial: Trial, sizes: np.ndarray) -> dict[str, Any]:
     """At the posterior's mean."""
     runtime.load_tensorflow()
     from mbtool.experiments.balance_probe import BalanceProbe
 
     probe, stream = BalanceProbe(trial.run), trial.stream
     count = min(trial.episodes, TASKS_AS_DRAWN)
-    drawn, sizes = probe(trial.dataset, stream, count), _class_sizes(replace(trial, episodes=count))
+    drawn = probe(trial.dataset, stream, count)
 
     def decays() -> Iterator[tuple[int, float]]:
         smallest = min(each.count for each in trial.dataset.store.classes_in(stream.split))
@@ -81,7 +84,7 @@ def _balancing(trial: Trial) -> dict[str, Any]:
     return {
         "init_scale_norms": drawn["init_scale_norm"].tolist(),
         "step_decay_by_shots": _curve(*map(np.array, zip(*decays(), strict=True))),
-        "class_weight_by_class_size": _curve(sizes.ravel(), drawn["class_weights"].ravel()),
+        "class_weight_by_class_size": _curve(sizes[:count], drawn["class_weights"]),
     }
 
 
@@ -92,15 +95,11 @@ def _class_sizes(trial: Trial) -> np.ndarray:
     return np.array([np.bincount(episode.support_labels) for episode in episodes])
 
 
-def _hits(trial: Trial, track: Tracker) -> np.ndarray:
+def _hits(predictions: Predictions) -> np.ndarray:
     """[episodes, ways]: the accuracy on each class's queries."""
-    predictions = predictions_for(trial, track)
     assert isinstance(predictions, ClassPredictions)
-    return predictions.correct.reshape(trial.episodes, trial.stream.settings.ways, -1).mean(axis=2)
-
-
-def _by_class_size(trial: Trial, values: np.ndarray) -> Curve:
-    return _curve(_class_sizes(trial).ravel(), values.ravel())
+    episodes, _, ways = predictions.log_probabilities.shape
+    return predictions.correct.reshape(episodes, ways, -1).mean(axis=2)
 
 
 def _curve(sizes: np.ndarray, values: np.ndarray) -> Curve:
