@@ -9,7 +9,9 @@ from mbtool.errors import UsageError
 
 # A NumPy array on the data side, a TensorFlow tensor inside a method.
 Array = Any
+LARGEST_SIZE = 512  # px, of what a network is fed
 Count = Annotated[int, Meta(ge=1)]
+Pixels = Annotated[int, Meta(ge=1, le=LARGEST_SIZE)]
 # Features and the points of regression tasks are vectors, held as images of one pixel.
 Kind = Literal["images", "features", "points"]
 # What a preset is made for. Photos are images that are large, and not drawings.
@@ -61,7 +63,7 @@ class Pretrained:
 
     name: str
     weights: str  # their SHA-256
-    size: int  # px
+    size: Pixels
 
     @property
     def images(self) -> "InputFormat":
@@ -72,7 +74,7 @@ class Pretrained:
 class InputFormat:
     """What a network is fed. Images of any other format are converted to it."""
 
-    size: int
+    size: Pixels
     channels: int
     drawings: bool  # strokes on a plain ground, always shown light on dark
     kind: Kind = "images"

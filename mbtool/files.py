@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and carry a format version."""
 
 import errno
+import glob
 import hashlib
 import io
 import os
@@ -17,6 +18,7 @@ import msgspec
 from mbtool.errors import MbtoolError
 
 FORMAT_VERSION = 1
+MOST_EXPANSION = 2000  # of an array over its file: gzip reaches about 1,000
 
 Document = TypeVar("Document")
 
@@ -33,6 +35,12 @@ def scratch_beside(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)  # never in place of the real error
         else:
             scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_folders(path: Path) -> None:
+    """Those that a killed process left beside `path`. Hold the lock on that."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
@@ -84,8 +92,8 @@ def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
             _check_version(path, file.attrs["format_version"])
-            if name := file.visititems_links(lambda name, link: _leads_out(file, name, link)):
-                raise OSError(f"its entry {name} points at another file")
+            if fault := file.visititems_links(lambda name, link: _fault_of(file, name, link)):
+                raise OSError(fault)
             yield file
     except (OSError, KeyError) as error:
         raise damaged(path, error, remedy) from error
@@ -105,13 +113,15 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _leads_out(file: h5py.File, name: str, link: object) -> str | None:
-    if not isinstance(link, h5py.HardLink):
-        return name
-    entry = file[name]
-    return (
-        name if isinstance(entry, h5py.Dataset) and (entry.external or entry.is_virtual) else None
-    )
+def _fault_of(file: h5py.File, name: str, link: object) -> str | None:
+    """Reading an entry must neither leave the file, nor take far more memory than the file."""
+    entry = file[name] if isinstance(link, h5py.HardLink) else None
+    is_array = isinstance(entry, h5py.Dataset)
+    if entry is None or (is_array and (entry.external or entry.is_virtual)):
+        return f"its entry {name} points at another file"
+    if is_array and entry.nbytes > MOST_EXPANSION * file.id.get_filesize():
+        return f"its entry {name} is far larger than the file"
+    return None
 
 
 def _check_version(path: Path, version: int) -> None:

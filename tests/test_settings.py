@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbtool.cli.train import parse_duration
+from mbtool.cli.options import parse_duration
 from mbtool.episode import parse_shots
 from mbtool.errors import UsageError
 from mbtool.methods import METHODS, preset_for

@@ -6,24 +6,18 @@ import pytest
 import tensorflow as tf
 
 from mbtool.runs.run import History, Validation, open_run
-from mbtool.training.loop import Trainer
 from mbtool.training.step import PhaseStep
-from tests.tiny import QUICK_TRAINING, SEED, mbtool, stored_arrays, tiny_episode, tiny_method
-
-PLAIN_TASKS = ["--set", "training.shifted_tasks=false", "--set", "warm_start.jitter=0"]
-PROTONET = ["train", "protonet", *QUICK_TRAINING, *PLAIN_TASKS]
-
-
-def signal_after(monkeypatch, step, number):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    status = Trainer._status
-
-    def interrupting(self, *arguments):
-        if self.history.step == step:
-            signal.raise_signal(number)
-        return status(self, *arguments)
-
-    monkeypatch.setattr(Trainer, "_status", interrupting)
+from tests.tiny import (
+    PLAIN_TASKS,
+    PROTONET,
+    QUICK_TRAINING,
+    SEED,
+    mbtool,
+    signal_after,
+    stored_arrays,
+    tiny_episode,
+    tiny_method,
+)
 
 
 def test_a_resumed_run_ends_like_an_unbroken_one(workspace, monkeypatch):

@@ -1,5 +1,7 @@
 """Methods, episodes and command lines small enough for a test."""
 
+import signal
+
 import h5py
 import keras
 import numpy as np
@@ -10,6 +12,7 @@ from mbtool.cli import main
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
 from mbtool.methods import build_method, preset_for
 from mbtool.settings.overrides import flatten, override
+from mbtool.training.loop import Trainer
 
 INPUTS = InputFormat(size=8, channels=1, drawings=True, training_classes=3)
 EPISODES = EpisodeSettings(ways=3, shots=(1, 4), queries=2)
@@ -24,6 +27,20 @@ QUICK_TRAINING = [
     *("--set", "training.validation_episodes=3"),
     *("--set", "training.validations_per_phase=2"),
 ]
+PLAIN_TASKS = ["--set", "training.shifted_tasks=false", "--set", "warm_start.jitter=0"]
+PROTONET = ["train", "protonet", *QUICK_TRAINING, *PLAIN_TASKS]
+
+
+def signal_after(monkeypatch, step, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    status = Trainer._status
+
+    def interrupting(self, *arguments):
+        if self.history.step == step:
+            signal.raise_signal(number)
+        return status(self, *arguments)
+
+    monkeypatch.setattr(Trainer, "_status", interrupting)
 
 
 def tiny_method(name, preset, changes=None, kind="images"):

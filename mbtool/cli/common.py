@@ -1,5 +1,6 @@
 """What every command shares: the workspace, messages on stderr, and exit codes."""
 
+import io
 import logging
 import signal
 import sys
@@ -65,6 +66,8 @@ class Command(click.Command):
         from mbtool.report.console import show_messages
         from mbtool.workspace import Workspace
 
+        if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe could not take all names
+            sys.stdout.reconfigure(encoding="utf-8")
         runtime.configure()
         runtime.spare_the_collector()
         show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
@@ -88,6 +91,12 @@ def _explained(error: Exception) -> MbtoolError:
         return error
     if isinstance(error, OSError):
         return MbtoolError(f"{error}.", "Check the path, its permissions and the free disk space.")
+    # By name, so as not to load TensorFlow.
+    if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+        return MbtoolError(
+            "The memory ran out.",
+            "Lower --ways, --shots, --queries or --samples, or use a smaller network or images.",
+        )
     return MbtoolError(
         f"Unexpected {type(error).__name__}: {str(error)[-500:]}",
         "Run again with --debug, and report what it prints.",

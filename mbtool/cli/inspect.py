@@ -38,8 +38,8 @@ def command(
     from mbtool.cli.scoring import pick_runs, scoring_options_from
     from mbtool.experiments.inspection import inspect
     from mbtool.report import console, figures, sheets
-    from mbtool.report.comparisons import inspection_sheets
     from mbtool.report.inspection_figures import inspection_figures
+    from mbtool.report.inspection_tables import inspection_sheets
     from mbtool.report.progress import track
 
     runs = pick_runs(workspace, [run] if run else [])

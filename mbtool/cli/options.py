@@ -1,12 +1,15 @@
 """Options that several commands take."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mbtool.cli.common import combined
+from mbtool.errors import UsageError
 
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
 
 episode_options = combined(
@@ -114,3 +117,17 @@ def take_episode_changes(flags: dict[str, Any]) -> dict[str, Any]:
         key: value for key in ("ways", "shots", "queries") if (value := flags.pop(key)) is not None
     }
     return given | (shots_settings(given["shots"]) if "shots" in given else {})
+
+
+def seconds_given(time: str | None, steps: int | None) -> float | None:
+    if steps and time:
+        raise UsageError("--steps and --time both set the budget.", "Give one of them.")
+    return None if time is None else parse_duration(time)
+
+
+def parse_duration(text: str) -> float:
+    part = r"(\d+(?:\.\d+)?)([smh])"
+    seconds = sum(float(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text))
+    if not seconds or not re.fullmatch(f"({part})+", text):
+        raise UsageError(f"'{text}' is not a length of time.", "Write 90s, 10m or 1h30m.")
+    return seconds

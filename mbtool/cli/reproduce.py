@@ -8,9 +8,7 @@ import click
 
 from mbtool.cli import styles
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import COUNT
-from mbtool.cli.train import parse_duration
-from mbtool.errors import UsageError
+from mbtool.cli.options import COUNT, seconds_given
 
 if TYPE_CHECKING:
     from mbtool.runs.run import Run
@@ -51,9 +49,9 @@ def command(
             return train(workspace, options, observe)
 
     style, experiment = styles.take_style(flags), load_experiment(name)
-    if time and flags["steps"]:
-        raise UsageError("--steps and --time both set the budget.", "Give one of them.")
-    seconds = None if flags["steps"] else parse_duration(time or experiment.time)
+    if time is None and not flags["steps"]:
+        time = experiment.time
+    seconds = seconds_given(time, flags["steps"])
     flags["episodes"] = flags["episodes"] or experiment.episodes
     budget = Budget(seconds, **flags)
     done = reproduce(workspace, experiment, budget, train_in_view, track)

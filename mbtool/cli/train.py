@@ -1,19 +1,22 @@
 """mbtool train"""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import COUNT, episode_options, json_option, take_episode_changes
+from mbtool.cli.options import (
+    COUNT,
+    episode_options,
+    json_option,
+    seconds_given,
+    take_episode_changes,
+)
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
-
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 
 
 @click.command("train", cls=Command)
@@ -57,15 +60,13 @@ def command(
     from mbtool.settings.overrides import parse_assignment, read_config
     from mbtool.training.launch import TrainOptions, train
 
-    if steps and time:
-        raise UsageError("--steps and --time both set the budget.", "Give one of them.")
+    seconds = seconds_given(time, steps)
     if flags["resume"] and flags["force"]:
         raise UsageError("--resume keeps a run, and --force replaces it.", "Give one of them.")
     overrides = (read_config(config) if config else {}) | dict(map(parse_assignment, assignments))
     if steps:
         overrides["training.steps"] = steps
     changes = take_episode_changes(flags)
-    seconds = None if time is None else parse_duration(time)
     options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
     with training_progress() as observe:
         run = train(workspace, options, observe)
@@ -73,11 +74,3 @@ def command(
         console.print_json({"run": run.name, "path": str(run.folder)})
     elif run:
         click.echo(run.name)
-
-
-def parse_duration(text: str) -> float:
-    part = r"(\d+(?:\.\d+)?)([smh])"
-    seconds = sum(float(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text))
-    if not seconds or not re.fullmatch(f"({part})+", text):
-        raise UsageError(f"'{text}' is not a length of time.", "Write 90s, 10m or 1h30m.")
-    return seconds

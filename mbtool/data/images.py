@@ -46,7 +46,9 @@ def upright(source: AnyImage) -> Image.Image:
 
 
 def decode(content: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(content))
+    """An image of a published data set, as it is."""
+    with warnings.catch_warnings(action="ignore"):
+        image = _within_limit(Image.open(io.BytesIO(content)))
     image.load()
     return image
 
@@ -66,10 +68,14 @@ def _open(path: Path) -> Image.Image:
     if path.exists() and not path.is_file():  # opening a pipe would wait for ever
         raise ValueError("not a regular file")
     with Image.open(path, formats=FORMATS) as image:
-        if image.width * image.height > MOST_PIXELS:
-            raise ValueError(f"larger than {MOST_PIXELS // 10**6} megapixels")
-        image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+        _within_limit(image).draft(None, (WORKING_SIDE, WORKING_SIDE))
         return ImageOps.exif_transpose(image)
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MOST_PIXELS:
+        raise ValueError(f"larger than {MOST_PIXELS // 10**6} megapixels")
+    return image
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

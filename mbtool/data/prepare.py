@@ -20,7 +20,14 @@ from mbtool.data.sources.source import LabelledImages, Source, all_for_testing
 from mbtool.data.store import SPLITS, write_store
 from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import digest, file_digest, replace_folder, scratch_beside, write_json
+from mbtool.files import (
+    digest,
+    file_digest,
+    remove_scratch_folders,
+    replace_folder,
+    scratch_beside,
+    write_json,
+)
 from mbtool.workspace import Workspace
 
 EPISODES_PREPARED = 1000  # per split; commands that need more write them
@@ -92,6 +99,7 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
     source_digest = digest([file_digest(path) for path in files]) if files else source.digest
 
     with workspace.lock(f"data-{target.name}"):
+        remove_scratch_folders(target)
         existing = Dataset(target) if target.exists() and not options.force else None
         if existing:
             _refuse_other_options(existing, source, options)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,8 @@ def read_episodes(
 
 def write_shards(dataset: Dataset, stream: Stream, episodes: int, with_images: bool) -> None:
     for number in _shards_between(0, episodes):
-        _write_shard(dataset, stream, number, with_images)
+        path = shard_path(dataset, stream, number)
+        _write_shard(path, _drawn(dataset, stream, number), dataset, with_images)
 
 
 def shard_path(dataset: Dataset, stream: Stream, number: int) -> Path:
@@ -65,7 +67,10 @@ def _read_shard(dataset: Dataset, stream: Stream, number: int) -> list[EpisodeIn
         if episodes := _parse_whole(path):
             return episodes
         log.warning("%s is damaged; writing it again.", path)
-    return _write_shard(dataset, stream, number, with_images=False)
+    episodes = _drawn(dataset, stream, number)
+    with suppress(OSError):  # they are the same when drawn again, so the data may be read-only
+        _write_shard(path, episodes, dataset, with_images=False)
+    return episodes
 
 
 def _parse_whole(path: Path) -> list[EpisodeIndices] | None:
@@ -83,20 +88,22 @@ def _parse(record: bytes) -> EpisodeIndices:
     )
 
 
-def _write_shard(
-    dataset: Dataset, stream: Stream, number: int, with_images: bool
-) -> list[EpisodeIndices]:
+def _drawn(dataset: Dataset, stream: Stream, number: int) -> list[EpisodeIndices]:
     dataset.check(stream)
     classes = dataset.store.classes_in(stream.split)
     indices = range(number * EPISODES_PER_SHARD, (number + 1) * EPISODES_PER_SHARD)
-    episodes = [sample_episode(classes, stream, index) for index in indices]
-    with (
-        atomic_file(shard_path(dataset, stream, number)) as draft,
-        tf.io.TFRecordWriter(str(draft)) as writer,
-    ):
-        for episode in episodes:
-            writer.write(_serialise(episode, dataset, with_images))
-    return episodes
+    return [sample_episode(classes, stream, index) for index in indices]
+
+
+def _write_shard(
+    path: Path, episodes: list[EpisodeIndices], dataset: Dataset, with_images: bool
+) -> None:
+    try:
+        with atomic_file(path) as draft, tf.io.TFRecordWriter(str(draft)) as writer:
+            for episode in episodes:
+                writer.write(_serialise(episode, dataset, with_images))
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from error
 
 
 def _serialise(episode: EpisodeIndices, dataset: Dataset, with_images: bool) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from mbtool import runtime
 from mbtool.data.embedding_cache import CachedEncoder
 from mbtool.episode import Pretrained
-from mbtool.evaluation.lone_image import never_alone
+from mbtool.evaluation.lone_image import results_for
 from mbtool.files import digest
 from mbtool.nets.hub import weights_folder
 from mbtool.workspace import Workspace
@@ -35,4 +35,4 @@ class Encoding:
         return PretrainedEncoder(folder, self.encoder.size)
 
     def _encode(self, pixels: np.ndarray) -> np.ndarray:
-        return np.asarray(self.network.encode(never_alone(pixels)))[: len(pixels)]
+        return results_for(self.network.encode, pixels)

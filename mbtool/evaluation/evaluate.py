@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from mbtool import __version__
-from mbtool.data.sampler import sample_episode
 from mbtool.errors import UsageError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
@@ -90,8 +89,7 @@ def _recall(trial: Trial, predictions: Predictions) -> dict[str, float | None] |
     if not (trial.dataset.info.uneven and isinstance(predictions, ClassPredictions)):
         return None
     classes = trial.dataset.store.classes_in(trial.stream.split)
-    episodes = (sample_episode(classes, trial.stream, index) for index in range(trial.episodes))
-    rows = np.stack([episode.query_indices for episode in episodes])
+    rows = np.stack([episode.query_indices for episode in trial.drawn()])
     numbers = trial.dataset.store.class_numbers(rows, trial.stream.split)
     asked = {each.name: numbers == number for number, each in enumerate(classes)}
     return {

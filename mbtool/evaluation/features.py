@@ -14,7 +14,7 @@ from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import UsageError, unknown_name
 from mbtool.evaluation.encoding import Encoding
-from mbtool.evaluation.lone_image import never_alone
+from mbtool.evaluation.lone_image import results_for
 from mbtool.evaluation.plan import check_trained, own_data
 from mbtool.evaluation.stored import Tracker
 from mbtool.files import digest, file_digest
@@ -129,7 +129,7 @@ def _embedder(run: Run, training_data: Dataset, images: Dataset) -> Embed:
     posterior = method.adapt(support, tf.constant(seed_for(0, 0)), samples=0)
 
     def embed(rows: np.ndarray) -> np.ndarray:
-        batch = tf.constant(never_alone(images.inputs(rows, inputs)))
-        return np.asarray(method.embed(posterior, batch))[: len(rows)]
+        batch = images.inputs(rows, inputs)
+        return results_for(lambda each: method.embed(posterior, tf.constant(each)), batch)
 
     return embed

@@ -10,7 +10,7 @@ from typing import Any
 from mbtool.data.dataset import Dataset, EncodedDataset, open_dataset
 from mbtool.data.intake import some_of
 from mbtool.data.prepare import prepared
-from mbtool.data.sampler import Stream
+from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.data.sources.sine_line import SINE_LINE
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.evaluation.encoding import Encoding
@@ -48,6 +48,10 @@ class Trial:
     episodes: int
     samples: int  # 0 for the naive approximation
 
+    def drawn(self) -> list[EpisodeIndices]:
+        classes = self.dataset.store.classes_in(self.stream.split)
+        return [sample_episode(classes, self.stream, index) for index in range(self.episodes)]
+
     @property
     def approx(self) -> str:
         return "mc" if self.samples else "naive"
@@ -80,6 +84,14 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
         if own and dataset.folder != own[0].folder and inputs.kind != "points":
             _warn_of_shared_classes(own[0], dataset, stream.split)
         trials += [Trial(run, dataset, stream, options.episodes, each) for each in sample_counts]
+    return trials
+
+
+def main_trials(workspace: Workspace, run: Run, options: EvalOptions) -> dict[str, Trial]:
+    """By data set: the MC trial, where there is a naive one too."""
+    trials: dict[str, Trial] = {}
+    for trial in plan_trials(workspace, run, options):
+        trials.setdefault(trial.dataset.name, trial)
     return trials
 
 

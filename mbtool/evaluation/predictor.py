@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +10,7 @@ import tensorflow_probability as tfp
 
 from mbtool.data.embedding_cache import Encode
 from mbtool.episode import Episode, InputFormat
-from mbtool.evaluation.lone_image import never_alone
+from mbtool.evaluation.lone_image import results_for
 from mbtool.methods.contract import Method
 from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.metrics.predictions import Predictions
@@ -55,7 +56,7 @@ def settled_part(method: Method) -> tuple[Encode, Method] | None:
     def features(pixels: tf.Tensor) -> tf.Tensor:
         return net.fit(method.variables.read(), tf.cast(pixels, tf.float32) / 255)[0]
 
-    return lambda pixels: features(never_alone(pixels)).numpy()[: len(pixels)], head
+    return partial(results_for, features), head
 
 
 def _classes(predictive: tfp.distributions.Distribution, labels: tf.Tensor) -> dict[str, tf.Tensor]:

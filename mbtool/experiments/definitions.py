@@ -13,6 +13,7 @@ from mbtool.settings.overrides import flatten, read_toml
 
 TABLES = Path(__file__).with_name("tables")
 
+Cell = tuple[str, str]  # the labels of its row and column
 Score = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error", "coverage90"]
 
 
@@ -25,9 +26,8 @@ class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
     ways: Count | None = None
     shots: str | None = None  # in training
     queries: Count | None = None
-    set: dict[
-        str, Any
-    ] = {}  # changes to the recipe; in a file or column, where the method has them
+    # Changes to the recipe; in a file or column, where the method has them.
+    set: dict[str, Any] = {}
     approx: Literal["mc", "naive"] | None = None
 
 
@@ -74,6 +74,8 @@ class Experiment(Setting):
         named_columns += [name for row in self.rows for name in row.published]
         if unknown := {*named_rows} - {*rows} | {*named_columns} - {*columns}:
             raise ValueError(f"no row or column has the label '{min(unknown)}'")
+        if self.claims and len(rows) < 2:
+            raise ValueError("a claim needs a second row to be set against")
         if not all(self.cell(row, column).data for row in self.rows for column in self.columns):
             raise ValueError("`data` is not given for every row and column")
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
-from mbtool.data.sampler import sample_episode
-from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
+from mbtool.evaluation.plan import EvalOptions, Trial, main_trials
 from mbtool.evaluation.stored import Tracker, predictions_for
 from mbtool.experiments.comparison import on_first_runs_episodes
 from mbtool.metrics.classification import ClassPredictions
@@ -27,21 +26,18 @@ def inspect(
 ) -> dict[str, Any]:
     """Of one run, or of two: then also the first's gain over the second, on the same episodes."""
     options = on_first_runs_episodes(runs, options)
-    trials = [
-        {trial.dataset.name: trial for trial in reversed(plan_trials(workspace, run, options))}
-        for run in runs
-    ]  # MC, where there is both
+    trials = [main_trials(workspace, run, options) for run in runs]
     described = [
         {
             "run": run.name,
             "method": run.settings.method,
             "learning_curve": [asdict(each) for each in run.history().validations],
-            "data": [_of_trial(trial, track) for trial in reversed(by_data.values())],
+            "data": [_of_trial(trial, track) for trial in by_data.values()],
         }
         for run, by_data in zip(runs, trials, strict=True)
     ]
     gains = []
-    for name, ours in reversed(trials[0].items()):
+    for name, ours in trials[0].items():
         if len(runs) > 1 and name in trials[1] and ours.stream.settings.ways > 1:
             gain = _hits(predictions_for(ours, track)) - _hits(
                 predictions_for(trials[1][name], track)
@@ -90,9 +86,7 @@ def _balancing(trial: Trial, sizes: np.ndarray) -> dict[str, Any]:
 
 def _class_sizes(trial: Trial) -> np.ndarray:
     """[episodes, ways]"""
-    classes = trial.dataset.store.classes_in(trial.stream.split)
-    episodes = (sample_episode(classes, trial.stream, index) for index in range(trial.episodes))
-    return np.array([np.bincount(episode.support_labels) for episode in episodes])
+    return np.array([np.bincount(episode.support_labels) for episode in trial.drawn()])
 
 
 def _hits(predictions: Predictions) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Train and score every cell of an experiment, skipping what is done."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -14,17 +15,17 @@ from mbtool.evaluation.evaluate import evaluate
 from mbtool.evaluation.features import prepare_features
 from mbtool.evaluation.plan import EvalOptions
 from mbtool.evaluation.stored import Tracker
-from mbtool.experiments.definitions import Claim, Column, Experiment, Row, episode_changes
+from mbtool.experiments.claims import judged
+from mbtool.experiments.definitions import Cell, Column, Experiment, Row, episode_changes
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
-from mbtool.metrics.pooling import difference, pooled
-from mbtool.metrics.results import Evaluation, Result, TaskCurves
+from mbtool.metrics.pooling import pooled
+from mbtool.metrics.results import Evaluation, TaskCurves
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import flatten
 from mbtool.training.launch import TrainOptions, resolve
 from mbtool.workspace import Workspace, name_from
 
-Cell = tuple[str, str]  # the labels of its row and column
 Train = Callable[[TrainOptions], Run | None]
 
 
@@ -47,55 +48,74 @@ class Reproduction:
 def reproduce(
     workspace: Workspace, experiment: Experiment, budget: Budget, train: Train, track: Tracker
 ) -> Reproduction:
-    cells = [(row, column) for column in experiment.columns for row in experiment.rows]
     experiment.check_names()
     # Data and settings first, so that no mistake waits hours to be found.
-    plans = [_plan(workspace, experiment, *cell, budget, track) for cell in cells]
-    results: dict[Cell, list[Result]] = {}
-    runs: dict[Cell, list[Run]] = {}
+    plans = {
+        (row.label, column.label): _plan(workspace, experiment, row, column, budget, track)
+        for column in experiment.columns
+        for row in experiment.rows
+    }
+    evaluations: dict[Cell, list[Evaluation]] = defaultdict(list)
+    runs: dict[Cell, list[Run]] = defaultdict(list)
     for seed in range(budget.seeds):
-        for (row, column), (training, scoring) in zip(cells, plans, strict=True):
+        for cell, (training, scoring) in plans.items():
             run = train(replace(training, name=f"{training.name}-seed{seed}", seed=seed))
             if not run:
                 raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
-            evaluation = evaluate(workspace, [run], scoring, track)
-            results.setdefault((row.label, column.label), []).append(evaluation.results[0])
-            runs.setdefault((row.label, column.label), []).append(run)
-    document = {
+            runs[cell].append(run)
+            evaluations[cell].append(evaluate(workspace, [run], scoring, track))
+    first_column = [cell for cell in plans if cell[1] == experiment.columns[0].label]
+    by_row_label = [Run(runs[cell][0].folder, cell[0]) for cell in first_column]
+    _, scoring = plans[first_column[0]]
+    return Reproduction(
+        _document(experiment, budget, runs, evaluations),
+        _relabelled({cell: first for cell, (first, *_) in evaluations.items()}),
+        task_curves(workspace, by_row_label, replace(scoring, approx="both")),
+    )
+
+
+def _document(
+    experiment: Experiment,
+    budget: Budget,
+    runs: dict[Cell, list[Run]],
+    evaluations: dict[Cell, list[Evaluation]],
+) -> dict[str, Any]:
+    results = {cell: [e.results[0] for e in each] for cell, each in evaluations.items()}
+    published = {row.label: row.published for row in experiment.rows}
+    warm_starts = [first.settings.recipe.warm_start for first, *_ in runs.values()]
+    fixed_steps = {each.steps if each else 0 for each in warm_starts}
+    is_regression = next(iter(evaluations.values()))[0].is_regression
+    return {
         "title": experiment.title,
         "notes": experiment.notes,
-        "scores": experiment.scores or ["nll" if evaluation.is_regression else "accuracy"],
+        "scores": experiment.scores or ["nll" if is_regression else "accuracy"],
         **vars(budget),
+        "warm_start_steps": fixed_steps.pop() if len(fixed_steps) == 1 else 0,
         "cells": [
             {
-                "row": row.label,
-                "column": column.label,
-                "runs": [each.setup.run for each in results[row.label, column.label]],
-                "train_seconds": fmean(
-                    run.history().seconds for run in runs[row.label, column.label]
-                ),
-                "published": row.published.get(column.label),
-                **pooled(results[row.label, column.label]),
+                "row": row,
+                "column": column,
+                "runs": [run.name for run in its_runs],
+                "train_seconds": fmean(run.history().seconds for run in its_runs),
+                "published": published[row].get(column),
+                **pooled(results[row, column]),
             }
-            for row, column in cells
+            for (row, column), its_runs in runs.items()
         ],
-        "claims": [each for claim in experiment.claims for each in _judged(claim, results)],
+        "claims": [each for claim in experiment.claims for each in judged(claim, results)],
         "results": [result.as_json() for each in results.values() for result in each],
     }
-    labelled = [
-        replace(first, setup=replace(first.setup, run=row, data=column))
-        for (row, column), (first, *_) in results.items()
-    ]
-    first_column = [
-        Run(runs[row.label, experiment.columns[0].label][0].folder, row.label)
-        for row in experiment.rows
-    ]
-    curves = task_curves(workspace, first_column, replace(plans[0][1], approx="both"))
-    references = [
-        replace(each, setup=replace(each.setup, data=column.label))
-        for each in evaluation.references
-    ]
-    return Reproduction(document, Evaluation(labelled, references), curves)
+
+
+def _relabelled(evaluations: dict[Cell, Evaluation]) -> Evaluation:
+    """As one, in which rows name the runs and columns the data."""
+    results, references = [], {}
+    for (row, column), evaluation in evaluations.items():
+        first = evaluation.results[0]
+        results.append(replace(first, setup=replace(first.setup, run=row, data=column)))
+        for each in evaluation.references:
+            references[column] = replace(each, setup=replace(each.setup, data=column))
+    return Evaluation(results, list(references.values()))
 
 
 def _plan(
@@ -143,29 +163,3 @@ def _plan(
         own_data=not column.ood,
     )
     return replace(training, name=name), scoring
-
-
-def _judged(claim: Claim, results: dict[Cell, list[Result]]) -> Iterator[dict[str, Any]]:
-    """In each column, by the lead over each rival. A lead inside its interval is unclear."""
-    rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*results, strict=True))
-    sign = 1 if claim.score == "accuracy" else -1
-    for column in claim.columns or columns:
-        leads = {}
-        for rival in claim.beats or [row for row in rows if row != claim.row]:
-            lead, half_width = _lead(
-                results[claim.row, column], results[rival, column], claim.score
-            )
-            leads[rival] = (sign * lead, half_width)
-        clear = [lead for lead, width in leads.values() if width is not None and abs(lead) > width]
-        held = len(clear) == len(leads) and min(clear) > 0
-        verdict = "held" if held else "failed" if min(clear, default=0) < 0 else "unclear"
-        yield {"text": claim.text, "column": column, "verdict": verdict, "leads": leads}
-
-
-def _lead(ours: list[Result], theirs: list[Result], score: str) -> tuple[float, float | None]:
-    """With the wider of its intervals. A calibration error has one only over seeds."""
-    scores = difference(ours, theirs)
-    widths = [
-        w for key in ("ci95", "seeds_ci95") if (w := scores.get(f"{score}_{key}")) is not None
-    ]
-    return scores.get(score) or 0.0, max(widths, default=None)

@@ -1,19 +1,17 @@
 """Amortized Bayesian meta-learning (Ravi and Beatson 2019)."""
 
 import math
-from functools import partial
 
 import tensorflow as tf
 
 from mbtool.episode import Episode, Examples
-from mbtool.methods.adaptive import AdaptiveMethod, as_posterior
+from mbtool.methods.adaptive import AdaptiveMethod
 from mbtool.methods.contract import Losses, Posterior
 from mbtool.methods.distortions import joined
 from mbtool.methods.gaussians import Gaussians
 from mbtool.nets import classes
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
-from mbtool.nets.weights import Weights
 
 PRECISION_SHAPE, PRECISION_RATE = 2.0, 0.2  # of the Gamma hyperprior
 
@@ -46,21 +44,17 @@ class Abml(AdaptiveMethod):
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         random = Randomness(seed)
         task, _, q = self.fit(support, random, samples and self.settings.inner_samples)
-        return self._sampled(task, q.at(q.noise(random, samples)))
+        return self.sampled_estimate(q.at(q.noise(random, samples)), task)
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """The same free energy on support and queries together, and the hyperprior."""
         random, settings, both = Randomness(seed), self.settings, joined(*episode)
         task, prior, q = self.fit(episode.support, random, settings.inner_samples)
-        posterior = self._sampled(task, q.at(q.noise(random, settings.outer_samples)))
+        posterior = self.sampled_estimate(q.at(q.noise(random, settings.outer_samples)), task)
         nll = tf.reduce_sum(self.sample_nlls(posterior, both)) / settings.outer_samples
         kl, examples = q.kl(prior), classes.count(both.targets)
         loss = nll + settings.kl_weight * kl + settings.hyperprior_weight * _hyperprior(prior)
         return Losses({"loss": loss / examples}, {"nll": nll / examples, "kl": kl})
-
-    def _sampled(self, task: Task, draws: Weights) -> Posterior:
-        finish = partial(self.learner.finish, task=task)
-        return as_posterior(task, self.learner.over_samples(finish, draws))
 
 
 def _hyperprior(prior: Gaussians) -> tf.Tensor:

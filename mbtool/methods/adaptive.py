@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import keras
 import numpy as np
@@ -112,6 +113,11 @@ class AdaptiveMethod(Method):
         """The posterior of a method that does not sample."""
         finished = self.learner.finish(adapted, task)
         return as_posterior(task, {name: value[None] for name, value in finished.items()})
+
+    def sampled_estimate(self, draws: Weights, task: Task) -> Posterior:
+        """The posterior of adapted weights whose first axis is the samples."""
+        finish = partial(self.learner.finish, task=task)
+        return as_posterior(task, self.learner.over_samples(finish, draws))
 
     def _meta_training(self) -> Phase:
         training = self.recipe.training

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Episode, Examples
-from mbtool.methods.adaptive import AdaptiveMethod, as_posterior, predictive_nll
+from mbtool.methods.adaptive import AdaptiveMethod, predictive_nll
 from mbtool.methods.contract import Group, Losses, Posterior
 from mbtool.methods.implicit import Discriminator, Generator, copies
 from mbtool.methods.inner_loop import descend
@@ -124,13 +124,10 @@ class Simba(AdaptiveMethod):
         }
 
     def _posterior(self, task: Task, fitted: Fitted, generated: tf.Tensor) -> Posterior:
-        sampled = self.learner.over_samples(
-            lambda each: self.learner.finish(each, task),
-            self.generator.learner_weights(task.initial, generated),
-        )
+        draws = self.generator.learner_weights(task.initial, generated)
         # A KL is never negative, though its estimate can be.
         kl = tf.nn.relu(self.discriminator.kl(fitted.discriminator, generated))
-        return as_posterior(task, sampled) | {"kl": kl}
+        return self.sampled_estimate(draws, task) | {"kl": kl}
 
     def _rows(self, task: Task) -> tf.Tensor | int:
         return ways_of(task.support.targets) if self.learner.class_by_class else 1

@@ -40,6 +40,12 @@ def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
     return scores
 
 
+def wider_half_width(scores: Scores, name: str) -> float | None:
+    """Of a difference's two intervals. A calibration error has one only over seeds."""
+    widths = (scores.get(f"{name}_{kind}") for kind in ("ci95", "seeds_ci95"))
+    return max((width for width in widths if width is not None), default=None)
+
+
 def _per_episode(results: Sequence[Result]) -> dict[str, np.ndarray]:
     """[seeds, episodes]"""
     each = [result.predictions.per_episode() for result in results]

@@ -1,5 +1,6 @@
 """Trainable variables by name. Networks take their values as an argument, adapted or not."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -7,7 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from mbtool.errors import UsageError
+
 Weights = dict[str, tf.Tensor]
+MOST_WEIGHTS = 500_000_000
 
 
 class Variables:
@@ -17,9 +21,11 @@ class Variables:
         self._held: Weights | None = None
 
     def add(self, name: str, value: tf.Tensor | np.ndarray | float) -> None:
+        self._check_room(np.size(value))
         self.by_name[name] = keras.Variable(np.asarray(value), dtype=keras.config.floatx())
 
     def add_kernel(self, name: str, shape: Sequence[int], gain: float = 1.0) -> None:
+        self._check_room(math.prod(shape))
         initialiser = keras.initializers.VarianceScaling(gain**2, seed=self._seeds)
         self.add(name, initialiser(shape))
 
@@ -47,6 +53,13 @@ class Variables:
         if self._held is not None:
             return dict(self._held)
         return {name: tf.convert_to_tensor(each.value) for name, each in self.by_name.items()}
+
+    def _check_room(self, more: int) -> None:
+        if more + sum(math.prod(each.shape) for each in self.by_name.values()) > MOST_WEIGHTS:
+            raise UsageError(
+                f"These settings ask for more than {MOST_WEIGHTS:,} weights.",
+                "Use fewer or narrower layers.",
+            )
 
 
 def dense(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:

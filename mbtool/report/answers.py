@@ -15,9 +15,9 @@ from rich.console import Group
 from rich.table import Table
 
 from mbtool.metrics.answers import Prediction, Skipped, SupportReport
-from mbtool.report.console import printable, write_report
+from mbtool.report.console import write_report
 from mbtool.report.sheets import FORMULA
-from mbtool.report.tables import plain_table
+from mbtool.report.tables import TextTable
 
 ROWS_PER_TABLE = 500
 
@@ -98,10 +98,10 @@ def write_table(
 ) -> None:
     write_report(Group(_support_table(report), *_support_notes(report)), file)
     while rows := list(itertools.islice(predictions, ROWS_PER_TABLE)):
-        table = plain_table(["image", "label", "prediction set"], ["confidence", "unknown"])
+        table = TextTable(["image", "label", "prediction set"], ["confidence", "unknown"])
         for each in rows:
-            texts = map(printable, (each.path, each.label, ", ".join(each.set)))
-            table.add_row(*texts, f"{each.confidence:.2f}", f"{each.unknown:.2f}")
+            texts = each.path, each.label, ", ".join(each.set)
+            table.add_texts(*texts, f"{each.confidence:.2f}", f"{each.unknown:.2f}")
         write_report(Group("", table), file)
     write_report(Group("", *answer_notes(report, tally)), file)
 
@@ -118,10 +118,10 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
 
 
 def _support_table(report: SupportReport) -> Table:
-    table = plain_table(["class"], ["images", "leave-one-out accuracy", "suspects"])
+    table = TextTable(["class"], ["images", "leave-one-out accuracy", "suspects"])
     for name, each in report.classes.items():
         accuracy = "-" if each.loo_accuracy is None else f"{each.loo_accuracy:.0%}"
-        table.add_row(printable(name), str(each.count), accuracy, str(len(each.suspect_paths)))
+        table.add_texts(name, str(each.count), accuracy, str(len(each.suspect_paths)))
     return table
 
 

@@ -1,21 +1,10 @@
-"""The tables of `compare`, `reproduce` and `inspect`."""
+"""The tables of `compare` and `reproduce`."""
 
-from collections.abc import Iterator, Mapping
-from datetime import timedelta
-from typing import Any
-
+from mbtool.metrics.pooling import wider_half_width
 from mbtool.metrics.results import Comparison
 from mbtool.report.results_table import COLUMNS, score_cell
-from mbtool.report.sheets import Sheet
-
-Record = Mapping[str, Any]
-CURVES = {
-    "accuracy_by_class_size": ("Accuracy by the class's images", "images of the class"),
-    "accuracy_by_task_size": ("Accuracy by the task's size", "support examples"),
-    "mse_by_task_size": ("MSE by the task's size", "support examples"),
-    "step_decay_by_shots": ("Step decay f(gamma) by shots", "shots"),
-    "class_weight_by_class_size": ("Class weight g(omega) by its images", "images of the class"),
-}
+from mbtool.report.sheets import Record, Sheet
+from mbtool.report.tables import duration
 
 
 def comparison_sheets(comparison: Comparison) -> list[Sheet]:
@@ -26,7 +15,7 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
         [
             *(group["data"], group["group"], group["method"]),
             group["preset"] + ", transductive" * group["transductive"],
-            *(group["approx"], str(group["n_seeds"]), _time(group["train_seconds"])),
+            *(group["approx"], str(group["n_seeds"]), duration(group["train_seconds"])),
             *(_pooled_cell(group, key, group["n_seeds"]) for key in keys),
             *[_percent(group["published_accuracy"], 100)] * shows_paper,
         ]
@@ -78,53 +67,33 @@ def reproduction_sheets(document: Record) -> list[Sheet]:
         [
             row,
             *(text for column in columns for text in numbers(cells[row, column])),
-            _time(max(cells[row, column]["train_seconds"] for column in columns)),
+            duration(max(cells[row, column]["train_seconds"] for column in columns)),
         ]
         for row in rows
     ]
-    budget = f"{document['steps']} steps" if document["steps"] else _time(document["seconds"])
-    over = f"{seeds} seeds" if seeds > 1 else "episodes, for one seed"
-    notes = [
-        f"Each run was given {budget}. {document['episodes']} {document['split']} episodes; "
-        f"± is a 95% interval over {over}.",
-        *document["notes"],
-        *_reduced(document["results"]),
-    ]
     header = [text for column in columns for text in headers(column)]
+    notes = [_method_note(document), *document["notes"], *_reduced(document["results"])]
     sheets = [Sheet(document["title"], [""], [*header, "training"], body, notes)]
-    if claims := [[each["text"], each["column"], each["verdict"]] for each in document["claims"]]:
-        note = "Unclear: a difference lies inside its interval, or has none with one seed."
-        sheets.append(Sheet("The paper's claims", ["claim", "on", "verdict"], [], claims, [note]))
+    if claims := list(map(_claim_row, document["claims"])):
+        labels = ["claim", "on", "verdict", "best rival"]
+        sheets.append(Sheet("The paper's claims", labels, ["lead over it"], claims))
     return sheets
 
 
-def inspection_sheets(inspection: Record) -> Iterator[Sheet]:
-    for key, (title, unit) in CURVES.items():
-        if curves := curves_of(inspection, key):
-            yield _curves_sheet(title, unit, curves)
-    if gains := {each["data"]: each["by_class_size"] for each in inspection["accuracy_gain"]}:
-        title = "Accuracy of {} minus {}".format(*(run["run"] for run in inspection["runs"]))
-        yield _curves_sheet(title, "images of the class", gains)
-    if norms := curves_of(inspection, "init_scale_norms"):
-        rows = [[name, f"{sum(values) / len(values):.3f}"] for name, values in norms.items()]
-        yield Sheet("Length of the initial weights' scale g(z)", ["run and data"], ["mean"], rows)
+def _method_note(document: Record) -> str:
+    budget = f"{document['steps']} steps" if document["steps"] else duration(document["seconds"])
+    if steps := document["warm_start_steps"]:
+        budget += f" after a shared warm start of {steps:,} steps, which its training includes"
+    over = f"{seeds} seeds" if (seeds := document["seeds"]) > 1 else "episodes, for one seed"
+    episodes = f"{document['episodes']} {document['split']} episodes"
+    return f"Each run was given {budget}. {episodes}; ± is a 95% interval over {over}."
 
 
-def curves_of(inspection: Record, key: str) -> dict[str, Any]:
-    several = len(inspection["runs"]) > 1
-    return {
-        f"{run['run']} on " * several + data["data"] + " (OOD)" * data["ood"]: data[key]
-        for run in inspection["runs"]
-        for data in run["data"]
-        if key in data
-    }
-
-
-def _curves_sheet(title: str, unit: str, curves: Mapping[str, list[Record]]) -> Sheet:
-    means = [{point["size"]: f"{point['mean']:.3f}" for point in each} for each in curves.values()]
-    sizes = sorted({size for each in means for size in each})
-    rows = [[f"{size:.4g}", *(each.get(size, "") for each in means)] for size in sizes]
-    return Sheet(title, [unit], list(curves), rows)
+def _claim_row(claim: Record) -> list[str]:
+    rival, (lead, half_width) = min(claim["leads"].items(), key=lambda item: item[1][0])
+    key = claim["score"]
+    cell = score_cell({key: lead, f"{key}_ci95": half_width}, key, "+")
+    return [claim["text"], claim["column"], claim["verdict"], rival, cell]
 
 
 def _pooled_cell(scores: Record, key: str, seeds: int) -> str:
@@ -133,10 +102,8 @@ def _pooled_cell(scores: Record, key: str, seeds: int) -> str:
 
 
 def _widest_cell(scores: Record, key: str) -> str:
-    widths = [
-        each for kind in ("ci95", "seeds_ci95") if (each := scores[f"{key}_{kind}"]) is not None
-    ]
-    return score_cell({key: scores[key], f"{key}_ci95": max(widths, default=None)}, key, "+")
+    cell = {key: scores[key], f"{key}_ci95": wider_half_width(dict(scores), key)}
+    return score_cell(cell, key, "+")
 
 
 def _reduced(rows: list[Record]) -> list[str]:
@@ -146,7 +113,3 @@ def _reduced(rows: list[Record]) -> list[str]:
 
 def _percent(value: float | None, factor: float) -> str:
     return "" if value is None else f"{factor * value:.2f}"
-
-
-def _time(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.typing import RcKeyType
 
 from mbtool.metrics.results import Result
@@ -10,7 +11,10 @@ from mbtool.metrics.results import Result
 # Okabe and Ito's colours, with markers that tell the curves apart in grey print too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^Dv<>PX"
+# For the scripts that Matplotlib's own font lacks: those of Linux, macOS and Windows.
+CJK_FONTS = {"Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic"}
 STYLE: dict[RcKeyType, object] = {
+    "font.family": ["DejaVu Sans", *sorted(CJK_FONTS.intersection(fontManager.get_font_names()))],
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,

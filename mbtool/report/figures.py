@@ -1,6 +1,7 @@
 """Which figures an evaluation gets, and drawing any in the shared style."""
 
 import io
+import logging
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
 
 Draw = Callable[[], dict[str, Figure]]  # called within the style
+
+log = logging.getLogger(__name__)
 
 
 def calibration_figures(
@@ -50,7 +53,8 @@ def as_png(draw: Draw) -> dict[str, bytes]:
 
 def _rendered(figure: Figure, suffix: str) -> bytes:
     content = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # it is drawn as a box
+    with warnings.catch_warnings(record=True, action="always") as raised:
         figure.savefig(content, format=suffix, metadata={"Date": None})
+    if suffix == "png" and any("missing from font" in str(each.message) for each in raised):
+        log.warning("A figure shows boxes for characters that no font has. Install Noto Sans CJK.")
     return content.getvalue()

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mbtool.report.comparisons import CURVES, curves_of
 from mbtool.report.figure_style import colour, marker
+from mbtool.report.inspection_tables import CURVES, curves_of
+from mbtool.report.sheets import Record
 
-Record = Mapping[str, Any]
 Panel = Callable[[Axes], None]
 
 

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from statistics import fmean
 from typing import TypeVar
 
@@ -13,6 +12,7 @@ from rich import progress
 
 from mbtool.metrics.progress import Status
 from mbtool.report.console import stderr
+from mbtool.report.tables import duration
 
 SECONDS_BETWEEN_LINES = 30
 STEPS_AVERAGED = 100
@@ -71,7 +71,7 @@ def _summary(recent: deque[tuple[float, Status]]) -> str:
     if first.step < last.step < last.steps:
         pace = (last_at - first_at) / (last.step - first.step)
         left = pace * (last.phase_end - last.step) + last.seconds_after_phase
-        parts.append(f"{timedelta(seconds=round(left))} left")
+        parts.append(f"{duration(left)} left")
     return "  ".join(parts)
 
 

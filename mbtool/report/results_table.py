@@ -10,7 +10,7 @@ from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
 from mbtool.metrics.results import Evaluation, Result
 from mbtool.report.console import printable
-from mbtool.report.tables import plain_table
+from mbtool.report.tables import TextTable
 
 
 class ScoreColumn(NamedTuple):
@@ -40,18 +40,18 @@ def evaluation_report(evaluation: Evaluation) -> RenderableType:
 
 def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType:
     first, keys = results[0].setup, [key for key in COLUMNS if key in results[0].scores]
-    table = plain_table(["data", "approx"], [COLUMNS[key].header for key in keys])
+    table = TextTable(["data", "approx"], [COLUMNS[key].header for key in keys])
     for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
         for index, row in enumerate(rows):
             approx = row.setup.approx + f" ({row.setup.samples})" * bool(row.setup.samples)
             cells = (score_cell(row.scores, key) for key in keys)
-            table.add_row("" if index else row.setup.data_label, approx, *cells)
+            table.add_texts("" if index else row.setup.data_label, approx, *cells)
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
-            table.add_row("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
+            table.add_texts("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
     recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
     episodes = first.episode_settings
     title = f"{first.run} ({recipe}{', transductive' * first.transductive})"
-    heading = f"{title}: {first.episodes} episodes, {episodes}"
+    heading = printable(f"{title}: {first.episodes} episodes, {episodes}")
     firsts = [row for row in results if row.setup.approx == first.approx]
     return Group(heading, table, *_other_episodes(firsts), *_bounds(firsts), *_recalls(firsts))
 
@@ -65,9 +65,9 @@ def _other_episodes(firsts: list[Result]) -> Iterator[str]:
 def _recalls(firsts: list[Result]) -> Iterator[RenderableType]:
     for row in firsts:
         if row.recall:
-            table = plain_table([f"class of {row.setup.data}"], ["recall %"])
+            table = TextTable([f"class of {row.setup.data}"], ["recall %"])
             for name, recall in sorted(row.recall.items(), key=lambda item: item[1] or 0):
-                table.add_row(printable(name), "-" if recall is None else f"{100 * recall:.1f}")
+                table.add_texts(name, "-" if recall is None else f"{100 * recall:.1f}")
             yield Group("", table)
 
 

@@ -11,7 +11,7 @@ from rich.console import Group
 
 from mbtool.report import console
 from mbtool.report.console import printable
-from mbtool.report.tables import plain_table
+from mbtool.report.tables import TextTable
 
 FORMULA = re.compile(r"^(?='*[=+\-@])")
 LATEX = {
@@ -20,6 +20,9 @@ LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"},
     **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after \\, LaTeX would take these as its options
 }
+
+
+Record = Mapping[str, Any]
 
 
 class Sheet(NamedTuple):
@@ -32,9 +35,9 @@ class Sheet(NamedTuple):
 
 def write_terminal(file: TextIO, sheets: Sequence[Sheet]) -> None:
     for number, sheet in enumerate(sheets):
-        table = plain_table(*(list(map(printable, part)) for part in (sheet.labels, sheet.numbers)))
+        table = TextTable(sheet.labels, sheet.numbers)
         for row in sheet.rows:
-            table.add_row(*map(printable, row))
+            table.add_texts(*row)
         title = "\n" * bool(number) + printable(sheet.title)
         console.write_report(Group(title, table, *map(printable, sheet.notes)), file)
 
@@ -70,7 +73,7 @@ def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
         file.write("\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]))
 
 
-def write_csv(file: TextIO, records: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(file: TextIO, records: Sequence[Record]) -> None:
     def cell(value: Any) -> Any:
         value = "|".join(value) if isinstance(value, list) else value
         return FORMULA.sub("'", value) if isinstance(value, str) else value

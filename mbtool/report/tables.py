@@ -14,12 +14,29 @@ from mbtool.report.console import printable
 Description = Mapping[str, Any]
 
 
+class TextTable(Table):
+    """No cell holds anything that a terminal would obey."""
+
+    def __init__(self, text_columns: Sequence[str], number_columns: Sequence[str]) -> None:
+        super().__init__(
+            *(Column(printable(each), overflow="fold") for each in text_columns),
+            *(Column(printable(each), justify="right", overflow="fold") for each in number_columns),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+
+    def add_texts(self, *cells: str) -> None:
+        self.add_row(*map(printable, cells))
+
+
 def datasets_table(datasets: Iterable[Description]) -> Table:
-    table = plain_table(
+    table = TextTable(
         ["data set", "default episodes"], ["examples", "size", "train/val/test classes"]
     )
     for data in datasets:
-        table.add_row(
+        table.add_texts(
             data["name"] + (f" (reduced: {data['reduced']})" if data["reduced"] else ""),
             str(data["episodes"]),
             f"{data['images']:,}",
@@ -44,15 +61,15 @@ def prepared_report(data: Description) -> RenderableType:
 
 
 def runs_table(runs: Iterable[Description]) -> Table:
-    table = plain_table(
+    table = TextTable(
         ["run", "method", "preset", "data"], ["steps", "time", "val accuracy", "val NLL"]
     )
     for run in runs:
         accuracy, nll = run["validation_accuracy"], run["validation_nll"]
-        table.add_row(
+        table.add_texts(
             *(run[key] for key in ("name", "method", "preset", "data")),
             f"{run['steps_done']}/{run['steps']}",
-            str(timedelta(seconds=round(run["seconds"]))),
+            duration(run["seconds"]),
             "-" if accuracy is None else f"{accuracy:.2%}",
             "-" if nll is None else f"{nll:.4g}",
         )
@@ -73,15 +90,8 @@ def workspace_report(listing: Description) -> RenderableType:
     )
 
 
-def plain_table(text_columns: Sequence[str], number_columns: Sequence[str]) -> Table:
-    return Table(
-        *(Column(header, overflow="fold") for header in text_columns),
-        *(Column(header, justify="right", overflow="fold") for header in number_columns),
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
 
 
 def checkup_report(findings: Mapping[str, Any]) -> RenderableType:

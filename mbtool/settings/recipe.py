@@ -8,10 +8,13 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
-Count = Annotated[int, Meta(ge=1)]
+from mbtool.episode import LARGEST_SIZE, Count, Pixels
+
 Width = Annotated[int, Meta(ge=1, le=4096)]
+Layers = Annotated[tuple[Width, ...], Meta(max_length=32)]
 Side = Annotated[int, Meta(ge=1, le=16)]
 Samples = Annotated[int, Meta(ge=1, le=1000)]
+Tasks = Annotated[int, Meta(ge=1, le=4096)]
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
@@ -36,7 +39,7 @@ class Network:
     transductive: bool = False
     grid: Natural = 0
     stored_moments: bool = False
-    views: tuple[Width, ...] = ()
+    views: Annotated[tuple[Pixels, ...], Meta(max_length=16)] = ()
     emphasis: NonNegative = 0.0
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
@@ -44,7 +47,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Regressor:
-    widths: Annotated[tuple[Width, ...], Meta(min_length=1)]
+    widths: Annotated[tuple[Width, ...], Meta(min_length=1, max_length=32)]
     activation: Activation
     head: Literal["linear", "ridge"]
     standardise: bool
@@ -69,9 +72,9 @@ class WarmStart:
     ways: Annotated[int, Meta(ge=2)] = 96
     shots: Count = 2
     jitter: NonNegative = 1.3
-    crop: Natural = 0
+    crop: Annotated[int, Meta(ge=0, le=LARGEST_SIZE)] = 0
     targets: Literal["prototypes", "vectors"] = "prototypes"
-    tasks_per_step: Count = 1
+    tasks_per_step: Tasks = 1
     steps: Natural = 0
 
 
@@ -79,10 +82,10 @@ class WarmStart:
 class Training:
     steps: Count
     optimiser: Optimiser
-    tasks_per_step: Count = 1
+    tasks_per_step: Tasks = 1
     frozen_blocks: Natural = 0
     shifted_tasks: bool = False
-    validations_per_phase: Count = 4
+    validations_per_phase: Annotated[int, Meta(ge=1, le=10_000)] = 4
     validation_episodes: Count = 100
     validation_samples: Natural = 0
     calibration_share: Fraction = 0.0
@@ -128,8 +131,8 @@ class GaussianWeights:
 class Implicit:
     """SImBa's own settings."""
 
-    generator: tuple[Width, ...]
-    discriminator: tuple[Width, ...]
+    generator: Layers
+    discriminator: Layers
     discriminator_step_size: Positive
     discriminator_optimiser: Optimiser
     inner_samples: Samples

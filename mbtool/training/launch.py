@@ -149,11 +149,10 @@ def _existing(folder: Path, settings: RunSettings, options: TrainOptions) -> Run
 
 
 def _created(folder: Path, settings: RunSettings, dataset: Dataset, machines: Machines) -> Run:
-    machines.connect()  # before any run is replaced
+    descent = machines.descent(settings, dataset)  # what it refuses must replace no run
     if settings.seconds:
         from mbtool.training.budget import steps_within
 
-        descent = machines.descent(settings, dataset)
         settings = _with_steps(settings, steps_within(settings.seconds, descent))
     with scratch_beside(folder) as draft:
         Run.create(draft, settings, _versions())

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mbtool.data.sources import tfds
-from mbtool.data.sources.archives import reading
+from mbtool.data.sources.archives import reading, unpacked
 from mbtool.data.sources.source import (
     ANY_SHOT_DRAWINGS,
     LabelledImages,
@@ -28,8 +28,8 @@ GARMENTS = (
 
 
 def _read_idx(path: Path, dimensions: int) -> np.ndarray:
-    with reading(path):
-        content = gzip.decompress(path.read_bytes())
+    with reading(path), gzip.open(path) as file:
+        content = unpacked(file)
         header = struct.Struct(f">4s{dimensions}I")
         if len(content) <= header.size or content[:4] != bytes([0, 0, 8, dimensions]):
             raise ValueError(f"it is no IDX file of {dimensions} dimensions")

@@ -1,12 +1,13 @@
 """A user's own labelled images: a folder per class, an archive of those, or a CSV of path,label."""
 
+import itertools
 import logging
 import shutil
 import tarfile
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -76,12 +77,12 @@ def _unpacked(path: Path) -> Iterator[Path]:
         with reading(path):
             if path.suffix.lower() == ".zip":
                 with zipfile.ZipFile(path, metadata_encoding="utf-8") as zipped:
-                    _check_room(path, sum(each.file_size for each in zipped.infolist()), room)
+                    _check_room(path, (each.file_size for each in zipped.infolist()), room)
                     zipped.extractall(root)
             else:
                 with tarfile.open(path) as tarred:
+                    _check_room(path, (each.size for each in tarred), room)
                     members = [each for each in tarred if each.isfile()]
-                    _check_room(path, sum(each.size for each in members), room)
                     tarred.extractall(root, members, filter="data")
         # Archives wrap their classes in a folder or two, with perhaps a README beside.
         while len(tops := {_top(file, root) for file in files_under(root)} - {None}) == 1:
@@ -94,10 +95,11 @@ def _top(file: Path, root: Path) -> str | None:
     return parts[0] if len(parts) > 1 else None
 
 
-def _check_room(archive: Path, needed: int, room: int) -> None:
-    if needed > room:
+def _check_room(archive: Path, sizes: Iterable[int], room: int) -> None:
+    """It stops at the first file too many: listing a compressed tar means unpacking it."""
+    if any(needed > room for needed in itertools.accumulate(sizes)):
         raise MbtoolError(
-            f"{archive} unpacks to {needed >> 30} GB, and there is room for {room >> 30}.",
+            f"{archive} unpacks to more than the {room >> 30} GB that there is room for.",
             "Unpack it yourself, and name the folder.",
         )
 

@@ -1,15 +1,14 @@
-"""Killed, out of space, handed a stranger's run, or asked for too much."""
+"""Handed a stranger's files, or asked for too much."""
 
-import json
-import runpy
+import gzip
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+import tarfile
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,33 +18,6 @@ from mbtool.errors import MbtoolError
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests.tiny import mbtool
-
-ROOT = Path(__file__).parents[1]
-
-
-def test_a_killed_train_ends_bit_for_bit_like_an_unbroken_one():
-    command = [sys.executable, ROOT / "scripts/kill_at_random.py", "train", "--moments", "1"]
-    assert json.loads(subprocess.check_output(command)) == {"killed and recovered": {"train": 1}}
-
-
-def test_a_full_disk_keeps_the_last_good_file(tmp_path):
-    program = """
-import pathlib, resource, numpy
-from mbtool.files import write_hdf5
-for size, limit in [(10, -1), (100_000, 50_000)]:
-    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
-    try:
-        with write_hdf5(pathlib.Path("latest.h5")) as file:
-            file.create_dataset("weights", data=numpy.ones(size), fletcher32=True)
-    except OSError as error:
-        print(error.strerror)
-"""
-    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    assert "File too large" in printed and [each.name for each in tmp_path.iterdir()] == [
-        "latest.h5"
-    ]
-    with read_hdf5(tmp_path / "latest.h5", "") as file:
-        assert len(file["weights"]) == 10
 
 
 @pytest.mark.parametrize("way", ["link", "storage", "virtual"])
@@ -83,6 +55,8 @@ def test_a_run_cannot_link_outside_or_ask_for_a_giant_network(tmp_path):
         (["train", "taml", "--ways", 5000], "1000"),
         (["train", "taml", "--shots", "1-99999"], "10,000"),
         (["train", "taml", "--set", "inner.steps=100000"], "<= 200"),
+        (["train", "taml", "--queries", 10**9], "too few for 15 shots"),
+        (["train", "taml", "--set", "warm_start.crop=100000"], "<= 512"),
         (["eval", "--samples", 10**6], "1000"),
         (["reproduce", "taml-tabel-1"], "Did you mean 'taml-table-1'"),
     ],
@@ -107,6 +81,35 @@ def test_any_table_is_read_or_refused_cleanly(tmp_path_factory, rows):
             assert len(found) <= table.read_text().count("\n")
 
 
-def test_the_command_reference_is_up_to_date():
-    reference = runpy.run_path(ROOT / "scripts/command_reference.py")["reference"]
-    assert reference() == (ROOT / "docs/commands.md").read_text()
+def test_an_array_cannot_outgrow_its_file(tmp_path):
+    with write_hdf5(tmp_path / "support.h5") as file:
+        file.create_dataset("inputs", (10**6, 10**6), "f4", chunks=(1, 10))
+    with pytest.raises(MbtoolError, match="far larger"), read_hdf5(tmp_path / "support.h5", ""):
+        pass
+
+
+def test_too_many_weights_replace_no_run(workspace):
+    run = shutil.copytree(BUILTIN_FOLDER / "characters", workspace.run_folder("mine"))
+    blocks = "network.blocks=[{channels = 4096}, {channels = 4096, kernel = 16}]"
+    refused = mbtool("train", "protonet", "--name", "mine", "--force", "--set", blocks, exit_code=2)
+    assert "500,000,000 weights" in refused.stderr and (run / "best.h5").exists()
+
+
+def test_an_archive_is_refused_by_its_headers(tmp_path):
+    giant = tarfile.TarInfo("class/image.png")
+    giant.size = 1 << 40
+    (tmp_path / "giant.tgz").write_bytes(gzip.compress(giant.tobuf()))
+    assert "unpacks to more" in mbtool("prepare", tmp_path / "giant.tgz", exit_code=1).stderr
+
+
+@pytest.mark.parametrize("name", ["mnist", "omniglot"])
+def test_a_download_that_unpacks_without_end_is_refused(sources, monkeypatch, name):
+    monkeypatch.setattr("mbtool.data.sources.archives.LARGEST_MEMBER", 10)
+    refused = mbtool("prepare", name, "--from", sources / name, exit_code=1)
+    assert "unpacks to more" in refused.stderr
+
+
+@pytest.mark.parametrize("error", [MemoryError(), tf.errors.ResourceExhaustedError(None, None, "")])
+def test_running_out_of_memory_says_what_to_lower(workspace, monkeypatch, error):
+    monkeypatch.setattr("mbtool.training.launch.resolve", Mock(side_effect=error))
+    assert "Lower --ways" in mbtool("train", "taml", exit_code=1).stderr

@@ -1,0 +1,43 @@
+"""The tables of `inspect`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mbtool.report.sheets import Record, Sheet
+
+CURVES = {
+    "accuracy_by_class_size": ("Accuracy by the class's images", "images of the class"),
+    "accuracy_by_task_size": ("Accuracy by the task's size", "support examples"),
+    "mse_by_task_size": ("MSE by the task's size", "support examples"),
+    "step_decay_by_shots": ("Step decay f(gamma) by shots", "shots"),
+    "class_weight_by_class_size": ("Class weight g(omega) by its images", "images of the class"),
+}
+
+
+def inspection_sheets(inspection: Record) -> Iterator[Sheet]:
+    for key, (title, unit) in CURVES.items():
+        if curves := curves_of(inspection, key):
+            yield _curves_sheet(title, unit, curves)
+    if gains := {each["data"]: each["by_class_size"] for each in inspection["accuracy_gain"]}:
+        title = "Accuracy of {} minus {}".format(*(run["run"] for run in inspection["runs"]))
+        yield _curves_sheet(title, "images of the class", gains)
+    if norms := curves_of(inspection, "init_scale_norms"):
+        rows = [[name, f"{sum(values) / len(values):.3f}"] for name, values in norms.items()]
+        yield Sheet("Length of the initial weights' scale g(z)", ["run and data"], ["mean"], rows)
+
+
+def curves_of(inspection: Record, key: str) -> dict[str, Any]:
+    several = len(inspection["runs"]) > 1
+    return {
+        f"{run['run']} on " * several + data["data"] + " (OOD)" * data["ood"]: data[key]
+        for run in inspection["runs"]
+        for data in run["data"]
+        if key in data
+    }
+
+
+def _curves_sheet(title: str, unit: str, curves: Mapping[str, list[Record]]) -> Sheet:
+    means = [{point["size"]: f"{point['mean']:.3f}" for point in each} for each in curves.values()]
+    sizes = sorted({size for each in means for size in each})
+    rows = [[f"{size:.4g}", *(each.get(size, "") for each in means)] for size in sizes]
+    return Sheet(title, [unit], list(curves), rows)
