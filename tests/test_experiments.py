@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,10 +18,12 @@ from mbtool.methods import preset_for
 from mbtool.metrics.results import Setup
 from mbtool.report import sheets
 from mbtool.runs.run import open_run
-from mbtool.settings.overrides import flatten, override
+from mbtool.settings.overrides import flatten
+from mbtool.training.launch import TrainOptions, recipe_of
 from tests.browser import needs_browser, seen_in_browser
 from tests.tiny import mbtool
 
+TUNING = Path(__file__).parents[1] / "benchmarks/tuning"
 AWKWARD = r"=1+1 <b>[red] $x_1$ | 日本"
 EXPERIMENT = f"""
 title = "A small table"
@@ -122,7 +125,7 @@ def test_inspect_adds_up_to_the_scores_of_eval(workspace):
     assert len(found["figures"]) == 6 and len(curves["init_scale_norms"]) == 4
 
 
-@pytest.mark.parametrize("name", experiment_names())
+@pytest.mark.parametrize("name", [*experiment_names(), *sorted(map(str, TUNING.glob("*.toml")))])
 def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
     experiment = load_experiment(name)
     for row in experiment.rows:
@@ -132,7 +135,13 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
             domain = "features" if cell.encoder else "photos" if source.size > 64 else source.kind
             preset = preset_for(row.method, cell.preset or "tuned", domain)
             shared = {key: value for key, value in cell.set.items() if key in flatten(preset)}
-            assert override(preset, shared | flatten(row.set)).meta_training_share > 0
+            options = TrainOptions(
+                row.method,
+                preset=cell.preset or "tuned",
+                seconds=60,
+                overrides=shared | flatten(row.set),
+            )
+            assert recipe_of(options, domain).meta_training_share > 0
             assert replace(source.episodes, **episode_changes(cell)).ways in (1, 5, 10, 20)
             assert column.ood in (None, *SOURCES)
 

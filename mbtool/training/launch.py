@@ -10,6 +10,7 @@ from typing import Any
 from mbtool import __version__
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.sampler import Stream
+from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
 from mbtool.methods import preset_for
@@ -91,8 +92,7 @@ def _last_prepared(workspace: Workspace) -> str:
 
 def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     episodes = replace(dataset.default_episodes(), **options.episode_changes)
-    preset = preset_for(options.method, options.preset, dataset.input_format.domain)
-    recipe = override(preset, options.overrides)
+    recipe = recipe_of(options, dataset.input_format.domain)
     for split in ("train", "val"):
         dataset.check(Stream(split, episodes, options.seed))
     return RunSettings(
@@ -106,6 +106,14 @@ def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
         seconds=options.seconds,
         recipe=_fit_warm_start(recipe, dataset),
     )
+
+
+def recipe_of(options: TrainOptions, domain: Domain) -> Recipe:
+    preset, overrides = preset_for(options.method, options.preset, domain), options.overrides
+    if options.seconds and isinstance(on_top := overrides.get("warm_start.steps"), int):
+        # Until the time is turned into steps, the preset's stand in for those that follow.
+        overrides = overrides | {"training.steps": on_top + preset.training.steps}
+    return override(preset, overrides)
 
 
 def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
