@@ -12,22 +12,27 @@ from mbtool.settings.presets.shared import (
     Presets,
     for_classes,
 )
-from mbtool.settings.recipe import GaussianWeights, InnerLoop
+from mbtool.settings.recipe import GaussianWeights, InnerLoop, Training
+
+
+def _last_block_too(steps: int, learning_rate: float) -> Training:
+    """At the head's own rate, the block would lose what the warm start gave it."""
+    optimiser = replace(TUNED.training.optimiser, learning_rate=learning_rate)
+    return replace(TUNED.training, steps=steps, frozen_blocks=4, optimiser=optimiser)
+
 
 PROTONET = for_classes(
     paper=replace(PAPER, network=replace(CONV4, head="euclidean"), inner=None),
-    # It has only a temperature to meta-train, and spends the same time on a longer warm start.
+    # It has little to meta-train, and spends the same time on a longer warm start.
     tuned=replace(
-        TUNED,
-        warm_start=replace(WARM_START, share=0.93),
-        training=replace(TUNED.training, steps=3800),
+        TUNED, warm_start=replace(WARM_START, share=0.93), training=_last_block_too(3800, 3e-4)
     ),
 )
 
 _TUNED_MAML = replace(
     TUNED,
     warm_start=replace(WARM_START, share=0.7),
-    training=replace(TUNED.training, steps=4500, frozen_blocks=4),
+    training=_last_block_too(4500, 1e-3),
     inner=InnerLoop(steps=5, step_size=0.03),
 )
 _PAPER_ON_POINTS = replace(

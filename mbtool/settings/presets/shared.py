@@ -127,7 +127,12 @@ def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None =
                 tuned,
                 network=replace(tuned.network, blocks=()),
                 warm_start=None,
-                training=replace(tuned.training, frozen_blocks=0, shifted_tasks=False),
+                training=replace(
+                    tuned.training,
+                    optimiser=TUNED.training.optimiser,
+                    frozen_blocks=0,
+                    shifted_tasks=False,
+                ),
             ),
         },
     }
