@@ -21,6 +21,8 @@ from mbtool.metrics.intervals import mean_interval
 SEEDS = (1, 2, 3)
 # A short run leaves ProtoNet few steps to learn its temperature, so it alone is given the best.
 TEMPERATURES = {"taml": [1.0], "protonet": np.geomspace(0.5, 4, 60).tolist()}
+# Both keep the network as the warm start leaves it.
+HEAD_ALONE = ["--set=training.frozen_blocks=5", "--set=training.optimiser.learning_rate=3e-3"]
 
 
 def mbtool(*arguments: object) -> Any:
@@ -32,7 +34,7 @@ def train_and_score(method: str, seed: int, time: str, scoring: list[object]) ->
     name = f"{method}-{time}-seed{seed}"
     validate_once = ("--set", "training.validations_per_phase=1")
     budget = ("--data", "omniglot", "--time", time, "--seed", seed, *validate_once)
-    run = mbtool("train", method, "--name", name, *budget, "--resume")
+    run = mbtool("train", method, "--name", name, *budget, *HEAD_ALONE, "--resume")
     mbtool("eval", name, "--approx", "mc", *scoring)
     return Path(run["path"])
 
