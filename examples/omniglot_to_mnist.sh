@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train Bayesian TAML on Omniglot, and see how it fares on MNIST: about 20 minutes on two cores.
+# Train Bayesian TAML on Omniglot, and see how it fares on MNIST: about 11 minutes on two cores.
 # Arguments go to `mbtool train`. For a quick look:
 #   EPISODES=100 examples/omniglot_to_mnist.sh --time 2m
 set -euo pipefail
