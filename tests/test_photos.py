@@ -119,3 +119,19 @@ def test_features_computed_once_answer_as_the_whole_network_does():
     )
     np.testing.assert_allclose(split.log_probabilities, whole.log_probabilities, atol=1e-3)
     assert settled_part(tiny_method("simba", "tuned", kind="photos")) is None
+
+
+def test_turns_set_the_features_of_turned_images_side_by_side():
+    settled = {"network.stored_moments": True, "training.frozen_blocks": 9}
+    images = tiny_episode((2, 2, 2)).query.inputs
+
+    def features(turns, inputs):
+        method = tiny_method("protonet", "tuned", settled | {"network.turns": turns})
+        net = method.learner.net
+        found = net.fit(method.variables.read(), tf.constant(inputs))[0].numpy()
+        assert found.shape[1] == net.width
+        return found
+
+    expected = [features(1, np.rot90(images, turn, axes=(1, 2))) for turn in range(4)]
+    np.testing.assert_allclose(features(4, images), np.hstack(expected), atol=1e-5)
+    assert not np.allclose(expected[0], expected[1])

@@ -36,6 +36,7 @@ class ConvNet:
         self.is_settled = bool(self.blocks) and self.settled == list(self.blocks)
         self.views = settings.views if self.is_settled else ()
         self.emphasis = settings.emphasis if self.is_settled else 0
+        self.turns = settings.turns if self.is_settled else 1
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
@@ -47,7 +48,7 @@ class ConvNet:
                 variables.add(f"moments/{name}/log_variance", np.zeros(block.channels))
             side, channels = math.ceil(side / (block.stride * block.pool)), block.channels
         self.cell = math.ceil(side / settings.grid) if settings.grid else 1
-        self.width = math.ceil(side / self.cell) ** 2 * channels
+        self.width = math.ceil(side / self.cell) ** 2 * channels * self.turns
 
     def fit(
         self,
@@ -86,6 +87,11 @@ class ConvNet:
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         """`weights` includes the moments."""
+        # A turned drawing is of another class, so each turn is a second opinion, not a copy.
+        turned = [inputs, *(tf.image.rot90(inputs, turn) for turn in range(1, self.turns))]
+        return tf.concat([self._features(weights, each) for each in turned], axis=1)
+
+    def _features(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
         if self.views:
             features = self._over_views(weights, inputs)
         else:
@@ -119,7 +125,7 @@ class ConvNet:
     def _flatten(self, maps: tf.Tensor) -> tf.Tensor:
         if self.cell > 1:
             maps = tf.nn.avg_pool2d(maps, self.cell, self.cell, "SAME")
-        return tf.reshape(maps, [-1, self.width])
+        return tf.reshape(maps, [-1, self.width // self.turns])
 
 
 def _along_classes(class_vectors: tf.Tensor, features: tf.Tensor) -> tf.Tensor:

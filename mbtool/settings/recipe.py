@@ -43,6 +43,7 @@ class Network:
     emphasis: NonNegative = 0.0
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
+    turns: Annotated[int, Meta(ge=1, le=4)] = 1
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,8 @@ class Recipe:
             raise ValueError("network.task_temperature and network.transductive exclude each other")
         if self.network.emphasis and self.warm_start and self.warm_start.targets != "vectors":
             raise ValueError("network.emphasis must be 0 unless warm_start.targets is vectors")
+        if self.network.turns > 1 and self.warm_start and self.warm_start.targets == "vectors":
+            raise ValueError("network.turns must be 1 when warm_start.targets is vectors")
         resized = self.network.views or (self.warm_start and self.warm_start.crop)
         if resized and self.network.grid != 1:
             raise ValueError("network.grid must be 1 for network.views or warm_start.crop")
