@@ -68,6 +68,25 @@ def test_bad_settings_are_named(assignment, message):
         override(TAML, dict([parse_assignment(assignment)]))
 
 
+@pytest.mark.parametrize(
+    ("domain", "changes", "reason"),
+    [
+        ("photos", {"network.head": "euclidean"}, "calibration_share must be 0"),
+        ("photos", {"training.calibration_share": 0.5}, "must leave steps"),
+        ("photos", {"warm_start.targets": "prototypes"}, "emphasis must be 0"),
+        ("photos", {"network.turns": 2}, "turns must be 1"),
+        ("photos", {"network.grid": 2}, "grid must be 1"),
+        ("images", {"network.task_temperature": True, "network.transductive": True}, "exclude"),
+        ("images", {"network.head": "linear"}, "no inner loop"),
+        ("images", {"network.blocks": []}, "share must be 0"),
+        ("images", {"network.head": "euclidean", "training.frozen_blocks": 5}, "nothing to learn"),
+    ],
+)
+def test_settings_that_cannot_go_together_are_refused(domain, changes, reason):
+    with pytest.raises(UsageError, match=reason):
+        override(preset_for("protonet", "tuned", domain), changes)
+
+
 def test_a_setting_of_another_method_is_refused():
     with pytest.raises(UsageError, match="no setting"):
         override(METHODS["protonet"].presets["images"]["tuned"], {"inner.steps": 1})
