@@ -39,6 +39,20 @@ class Reliability:
         return float(self.gaps[self.well_filled].max()) if self.well_filled.any() else None
 
 
+def resampled_reliability(
+    confidence: np.ndarray, correct: np.ndarray, bins: int, times: np.ndarray
+) -> list[Reliability]:
+    """One for each row of `times`, which says how often each episode counts."""
+    episodes = [reliability(*each, bins) for each in zip(confidence, correct, strict=True)]
+    counts = np.array([each.counts for each in episodes])
+    means = np.nan_to_num([(each.confidence, each.accuracy) for each in episodes])
+    sums = np.tensordot(times, counts[:, None] * means, axes=1)
+    return [
+        Reliability(count, *(total / np.where(count, count, np.nan)))
+        for count, total in zip(times @ counts, sums, strict=True)
+    ]
+
+
 def reliability(confidence: np.ndarray, correct: np.ndarray, bins: int) -> Reliability:
     """A bin holds its upper edge, so a confidence of exactly 1 is in the last."""
     inner_edges = np.arange(1, bins) / bins

@@ -19,3 +19,11 @@ def mean_interval(values: np.ndarray) -> Interval:
     standard_error = np.std(values, ddof=1) / np.sqrt(count)
     quantile = special.stdtrit(count - 1, 0.975)
     return Interval(float(np.mean(values)), float(quantile * standard_error))
+
+
+def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
+    """From a score on resamples of `count` values. For their mean, it tends to Student's."""
+    if count < 2 or np.isnan(resampled).any():
+        return None
+    standard_error = np.std(resampled, ddof=1) * np.sqrt(count / (count - 1))
+    return float(special.stdtrit(count - 1, 0.975) * standard_error)

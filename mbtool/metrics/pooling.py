@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from mbtool.metrics.intervals import mean_interval
+from mbtool.metrics.intervals import bootstrap_half_width, mean_interval
 from mbtool.metrics.predictions import Scores
 from mbtool.metrics.results import Result
 
 POOLED = ("accuracy", "mse", "nll", "ece", "mce", "calibration_error", "coverage90")
+RESAMPLES = 400
 
 
 def pooled(results: Sequence[Result]) -> Scores:
@@ -37,11 +38,11 @@ def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
             scores[name], scores[f"{name}_seeds_ci95"] = float(gap), _welch(mine, others)
     for name, ours in _per_episode(first).items():
         scores[f"{name}_ci95"] = mean_interval(ours.mean(axis=0) - theirs[name].mean(axis=0)).ci95
-    return scores
+    return scores | _bootstrapped(first, second)
 
 
 def wider_half_width(scores: Scores, name: str) -> float | None:
-    """Of a difference's two intervals. A calibration error has one only over seeds."""
+    """Of a difference's two intervals."""
     widths = (scores.get(f"{name}_{kind}") for kind in ("ci95", "seeds_ci95"))
     return max((width for width in widths if width is not None), default=None)
 
@@ -50,6 +51,22 @@ def _per_episode(results: Sequence[Result]) -> dict[str, np.ndarray]:
     """[seeds, episodes]"""
     each = [result.predictions.per_episode() for result in results]
     return {name: np.array([scores[name] for scores in each]) for name in each[0]}
+
+
+def _bootstrapped(first: Sequence[Result], second: Sequence[Result]) -> Scores:
+    """Paired intervals for the calibration scores, from the same resamples of whole episodes."""
+    episodes, bins = first[0].setup.episodes, first[0].setup.bins
+    chances = np.full(episodes, 1 / episodes)
+    times = np.random.default_rng(0).multinomial(episodes, chances, RESAMPLES)
+
+    def mean_over_seeds(results: Sequence[Result]) -> dict[str, np.ndarray]:
+        each = [result.predictions.resampled(times, bins) for result in results]
+        return {name: np.mean([scores[name] for scores in each], axis=0) for name in each[0]}
+
+    ours, theirs = mean_over_seeds(first), mean_over_seeds(second)
+    return {
+        f"{name}_ci95": bootstrap_half_width(ours[name] - theirs[name], episodes) for name in ours
+    }
 
 
 def _welch(first: np.ndarray, second: np.ndarray) -> float | None:

@@ -23,6 +23,10 @@ class Predictions(ABC):
     @abstractmethod
     def scores(self, bins: int) -> Scores: ...
 
+    @abstractmethod
+    def resampled(self, times: np.ndarray, bins: int) -> dict[str, np.ndarray]:
+        """The scores that are no means over episodes, per row of [resamples, episodes] counts."""
+
 
 def paired_difference(first: Predictions, second: Predictions) -> Scores:
     """The first's scores minus the second's, which met the same episodes."""

@@ -35,7 +35,16 @@ class ValuePredictions(Predictions):
         scores: Scores = {}
         for name, values in self.per_episode().items():
             scores[name], scores[f"{name}_ci95"] = mean_interval(values)
-        observed = self.observed_quantiles
-        scores["calibration_error"] = float(np.abs(observed - QUANTILES).mean())
-        scores["coverage90"] = float(observed[-1] - observed[0])
-        return scores
+        calibration = _calibration(self.observed_quantiles)
+        return scores | {name: float(value) for name, value in calibration.items()}
+
+    def resampled(self, times: np.ndarray, bins: int) -> dict[str, np.ndarray]:
+        by_episode = np.mean(self.cdf[..., None] <= QUANTILES, axis=1)
+        return _calibration(times @ by_episode / len(by_episode))
+
+
+def _calibration(observed: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "calibration_error": np.abs(observed - QUANTILES).mean(axis=-1),
+        "coverage90": observed[..., -1] - observed[..., 0],
+    }

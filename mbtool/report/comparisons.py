@@ -36,7 +36,7 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
         )
     ]
     if differences := comparison.differences:
-        keys = [key for key in keys if f"{key}_ci95" in differences[0]]
+        keys = [key for key in keys if all(key in each for each in differences)]
         rows = [
             [each["data"], each["group"], *(_widest_cell(each, key) for key in keys)]
             for each in differences
