@@ -154,6 +154,7 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
         ("inner.steps", "inner.stepz", "Did you mean 'inner.steps'"),
         ('method = "protonet"', 'method = "protonett"', "Did you mean 'protonet'"),
         ('data = "omniglot"', "", "`data` is not given"),
+        ('score = "nll"', 'score = "coverage90"', "'coverage90'"),
     ],
 )
 def test_a_wrong_experiment_is_refused_before_any_training(

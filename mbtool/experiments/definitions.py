@@ -14,7 +14,8 @@ from mbtool.settings.overrides import flatten, read_toml
 TABLES = Path(__file__).with_name("tables")
 
 Cell = tuple[str, str]  # the labels of its row and column
-Score = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error", "coverage90"]
+RankedScore = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error"]
+Score = Literal[RankedScore, "coverage90"]  # of which neither more nor less is better
 
 
 class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -51,7 +52,7 @@ class Claim(Struct, forbid_unknown_fields=True):
     row: str
     columns: list[str] = []  # all, if empty
     beats: list[str] = []  # all others, if empty
-    score: Score = "accuracy"
+    score: RankedScore = "accuracy"
 
 
 class Experiment(Setting):
