@@ -67,7 +67,7 @@ def _maml_with(
 ABML = _maml_with(
     paper=GaussianWeights(0.02, 0.001, inner_samples=5, outer_samples=2, hyperprior_weight=1e-6),
     tuned=GaussianWeights(0.01, 0.001, inner_samples=2, outer_samples=2, hyperprior_weight=1e-8),
-    on_points=GaussianWeights(0.2, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6),
+    on_points=GaussianWeights(0.6, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6),
 )
 PLATIPUS = _maml_with(
     paper=GaussianWeights(0.02, kl_weight=0.15),
