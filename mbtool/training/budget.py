@@ -16,6 +16,7 @@ from mbtool.training.descent import Descent
 from mbtool.training.step import PhaseStep
 
 CALLS = 16
+TIMED_SHARE, MOST_TIMED_SECONDS = 0.01, 10
 
 
 def steps_within(seconds: float, descent: Descent) -> int:
@@ -24,9 +25,8 @@ def steps_within(seconds: float, descent: Descent) -> int:
     settings, dataset = descent.settings, descent.dataset
     training, warm_start = settings.recipe.training, settings.recipe.warm_start
     free_steps = warm_start.steps if warm_start else 0
-    paces = [
-        seconds_per_step(s, settings, dataset) for s in descent.phase_steps[bool(free_steps) :]
-    ]
+    timed = min(TIMED_SHARE * seconds, MOST_TIMED_SECONDS)
+    paces = [_steady_pace(s, descent, timed) for s in descent.phase_steps[bool(free_steps) :]]
     if free_steps:  # count them as meta-training steps, and add the time for those
         paces, seconds = [paces[0], *paces], seconds + free_steps * paces[0]
     per_step = sum(phase.share * pace for phase, pace in zip(phases, paces, strict=True))
@@ -41,7 +41,9 @@ def steps_within(seconds: float, descent: Descent) -> int:
     return max(fewest, round((seconds - answers * per_answer) / per_step))
 
 
-def seconds_per_step(step: PhaseStep, settings: RunSettings, dataset: Dataset) -> float:
+def seconds_per_step(
+    step: PhaseStep, settings: RunSettings, dataset: Dataset, calls: int = CALLS
+) -> float:
     """The steps are undone afterwards."""
     variables = list(step.state.values())
     for group in step.phase.groups.values():
@@ -49,11 +51,20 @@ def seconds_per_step(step: PhaseStep, settings: RunSettings, dataset: Dataset) -
     before = [variable.numpy() for variable in variables]
     seconds = _mean_seconds(
         lambda batch: step.run(batch, seed_for(0, 0), 0.0),
-        lambda: read_batches(dataset, step.phase, settings, range(CALLS)),
+        lambda: read_batches(dataset, step.phase, settings, range(calls)),
     )
     for variable, value in zip(variables, before, strict=True):
         variable.assign(value)
     return seconds
+
+
+def _steady_pace(step: PhaseStep, descent: Descent, seconds: float) -> float:
+    """A few quick steps are over in a moment, which may be a busy or a quiet one."""
+    pace = seconds_per_step(step, descent.settings, descent.dataset)
+    calls = round(seconds / pace)
+    if calls < 2 * CALLS:
+        return pace
+    return seconds_per_step(step, descent.settings, descent.dataset, calls)
 
 
 def _mean_seconds(
