@@ -154,6 +154,7 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
         ("inner.steps", "inner.stepz", "Did you mean 'inner.steps'"),
         ('method = "protonet"', 'method = "protonett"', "Did you mean 'protonet'"),
         ('data = "omniglot"', "", "`data` is not given"),
+        ("ways = 3", "encoder_size = 96", "needs an `encoder`"),
         ('score = "nll"', 'score = "coverage90"', "'coverage90'"),
     ],
 )

@@ -11,6 +11,7 @@ from mbtool.data.dataset import open_dataset
 from mbtool.data.embedding_cache import CachedEncoder
 from mbtool.data.sampler import Stream, sample_episode
 from mbtool.episode import EpisodeSettings
+from mbtool.runs.run import open_run
 from tests.sources import write_class_folders, write_tiny_dino
 from tests.tiny import mbtool
 
@@ -93,6 +94,24 @@ def test_a_builtin_run_is_scored_on_a_folder_alone(support, empty_workspace):
     assert row["accuracy"] > 0.8 and "zigzag" in mbtool(*command).stdout
     assert empty_workspace.data_names() == []
     assert "'zigzag'" in mbtool(*command, "--shots", 5, exit_code=2).stderr
+
+
+def test_an_experiment_sets_the_size_that_its_encoder_sees(tmp_path, empty_workspace):
+    encoder = write_tiny_dino(tmp_path / "dino", 0)
+    images = write_class_folders(tmp_path / "many", {f"c{n}": 4 for n in range(30)})
+    (tmp_path / "sizes.toml").write_text(f"""
+        title = "Two sizes"
+        time = "1h"
+        data = '{images}'
+        encoder = '{encoder}'
+        episodes = 2
+        set.training.validation_episodes = 2
+        columns = [{{label = "Small", encoder_size = 14}}, {{label = "Large", encoder_size = 28}}]
+        rows = [{{label = "ProtoNet", method = "protonet"}}]
+    """)
+    table = json.loads(mbtool("reproduce", tmp_path / "sizes.toml", "--steps", 1, "--json").stdout)
+    runs = [open_run(empty_workspace, cell["runs"][0]) for cell in table["cells"]]
+    assert [run.settings.inputs.pretrained.size for run in runs] == [14, 28]
 
 
 def test_from_a_pretrained_encoder_to_predictions(tmp_path, support, queries, monkeypatch):

@@ -23,6 +23,7 @@ class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
 
     data: str | None = None  # to train on
     encoder: str | None = None
+    encoder_size: Annotated[int, Meta(ge=4, le=512)] | None = None  # as `prepare --size`
     preset: Literal["tuned", "paper"] | None = None
     ways: Count | None = None
     shots: str | None = None  # in training
@@ -77,8 +78,11 @@ class Experiment(Setting):
             raise ValueError(f"no row or column has the label '{min(unknown)}'")
         if self.claims and len(rows) < 2:
             raise ValueError("a claim needs a second row to be set against")
-        if not all(self.cell(row, column).data for row in self.rows for column in self.columns):
+        cells = [self.cell(row, column) for row in self.rows for column in self.columns]
+        if not all(cell.data for cell in cells):
             raise ValueError("`data` is not given for every row and column")
+        if any(cell.encoder_size and not cell.encoder for cell in cells):
+            raise ValueError("`encoder_size` needs an `encoder`")
 
     def check_names(self) -> None:
         """Of methods and shared settings: a setting that no method has would change nothing."""

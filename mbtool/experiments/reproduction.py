@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -16,7 +17,7 @@ from mbtool.evaluation.features import prepare_features
 from mbtool.evaluation.plan import EvalOptions
 from mbtool.evaluation.stored import Tracker
 from mbtool.experiments.claims import judged
-from mbtool.experiments.definitions import Cell, Column, Experiment, Row, episode_changes
+from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Setting, episode_changes
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
 from mbtool.metrics.pooling import pooled
@@ -118,6 +119,17 @@ def _relabelled(evaluations: dict[Cell, Evaluation]) -> Evaluation:
     return Evaluation(results, list(references.values()))
 
 
+def _training_data(workspace: Workspace, cell: Setting, track: Tracker) -> Dataset:
+    assert cell.data
+    if not cell.encoder:
+        return prepared(workspace, cell.data)
+    options = PrepareOptions()
+    if size := cell.encoder_size:  # named by it, so that several sizes can be set side by side
+        name = f"{Path(cell.data).name}-{Path(cell.encoder).name}-{size}px"
+        options = PrepareOptions(name_from(name), size=size)
+    return prepare_features(workspace, cell.data, cell.encoder, options, track)
+
+
 def _plan(
     workspace: Workspace,
     experiment: Experiment,
@@ -127,12 +139,7 @@ def _plan(
     track: Tracker,
 ) -> tuple[TrainOptions, EvalOptions]:
     cell = experiment.cell(row, column)
-    assert cell.data
-    dataset: Dataset = (
-        prepare_features(workspace, cell.data, cell.encoder, PrepareOptions(), track)
-        if cell.encoder
-        else prepared(workspace, cell.data)
-    )
+    dataset = _training_data(workspace, cell, track)
     if column.ood:
         prepared(workspace, column.ood, dataset.input_format.as_images)
     preset = cell.preset or "tuned"
