@@ -60,6 +60,17 @@ def test_time_is_turned_into_steps_once(workspace):
     assert "already finished" in mbtool(*command).stderr
 
 
+@pytest.mark.parametrize(("seconds_per_call", "steps"), [(0.125, 68), (5.5, 1)])
+def test_a_time_that_validation_uses_up_is_warned_of(
+    workspace, monkeypatch, seconds_per_call, steps
+):
+    monkeypatch.setattr("mbtool.training.budget._mean_seconds", lambda *_: seconds_per_call)
+    # The time must also hold 12 validation episodes: 3, twice in each of two phases.
+    said = mbtool(*PROTONET, "--name", "timed", "--time", "10s").stderr
+    assert open_run(workspace, "timed").settings.recipe.training.steps == steps
+    assert ("--time is too short" in said) == (steps == 1)
+
+
 def test_runs_that_overlapped_need_a_name(workspace):
     with workspace.training("first"):
         workspace.remember_run("first")

@@ -1,5 +1,6 @@
 """How long steps take on this machine, found by timing a few."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -14,6 +15,8 @@ from mbtool.runs.run import RunSettings
 from mbtool.training.batches import read_batches
 from mbtool.training.descent import Descent
 from mbtool.training.step import PhaseStep
+
+log = logging.getLogger(__name__)
 
 CALLS = 16
 TIMED_SHARE, MOST_TIMED_SECONDS = 0.01, 10
@@ -38,7 +41,14 @@ def steps_within(seconds: float, descent: Descent) -> int:
     )
     answers = len(phases) * training.validations_per_phase * training.validation_episodes
     fewest = math.ceil((free_steps + 1) / (1 - training.calibration_share))
-    return max(fewest, round((seconds - answers * per_answer) / per_step))
+    steps = round((seconds - answers * per_answer) / per_step)
+    if steps < fewest:
+        log.warning(
+            "--time is too short: this run will take longer, and still hardly train. "
+            "Give it more, or lower training.validation_episodes%s.",
+            " or training.calibration_share" if training.calibration_share else "",
+        )
+    return max(fewest, steps)
 
 
 def seconds_per_step(
