@@ -9,11 +9,12 @@ import tensorflow_probability as tfp
 
 from mbtool.episode import Examples
 from mbtool.evaluation.predictor import Predictor
-from mbtool.methods import METHODS, preset_for
+from mbtool.methods import METHODS, build_method, preset_for
+from mbtool.settings.overrides import override
 from mbtool.training.padding import padded
 from mbtool.training.replicas import Replicas
 from mbtool.training.step import PhaseStep
-from tests.tiny import EPISODES, SEED, probabilities, tiny_episode, tiny_method
+from tests.tiny import EPISODES, INPUTS, SEED, probabilities, tiny_episode, tiny_method
 
 PRESETS = ("tuned", "paper")
 FIRST_ORDER = {"reptile"}  # its update is no gradient of its loss
@@ -141,11 +142,14 @@ def test_transductive_answers_do_depend_on_the_batch(preset):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in METHODS if not preset_for(name, "tuned", "images").fixed_ways]
+    ("name", "preset"),
+    [(name, "tuned") for name in METHODS if not preset_for(name, "tuned", "images").fixed_ways]
+    + [(name, "paper") for name in ("maml", "meta-sgd", "taml")],
 )
-def test_tuned_ignores_the_order_of_classes_and_images(name, float64):
-    method, (support, query) = tiny_method(name, "tuned"), tiny_episode((1, 4, 2, 3))
-    new_label = np.array([2, 0, 3, 1], np.int32)
+def test_answers_ignore_the_order_of_classes_and_images(name, preset, float64):
+    method = tiny_method(name, preset)
+    support, query = tiny_episode((1, 4, 2, 3) if preset == "tuned" else (1, 4, 5))
+    new_label = np.array([2, 0, 3, 1] if preset == "tuned" else [2, 0, 1], np.int32)
     order = np.random.default_rng(0).permutation(10)
     shuffled = Examples(
         tf.gather(support.inputs, order), tf.gather(new_label, tf.gather(support.targets, order))
@@ -222,3 +226,30 @@ def test_tuned_head_is_a_cosine_under_the_shrunk_within_class_precision(shots, f
     np.testing.assert_allclose(
         probabilities(method, support, query.inputs), odds / odds.sum(1, keepdims=True), atol=1e-9
     )
+
+
+@pytest.mark.parametrize("name", ["maml", "meta-sgd"])
+def test_a_balanced_step_from_a_zero_head_gives_the_centred_class_means(name, float64):
+    recipe = override(preset_for(name, "paper", "images"), {"inner.steps": 1})
+    method, (support, _) = build_method(name, recipe, INPUTS, EPISODES, seed=0), tiny_episode()
+    features = method.learner.net.fit(method.variables.read(), *support)[0].numpy()
+    means = np.array([features[support.targets == label].mean(0) for label in range(3)])
+    np.testing.assert_allclose(
+        method.adapt(support, SEED, 0)["sampled/head/kernel"][0],
+        recipe.inner.step_size * (means - means.mean(0)).T / 3,
+        atol=1e-7,
+    )
+
+
+@pytest.mark.parametrize("name", ["maml", "meta-sgd", "mt-net", "taml"])
+def test_the_body_share_scales_the_first_step_of_the_body_alone(name, float64):
+    def moves(share):
+        changes = {"inner.steps": 1, "inner.body_share": share, "network.zero_head": False}
+        method = tiny_method(name, "paper", changes)
+        posterior = method.adapt(tiny_episode().support, SEED, 0)
+        return [posterior[f"sampled/{key}/kernel"].numpy() for key in ("net/block0", "head")]
+
+    (body1, head1), (body2, _), (body4, head4) = map(moves, (0.1, 0.2, 0.4))
+    assert np.abs(body2 - body1).max() > 1e-7
+    np.testing.assert_allclose(body4 - body2, 2 * (body2 - body1), atol=1e-12)
+    np.testing.assert_allclose(head4, head1)

@@ -74,6 +74,7 @@ def test_the_four_commands_on_sine_line(empty_workspace, monkeypatch):
         row.keys() >= REGRESSION_KEYS and "accuracy" not in row for row in (mc, naive, exact)
     )
     assert exact["nll"] < mc["nll"] < mc["pac_bayes_estimate"]
+    assert mc["kl"] is None and mc["discriminator_kl"] >= 0
     assert {Path(path).stem for path in document["figures"]} == {"reliability", "tasks"}
     assert "exact-bayes" in mbtool("eval", "--episodes", 5).stdout
     assert "the run takes points" in mbtool("eval", "--ood", "digits", exit_code=2).stderr

@@ -8,8 +8,10 @@ import tensorflow as tf
 from scipy import special, stats
 
 from mbtool.methods import preset_for
-from mbtool.methods.implicit import Discriminator, copies
+from mbtool.methods.implicit import build_discriminator, discriminator_loss, estimated_kl
 from mbtool.methods.simba import complexity
+from mbtool.nets.adapted_mlp import Step, ready_to_adapt
+from mbtool.nets.mlp import Mlp
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Variables
 from mbtool.training.step import PhaseStep
@@ -19,7 +21,8 @@ from tests.tiny import SEED, tiny_episode, tiny_method
 def test_the_discriminator_estimates_the_kl_of_two_gaussians():
     settings = replace(preset_for("simba", "tuned", "points").simba, discriminator=(32,))
     variables = Variables(seed=0)
-    discriminator, optimiser = Discriminator(settings, 2, variables), keras.optimizers.Adam(0.01)
+    discriminator = build_discriminator(settings, 2, variables)
+    optimiser = keras.optimizers.Adam(0.01)
     mean, deviation = np.array([1.0, -0.5]), np.array([0.5, 0.8])
     noise = np.random.default_rng(0).normal(size=(2, 1, 10_000, 2))
     prior, posterior = (
@@ -29,14 +32,55 @@ def test_the_discriminator_estimates_the_kl_of_two_gaussians():
     @tf.function
     def train():
         with tf.GradientTape() as tape:
-            loss = discriminator.loss(variables.read(), prior, posterior)
+            loss = discriminator_loss(
+                discriminator(variables.read(), tf.concat([prior, posterior], axis=1))
+            )
         trained = list(variables.by_name.values())
         optimiser.apply(tape.gradient(loss, trained), trained)
 
     for _ in range(400):
         train()
     exact = np.sum((mean**2 + deviation**2 - 1) / 2 - np.log(deviation))
-    assert float(discriminator.kl(variables.read(), posterior)) == pytest.approx(exact, rel=0.06)
+    estimate = estimated_kl(discriminator(variables.read(), posterior))
+    assert float(estimate) == pytest.approx(exact, rel=0.06)
+
+
+def test_the_few_steps_that_a_task_gives_the_discriminator_leave_its_kl_far_too_low():
+    """So `eval` reports no `kl`. A uniform cube shrunk to half its side is log 2 away per axis."""
+    recipe, axes = preset_for("simba", "tuned", "points"), 12
+    variables, rng = Variables(seed=0), np.random.default_rng(0)
+    mlp = build_discriminator(recipe.simba, axes, variables)
+    judge = ready_to_adapt(mlp, variables.read(), mlp.layers, rows=1, factored=True)
+    prior, posterior = (
+        tf.constant(rng.uniform(-side, side, (1, 1000, axes)), tf.float32) for side in (1, 0.5)
+    )
+    step = Step(recipe.simba.discriminator_step_size)
+    for _ in range(recipe.inner.steps):
+        judge = judge.stepped(tf.concat([prior, posterior], axis=1), discriminator_loss, step)
+    assert abs(estimated_kl(judge(posterior))) < axes * np.log(2) / 10
+
+
+@pytest.mark.parametrize("second_order", [True, False])
+@pytest.mark.parametrize("first_adapted", [0, 2])
+def test_steps_kept_as_factors_equal_steps_on_the_weights(second_order, first_adapted, float64):
+    variables, rng = Variables(seed=0), np.random.default_rng(0)
+    mlp = Mlp("net", [3, 5, 4, 2], "tanh", variables)
+    seen, asked = (tf.constant(rng.normal(size=(2, count, 3))) for count in (6, 4))
+
+    def answers_and_gradients(factored):
+        weights = variables.read()
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            adapted = ready_to_adapt(mlp, weights, mlp.layers[first_adapted:], 2, factored)
+            for size in (0.05, 0.02, 0.03):
+                step = Step(size, second_order)
+                adapted = adapted.stepped(seen, lambda out: tf.nn.l2_loss(out - 1), step)
+            answers = adapted(asked)
+            loss = tf.nn.l2_loss(answers)
+        return [answers, *tape.gradient(loss, weights).values()]
+
+    for found, expected in zip(*map(answers_and_gradients, (True, False)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_equation_5_worked_by_hand():
@@ -47,7 +91,8 @@ def test_equation_5_worked_by_hand():
 
 
 def test_the_first_inner_step_descends_the_expected_nll(float64):
-    method = tiny_method("simba", "paper", {"inner.steps": 1, "inner.clip": 0}, "points")
+    changes = {"inner.steps": 1, "inner.clip": 1e9, "inner.step_size": 1e-3, "regressor.noise": 0.3}
+    method = tiny_method("simba", "paper", changes | {"regressor.standardise": False}, "points")
     support, weights = tiny_episode(kind="points").support, method.variables.read()
     task = method.learner.begin(weights, support)
     fitted = method.fit(weights, task, Randomness(SEED), 0.5, noise_rows=1)
@@ -59,12 +104,12 @@ def test_the_first_inner_step_descends_the_expected_nll(float64):
         means = method.learner.outputs(sampled, task.support.inputs)[..., 0]
         return -stats.norm(means, 0.3).logpdf(support.targets).sum(axis=1).mean()
 
-    for name, prior in copies(weights, method.generator.adapted, 1).items():
+    for name, adapted in fitted.generator.copies.items():
         direction = np.random.default_rng(0).normal(size=weights[name].shape)
         slope = (
             expected_nll(name, 1e-6 * direction) - expected_nll(name, -1e-6 * direction)
         ) / 2e-6
-        moved = np.sum((fitted.generator[name] - prior) * direction)
+        moved = np.sum((adapted - weights[name]) * direction)
         assert moved == pytest.approx(-1e-3 * slope / len(support.targets), rel=1e-5, abs=1e-10)
 
 
@@ -77,15 +122,17 @@ def test_the_kl_term_pulls_the_posterior_towards_what_the_discriminator_takes_fo
         task = method.learner.begin(weights, tiny_episode(kind="points").support)
         fitted = method.fit(weights, task, Randomness(SEED), 1.0, noise_rows=1)
         noise = method.generator.noise(1, 2, Randomness(SEED))
-        return method, weights, method.generator.mlp(weights | fitted.generator, noise)
+        return method, weights, fitted.generator(noise)
 
     method, weights, pulled = fitted_with(100)
     free = fitted_with(0)[2]
-    assert method.discriminator.kl(weights, pulled) < method.discriminator.kl(weights, free)
+    as_judged = [estimated_kl(method.discriminator(weights, each)) for each in (pulled, free)]
+    assert as_judged[0] < as_judged[1]
 
 
 def test_clipping_starts_at_10_and_ends_after_its_tasks():
-    method = tiny_method("simba", "paper", {"training.steps": 100_000}, "points")
+    changes = {"training.steps": 100_000, "inner.clip": 10, "simba.clipped_tasks": 50_000}
+    method = tiny_method("simba", "paper", changes, "points")
     limits = [float(method._clip(tf.constant(progress))) for progress in (0.0, 0.25, 0.5)]
     assert limits[:2] == [10, 20] and limits[2] > 1e15
 

@@ -12,6 +12,12 @@ from mbtool.nets import set_encoder
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
 ONE_BLOCK = {"network.blocks": [{"channels": 2}], "inner.step_size": 0.02, "inner.steps": 3}
+AS_PRINTED = {
+    "network.zero_head": False,
+    "inner.body_share": 1,
+    "inner.step_size_pace": 1,
+    "taml.class_loss": "sum",
+}
 
 
 def softplus(x):
@@ -52,6 +58,9 @@ def reference_query_logits(method, episode, gamma, omega, z):
     images, labels = (each.numpy() for each in episode.support)
     weights = {name: value.numpy() for name, value in method.variables.read().items()}
     theta = {name: value for name, value in weights.items() if name.startswith(("net/", "head/"))}
+    if method.recipe.network.zero_head:
+        theta |= {name: 0 * theta[name] for name in ("head/kernel", "head/bias")}
+    class_loss = {"sum": np.sum, "mean": np.mean}[method.settings.class_loss]
     # Equation 2, with one z for each output channel of a kernel.
     theta["net/block0/kernel"] = theta["net/block0/kernel"] * softplus(z[:2])
     theta["head/kernel"] = theta["head/kernel"] * softplus(z[2:])
@@ -59,12 +68,14 @@ def reference_query_logits(method, episode, gamma, omega, z):
     for k in range(1, method.inner.steps + 1):
         class_gradients = [
             numeric_gradient(
-                lambda at, c=c: nlls(network(at, images, images), labels)[labels == c].sum(), theta
+                lambda at, c=c: class_loss(nlls(network(at, images, images), labels)[labels == c]),
+                theta,
             )
             for c in range(3)
         ]
         for name in theta:
             alpha = method.inner.step_size * weights[f"step_sizes/{name}/factor"]
+            alpha *= method.inner.step_size_pace * (method.inner.body_share if "net" in name else 1)
             total = sum(softplus(omega[c]) * class_gradients[c][name] for c in range(3))
             theta[name] = theta[name] - np.clip(gamma[0], 0, 1) ** (k - 1) * alpha * total
     return network(theta, episode.query.inputs.numpy(), images)
@@ -76,8 +87,9 @@ def beliefs_about(method, support):
 
 
 @pytest.mark.parametrize("gamma", [-0.5, 0.6, 1.7])
-def test_equations_2_and_3(gamma, float64):
-    method, episode = tiny_method("taml", "paper", ONE_BLOCK), tiny_episode()
+@pytest.mark.parametrize("changes", [{}, AS_PRINTED], ids=["preset", "as printed"])
+def test_equations_2_and_3(gamma, changes, float64):
+    method, episode = tiny_method("taml", "paper", ONE_BLOCK | changes), tiny_episode()
     phi = Latents(np.array([gamma]), np.array([1.0, -1.0, 0.3]), np.linspace(-1, 2, 5))
     weights = method.variables.read()
     task = method.learner.begin(weights, episode.support)

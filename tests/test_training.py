@@ -1,11 +1,13 @@
 import json
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from mbtool.runs.run import History, Validation, open_run
+from mbtool.settings.presets.released import released_presets
 from mbtool.training.step import PhaseStep
 from tests.tiny import (
     PLAIN_TASKS,
@@ -60,15 +62,51 @@ def test_time_is_turned_into_steps_once(workspace):
     assert "already finished" in mbtool(*command).stderr
 
 
-@pytest.mark.parametrize(("seconds_per_call", "steps"), [(0.125, 68), (5.5, 1)])
-def test_a_time_that_validation_uses_up_is_warned_of(
+@pytest.mark.parametrize(("seconds_per_call", "steps"), [(0.125, 44), (5.5, 1)])
+def test_the_time_holds_planning_and_validation_too(
     workspace, monkeypatch, seconds_per_call, steps
 ):
-    monkeypatch.setattr("mbtool.training.budget._mean_seconds", lambda *_: seconds_per_call)
-    # The time must also hold 12 validation episodes: 3, twice in each of two phases.
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def timed(*_):
+        clock.now += 1
+        return seconds_per_call
+
+    for module in ("budget", "launch"):
+        monkeypatch.setattr(f"mbtool.training.{module}.time", clock)
+    monkeypatch.setattr("mbtool.training.budget._mean_seconds", timed)
+    # Timing two phases and validation takes 3 s. Then 12 episodes are validated: 3, four times.
     said = mbtool(*PROTONET, "--name", "timed", "--time", "10s").stderr
-    assert open_run(workspace, "timed").settings.recipe.training.steps == steps
+    run = open_run(workspace, "timed")
+    assert run.settings.recipe.training.steps == steps and run.history().seconds > 3
     assert ("--time is too short" in said) == (steps == 1)
+
+
+def test_a_timed_run_ends_like_one_of_as_many_steps(workspace, monkeypatch):
+    monkeypatch.setattr("mbtool.training.budget.FEWEST_CALLS", 3)
+    timed = mbtool(*PROTONET, "--time", "1s", "--set", "warm_start.steps=3").stdout.strip()
+    run = open_run(workspace, timed)
+    run.warm_start_checkpoint.unlink()  # or it would be borrowed
+    budget = ["--steps", run.history().step, "--set", "warm_start.steps=3"]
+    counted = open_run(workspace, mbtool(*PROTONET, *budget).stdout.strip())
+    np.testing.assert_equal(*(stored_arrays(each.latest_checkpoint) for each in (run, counted)))
+
+
+def test_the_command_that_started_a_run_under_an_earlier_preset_resumes_it(workspace, monkeypatch):
+    command = ["train", "maml", "--preset", "paper", *QUICK_TRAINING, "--steps", 4, "--resume"]
+    command += ["--set", "inner.steps=1"]
+    (earlier,) = released_presets("maml", "paper", "images")
+    assert (earlier.inner.step_size, earlier.network.zero_head) == (0.05, False)
+    with monkeypatch.context() as patch:
+        patch.setattr("mbtool.training.launch.preset_for", lambda *_: earlier)
+        signal_after(patch, 1, signal.SIGINT)
+        mbtool(*command, exit_code=130)
+    assert "Resuming at step 2" in mbtool(*command).stderr
+    run = open_run(workspace, "maml-1")
+    assert run.finished and run.settings.recipe.inner.step_size == 0.05
+    assert run.history().validations[-1].training["gradient_norm"] > 0
+    refused = mbtool(*command, "--name", "maml-1", "--seed", 1, exit_code=1).stderr
+    assert "other settings: seed was 0, not 1." in refused
 
 
 def test_runs_that_overlapped_need_a_name(workspace):

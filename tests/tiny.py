@@ -58,6 +58,7 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "simba.generator": [4, 3],
         "simba.discriminator": [3],
         "simba.noise_size": 2,
+        "simba.second_order": "all",
         "gaussian.inner_samples": 1,
         "gaussian.outer_samples": 2 if kind == "points" else 1,
         **{f"simba.{use}_samples": 2 for use in ("inner", "outer", "discriminator")},

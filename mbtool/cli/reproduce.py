@@ -11,6 +11,7 @@ from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import COUNT, seconds_given
 
 if TYPE_CHECKING:
+    from mbtool.experiments.definitions import Preset
     from mbtool.runs.run import Run
     from mbtool.workspace import Workspace
 
@@ -19,6 +20,11 @@ log = logging.getLogger(__name__)
 
 @click.command("reproduce", cls=Command)
 @click.argument("name", metavar="NAME|FILE.toml")
+@click.option(
+    "--preset",
+    type=click.Choice(["tuned", "paper"]),
+    help="paper: the methods as published, with the whole network adapting.  [default: the file's]",
+)
 @click.option("--time", metavar="10m", help="Training time of each run.  [default: the file's]")
 @click.option("--steps", type=COUNT, metavar="N", help="Steps of each run, in place of a time.")
 @click.option("--seeds", type=COUNT, default=1, show_default=True, metavar="N", help="Runs a cell.")
@@ -27,7 +33,12 @@ log = logging.getLogger(__name__)
 @styles.style_options
 @common_options
 def command(
-    workspace: "Workspace", name: str, time: str | None, out: Path | None, **flags: Any
+    workspace: "Workspace",
+    name: str,
+    preset: "Preset | None",
+    time: str | None,
+    out: Path | None,
+    **flags: Any,
 ) -> None:
     """Train and score what a table or figure of the papers needs, and print it.
 
@@ -49,15 +60,22 @@ def command(
             return train(workspace, options, observe)
 
     style, experiment = styles.take_style(flags), load_experiment(name)
+    label = name_from(Path(name).stem)
+    if preset:
+        label += "" if preset == (experiment.preset or "tuned") else f"-{preset}"
+        experiment = experiment.with_preset(preset)
     if time is None and not flags["steps"]:
-        time = experiment.time
+        if experiment.paper and experiment.preset == "paper":
+            flags["steps"] = experiment.paper.steps
+        else:
+            time = experiment.time
     seconds = seconds_given(time, flags["steps"])
     flags["episodes"] = flags["episodes"] or experiment.episodes
     budget = Budget(seconds, **flags)
     done = reproduce(workspace, experiment, budget, train_in_view, track)
     tables = reproduction_sheets(done.document)
 
-    folder = workspace.root / "experiments" / name_from(Path(name).stem)
+    folder = workspace.root / "experiments" / label
     write_json(folder / "table.json", done.document)
     with results_to(folder / "table.md") as file:
         sheets.write_markdown(file, tables)

@@ -51,7 +51,8 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
     if "error_bound95" in scores and trial.stream.split != "test":
         scores["error_bound95"] = None  # the checkpoint was chosen on validation episodes
     if predictions.gibbs_nll is not None and predictions.kl is not None and settings.recipe.simba:
-        scores["kl"] = float(predictions.kl.mean())
+        # The true KL is mostly infinite, and the discriminator's reading no guide to it.
+        scores["kl"], scores["discriminator_kl"] = None, float(predictions.kl.mean())
         scores["pac_bayes_estimate"] = pac_bayes_estimate(
             predictions.gibbs_nll,
             predictions.kl,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from mbtool.episode import Count, shots_settings
 from mbtool.errors import UsageError, unknown_name
@@ -14,6 +15,7 @@ from mbtool.settings.overrides import flatten, read_toml
 TABLES = Path(__file__).with_name("tables")
 
 Cell = tuple[str, str]  # the labels of its row and column
+Preset = Literal["tuned", "paper"]
 RankedScore = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error"]
 Score = Literal[RankedScore, "coverage90"]  # of which neither more nor less is better
 
@@ -24,7 +26,7 @@ class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
     data: str | None = None  # to train on
     encoder: str | None = None
     encoder_size: Annotated[int, Meta(ge=4, le=512)] | None = None  # as `prepare --size`
-    preset: Literal["tuned", "paper"] | None = None
+    preset: Preset | None = None
     ways: Count | None = None
     shots: str | None = None  # in training
     queries: Count | None = None
@@ -56,6 +58,15 @@ class Claim(Struct, forbid_unknown_fields=True):
     score: RankedScore = "accuracy"
 
 
+class AsPublished(Struct, forbid_unknown_fields=True):
+    """What `--preset paper` puts in place of the file's own budget, `set` and notes."""
+
+    steps: Count  # of each run
+    episodes: Count | None = None
+    set: dict[str, Any] = {}
+    notes: list[str] = []
+
+
 class Experiment(Setting):
     title: str
     time: str  # of training, for each run
@@ -66,6 +77,7 @@ class Experiment(Setting):
     claims: list[Claim] = []
     notes: list[str] = []
     same_protocol: bool = True  # so that `compare` may set the published figures beside a run
+    paper: AsPublished | None = None
 
     def __post_init__(self) -> None:
         rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
@@ -83,6 +95,19 @@ class Experiment(Setting):
             raise ValueError("`data` is not given for every row and column")
         if any(cell.encoder_size and not cell.encoder for cell in cells):
             raise ValueError("`encoder_size` needs an `encoder`")
+
+    def with_preset(self, preset: Preset) -> "Experiment":
+        """Every cell with that preset."""
+        changed = replace(
+            self,
+            preset=preset,
+            rows=[replace(row, preset=None) for row in self.rows],
+            columns=[replace(column, preset=None) for column in self.columns],
+        )
+        if preset == "paper" and (paper := self.paper):
+            episodes = paper.episodes or self.episodes
+            return replace(changed, set=paper.set, notes=paper.notes, episodes=episodes)
+        return changed
 
     def check_names(self) -> None:
         """Of methods and shared settings: a setting that no method has would change nothing."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mbtool.data.dataset import Dataset
+from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.prepare import PrepareOptions, prepared
 from mbtool.episode import shots_settings
 from mbtool.errors import UsageError
@@ -24,7 +24,7 @@ from mbtool.metrics.pooling import pooled
 from mbtool.metrics.results import Evaluation, TaskCurves
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import flatten
-from mbtool.training.launch import TrainOptions, resolve
+from mbtool.training.launch import TrainOptions, latest_run_with, resolve
 from mbtool.workspace import Workspace, name_from
 
 Train = Callable[[TrainOptions], Run | None]
@@ -60,7 +60,7 @@ def reproduce(
     runs: dict[Cell, list[Run]] = defaultdict(list)
     for seed in range(budget.seeds):
         for cell, (training, scoring) in plans.items():
-            run = train(replace(training, name=f"{training.name}-seed{seed}", seed=seed))
+            run = train(_named(workspace, replace(training, seed=seed)))
             if not run:
                 raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
             runs[cell].append(run)
@@ -92,6 +92,7 @@ def _document(
         "scores": experiment.scores or ["nll" if is_regression else "accuracy"],
         **vars(budget),
         "warm_start_steps": fixed_steps.pop() if len(fixed_steps) == 1 else 0,
+        "frozen_network": any(first.settings.recipe.frozen_blocks for first, *_ in runs.values()),
         "cells": [
             {
                 "row": row,
@@ -159,8 +160,7 @@ def _plan(
         episode_changes(cell),
         resume=True,
     )
-    # Named by its settings, so that tables share their common runs.
-    name = f"{name_from(f'{row.method}-{dataset.name}')}-{digest(resolve(training, dataset))[:8]}"
+    resolve(training, dataset)  # to refuse what is wrong
     scoring = EvalOptions(
         split=budget.split,
         ood=(column.ood,) if column.ood else (),
@@ -169,4 +169,16 @@ def _plan(
         approx=cell.approx or ("mc" if entry_for(row.method).samples else "naive"),
         own_data=not column.ood,
     )
-    return replace(training, name=name), scoring
+    return training, scoring
+
+
+def _named(workspace: Workspace, training: TrainOptions) -> TrainOptions:
+    """By its settings, so that tables share their common runs."""
+    assert training.data
+    settings = resolve(training, open_dataset(workspace, training.data))
+    prefix = f"{name_from(f'{training.method}-{training.data}')}-"
+    # A release that knew fewer settings gave the same ones another digest.
+    if run := latest_run_with(workspace, [settings], prefix):
+        return replace(training, name=run.name)
+    key = digest(replace(settings, seed=0))[:8]
+    return replace(training, name=f"{prefix}{key}-seed{training.seed}")

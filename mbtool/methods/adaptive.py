@@ -47,7 +47,7 @@ class AdaptiveMethod(Method):
         self.learner = build_classifier(recipe.network, net, variables, self.episodes.ways)
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
-        return self.likelihood.mixture(self._per_sample(self.learner.outputs, posterior, inputs))
+        return self.likelihood.mixture(self.sample_outputs(posterior, inputs))
 
     def embed(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         features = self._per_sample(self.learner.embed, posterior, inputs)
@@ -65,10 +65,13 @@ class AdaptiveMethod(Method):
         posterior = self.adapt(episode.support, seed, samples=1)
         return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
 
+    def sample_outputs(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
+        """[samples, inputs, outputs]"""
+        return self._per_sample(self.learner.outputs, posterior, inputs)
+
     def sample_nlls(self, posterior: Posterior, query: Examples) -> tf.Tensor:
         """[samples, queries]"""
-        outputs = self._per_sample(self.learner.outputs, posterior, query.inputs)
-        return self.likelihood.nll(outputs, query.targets)
+        return self.likelihood.nll(self.sample_outputs(posterior, query.inputs), query.targets)
 
     def query_nll(self, posterior: Posterior, query: Examples) -> tf.Tensor:
         """Per query, of the predictive distribution."""
@@ -87,23 +90,36 @@ class AdaptiveMethod(Method):
         return self.recipe.inner
 
     def support_loss(self, weights: Weights, task: Task) -> Loss:
-        """Of adapted weights: the support set's mean. Over a first axis of samples, it adds up."""
+        """Of adapted weights: the support set's mean. Over a first axis of samples, it adds up.
+
+        With `inner.balanced` it is the mean of the classes' means, so that large ones do not drown
+        small ones.
+        """
+        targets = task.support.targets
 
         def loss(adapted: Weights) -> tf.Tensor:
             losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
-            return tf.reduce_sum(losses) / classes.count(task.support.targets)
+            if self.inner.balanced:
+                return tf.reduce_sum(losses * classes.balanced_shares(targets))
+            return tf.reduce_sum(losses) / classes.count(targets)
 
         return loss
 
     def descend(self, start: Nest, loss: Loss, step_sizes: Nest | None = None) -> Nest:
-        """The recipe's inner loop; with its one step size, unless others are given."""
-        size = self.inner.step_size * self.likelihood.step_scale()
-        step_sizes = step_sizes or tf.nest.map_structure(lambda _: size, start)
+        """The recipe's inner loop; with its own step sizes, unless others are given."""
+        if not step_sizes:
+            size = self.inner.step_size * self.likelihood.step_scale()
+            names = [str(path and path[-1]) for path, _ in keras.tree.flatten_with_path(start)]
+            step_sizes = keras.tree.pack_sequence_as(start, [size * self.share(n) for n in names])
         return descend(start, loss, [step_sizes] * self.inner.steps, self.inner.clip or None)
+
+    def share(self, name: str) -> float:
+        """Of the inner step size, that the weight of this name takes."""
+        return self.inner.body_share if name.startswith("net/") else 1.0
 
     def add_per_weight(self, family: str, value: float) -> None:
         """A variable beside each adapted weight."""
-        for name, shape in self.learner.shapes.items():
+        for name, shape in self.learner.tied_shapes.items():
             self.variables.add(f"{family}/{name}/values", np.full(shape, value))
 
     def per_weight(self, weights: Weights, family: str) -> Weights:

@@ -16,6 +16,7 @@ from mbtool.settings.recipe import Balancing
 HIDDEN_WIDTH = 64
 FIRST_GAMMA = 0.6  # inside [0, 1], where clipping has a gradient
 FIRST_SPREAD = -2.0  # a standard deviation of 0.13
+PRIOR_SPREAD = math.log(math.e - 1)  # and one of 1
 LINKS = {
     "clip": lambda gamma: tf.clip_by_value(gamma, 0, 1),
     "sigmoid": tf.sigmoid,
@@ -75,10 +76,11 @@ class InferenceNetwork:
         class_vectors, task_vector = self.encoder(weights, inputs, support.targets)
         # The task vector cannot tell the classes apart, so omega reads each class's own too.
         beside = tf.tile(task_vector, [tf.shape(class_vectors)[0], 1])
+        z_spread = PRIOR_SPREAD if self.settings.z_starts_at_prior else FIRST_SPREAD
         return Latents(
             gamma=_normal(weights, "gamma", task_vector, FIRST_GAMMA),
             omega=_normal(weights, "omega", tf.concat([class_vectors, beside], axis=1)),
-            z=_normal(weights, "z", task_vector),
+            z=_normal(weights, "z", task_vector, first_spread=z_spread),
         )
 
     def link(self, latents: Latents) -> Balance:
@@ -98,10 +100,14 @@ class InferenceNetwork:
 
 
 def _normal(
-    weights: Weights, name: str, vectors: tf.Tensor, offset: float = 0.0
+    weights: Weights,
+    name: str,
+    vectors: tf.Tensor,
+    offset: float = 0.0,
+    first_spread: float = FIRST_SPREAD,
 ) -> tfp.distributions.Normal:
     """NN_3."""
     hidden = tf.nn.relu(dense(weights, f"posterior/{name}/hidden", vectors))
     mean, spread = tf.split(dense(weights, f"posterior/{name}/out", hidden), 2, axis=1)
-    deviation = tf.nn.softplus(spread + FIRST_SPREAD) + 1e-6
+    deviation = tf.nn.softplus(spread + first_spread) + 1e-6
     return tfp.distributions.Normal(tf.reshape(mean + offset, [-1]), tf.reshape(deviation, [-1]))

@@ -32,8 +32,7 @@ class Generator:
             settings.spread,
             settings.first_gain,
         )
-        layers = self.mlp.layers if settings.adapted == "all" else self.mlp.layers[-1:]
-        self.adapted = list(variables.under(*(f"{layer}/" for layer in layers)))
+        self.adapted_layers = self.mlp.layers if settings.adapted == "all" else self.mlp.layers[-1:]
 
     def noise(self, rows: tf.Tensor | int, samples: int, random: Randomness) -> tf.Tensor:
         """Uniform with unit variance, in mirrored pairs so that their mean is the mean noise."""
@@ -49,27 +48,21 @@ class Generator:
         }
 
 
-class Discriminator:
+def build_discriminator(settings: Implicit, size: int, variables: Variables) -> Mlp:
     """Its logit V(w) estimates log p(w) - log q(w), for the prior p and the posterior q."""
-
-    def __init__(self, settings: Implicit, size: int, variables: Variables) -> None:
-        widths = [size, *settings.discriminator, 1]
-        self.mlp = Mlp("discriminator", widths, settings.activation, variables, last_gain=0.1)
-        self.adapted = list(variables.under("discriminator/"))
-
-    def loss(self, weights: Weights, prior: tf.Tensor, posterior: tf.Tensor) -> tf.Tensor:
-        """Minus equation 11."""
-        logits = self.mlp(weights, tf.concat([prior, posterior], axis=1))
-        of_prior, of_posterior = tf.split(logits, 2, axis=1)
-        return _mean_per_row_summed(tf.nn.softplus(-of_prior) + tf.nn.softplus(of_posterior))
-
-    def kl(self, weights: Weights, posterior: tf.Tensor) -> tf.Tensor:
-        """Equation 12: KL[q || p] is about the mean of -V(w) over q."""
-        return _mean_per_row_summed(-self.mlp(weights, posterior))
+    widths = [size, *settings.discriminator, 1]
+    return Mlp("discriminator", widths, settings.activation, variables, last_gain=0.1)
 
 
-def copies(weights: Weights, names: list[str], rows: tf.Tensor | int) -> Weights:
-    return {name: tf.repeat(weights[name][None], rows, axis=0) for name in names}
+def discriminator_loss(logits: tf.Tensor) -> tf.Tensor:
+    """Minus equation 11, from the logits of the prior's samples and then the posterior's."""
+    of_prior, of_posterior = tf.split(logits, 2, axis=1)
+    return _mean_per_row_summed(tf.nn.softplus(-of_prior) + tf.nn.softplus(of_posterior))
+
+
+def estimated_kl(posterior_logits: tf.Tensor) -> tf.Tensor:
+    """Equation 12: for an ideal discriminator, KL[q || p] is the mean of -V(w) over q."""
+    return _mean_per_row_summed(-posterior_logits)
 
 
 def _mean_per_row_summed(values: tf.Tensor) -> tf.Tensor:

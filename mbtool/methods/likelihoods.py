@@ -21,6 +21,9 @@ class Likelihood(Protocol):
     def mixture(self, outputs: tf.Tensor) -> tfp.distributions.Distribution:
         """[samples, examples, outputs] to the mean of the samples' distributions."""
 
+    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        """[samples, examples, outputs] to [examples]: of the mixture's mean, free of units."""
+
     def step_scale(self) -> tf.Tensor | float:
         """A factor for inner step sizes, which keeps them stable as the likelihood sharpens."""
 
@@ -33,6 +36,10 @@ class Categorical:
     def mixture(self, outputs: tf.Tensor) -> tfp.distributions.Distribution:
         log_mean = tfp.math.reduce_logmeanexp(tf.nn.log_softmax(outputs), axis=0)
         return tfp.distributions.Categorical(logits=log_mean)
+
+    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        truth = tf.one_hot(targets, tf.shape(outputs)[-1], dtype=outputs.dtype)
+        return tf.reduce_sum((tf.reduce_mean(tf.nn.softmax(outputs), axis=0) - truth) ** 2, axis=-1)
 
     def step_scale(self) -> float:
         return 1.0
@@ -65,6 +72,9 @@ class Gaussian:
             tfp.distributions.Categorical(logits=tf.zeros_like(means)),
             tfp.distributions.Normal(means, self.noise()),
         )
+
+    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return ((tf.reduce_mean(self._means(outputs), axis=0) - targets) / self.unit) ** 2
 
     def step_scale(self) -> tf.Tensor | float:
         return (self.noise() / self.unit) ** 2 if self.scales_steps else 1.0

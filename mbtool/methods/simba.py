@@ -10,8 +10,8 @@ import tensorflow as tf
 from mbtool.episode import Episode, Examples
 from mbtool.methods.adaptive import AdaptiveMethod, predictive_nll
 from mbtool.methods.contract import Group, Losses, Posterior
-from mbtool.methods.implicit import Discriminator, Generator, copies
-from mbtool.methods.inner_loop import descend
+from mbtool.methods.implicit import Generator, build_discriminator, discriminator_loss, estimated_kl
+from mbtool.nets.adapted_mlp import AdaptedMlp, Step, ready_to_adapt, weight_names
 from mbtool.nets.classes import count, ways_of
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
@@ -19,8 +19,8 @@ from mbtool.nets.weights import Weights
 
 
 class Fitted(NamedTuple):
-    generator: Weights  # lambda_i
-    discriminator: Weights  # omega_i
+    generator: AdaptedMlp  # lambda_i
+    discriminator: AdaptedMlp  # omega_i
 
 
 class Simba(AdaptiveMethod):
@@ -29,10 +29,12 @@ class Simba(AdaptiveMethod):
         assert self.recipe.simba
         self.settings = self.recipe.simba
         self.generator = Generator(self.settings, self.learner.shapes, self.variables)
-        self.discriminator = Discriminator(self.settings, sum(self.generator.sizes), self.variables)
+        self.discriminator = build_discriminator(
+            self.settings, sum(self.generator.sizes), self.variables
+        )
         if self.settings.learned_steps:
             self.variables.add("step_sizes/log_per_step", np.zeros(self.inner.steps))
-            for name in self.generator.adapted:
+            for name in weight_names(self.generator.adapted_layers):
                 shape = self.variables.by_name[name].shape
                 first = self.settings.kernel_step if name.endswith("/kernel") else 1
                 self.variables.add(f"step_sizes/{name}/log_factor", np.full(shape, np.log(first)))
@@ -47,31 +49,39 @@ class Simba(AdaptiveMethod):
     ) -> Fitted:
         """Lines 5 to 10 of Algorithm 1, for several steps."""
         settings, rows = self.settings, self._rows(task)
-        generator = copies(weights, self.generator.adapted, rows)
-        discriminator = copies(weights, self.discriminator.adapted, rows)
+        # Steps that treat each weight in its own way need the weights built.
+        factored = not (settings.learned_steps or self.inner.clip)
+        generator, discriminator = (
+            ready_to_adapt(mlp, weights, layers, rows, factored)
+            for mlp, layers in (
+                (self.generator.mlp, self.generator.adapted_layers),
+                (self.discriminator, self.discriminator.layers),
+            )
+        )
         inner_noise = self.generator.noise(noise_rows, settings.inner_samples, random)
         judged_noise = self.generator.noise(noise_rows, settings.discriminator_samples, random)
-        prior = self.generator.mlp(weights | generator, judged_noise)
-        judge_step = dict.fromkeys(discriminator, settings.discriminator_step_size)
+        inner_noise, judged_noise = (_for_each(rows, each) for each in (inner_noise, judged_noise))
+        prior = generator(judged_noise)
 
-        def free_energy(judge: Weights | None, adapted: Weights) -> tf.Tensor:
+        def free_energy(judge: AdaptedMlp | None, generated: tf.Tensor) -> tf.Tensor:
             """Equation 13."""
-            generated = self.generator.mlp(weights | adapted, inner_noise)
             losses = self.learner.over_samples(
                 lambda each: self.learner.support_losses(weights | each, task, self.likelihood.nll),
                 self.generator.learner_weights(task.initial, generated),
             )
-            kl = self.discriminator.kl(judge, generated) if judge else 0
+            kl = estimated_kl(judge(generated)) if judge else 0
             return settings.kl_weight * kl + tf.reduce_sum(losses) / settings.inner_samples
 
-        for step in range(self.inner.steps):
+        for number in range(self.inner.steps):
             # At the first step the posterior is the prior, and the KL is exactly 0.
-            energy = partial(free_energy, discriminator if step else None)
-            step_sizes = self._step_sizes(weights, task, step)
-            generator = descend(generator, energy, [step_sizes], self._clip(progress))
-            posterior = self.generator.mlp(weights | generator, judged_noise)
-            judge_loss = partial(self.discriminator.loss, prior=prior, posterior=posterior)
-            discriminator = descend(discriminator, judge_loss, [judge_step])
+            energy = partial(free_energy, discriminator if number else None)
+            step = self._step(weights, task, number, progress)
+            generator = generator.stepped(inner_noise, energy, step)
+            discriminator = discriminator.stepped(
+                tf.concat([prior, generator(judged_noise)], axis=1),
+                discriminator_loss,
+                Step(settings.discriminator_step_size, step.second_order),
+            )
         return Fitted(generator, discriminator)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
@@ -82,8 +92,8 @@ class Simba(AdaptiveMethod):
         noise_rows = self._rows(task) if samples else 1
         fitted = self.fit(weights, task, random, tf.ones([], keras.config.floatx()), noise_rows)
         noise = self.generator.noise(noise_rows, samples or 1, random)
-        generated = self.generator.mlp(weights | fitted.generator, noise if samples else 0 * noise)
-        return self._posterior(task, fitted, generated)
+        noise = _for_each(self._rows(task), noise if samples else 0 * noise)
+        return self._posterior(task, fitted, fitted.generator(noise))
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """Lines 11 to 13."""
@@ -91,24 +101,24 @@ class Simba(AdaptiveMethod):
         task = self.learner.begin(weights, episode.support)
         rows = self._rows(task)
         fitted = self.fit(weights, task, random, progress, rows)
-        adapted = weights | fitted.generator
         noise = self.generator.noise(rows, settings.outer_samples, random)
-        posterior = self._posterior(task, fitted, self.generator.mlp(adapted, noise))
-        nlls = self.sample_nlls(posterior, episode.query)
+        posterior = self._posterior(task, fitted, fitted.generator(noise))
+        outputs = self.sample_outputs(posterior, episode.query.inputs)
+        nlls = self.likelihood.nll(outputs, episode.query.targets)
         nll = predictive_nll(nlls) if settings.objective == "log-of-mean" else tf.reduce_mean(nlls)
         queries = tf.cast(tf.size(episode.query.targets), nll.dtype)
         tasks = self.recipe.training.tasks_per_step
-        bound = nll + complexity(
+        loss = nll + complexity(
             settings.kl_weight * posterior["kl"], queries, tasks, settings.delta
         )
+        if settings.squared_error_weight:
+            errors = self.likelihood.squared_errors(outputs, episode.query.targets)
+            loss += settings.squared_error_weight * tf.reduce_mean(errors)
         noise = self.generator.noise(rows, settings.discriminator_samples, random)
-        judge_loss = self.discriminator.loss(
-            fitted.discriminator,
-            self.generator.mlp(weights, noise),
-            self.generator.mlp(adapted, noise),
-        )
+        both = tf.concat([self.generator.mlp(weights, noise), fitted.generator(noise)], axis=1)
         return Losses(
-            {"loss": bound, "discriminator": judge_loss}, {"nll": nll, "kl": posterior["kl"]}
+            {"loss": loss, "discriminator": discriminator_loss(fitted.discriminator(both))},
+            {"nll": nll, "kl": posterior["kl"]},
         )
 
     def bound_terms(self, posterior: Posterior, query: Examples) -> dict[str, tf.Tensor]:
@@ -118,7 +128,7 @@ class Simba(AdaptiveMethod):
         }
 
     def groups(self, trained: dict[str, keras.Variable]) -> dict[str, Group]:
-        judge = {name: trained.pop(name) for name in self.discriminator.adapted}
+        judge = {name: trained.pop(name) for name in weight_names(self.discriminator.layers)}
         return super().groups(trained) | {
             "discriminator": Group(judge, self.settings.discriminator_optimiser)
         }
@@ -126,23 +136,24 @@ class Simba(AdaptiveMethod):
     def _posterior(self, task: Task, fitted: Fitted, generated: tf.Tensor) -> Posterior:
         draws = self.generator.learner_weights(task.initial, generated)
         # A KL is never negative, though its estimate can be.
-        kl = tf.nn.relu(self.discriminator.kl(fitted.discriminator, generated))
+        kl = tf.nn.relu(estimated_kl(fitted.discriminator(generated)))
         return self.sampled_estimate(draws, task) | {"kl": kl}
 
     def _rows(self, task: Task) -> tf.Tensor | int:
         return ways_of(task.support.targets) if self.learner.class_by_class else 1
 
-    def _step_sizes(self, weights: Weights, task: Task, step: int) -> Weights:
-        """They are for equation 13 per example: on its sum, the paper's own rates diverge."""
-        examples = count(task.support.targets)
-        size = self.inner.step_size * self.likelihood.step_scale() / examples
+    def _step(self, weights: Weights, task: Task, number: int, progress: tf.Tensor) -> Step:
+        """Its size is for equation 13 per example: on its sum, the paper's own rates diverge."""
+        size = self.inner.step_size * self.likelihood.step_scale() / count(task.support.targets)
+        second_order = self.settings.second_order == "all" or number == 0
         if not self.settings.learned_steps:
-            return dict.fromkeys(self.generator.adapted, size)
-        size *= tf.exp(weights["step_sizes/log_per_step"][step])
-        return {
-            name: size * tf.exp(weights[f"step_sizes/{name}/log_factor"])
-            for name in self.generator.adapted
+            return Step(size, second_order, self._clip(progress))
+        size *= tf.exp(weights["step_sizes/log_per_step"][number])
+        factors = {
+            name: tf.exp(weights[f"step_sizes/{name}/log_factor"])
+            for name in weight_names(self.generator.adapted_layers)
         }
+        return Step(size, second_order, self._clip(progress), factors)
 
     def _clip(self, progress: tf.Tensor) -> tf.Tensor | float | None:
         """Appendix B: the limit grows without bound as the clipped tasks are used up."""
@@ -153,6 +164,11 @@ class Simba(AdaptiveMethod):
         return self.inner.clip / tf.maximum(
             1 - progress * tasks / self.settings.clipped_tasks, 1e-20
         )
+
+
+def _for_each(rows: tf.Tensor | int, noise: tf.Tensor) -> tf.Tensor:
+    """Noise of one row is repeated, so that each row has a gradient of its own."""
+    return noise + tf.zeros([rows, 1, 1], noise.dtype)
 
 
 def complexity(kl: tf.Tensor, queries: tf.Tensor, tasks: int, delta: float) -> tf.Tensor:

@@ -27,8 +27,10 @@ class Taml(AdaptiveMethod):
         self.infer = InferenceNetwork(
             self.settings, self.inputs, self.learner.shapes, self.variables
         )
-        for name, shape in self.learner.shapes.items():
-            self.variables.add(f"step_sizes/{name}/factor", np.ones(shape))
+        # The optimiser moves a factor by its rate, so a small one changes faster in proportion.
+        first_factor = 1 / self.inner.step_size_pace
+        for name, shape in self.learner.tied_shapes.items():
+            self.variables.add(f"step_sizes/{name}/factor", np.full(shape, first_factor))
 
     def adapt_task(self, weights: Weights, task: Task, balance: Balance) -> Weights:
         """Equations 2 and 3.
@@ -45,10 +47,12 @@ class Taml(AdaptiveMethod):
             class_losses = classes.class_sums(losses[:, None], labels)
             return tf.reduce_sum(class_weights * class_losses[:, 0])
 
+        factors = {n: self.share(n) * weights[f"step_sizes/{n}/factor"] for n in task.initial}
+
         def schedule() -> Iterator[Weights]:
-            rate = self.inner.step_size
+            rate = self.inner.step_size * self.inner.step_size_pace
             for _ in range(self.inner.steps):
-                yield {name: rate * weights[f"step_sizes/{name}/factor"] for name in task.initial}
+                yield {name: rate * factor for name, factor in factors.items()}
                 rate *= balance.step_decay  # not a power, whose gradient at 0^0 is undefined
 
         start = {

@@ -34,6 +34,12 @@ def class_sizes(labels: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(membership(labels), axis=0)
 
 
+def balanced_shares(labels: tf.Tensor) -> tf.Tensor:
+    """[examples]: weights that add up to 1, and to the same for every class. Padding gets 0."""
+    sizes = class_sizes(labels)
+    return tf.linalg.matvec(membership(labels), 1 / sizes) / tf.cast(tf.size(sizes), sizes.dtype)
+
+
 def class_sums(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     """[examples, features] to [ways, features]."""
     return tf.matmul(membership(labels), values, transpose_a=True)

@@ -53,17 +53,27 @@ class Classifier(Learner):
 
 
 class WholeNetwork(Classifier):
-    """Every weight is adapted, and the head has a fixed number of ways."""
+    """Every weight is adapted, and the head has a fixed number of ways.
+
+    The classes of a task are numbered at random, so a learned head only adds noise that the inner
+    loop must undo. A `zero_head` starts every task at zero, and treats all classes alike.
+    """
 
     class_by_class = False
 
     def __init__(self, settings: Network, net: ConvNet, variables: Variables, ways: int) -> None:
         super().__init__(settings, net)
-        variables.add_dense("head", self.net.width, ways, gain=0.1)
+        variables.add_dense("head", net.width, ways, gain=0.1)
         adapted = variables.under("net/", "head/")
         self.shapes = {name: tuple(variable.shape) for name, variable in adapted.items()}
+        self.zeroed = list(variables.under("head/")) if settings.zero_head else []
+
+    @property
+    def tied_shapes(self) -> dict[str, tuple[int, ...]]:
+        return self.shapes | {name: (*self.shapes[name][:-1], 1) for name in self.zeroed}
 
     def begin(self, weights: Weights, support: Examples) -> Task:
+        weights = weights | {name: tf.zeros_like(weights[name]) for name in self.zeroed}
         return Task(support, context={}, initial={name: weights[name] for name in self.shapes})
 
     def over_samples(self, function: Callable[[Weights], Any], sampled: Weights) -> Any:

@@ -40,7 +40,7 @@ class ConvNet:
         side, _, channels = input_shape
         for name, block in self.blocks.items():
             kernel_shape = (block.kernel, block.kernel, channels, block.channels)
-            variables.add_kernel(f"{name}/kernel", kernel_shape)
+            variables.add_kernel(f"{name}/kernel", kernel_shape, settings.kernel_gain)
             variables.add(f"{name}/scale", np.ones(block.channels))
             variables.add(f"{name}/shift", np.zeros(block.channels))
             if name in self.stored:

@@ -26,6 +26,11 @@ class Learner(ABC):
     shapes: dict[str, tuple[int, ...]]  # of the adapted weights
     class_by_class = False  # then their last axis is the classes, and `shapes` has 1 for it
 
+    @property
+    def tied_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of what is learned beside each weight, such as its step size. An axis of 1 is shared."""
+        return self.shapes
+
     @abstractmethod
     def begin(self, weights: Weights, support: Examples) -> Task: ...
 

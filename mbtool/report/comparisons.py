@@ -6,6 +6,12 @@ from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Record, Sheet
 from mbtool.report.tables import duration
 
+FROZEN_NOTE = (
+    "The methods adapt a head on a shared, frozen network, so this table is no evidence about the "
+    "methods as published. For that, use --preset paper."
+)
+OUTCOMES = {"held": "ahead", "failed": "behind", "unclear": "unclear"}
+
 
 def comparison_sheets(comparison: Comparison) -> list[Sheet]:
     groups, setup = comparison.groups, comparison.evaluation.results[0].setup
@@ -73,11 +79,21 @@ def reproduction_sheets(document: Record) -> list[Sheet]:
     ]
     header = [text for column in columns for text in headers(column)]
     notes = [_method_note(document), *document["notes"], *_reduced(document["results"])]
+    if document["frozen_network"]:
+        notes.append(FROZEN_NOTE)
     sheets = [Sheet(document["title"], [""], [*header, "training"], body, notes)]
-    if claims := list(map(_claim_row, document["claims"])):
-        labels = ["claim", "on", "verdict", "best rival"]
-        sheets.append(Sheet("The paper's claims", labels, ["lead over it"], claims))
-    return sheets
+    return [*sheets, _claims_sheet(document)] if document["claims"] else sheets
+
+
+def _claims_sheet(document: Record) -> Sheet:
+    """Only the methods as published can bear out a paper's claim, or refute it."""
+    if all(result["preset"] == "paper" for result in document["results"]):
+        title, labels = "The paper's claims", ["claim", "on", "verdict", "best rival"]
+        claims = document["claims"]
+    else:
+        title, labels = "Comparisons", ["comparison", "on", "outcome", "best rival"]
+        claims = [each | {"verdict": OUTCOMES[each["verdict"]]} for each in document["claims"]]
+    return Sheet(title, labels, ["lead over it"], list(map(_claim_row, claims)))
 
 
 def _method_note(document: Record) -> str:

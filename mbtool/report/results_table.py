@@ -104,4 +104,4 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
         if row.scores.get("error_bound95"):
             yield "A certificate holds with 95% confidence, for new episodes of these images."
         if row.scores.get("pac_bayes_estimate"):
-            yield "The PAC-Bayes value is no guarantee: its loss is unbounded, its KL estimated."
+            yield "The PAC-Bayes value is no guarantee: its loss is unbounded, its KL too low."

@@ -44,6 +44,8 @@ class Network:
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
     turns: Annotated[int, Meta(ge=1, le=4)] = 1
+    zero_head: bool = False
+    kernel_gain: Positive = 1.0
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Training:
     validation_episodes: Count = 100
     validation_samples: Natural = 0
     calibration_share: Fraction = 0.0
+    task_clip_norm: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,9 @@ class InnerLoop:
     steps: Annotated[int, Meta(ge=0, le=200)]
     step_size: Positive
     clip: NonNegative = 0.0
+    body_share: Positive = 1.0
+    balanced: bool = False
+    step_size_pace: Positive = 1.0
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,7 @@ class Balancing:
     pooling: Literal["set-of-sets", "deep-sets"] = "set-of-sets"
     statistics: Annotated[tuple[Statistic, ...], Meta(min_length=1)] = get_args(Statistic)
     average_pools: Annotated[int, Meta(ge=0, le=4)] = 0
+    z_starts_at_prior: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,6 +157,8 @@ class Implicit:
     delta: Annotated[float, Meta(gt=0, lt=1)] = 0.05
     clipped_tasks: Natural = 0
     kl_weight: NonNegative = 1.0
+    second_order: Literal["all", "first"] = "all"
+    squared_error_weight: NonNegative = 0.0
 
 
 @dataclass(frozen=True)

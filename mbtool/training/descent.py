@@ -1,5 +1,6 @@
 """A method's phases as one sequence of steps: what every process of a run goes through."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -7,6 +8,8 @@ import keras
 
 from mbtool.data.dataset import Dataset
 from mbtool.errors import MbtoolError
+from mbtool.evaluation.predictor import Predictor
+from mbtool.methods import METHODS
 from mbtool.methods.contract import Phase
 from mbtool.methods.tracing import seed_for
 from mbtool.runs import checkpoints
@@ -26,9 +29,20 @@ class Descent:
         self.phases = self.method.phases()
         self.phase_steps = [PhaseStep(self.method, phase, replicas) for phase in self.phases]
         self.spans = phase_spans(self.phases, settings.recipe.training.steps)
+        self.predictor = Predictor(self.method, settings.recipe.training.validation_samples)
         self.state = checkpoints.weights_of(self.method)
         for phase_step in self.phase_steps:
             self.state |= phase_step.state
+
+    def with_settings(self, settings: RunSettings) -> "Descent":
+        """For another number of steps. Tracing is slow, so it keeps the graphs where it can."""
+        simba = settings.recipe.simba
+        if settings.method not in METHODS or (simba and simba.clipped_tasks):
+            return Descent(settings, self.dataset, self.replicas)  # a loss may read that number
+        changed, phases = copy.copy(self), checkpoints.untrained_method(settings).phases()
+        changed.settings = settings
+        changed.spans = phase_spans(phases, settings.recipe.training.steps)
+        return changed
 
     def agree_on_start(self, chiefs_step: int | None) -> int:
         """The chief gives its step; the other workers give None, and get that and its state."""

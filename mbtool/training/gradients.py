@@ -1,11 +1,13 @@
 """The meta-gradient of some tasks, as a pure function of the weights."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from mbtool.episode import Episode
-from mbtool.methods.contract import Method, Phase
+from mbtool.methods.contract import Losses, Method, Phase
 from mbtool.nets.samples import for_each_sample
 from mbtool.nets.target import for_this_device, for_xla
 from mbtool.nets.weights import Weights
@@ -32,13 +34,19 @@ class MetaGradient:
     def _mean(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
-        outcomes = for_each_sample(
-            lambda task: self.of_task(weights, task[0], task[1], progress),
-            (episodes, seeds),
+        def mean_of(function: Callable[[Episode, tf.Tensor], Any]) -> Any:
             # A regression task is too small to keep a core busy.
-            as_one_batch=self.method.inputs.kind == "points",
-        )
-        return tf.nest.map_structure(lambda each: tf.reduce_mean(each, axis=0), outcomes)
+            each = for_each_sample(lambda task: function(*task), (episodes, seeds), is_regression)
+            return tf.nest.map_structure(lambda values: tf.reduce_mean(values, axis=0), each)
+
+        is_regression = self.method.inputs.kind == "points"
+        if is_regression and not self.method.recipe.training.task_clip_norm:
+            # One gradient of the mean, which spares a copy of the weights for each task.
+            loss = self.phase.loss
+            return self._differentiated(
+                weights, lambda: mean_of(lambda episode, seed: loss(episode, seed, progress))
+            )
+        return mean_of(partial(self.of_task, weights, progress=progress))
 
     def with_fixed_shapes(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
@@ -50,6 +58,14 @@ class MetaGradient:
     def of_task(
         self, weights: Weights, episode: Episode, seed: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
+        outcome = self._differentiated(weights, lambda: self.phase.loss(episode, seed, progress))
+        if limit := self.method.recipe.training.task_clip_norm:
+            for group in outcome.gradients.values():
+                clipped, _ = tf.clip_by_global_norm(list(group.values()), limit)
+                group.update(zip(group, clipped, strict=True))
+        return outcome
+
+    def _differentiated(self, weights: Weights, compute: Callable[[], Losses]) -> Outcome:
         sources = {
             name: {key: weights[key] for key in group.variables}
             for name, group in self.phase.groups.items()
@@ -59,7 +75,7 @@ class MetaGradient:
             tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape,
         ):
             tape.watch(sources)
-            losses = self.phase.loss(episode, seed, progress)
+            losses = compute()
         gradients = {
             name: tape.gradient(losses.by_group[name], sources[name], unconnected_gradients="zero")
             for name in sources

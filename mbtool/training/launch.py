@@ -1,11 +1,13 @@
 """From a request to a trained run: resolve its settings, then start, resume or refuse."""
 
 import logging
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mbtool import __version__
 from mbtool.data.dataset import Dataset, open_dataset
@@ -17,10 +19,14 @@ from mbtool.methods import preset_for
 from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.overrides import flatten, override
+from mbtool.settings.presets.released import released_presets
 from mbtool.settings.recipe import Recipe
 from mbtool.training.machines import Machines
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from mbtool.training.descent import Descent
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +50,7 @@ def train(
     workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]
 ) -> Run | None:
     """The run; None on a worker that is not the chief, which stores nothing."""
+    started = time.monotonic()
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
     settings = resolve(options, dataset)
     machines = Machines(settings.recipe, options.xla)
@@ -54,7 +61,9 @@ def train(
         if not machines.cluster.is_chief:
             machines.descent(settings, dataset).follow_chief()
             return None
-    name = options.name or _default_name(workspace, settings, options)
+    # The other workers of a cluster cannot see the run, and know only today's presets.
+    resumable = [settings, *([] if machines.cluster else _as_released(options, dataset))]
+    name = options.name or _default_name(workspace, resumable, options)
     log.info(
         "Run '%s': %s (%s) on '%s', %s.",
         name,
@@ -65,7 +74,13 @@ def train(
     )
     with workspace.training(name):
         folder = workspace.run_folder(name)
-        run = _existing(folder, settings, options) or _created(folder, settings, dataset, machines)
+        descent, planning_seconds = None, 0.0
+        if not (run := _existing(folder, resumable, options)):
+            descent = machines.descent(settings, dataset)  # what it refuses must replace no run
+            if settings.seconds:
+                descent = _fitted_to_time(descent, deadline=started + settings.seconds)
+                planning_seconds = time.monotonic() - started
+            run = _created(folder, descent.settings)
         workspace.remember_run(name)
         if run.finished:
             log.info("'%s' has already finished.", name)
@@ -73,11 +88,11 @@ def train(
                 machines.descent(run.settings, dataset).agree_on_start(run.history().step)
             return run
         borrow_warm_start(workspace, run)
-        descent = machines.descent(run.settings, dataset)
+        descent = descent or machines.descent(run.settings, dataset)
         from mbtool.training.loop import Trainer
 
         log.info("%d steps on %s.", run.settings.recipe.training.steps, machines.replicas)
-        Trainer(run, descent).train(observe)
+        Trainer(run, descent, planning_seconds).train(observe)
     return run
 
 
@@ -90,9 +105,9 @@ def _last_prepared(workspace: Workspace) -> str:
     )
 
 
-def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
+def resolve(options: TrainOptions, dataset: Dataset, preset: Recipe | None = None) -> RunSettings:
     episodes = replace(dataset.default_episodes(), **options.episode_changes)
-    recipe = recipe_of(options, dataset.input_format.domain)
+    recipe = recipe_of(options, dataset.input_format.domain, preset)
     for split in ("train", "val"):
         dataset.check(Stream(split, episodes, options.seed))
     return RunSettings(
@@ -108,8 +123,18 @@ def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     )
 
 
-def recipe_of(options: TrainOptions, domain: Domain) -> Recipe:
-    preset, overrides = preset_for(options.method, options.preset, domain), options.overrides
+def _as_released(options: TrainOptions, dataset: Dataset) -> list[RunSettings]:
+    """What the same command meant to earlier releases, whose presets differed."""
+    settings = []
+    for preset in released_presets(options.method, options.preset, dataset.input_format.domain):
+        with suppress(UsageError):
+            settings.append(resolve(options, dataset, preset))
+    return settings
+
+
+def recipe_of(options: TrainOptions, domain: Domain, preset: Recipe | None = None) -> Recipe:
+    preset = preset or preset_for(options.method, options.preset, domain)
+    overrides = options.overrides
     if options.seconds and isinstance(on_top := overrides.get("warm_start.steps"), int):
         # Until the time is turned into steps, the preset's stand in for those that follow.
         overrides = overrides | {"training.steps": on_top + preset.training.steps}
@@ -126,20 +151,27 @@ def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
     return replace(recipe, warm_start=replace(warm_start, ways=ways, shots=shots))
 
 
-def _default_name(workspace: Workspace, settings: RunSettings, options: TrainOptions) -> str:
+def _default_name(workspace: Workspace, resumable: list[RunSettings], options: TrainOptions) -> str:
     """A free name; but to resume, that of the latest run that has these very settings."""
-    if options.resume:
-        runs = [Run(workspace.run_folder(name)) for name in workspace.run_names()]
-        if alike := [run for run in runs if not _changes(run.settings, settings)]:
-            return max(alike, key=lambda run: (run.folder / RUN_FILE).stat().st_mtime).name
+    if options.resume and (run := latest_run_with(workspace, resumable)):
+        return run.name
     return workspace.claim_run_name(options.method)
 
 
-def _existing(folder: Path, settings: RunSettings, options: TrainOptions) -> Run | None:
+def latest_run_with(
+    workspace: Workspace, settings: list[RunSettings], prefix: str = ""
+) -> Run | None:
+    """Of the runs that have one of these settings, and a name with that prefix."""
+    runs = [Run(workspace.run_folder(n)) for n in workspace.run_names() if n.startswith(prefix)]
+    alike = [run for run in runs if not all(_changes(run.settings, each) for each in settings)]
+    return max(alike, key=lambda run: (run.folder / RUN_FILE).stat().st_mtime, default=None)
+
+
+def _existing(folder: Path, resumable: list[RunSettings], options: TrainOptions) -> Run | None:
     """The run to resume; None if one may be created there."""
     if (folder / RUN_FILE).exists() and options.resume:
         run = Run(folder)
-        if changes := _changes(run.settings, settings):
+        if changes := min((_changes(run.settings, each) for each in resumable), key=len):
             raise MbtoolError(
                 f"'{run.name}' was started with other settings: {'; '.join(changes)}.",
                 "Repeat its own settings, choose another --name, or start over with --force.",
@@ -156,12 +188,13 @@ def _existing(folder: Path, settings: RunSettings, options: TrainOptions) -> Run
     return None
 
 
-def _created(folder: Path, settings: RunSettings, dataset: Dataset, machines: Machines) -> Run:
-    descent = machines.descent(settings, dataset)  # what it refuses must replace no run
-    if settings.seconds:
-        from mbtool.training.budget import steps_within
+def _fitted_to_time(descent: "Descent", deadline: float) -> "Descent":
+    from mbtool.training.budget import steps_until
 
-        settings = _with_steps(settings, steps_within(settings.seconds, descent))
+    return descent.with_settings(_with_steps(descent.settings, steps_until(deadline, descent)))
+
+
+def _created(folder: Path, settings: RunSettings) -> Run:
     with scratch_beside(folder) as draft:
         Run.create(draft, settings, _versions())
         replace_folder(draft, folder)

@@ -11,7 +11,6 @@ from statistics import fmean
 
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
-from mbtool.evaluation.predictor import Predictor
 from mbtool.methods.contract import Phase
 from mbtool.metrics.progress import Status
 from mbtool.runs import checkpoints
@@ -28,11 +27,12 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, run: Run, descent: Descent) -> None:
+    def __init__(self, run: Run, descent: Descent, planning_seconds: float = 0.0) -> None:
+        """The seconds that turning --time into steps took count as training."""
+        self.planning_seconds = planning_seconds
         self.run, self.descent, self.settings = run, descent, run.settings
         self.dataset, self.state, self.spans = descent.dataset, descent.state, descent.spans
         self.training = run.settings.recipe.training
-        self.predictor = Predictor(descent.method, self.training.validation_samples)
         self.weights = checkpoints.weights_of(descent.method)
         self.warm_weights = checkpoints.weights_of(descent.method, descent.phases[0])
         self.history = History()
@@ -46,7 +46,7 @@ class Trainer:
         descent.agree_on_start(self.history.step)
         # Phases differ in pace, so the time left needs an estimate of those still to come.
         self.seconds_from_step = {
-            span.start: len(span) * seconds_per_step(phase_step, self.settings, self.dataset)
+            span.start: len(span) * seconds_per_step(phase_step, descent)
             for phase_step, span in zip(descent.phase_steps, self.spans, strict=True)
             if span.start > self.history.step and not descent.replicas.in_cluster
         }
@@ -55,7 +55,7 @@ class Trainer:
         validation_steps = self._validation_steps()
         recent: dict[str, list[float]] = defaultdict(list)
         saved_at = time.monotonic()
-        started_at = saved_at - self.history.seconds
+        started_at = saved_at - self.history.seconds - self.planning_seconds
         with deferred_stop() as stop_signals:
             for step, phase, metrics in self._descend():
                 self.history = replace(
@@ -64,8 +64,7 @@ class Trainer:
                 for name, value in metrics.items():
                     recent[name].append(value)
                 if step == self.spans[0].stop and self.settings.recipe.warm_start_share:
-                    unvalidated = replace(self.history, validations=[])  # fit for any method
-                    checkpoints.save(self.run.warm_start_checkpoint, self.warm_weights, unvalidated)
+                    self._save_warm_start()
                 if step in validation_steps:
                     self._validate(phase, {name: fmean(recent.pop(name)) for name in list(recent)})
                 overdue = time.monotonic() - saved_at > CHECKPOINT_SECONDS
@@ -97,7 +96,7 @@ class Trainer:
         episodes = read_episodes(
             self.dataset, stream, self.settings.inputs, 0, self.training.validation_episodes
         )
-        predictions = self.predictor(episodes, VALIDATION_SEED)
+        predictions = self.descent.predictor(episodes, VALIDATION_SEED)
         scores = {name: float(each.mean()) for name, each in predictions.per_episode().items()}
         validation = Validation(
             self.history.step,
@@ -110,6 +109,11 @@ class Trainer:
         self.history = replace(self.history, validations=[*self.history.validations, validation])
         if self.history.best is validation:
             checkpoints.save(self.run.best_checkpoint, self.weights, self.history)
+
+    def _save_warm_start(self) -> None:
+        """With nothing of this run's own, so that any method can take it."""
+        history = History(self.history.step, self.history.seconds - self.planning_seconds)
+        checkpoints.save(self.run.warm_start_checkpoint, self.warm_weights, history)
 
     def _save(self) -> None:
         checkpoints.save(self.run.latest_checkpoint, self.state, self.history)

@@ -18,6 +18,7 @@ class PhaseStep:
         self.method, self.phase, self.replicas = method, phase, replicas or Replicas()
         self.gradient = MetaGradient(method, phase)
         self.optimisers = {name: build_optimiser(group) for name, group in phase.groups.items()}
+        self.pace: float | None = None  # in seconds, once it has been timed
         progress = tf.TensorSpec([], keras.config.floatx())
         signature = [episode_spec(method.inputs, phase.tasks), SEED_SPEC, progress]
         self.graph = tf.function(
@@ -67,8 +68,11 @@ class PhaseStep:
     def _step(
         self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        gradients, metrics = outcome = self.mean_over_tasks(episodes, seed, progress)
-        finite = tf.math.is_finite(tf.linalg.global_norm(tf.nest.flatten(outcome)))
+        gradients, metrics = self.mean_over_tasks(episodes, seed, progress)
+        for name, group in gradients.items():  # before any clipping
+            label = "gradient_norm" if name == "loss" else f"{name}_gradient_norm"
+            metrics[label] = tf.linalg.global_norm(list(group.values()))
+        finite = tf.math.is_finite(tf.linalg.global_norm(list(metrics.values())))
 
         def descend() -> None:
             for name, group in self.phase.groups.items():

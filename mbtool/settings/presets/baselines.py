@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mbtool.settings.presets.shared import (
+    AS_PRINTED,
     CONV4,
     PAPER,
     PAPER_REGRESSOR,
@@ -22,7 +23,7 @@ def _last_block_too(steps: int, learning_rate: float) -> Training:
 
 
 PROTONET = for_classes(
-    paper=replace(PAPER, network=replace(CONV4, head="euclidean"), inner=None),
+    paper=replace(PAPER, network=replace(CONV4, head="euclidean", kernel_gain=0.12), inner=None),
     # It has little to meta-train, and spends the same time on a longer warm start.
     tuned=replace(
         TUNED, warm_start=replace(WARM_START, share=0.93), training=_last_block_too(3800, 3e-4)
@@ -36,7 +37,7 @@ _TUNED_MAML = replace(
     inner=InnerLoop(steps=5, step_size=0.03),
 )
 _PAPER_ON_POINTS = replace(
-    PAPER,
+    AS_PRINTED,
     network=None,
     warm_start=None,
     regressor=PAPER_REGRESSOR,
@@ -91,6 +92,6 @@ _TUNED_REPTILE = replace(
     inner=InnerLoop(steps=8, step_size=0.1),
 )
 REPTILE: Presets = {
-    **for_classes(paper=PAPER, tuned=_TUNED_REPTILE),
-    "photos": {"paper": META_SGD["photos"]["paper"], "tuned": _TUNED_REPTILE},
+    domain: pair | {"tuned": _TUNED_REPTILE} if domain == "photos" else pair
+    for domain, pair in for_classes(paper=AS_PRINTED, tuned=_TUNED_REPTILE).items()
 }

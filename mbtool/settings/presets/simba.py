@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from mbtool.settings.presets.shared import (
+    AS_PRINTED,
     CONV4,
-    PAPER,
     PAPER_REGRESSOR,
     TUNED,
     TUNED_REGRESSION,
@@ -25,7 +25,7 @@ FIRST_GAIN, SPREAD = 1 / 16, 0.3
 
 _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
-    training=replace(PAPER.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
+    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
     inner=InnerLoop(steps=5, step_size=1e-3, clip=10.0),
     simba=Implicit(
         generator=(256, 1024),
@@ -42,7 +42,7 @@ _ON_POINTS = Recipe(
 )
 _ON_IMAGES = Recipe(
     network=replace(CONV4, blocks=(Block(32),) * 4),
-    training=replace(PAPER.training, optimiser=Optimiser(1e-5), tasks_per_step=2),
+    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-5), tasks_per_step=2),
     inner=InnerLoop(steps=5, step_size=1e-2),
     simba=Implicit(
         generator=(256, 1024),
@@ -57,7 +57,7 @@ _ON_IMAGES = Recipe(
     ),
 )
 _ON_FEATURES = Recipe(
-    training=replace(PAPER.training, optimiser=Optimiser(1e-3), tasks_per_step=10),
+    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-3), tasks_per_step=10),
     inner=InnerLoop(steps=5, step_size=0.1),
     simba=Implicit(
         generator=(512,),

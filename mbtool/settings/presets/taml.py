@@ -13,9 +13,11 @@ from mbtool.settings.recipe import (
 )
 
 TAML = for_classes(
-    # Class losses are sums: over 80 images, this first step size moves as far as MAML's.
+    # The ten classes' losses are added up, so this step is about half as long as MAML's.
     paper=replace(
-        PAPER, inner=InnerLoop(steps=5, step_size=1e-3), taml=Balancing(init_scale_per="channel")
+        PAPER,
+        inner=InnerLoop(steps=5, step_size=0.01, body_share=0.1, step_size_pace=4.0),
+        taml=Balancing(class_loss="mean", init_scale_per="channel", z_starts_at_prior=True),
     ),
     tuned=replace(
         TUNED,
