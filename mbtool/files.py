@@ -5,20 +5,30 @@ import glob
 import hashlib
 import io
 import os
+import re
 import shutil
+import tarfile
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
 import msgspec
+from filelock import FileLock
 
 from mbtool.errors import MbtoolError
 
 FORMAT_VERSION = 1
 MOST_EXPANSION = 2000  # of an array over its file: gzip reaches about 1,000
+SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
+UNPACKED_PREFIX, UNPACKED_LOCK = "mbtool-unpacked-", "lock"  # of a temporary folder, and in it
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)  # the last is from Lustre and DVS
+# The file may be sound: it is the system that fails.
+NO_FAULT_OF_THE_FILE = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EMFILE, errno.ENOMEM)
 
 Document = TypeVar("Document")
 
@@ -31,16 +41,35 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     try:
         yield scratch
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch, ignore_errors=True)  # never in place of the real error
-        else:
-            scratch.unlink(missing_ok=True)
+        remove_scratch(scratch)
 
 
-def remove_scratch_folders(path: Path) -> None:
-    """Those that a killed process left beside `path`. Hold the lock on that."""
-    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.partial"):
-        shutil.rmtree(scratch, ignore_errors=True)
+def remove_scratch(scratch: Path) -> None:
+    if scratch.is_dir() and not scratch.is_symlink():
+        shutil.rmtree(scratch, ignore_errors=True)  # never in place of the real error
+    else:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_beside(path: Path) -> None:
+    """What a killed process left there. No other may be writing `path`."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
+        remove_scratch(scratch)
+
+
+@contextmanager
+def lock_if_possible(path: Path) -> Iterator[None]:
+    with ExitStack() as held:
+        with suppress(OSError):
+            held.enter_context(FileLock(path))
+        yield
+
+
+def without_locks(path: Path, error: OSError) -> MbtoolError:
+    return MbtoolError(
+        f"The file system of {path} cannot lock files (error {error.errno}). Nothing is damaged.",
+        "Put the workspace on one that can, such as a local disk, with --workspace.",
+    )
 
 
 @contextmanager
@@ -80,17 +109,22 @@ def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
         if large_bytes > shutil.disk_usage(draft.parent).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
         content = io.BytesIO()
-        with h5py.File(draft if large_bytes else content, "w") as file:
+        with h5py.File(draft if large_bytes else content, "w", locking=False) as file:
             file.attrs["format_version"] = FORMAT_VERSION
             yield file
         if not large_bytes:
             draft.write_bytes(content.getbuffer())
 
 
+def open_hdf5(path: Path) -> h5py.File:
+    """With no lock, which some clusters lack: a file never changes once it has its name."""
+    return h5py.File(path, "r", locking=False)
+
+
 @contextmanager
 def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             _check_version(path, file.attrs["format_version"])
             if fault := file.visititems_links(lambda name, link: _fault_of(file, name, link)):
                 raise OSError(fault)
@@ -99,7 +133,28 @@ def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
         raise damaged(path, error, remedy) from error
 
 
+@contextmanager
+def reading_archive(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+    ) as error:
+        raise damaged(archive, error, "Download it again.") from error
+
+
 def damaged(path: Path, error: Exception, remedy: str) -> MbtoolError:
+    """Or whatever else the error shows to be the cause."""
+    if isinstance(error, OSError) and error.errno in NO_LOCKS:
+        return without_locks(path, error)
+    if isinstance(error, OSError) and error.errno in NO_FAULT_OF_THE_FILE:
+        cause = f"{path} could not be read: {os.strerror(error.errno)}."
+        return MbtoolError(cause, "Check its permissions and the free disk space.")
     return MbtoolError(f"{path} is damaged or incomplete ({error}).", remedy)
 
 

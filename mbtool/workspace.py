@@ -4,14 +4,14 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import read_json, write_json
+from mbtool.files import NO_LOCKS, read_json, without_locks, write_json
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,13 @@ class Workspace:
     @contextmanager
     def training(self, name: str) -> Iterator[None]:
         """Hold a run against other trainers."""
-        lock = self.lock(f"run-{_checked(name)}")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise MbtoolError(
-                f"Another command is training '{name}'.", "Wait for it, or choose another --name."
-            ) from None
-        try:
+        with self.lock_if_free(f"run-{_checked(name)}") as held:
+            if not held:
+                raise MbtoolError(
+                    f"Another command is training '{name}'.",
+                    "Wait for it, or choose another --name.",
+                )
             yield
-        finally:
-            lock.release()
 
     def remember_run(self, name: str) -> None:
         with self.lock("recent"):
@@ -87,16 +83,30 @@ class Workspace:
             overlapping = others if any(map(self._is_training, others)) else []
             write_json(self.root / "recent.json", replace(recent, runs=[*overlapping, name]))
 
-    def lock(self, name: str) -> FileLock:
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with self.lock_if_free(name, wait=True):
+            yield
+
+    @contextmanager
+    def lock_if_free(self, name: str, wait: bool = False) -> Iterator[bool]:
+        """Yields whether it holds the lock."""
         (self.root / ".locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.root / ".locks" / name)
+        with ExitStack() as locks:
+            try:
+                locks.enter_context(FileLock(self.root / ".locks" / name).acquire(blocking=wait))
+                held = True
+            except Timeout:
+                held = False
+            except OSError as error:
+                if error.errno in NO_LOCKS:
+                    raise without_locks(self.root, error) from error
+                raise
+            yield held
 
     def _is_training(self, name: str) -> bool:
-        try:
-            with self.lock(f"run-{_checked(name)}").acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+        with self.lock_if_free(f"run-{_checked(name)}") as held:
+            return not held
 
     def _folders_holding(self, pattern: str) -> list[str]:
         names = (path.parent.name for path in self.root.glob(pattern))

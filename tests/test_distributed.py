@@ -50,7 +50,7 @@ def free_ports():
         return [each.getsockname()[1] for each in (first, second)]
 
 
-def run_workers(*programs):
+def run_workers(*programs, **environment):
     cluster = {"worker": [f"127.0.0.1:{port}" for port in free_ports()]}
     workers = []
     for index, program in enumerate(programs):
@@ -58,7 +58,7 @@ def run_workers(*programs):
         workers.append(
             subprocess.Popen(
                 [sys.executable, *program],
-                env=os.environ | {"TF_CONFIG": config},
+                env=os.environ | {"TF_CONFIG": config} | environment,
                 text=True,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -82,10 +82,15 @@ def test_mirrored_and_multi_worker_end_like_one_device(workspace, alone):
     (_, complaint, code), _ = run_workers(chief, ["-c", DIES_AT_STEP_8, *other[2:]])
     assert code == 1 and "--resume" in complaint
     assert open_run(workspace, "shared").history().step == 8
-    outcomes = run_workers(chief, other)
+    outcomes = run_workers(chief, other, no_proxy="")  # the proxy is a closed port
     assert [(stdout, code) for stdout, _, code in outcomes] == [("shared\n", 0), ("", 0)]
     assert not workspace.run_folder("other").exists()
     np.testing.assert_allclose(weights(workspace, "shared"), alone, atol=1e-4)
+
+
+def test_the_wait_for_a_missing_worker_ends(workspace):
+    ((_, complaint, code),) = run_workers(["-m", "mbtool", *TRAIN], MBTOOL_CONNECT_SECONDS="1")
+    assert code == 1 and "answered within 1 s" in complaint and not workspace.run_names()
 
 
 @pytest.mark.parametrize(

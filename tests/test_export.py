@@ -18,13 +18,15 @@ import sys
 sys.modules["mbtool"] = sys.modules["tensorflow_probability"] = None
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 
 given = dict(np.load("given.npz"))
 adaptable, fixed = map(tf.saved_model.load, ["adaptable", "fixed"])
 outputs = {
     "adaptable": adaptable.signatures["serving_default"](**given),
     "fixed": fixed.classify(given["images"]),
-    "lite": tf.lite.Interpreter("fixed.tflite").get_signature_runner()(images=given["images"]),
+    "lite": Interpreter("fixed.tflite").get_signature_runner()(images=given["images"]),
+    "half": Interpreter("half.tflite").get_signature_runner()(images=given["images"]),
 }
 np.savez("found.npz", **{f"{m}/{k}": v for m, each in outputs.items() for k, v in each.items()})
 """
@@ -37,7 +39,12 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
     mbtool(*EXPORT, *fixing, "--format", "savedmodel", "--out", "fixed")
     mbtool(*EXPORT, *fixing, "--format", "tflite", "--out", "fixed.tflite")
     metadata = json.loads((tmp_path / "fixed/metadata.json").read_text())
-    assert metadata == json.loads((tmp_path / "fixed.tflite.metadata.json").read_text())
+    beside = json.loads((tmp_path / "fixed.tflite.metadata.json").read_text())
+    assert beside == metadata | {"weights": "float32"}
+    (tmp_path / "link.tflite").symlink_to("half.tflite")
+    mbtool(*EXPORT, *fixing, "--format", "tflite", "--half", "--out", "link.tflite")
+    half, whole = ((tmp_path / f"{name}.tflite").stat().st_size for name in ("half", "fixed"))
+    assert half < 0.55 * whole
     assert (metadata["format_version"], metadata["preprocessing"]["size"]) == (1, 28)
 
     model, labels = load("builtin:characters"), metadata["labels"]
@@ -58,6 +65,7 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
         np.testing.assert_allclose(
             found[f"{export}/unknown"], [each.unknown for each in answers], atol=1e-4
         )
+    np.testing.assert_allclose(np.log(found["half/probabilities"]), np.log(expected), atol=0.05)
     for export in ("fixed", "lite"):
         assert found[f"{export}/sets"].tolist() == [
             [name in each.set for name in labels] for each in answers
@@ -66,6 +74,9 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
     assert (
         "--force" in mbtool(*EXPORT, "--format", "savedmodel", "--out", "fixed", exit_code=1).stderr
     )
+    (tmp_path / "fixed/notes.txt").touch()
+    replacing = [*EXPORT, "--format", "savedmodel", "--out", "fixed", "--force"]
+    assert "also holds notes.txt, which" in mbtool(*replacing, exit_code=1).stderr
 
 
 def test_an_export_never_replaces_anything_else(support):

@@ -121,6 +121,28 @@ def test_strangers_are_more_unknown_than_members(support, queries):
     assert np.median(unknown) > max(known)
 
 
+def test_a_blank_page_is_the_most_unknown_unless_it_is_a_class(support):
+    blank, model = Image.new("L", (90, 90), 255), load("builtin:characters")
+    page, *strangers = model.adapt(support).predict([blank, *scribbles(99, 3, 64)])
+    assert page.unknown > max(each.unknown for each in strangers) and len(page.set) == 3
+    assert page.confidence == pytest.approx(1 / 3)
+    (page,) = model.adapt(support, {"empty": [blank]}).predict([blank])
+    assert page.label == "empty" and page.unknown < 0.5
+
+
+def test_a_saved_classifier_is_not_shown_with_its_base_runs_scores(workspace, support):
+    mbtool(*PREDICT, "--support", support, "--save", "mine")
+    scored = mbtool(
+        "eval", "mine", "--ood", "mnist", "--episodes", 2, "--approx", "naive", "--json"
+    )
+    assert {row["run"] for row in json.loads(scored.stdout)["results"]} == {"builtin:characters"}
+    assert "cannot use its examples" in scored.stderr
+    assert "Leave-one-out accuracy" in mbtool("predict", "mine", support).stdout
+    (listed,) = json.loads(mbtool("list", "--json").stdout)["runs"]
+    assert listed["saved_classifier"] and listed["validation_accuracy"] is None
+    assert "%" not in mbtool("list").stdout
+
+
 def test_the_support_prior_is_bayes_rule(support, queries):
     even, weighted = (
         np.array(probabilities(predict("--support", support, queries, "--prior", prior)))
@@ -201,7 +223,7 @@ def test_the_contact_sheet_in_a_browser(support, queries, tmp_path):
 def test_bad_requests_name_their_cause(support, queries, tmp_path):
     for split in ("train", "test"):
         shutil.copytree(support, tmp_path / "splits" / split)
-    (tmp_path / "bare.csv").write_text("path,class\na.png,arc\n")
+    (tmp_path / "bare.csv").write_text("path,kind\na.png,arc\n")
     for arguments, exit_code, cause in [
         ([queries], 2, "no classes of its own"),
         (["--support", support], 2, "nothing to classify"),

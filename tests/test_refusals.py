@@ -12,7 +12,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbtool.data.folders import labelled_paths
+from mbtool.data.label_table import in_label_table
 from mbtool.data.sources.task_table import read_tasks
 from mbtool.errors import MbtoolError
 from mbtool.files import read_hdf5, write_hdf5
@@ -71,7 +71,10 @@ CELLS = st.text(',;"\n\t 01.-eé=\0', max_size=4)
 @given(st.lists(st.lists(CELLS, max_size=4), max_size=4))
 def test_any_table_is_read_or_refused_cleanly(tmp_path_factory, rows):
     table = tmp_path_factory.getbasetemp() / "table.csv"
-    for read, header in [(read_tasks, "task,x,y"), (labelled_paths, "path,label")]:
+    for read, header in [
+        (read_tasks, "task,x,y"),
+        (lambda path: in_label_table(path).files, "path,label"),
+    ]:
         table.write_text("\n".join([header, *map(",".join, rows)]))
         try:
             found = read(table)

@@ -1,3 +1,5 @@
+import re
+
 import msgspec
 import pytest
 from hypothesis import given
@@ -6,9 +8,11 @@ from hypothesis import strategies as st
 from mbtool.cli.options import parse_duration
 from mbtool.episode import parse_shots
 from mbtool.errors import UsageError
-from mbtool.methods import METHODS, preset_for
+from mbtool.methods import METHODS, build_method, preset_for
+from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import flatten, override, parse_assignment, read_config
 from mbtool.settings.recipe import Recipe
+from tests.tiny import EPISODES, INPUTS, PROTONET, mbtool
 
 TAML = METHODS["taml"].presets["images"]["tuned"]
 RECIPES = [
@@ -112,3 +116,29 @@ def test_a_stored_recipe_has_the_defaults_of_settings_that_it_predates():
     stored = msgspec.to_builtins(recipe)
     del stored["inner"]["clip"]
     assert flatten(msgspec.convert(stored, Recipe)) == flatten(recipe)
+
+
+@pytest.mark.parametrize(
+    ("preset", "change"),
+    [
+        ("tuned", {"network.turns": 4}),
+        ("tuned", {"network.views": [28, 32], "network.grid": 1}),
+        ("tuned", {"network.emphasis": 0.5, "warm_start.targets": "vectors"}),
+        ("paper", {"network.turns": 2}),
+    ],
+)
+def test_a_setting_that_needs_others_names_them_and_then_acts(preset, change):
+    recipe = preset_for("maml", preset, "images")
+    (key, *_), said = change, list(idle_settings(override(recipe, change), recipe, "maml"))
+    assert len(said) == 1 and said[0].startswith(f"{key} has no effect unless")
+    needed = dict(map(parse_assignment, re.findall(r"\S+=[\w.]*\w", said[0])))
+    mended = override(recipe, change | needed)
+    assert not list(idle_settings(mended, recipe, "maml"))
+    net = build_method("maml", mended, INPUTS, EPISODES, seed=0).learner.net
+    assert net.turns > 1 or net.views or net.emphasis
+
+
+def test_train_warns_of_idle_settings(workspace):
+    idle = ["--set", "network.turns=4", "--set", "training.validation_samples=3"]
+    said = mbtool(*PROTONET, "--steps", 1, *idle).stderr
+    assert "network.turns has no effect" in said and "has no effect on protonet" in said

@@ -162,3 +162,22 @@ def test_a_batch_of_tasks_gives_the_mean_of_their_gradients(name, kind):
     )
     for found, *each in zip(*map(tf.nest.flatten, (together, *apart)), strict=True):
         np.testing.assert_allclose(found, np.mean(each, axis=0), rtol=2e-3, atol=1e-4)
+
+
+def test_weighed_samples_count_by_the_marginal_likelihood_of_the_support_set(float64):
+    method = tiny_method("simba", "tuned", kind="points")
+    (support, query), learner = tiny_episode(kind="points"), method.learner
+    posterior, weights = method.adapt(support, SEED, samples=4), method.variables.read()
+    task = learner.begin(weights, support)
+    evidence = []
+    for context in posterior["sampled/head/context"]:
+        features = learner.embed(weights | {"head/context": context}, task.support.inputs).numpy()
+        covariance = features @ features.T + task.context["head/ridge"].numpy() * np.eye(7)
+        evidence.append(stats.multivariate_normal(cov=covariance).logpdf(task.support.targets))
+    shares = special.softmax(np.exp(weights["weighing/log_power"]) * np.array(evidence))
+    means = 1 + 2 * method.sample_outputs(posterior, query.inputs).numpy()[..., 0]
+    predictive = method.predict(posterior, query.inputs)
+    assert np.ptp(shares) > 1e-4
+    np.testing.assert_allclose(predictive.mean(), shares @ means)
+    nll = -np.mean(predictive.log_prob(query.targets))
+    assert float(method.query_nll(posterior, query)) == pytest.approx(nll)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -98,6 +99,7 @@ def test_tasks_as_one_batch_under_xla_give_the_graphs_mean_gradient(unoptimised)
 def test_doctor_passes_and_notices_a_wrong_gradient(monkeypatch):
     findings = json.loads(mbtool("doctor", "--json").stdout)
     assert findings["gradient_error"] < 1e-3 or findings["gpus"]
+    assert [check["passed"] for check in findings["checks"]] == [True] * 5
     assert findings["versions"]["tensorflow"] == tf.__version__
 
     def without_gradient(maps, size, pool=convolution.max_pool):
@@ -107,6 +109,18 @@ def test_doctor_passes_and_notices_a_wrong_gradient(monkeypatch):
 
     monkeypatch.setattr("mbtool.nets.convolution.max_pool", without_gradient)
     assert "--no-xla" in mbtool("doctor", exit_code=1).stderr
+
+
+def test_doctor_names_a_graph_that_the_device_cannot_run(monkeypatch):
+    def unsupported():
+        raise tf.errors.UnknownError(None, None, "CUDNN_STATUS_ARCH_MISMATCH")
+
+    checks = SimpleNamespace(by_name={"training with XLA": lambda: 0.0, "predict": unsupported})
+    monkeypatch.setattr(checkup, "DeviceChecks", lambda: checks)
+    refused = mbtool("doctor", exit_code=1)
+    assert (
+        "ARCH_MISMATCH" in refused.stdout and "failed: predict.\nUse --device cpu" in refused.stderr
+    )
 
 
 @pytest.mark.parametrize(

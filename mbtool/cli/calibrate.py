@@ -37,9 +37,8 @@ def command(
     options = scoring_options_from(flags)
     evaluation = evaluate(workspace, picked, options, track)
     curves = task_curves(workspace, picked, options)
-    saved = save(
-        lambda: calibration_figures(evaluation, curves), out or picked[0].outputs / "figures"
-    )
+    folder = out or picked[0].outputs / "figures"
+    saved = save(lambda: calibration_figures(evaluation, curves), folder, chosen_by_user=bool(out))
     figures = [str(path) for path in saved]
     show(evaluation, as_json, figures=figures)
     if not as_json:

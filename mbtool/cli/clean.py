@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def command(workspace: "Workspace", dry_run: bool, as_json: bool) -> None:
     """Remove what is made again when needed: the cache, episode shards and kept predictions.
 
-    Data sets, weights, saved classifiers and figures stay.
+    It also removes what killed commands left. Data sets, weights, saved classifiers and figures
+    stay.
     """
     from mbtool.evaluation.cleaning import clean
     from mbtool.report import console

@@ -75,6 +75,7 @@ class Command(click.Command):
         ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))
         try:
             runtime.request_devices(parse_devices(ctx.meta.get("device", "auto")))
+            _check_out(self, ctx)
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
@@ -84,6 +85,17 @@ class Command(click.Command):
             if ctx.meta.get("debug"):
                 traceback.print_exc()
             _fail(_explained(error))
+
+
+def _check_out(command: click.Command, context: click.Context) -> None:
+    """Before any work is done, and against every other argument, whatever the command."""
+    from mbtool.outputs import check_results_file
+
+    takes_file = any(each.name == "out" and each.metavar == "FILE" for each in command.params)
+    if takes_file and (out := context.params["out"]):
+        others = (value for name, value in context.params.items() if name != "out")
+        values = (each for value in others for each in (value if type(value) is tuple else [value]))
+        check_results_file(out, [each for each in values if isinstance(each, str | Path)])
 
 
 def _explained(error: Exception) -> MbtoolError:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def command(workspace: "Workspace", as_json: bool) -> None:
     """Report versions and devices, and why a GPU is not seen.
 
-    It also computes one meta-gradient as a GPU would, with XLA, and checks it against the CPU's.
+    It also runs each kind of graph that training, validation, `eval` and `predict` use, and checks
+    the results against the CPU's.
     """
     runtime.load_tensorflow()
     from mbtool.report import console, tables
@@ -31,8 +32,9 @@ def command(workspace: "Workspace", as_json: bool) -> None:
         console.print_json(findings)
     else:
         console.print_report(tables.checkup_report(findings))
-    if not checkup.passed:
+    if failed := [check.name for check in checkup.checks if not check.passed]:
+        only_xla = failed == ["training with XLA"]
         raise MbtoolError(
-            f"With XLA, the {checkup.device} gives another meta-gradient than the CPU without.",
-            "Train with --no-xla or --device cpu, and report this output.",
+            f"On the {checkup.device}, these checks failed: {', '.join(failed)}.",
+            f"{'Train with --no-xla' if only_xla else 'Use --device cpu'}, and report this output.",
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import support_options
+from mbtool.cli.options import adapting, support_options
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,12 +21,13 @@ log = logging.getLogger(__name__)
 @support_options
 @click.option("--format", "style", type=click.Choice(["savedmodel", "tflite"]), required=True)
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="PATH")
+@click.option("--half", is_flag=True, help="For tflite: 16-bit weights, in half the bytes.")
 @click.option("--force", is_flag=True, help="Replace an earlier export.")
 @common_options
 def command(
     workspace: "Workspace", run: str, support: tuple[Path, ...], style: str, out: Path, **flags: Any
 ) -> None:
-    """Write a model that needs only TensorFlow, or only TFLite.
+    """Write a model that needs only TensorFlow, or only LiteRT.
 
     With --support, or from a saved classifier, its classes are fixed. Otherwise it is a
     SavedModel that takes a support set with each call.
@@ -36,6 +37,8 @@ def command(
     from mbtool.inference.export_target import check_target
 
     tflite = style == "tflite"
+    if flags["half"] and not tflite:
+        raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
     model = load(run, workspace=workspace.root, encoder=flags["encoder"])
     fixed = support or model.run.saved_support.exists()
     if tflite and not fixed:
@@ -45,12 +48,12 @@ def command(
     from mbtool.inference.export import export_adaptable, export_fixed
 
     if fixed:
-        classifier = model.adapt(*support, coverage=flags["coverage"], prior=flags["prior"])
+        classifier = model.adapt(*support, **adapting(flags))
         for each in classifier.report.skipped:
             log.warning("Skipped %s: %s.", each.path, each.reason)
         for warning in classifier.report.warnings:
             log.warning("%s", warning)
-        export_fixed(classifier, out, tflite)
+        export_fixed(classifier, out, tflite, flags["half"])
     else:
         export_adaptable(model, out)
     click.echo(out)

@@ -45,7 +45,8 @@ def command(
     runs = pick_runs(workspace, [run] if run else [])
     runs += pick_runs(workspace, [against]) if against else []
     found = inspect(workspace, runs, scoring_options_from(flags), track)
-    saved = figures.save(lambda: inspection_figures(found), out or runs[0].outputs / "figures")
+    folder = out or runs[0].outputs / "figures"
+    saved = figures.save(lambda: inspection_figures(found), folder, chosen_by_user=bool(out))
     paths = [str(path) for path in saved]
     if as_json:
         console.print_json(found | {"figures": paths})

@@ -63,7 +63,8 @@ def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
 
 
 def describe_run(run: "Run") -> dict[str, Any]:
-    settings, history = run.settings, run.history()
+    settings, history, is_saved = run.settings, run.history(), run.saved_support.exists()
+    best = None if is_saved else history.best  # which is the base run's, on other classes
     return {
         "name": run.name,
         "path": str(run.folder),
@@ -73,8 +74,9 @@ def describe_run(run: "Run") -> dict[str, Any]:
         "steps_done": history.step,
         "steps": settings.recipe.training.steps,
         "seconds": history.seconds,
-        "validation_accuracy": history.best.accuracy if history.best else None,
-        "validation_nll": history.best.nll if history.best else None,
+        "validation_accuracy": best.accuracy if best else None,
+        "validation_nll": best.nll if best else None,
+        "saved_classifier": is_saved,
     }
 
 

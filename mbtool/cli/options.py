@@ -48,13 +48,33 @@ encoder_option = click.option(
     help="The files of the run's pretrained encoder.  [default: download them once]",
 )
 
+
+def _value_range(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    from mbtool.data.value_ranges import checked_range
+
+    try:
+        black, white = map(float, text.split(":"))
+        return checked_range(black, white)
+    except (ValueError, UsageError):
+        raise click.BadParameter("write the values of black and of white, as in 0:4095.") from None
+
+
+value_range_option = click.option(
+    "--value-range",
+    callback=_value_range,
+    metavar="BLACK:WHITE",
+    help="For images of more than 8 bits, such as 0:4095.  [default: from their tags or values]",
+)
+
 support_options = combined(
     click.option(
         "--support",
         multiple=True,
         type=click.Path(exists=True, path_type=Path),
         metavar="DIR|CSV",
-        help="A folder with a subfolder per class, or a file of path,label. Several merge.",
+        help="A folder or archive with a subfolder per class, or a file of path,label. They merge.",
     ),
     click.option(
         "--coverage",
@@ -71,6 +91,7 @@ support_options = combined(
         show_default=True,
         help="Are the classes equally common, or as common as in the support set?",
     ),
+    value_range_option,
     encoder_option,
 )
 
@@ -105,8 +126,14 @@ scoring_options = combined(
         metavar="N",
         help="Bins of confidence, for ECE and MCE.",
     ),
+    value_range_option,
     encoder_option,
 )
+
+
+def adapting(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those of `support_options` that `Model.adapt` takes."""
+    return {key: flags[key] for key in ("coverage", "prior", "value_range")}
 
 
 def take_episode_changes(flags: dict[str, Any]) -> dict[str, Any]:

@@ -5,20 +5,22 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import out_option, support_options
+from mbtool.cli.options import adapting, out_option, support_options
 from mbtool.cli.styles import take_style
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from mbtool.metrics.answers import Prediction, Skipped, SupportReport
+    from mbtool.inference import Classifier
+    from mbtool.metrics.answers import Prediction, Skipped
     from mbtool.report.answers import Tally
     from mbtool.workspace import Workspace
 
@@ -59,12 +61,10 @@ def command(
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
-    if out and out.exists() and any(out.samefile(each) for each in support):
-        raise UsageError(f"{out} is a support file, and would be lost.", "Choose another --out.")
     if save:
         free_run_folder(workspace, save)
     model = load(run, workspace=workspace.root, encoder=flags["encoder"])
-    classifier = model.adapt(*support, coverage=flags["coverage"], prior=flags["prior"])
+    classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
     if save:
@@ -72,7 +72,7 @@ def command(
         log.info("Saved as '%s'. It needs no --support.", save)
     tally = Tally()
     answers = itertools.chain(classifier.report.skipped, classifier.predict(_paths(queries)))
-    _write(classifier.report, tally, answers, style, out)
+    _write(classifier, tally, answers, style, out)
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -82,7 +82,7 @@ def command(
 
 
 def _write(
-    report: "SupportReport",
+    classifier: "Classifier",
     tally: "Tally",
     answers: Iterable["Prediction | Skipped"],
     style: str,
@@ -91,7 +91,7 @@ def _write(
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet, progress
 
-    predictions = tally.sift(answers)
+    report, predictions = classifier.report, tally.sift(answers)
     if out or not sys.stdout.isatty():  # on one terminal, a bar would garble the results
         predictions = progress.track(predictions, None, "Classifying")
     with console.results_to(out) as file:
@@ -103,7 +103,8 @@ def _write(
             case "csv":
                 writers.write_csv(file, predictions, out)
             case "html":
-                contact_sheet.write_contact_sheet(file, report, predictions, tally, _image_at)
+                open_image = partial(_image_at, classifier)
+                contact_sheet.write_contact_sheet(file, report, predictions, tally, open_image)
             case _:
                 writers.write_table(file, report, predictions, tally)
 
@@ -117,10 +118,11 @@ def _paths(queries: Iterable[str]) -> Iterator[str]:
             yield query
 
 
-def _image_at(path: str) -> "Image | None":
+def _image_at(classifier: "Classifier", path: str) -> "Image | None":
     from mbtool.data.images import UnreadableImage, upright
+    from mbtool.data.names import from_text
 
     try:
-        return upright(Path(path))
+        return upright(Path(from_text(path)), classifier.support.ranges, path)
     except UnreadableImage:  # it has gone since it was classified
         return None

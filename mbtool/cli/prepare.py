@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import episode_options, json_option, take_episode_changes
+from mbtool.cli.options import (
+    episode_options,
+    json_option,
+    take_episode_changes,
+    value_range_option,
+)
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -26,6 +31,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--name", help="Store it under this name.")
 @click.option("--size", type=click.IntRange(4, 512), metavar="PX", help="Side of stored images.")
+@value_range_option
 @episode_options
 @click.option("--with-images", is_flag=True, help="Put pixels in the shards, for other tools.")
 @click.option(

@@ -9,7 +9,7 @@ from mbtool.cli.options import take_episode_changes
 from mbtool.evaluation.plan import EvalOptions
 from mbtool.metrics.results import Evaluation
 from mbtool.report import console, results_table
-from mbtool.runs.run import Run, last_trained, open_run
+from mbtool.runs.run import Run, base_of, last_trained, open_run
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -17,10 +17,24 @@ log = logging.getLogger(__name__)
 
 def pick_runs(workspace: Workspace, references: Sequence[str]) -> list[Run]:
     if references:
-        return [open_run(workspace, reference) for reference in dict.fromkeys(references)]
+        runs = [_scorable(workspace, open_run(workspace, each)) for each in references]
+        return list({run.folder.resolve(): run for run in runs}.values())
     run = last_trained(workspace)
     log.info("Using the run last trained, '%s' (on '%s').", run.name, run.settings.data)
     return [run]
+
+
+def _scorable(workspace: Workspace, run: Run) -> Run:
+    """An episode brings its own examples, so it says nothing of a saved classifier's."""
+    if not run.saved_support.exists():
+        return run
+    base = base_of(workspace, run)
+    log.warning(
+        "'%s' is a saved classifier, and episodes cannot use its examples. These are the scores "
+        "of '%s', which it was made from. `mbtool predict %s IMAGES` shows its own accuracy.",
+        *(run.name, base.name, run.name),
+    )
+    return base
 
 
 def scoring_options_from(flags: dict[str, Any]) -> EvalOptions:

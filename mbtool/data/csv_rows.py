@@ -2,13 +2,19 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import MbtoolError
 
 DELIMITERS = ",;\t"
+# Of a table's own rows, and seldom of a note: a cell that is a number, or an image's name.
+DATA_CELL = re.compile(
+    r"\s*([-+]?\d[\d.,e+-]*|.*\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]))\s*", re.I
+)
+QUOTE_REMEDY = 'Close the quote or remove it. Within a quoted cell, write a quote as "".'
 
 Row = tuple[int, list[str]]  # its number, and its cells
 
@@ -24,22 +30,32 @@ class Sheet(NamedTuple):
         return [name.lower() for name in self.header]
 
 
-def read_sheet(path: Path, key: str, example: str) -> Sheet:
-    """The header is the first row with the cell `key`; titles may precede it."""
+class Record(NamedTuple):
+    row: int
+    cells: list[str]
+    lines: list[str]  # of the file: several, if a quoted cell holds a line break
+
+
+def read_sheet(path: Path, is_header: Callable[[list[str]], object]) -> Sheet | None:
+    """The header is the first row whose cells, in lower case, pass. Titles may precede it."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError as error:
         raise MbtoolError(f"{path} is not UTF-8 text.", "Save it as CSV UTF-8.") from error
     for delimiter in DELIMITERS:
-        rows = _rows(path, text, delimiter)
-        for row, cells in rows:
-            if len(cells) > 1 and key in map(str.lower, cells):
-                return Sheet(delimiter, row, cells, list(_body(path, cells, rows)))
-    raise MbtoolError(f"{path} has no column named '{key}'.", f"Make row 1 a header: {example}.")
+        records = _records(path, lines, delimiter)
+        for header in records:
+            if len(header.cells) > 1 and is_header([cell.lower() for cell in header.cells]):
+                _check_quotes(path, header, delimiter)
+                body = _body(path, header.cells, records, delimiter)
+                return Sheet(delimiter, header.row, header.cells, list(body))
+    return None
 
 
-def _body(path: Path, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    for row, cells in rows:
+def _body(path: Path, header: list[str], rest: Iterator[Record], delimiter: str) -> Iterator[Row]:
+    for record in rest:
+        _check_quotes(path, record, delimiter)
+        row, cells, _ = record
         if any(cells[len(header) :]):
             raise MbtoolError(
                 f"{path}, row {row} has more cells than the header.", "Check its separators."
@@ -48,14 +64,38 @@ def _body(path: Path, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
             yield row, cells + [""] * (len(header) - len(cells))
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _check_quotes(path: Path, record: Record, delimiter: str) -> None:
+    """A quote that is left open takes in the rows below it, up to the next quote or the end."""
+    if len(record.lines) == 1:
+        return
+    # The last line of a true note goes on with the row's other cells, after the closing quote.
+    inside = [line.split('"')[0] if line.count('"') % 2 else line for line in record.lines[1:]]
+    split = [line.split(delimiter) for line in inside]
+    took_rows = any(len(cells) > 1 and any(map(DATA_CELL.fullmatch, cells)) for cells in split)
+    try:
+        list(csv.reader(record.lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        took_rows = True
+    if took_rows:
+        raise _open_quote(path, record.row)
+
+
+def _open_quote(path: Path, row: int) -> MbtoolError:
+    return MbtoolError(
+        f"{path}, row {row} opens a quote that takes in the rows below it.", QUOTE_REMEDY
+    )
+
+
+def _records(path: Path, lines: list[str], delimiter: str) -> Iterator[Record]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    row = start = 0
     try:
         for row, cells in enumerate(reader, 1):
             stripped = [cell.replace("\0", "").strip() for cell in cells]  # some exports pad so
             if any(stripped):
-                yield row, stripped
-    except csv.Error as error:
-        raise MbtoolError(
-            f"{path}, row {reader.line_num}: {error}.", "Check its quotes."
-        ) from error
+                yield Record(row, stripped, lines[start : reader.line_num])
+            start = reader.line_num
+    except csv.Error as error:  # a cell past the reader's limit
+        if reader.line_num > start + 1:
+            raise _open_quote(path, row + 1) from error
+        raise MbtoolError(f"{path}, row {row + 1}: {error}.", "Check its separators.") from error

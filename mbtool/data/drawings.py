@@ -3,17 +3,42 @@
 import numpy as np
 from PIL import Image
 
+from mbtool.data.ruled_borders import ruled_border
+
 SMALLEST_INK = 0.55  # of the side: a wider margin is cut
 FAINTEST_INK = 24  # of 255: anything fainter is the paper's own grain
+GRAIN_PEAK = 6  # times the grain's upper quartile: faint ink stands out by more
+MOST_SPECKS, LARGEST_SPECK = 20, 0.01  # of dust; of the side
 
 
 def light_on_dark(grey: Image.Image, size: int) -> Image.Image:
-    ink = _ink(np.asarray(grey, np.float32))
+    """A blank page becomes wholly black."""
+    ink = _ink(_without_border(np.asarray(grey, np.float32)))
+    if _is_blank(ink):
+        return Image.new("L", (size, size))
     square = Image.fromarray(ink).crop(_frame(ink))
     small = np.asarray(square.resize((size, size), Image.Resampling.LANCZOS)).clip(0)
     # Thin strokes fade as they shrink, so their strength is restored afterwards.
     scale = 255 / max(small.max(), 1) * min(ink.max() / FAINTEST_INK, 1)
     return Image.fromarray(np.rint(small * scale).astype(np.uint8))
+
+
+def _without_border(pixels: np.ndarray) -> np.ndarray:
+    paper = np.median(pixels)  # the edge may be the border itself
+    return np.where(ruled_border(np.abs(pixels - paper) > FAINTEST_INK), paper, pixels)
+
+
+def _is_blank(ink: np.ndarray) -> bool:
+    """It has only grain, shading or dust."""
+    from scipy import ndimage
+
+    if ink.max() < 2 * FAINTEST_INK:
+        smooth = ndimage.uniform_filter(ink, 3)
+        if smooth.max() <= max(FAINTEST_INK / 4, GRAIN_PEAK * np.quantile(smooth, 0.75)):
+            return True
+    marks = ndimage.find_objects(ndimage.label(ink > ink.max() / 2, np.ones((3, 3)))[0])
+    longest = max(span.stop - span.start for mark in marks for span in mark)
+    return len(marks) <= MOST_SPECKS and longest <= LARGEST_SPECK * max(ink.shape)
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray:

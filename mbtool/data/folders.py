@@ -1,17 +1,19 @@
-"""Finding a user's images, and their labels: from a folder per class, or from a CSV file."""
+"""Finding a user's images in folders."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.data.csv_rows import read_sheet
-from mbtool.errors import MbtoolError, UsageError
+from mbtool.data.names import as_text, class_name, some_of
+from mbtool.errors import UsageError
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 SPLIT_NAMES = {"train", "val", "valid", "validation", "test"}
-GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@])")  # as `predict --csv` writes it
+# As a word, so that "oval" and "latest" stay classes.
+SPLIT_WORD = re.compile(
+    r"(?<![a-z])(train(ing)?|test(ing)?|e?val(id|idation|uation)?)(set|data|image|img)?s?(?![a-z])"
+)
 
 
 class LabelledPath(NamedTuple):
@@ -19,71 +21,81 @@ class LabelledPath(NamedTuple):
     label: str | None  # None for a file beside the class folders
 
 
+class Listing(NamedTuple):
+    files: list[LabelledPath]
+    warnings: list[str]
+
+
 def files_under(path: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Sorted by path, without hidden files and what file managers leave. A file gives itself."""
     try:
         entries = _entries(path)
-    except OSError:  # reading it as an image will give the reason
+    except (OSError, ValueError):  # reading it as an image will give the reason
         yield path
         return
     if (real := path.resolve()) not in _above:  # a link can lead back up
-        for name in entries:
-            yield from files_under(path / name, _above | {real})
+        for entry in entries:
+            yield from files_under(entry, _above | {real})
 
 
-def labelled_paths(path: Path) -> list[LabelledPath]:
-    if not path.exists():
-        raise UsageError(f"{path} does not exist.", "Name a folder of classes, or a CSV file.")
-    return list(_in_class_folders(path) if path.is_dir() else _in_table(path))
+def subfolders(folder: Path) -> list[Path]:
+    return [entry for entry in _entries(folder) if entry.is_dir()]
 
 
-def as_text(name: object) -> str:
-    """A file name need not be valid text; what is printed or stored must be."""
-    return str(name).encode(errors="replace").decode()
-
-
-def class_name(name: object) -> str:
-    """Composed, so that a folder from macOS and a typed label with the same accents are one."""
-    return unicodedata.normalize("NFC", as_text(name))
-
-
-def _entries(folder: Path) -> list[str]:
-    names = (entry.name for entry in folder.iterdir())
-    return sorted(name for name in names if name[0] != "." and name.lower() not in LITTER)
-
-
-def _in_class_folders(root: Path) -> Iterator[LabelledPath]:
-    entries = [root / name for name in _entries(root)]
-    folders = [entry for entry in entries if entry.is_dir()]
-    if len(folders) > 1 and {folder.name.lower() for folder in folders} <= SPLIT_NAMES:
-        raise UsageError(
-            f"The folders in {root} look like splits, not classes.",
-            f"Name the one that holds a folder per class, such as {folders[0]}.",
-        )
-    for entry in entries:
+def in_class_folders(root: Path, archive: Path | None = None) -> Listing:
+    """`archive` is where the folder was unpacked from, for the messages."""
+    warnings = list(_check_not_splits(root, archive))
+    files, empty = [], []
+    for entry in _entries(root):
         label = class_name(entry.name) if entry.is_dir() else None
-        yield from (LabelledPath(path, label) for path in files_under(entry))
+        found = [LabelledPath(path, label) for path in files_under(entry)]
+        files += found
+        if not found:
+            empty.append(repr(label))
+    if empty:
+        warnings.append(f"These class folders are empty, and are left out: {some_of(empty)}.")
+    return Listing(files, warnings)
 
 
-def _in_table(table: Path) -> Iterator[LabelledPath]:
-    sheet = read_sheet(table, "path", example="path,label")
-    if sheet.names.count("path") != 1 or sheet.names.count("label") != 1:
-        raise MbtoolError(
-            f"{table}, row {sheet.header_row} needs one column named 'path' and one named 'label'.",
-            "Use a header like path,label.",
+def _entries(folder: Path) -> list[Path]:
+    names = (entry.name for entry in folder.iterdir())
+    return [folder / n for n in sorted(names) if n[0] != "." and n.lower() not in LITTER]
+
+
+def _check_not_splits(root: Path, archive: Path | None) -> Iterator[str]:
+    """Refuse what are surely splits, and warn of what may be."""
+    folders, where = subfolders(root), as_text(archive or root)
+    repeating = _with_the_same_subfolders(folders)
+    words = {each: re.sub("(?<=[a-z])(?=[A-Z])", " ", each.name).lower() for each in folders}
+    all_named_so = len(folders) > 1 and {each.name.lower() for each in folders} <= SPLIT_NAMES
+    if all_named_so or any(SPLIT_WORD.search(words[each]) for each in repeating):
+        training = min(
+            repeating or folders,
+            key=lambda each: ("train" not in words[each], bool(SPLIT_WORD.search(words[each]))),
         )
-    for row, cells in sheet.body:
-        written, label = (
-            GUARDED_FORMULA.sub("", cells[sheet.names.index(name)]) for name in ("path", "label")
+        named = f"Unpack it, and name its folder {training.name}" if archive else f"Name {training}"
+        raise UsageError(
+            f"The folders in {where} look like splits, not classes.",
+            f"{as_text(named)}, which holds a folder per class.",
         )
-        if label and not written:
-            raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
-        if label:
-            yield LabelledPath(_located(table.parent, written), class_name(label))
+    if repeating:
+        yield (
+            f"The folders {some_of([as_text(each.name) for each in repeating])} of {where} are "
+            "taken as the classes, though their subfolders have the same names. If those are the "
+            "classes, name one of the folders."
+        )
 
 
-def _located(folder: Path, written: str) -> Path:
-    """A table may come from a system with other separators, or another spelling of accents."""
-    slashed = written.replace("\\", "/")
-    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
-    return next((folder / each for each in spellings if (folder / each).exists()), folder / written)
+def _with_the_same_subfolders(folders: list[Path]) -> list[Path]:
+    """Those of which most subfolders are also in the folder that has the most."""
+    inside = {}
+    for folder in folders:
+        try:
+            inside[folder] = {each.name.casefold() for each in subfolders(folder)}
+        except OSError:  # it will be listed as skipped
+            continue
+    fullest = max(inside.values(), key=len, default=set())
+    alike = [
+        each for each, names in inside.items() if len(names & fullest) > max(1, len(names) / 2)
+    ]
+    return alike if len(alike) > 1 else []

@@ -2,53 +2,95 @@
 
 import io
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
+import pi_heif
+from PIL import Image, ImageStat, UnidentifiedImageError
 
+from mbtool.data.deep_images import (
+    TOO_LARGE,
+    check_size,
+    orientation_of,
+    read_deep,
+    with_channels_apart,
+)
 from mbtool.data.drawings import light_on_dark
+from mbtool.data.value_ranges import DeepImage, ValueRanges
 from mbtool.episode import InputFormat
 
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-MOST_PIXELS = 150_000_000
+FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 WORKING_SIDE = 1024  # larger JPEGs are decoded at a fraction of their size, which is quicker
+UPRIGHTING = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+JPEG_END = b"\xff\xd9"
+# Other data, and each restart marker with more: a decoder that still lacks pixels takes them here.
+JPEG_FILLER = b"".join(b"\x5a\xa5" * 64 + bytes([0xFF, 0xD0 + marker]) for marker in range(8))
 
 AnyImage = Path | Image.Image | np.ndarray
+
+pi_heif.register_heif_opener()
 
 
 class UnreadableImage(Exception):
     """Its text is the reason."""
 
 
-def read_input(source: AnyImage, wanted: InputFormat) -> np.ndarray:
+def read_input(
+    source: AnyImage, wanted: InputFormat, ranges: ValueRanges | None = None, name: str = ""
+) -> np.ndarray:
     """A user's image as [size, size, channels] bytes."""
-    image = upright(source)
-    if wanted.drawings:
-        image = image.convert("L")
-        image.thumbnail((WORKING_SIDE, WORKING_SIDE))
-        image = light_on_dark(image, wanted.size)
-    return to_pixels(image, wanted.size, wanted.channels)
+    image = upright(source, ranges, name)
+    with _reading():
+        if wanted.drawings:
+            image = image.convert("L")
+            image.thumbnail((WORKING_SIDE, WORKING_SIDE))
+            image = light_on_dark(image, wanted.size)
+        return to_pixels(image, wanted.size, wanted.channels)
 
 
-def upright(source: AnyImage) -> Image.Image:
+def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "") -> Image.Image:
     """As a viewer would show it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            if isinstance(source, Path):
-                return _opaque(_open(source))
-            image = _from_array(source) if isinstance(source, np.ndarray) else source
-            return _opaque(ImageOps.exif_transpose(image))
-    except UnidentifiedImageError as error:
-        raise UnreadableImage("not a JPEG, PNG, WebP, BMP, TIFF, GIF or PPM image") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise UnreadableImage(getattr(error, "strerror", None) or str(error)) from error
+    with _reading():
+        if deep := _as_deep(source):
+            image, orientation = _in_bytes(deep[0], ranges or ValueRanges(), name), deep[1]
+        elif isinstance(source, np.ndarray):
+            pixels = source * np.uint8(255) if source.dtype == bool else source
+            image, orientation = from_pixels(np.atleast_3d(pixels)), 1
+        else:
+            image = _open(source) if isinstance(source, Path) else source
+            image.load()  # which turns a TIFF by itself, and drops its tag
+            orientation = orientation_of(image)
+        image = _opaque(image)
+        return image.transpose(UPRIGHTING[orientation]) if orientation in UPRIGHTING else image
+
+
+def survey(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
+    """Find the range that the deep ones among these images share."""
+    for source in () if ranges.given else sources:
+        with suppress(UnreadableImage), _reading():
+            if deep := _as_deep(source):
+                ranges.include(deep[0])
 
 
 def decode(content: bytes) -> Image.Image:
     """An image of a published data set, as it is."""
-    with warnings.catch_warnings(action="ignore"):
-        image = _within_limit(Image.open(io.BytesIO(content)))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(content))
+    except Image.DecompressionBombError as error:
+        raise ValueError(TOO_LARGE) from error
+    check_size(*image.size)
     image.load()
     return image
 
@@ -64,38 +106,69 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
-def _open(path: Path) -> Image.Image:
-    if path.exists() and not path.is_file():  # opening a pipe would wait for ever
-        raise ValueError("not a regular file")
-    with Image.open(path, formats=FORMATS) as image:
-        _within_limit(image).draft(None, (WORKING_SIDE, WORKING_SIDE))
-        return ImageOps.exif_transpose(image)
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except UnidentifiedImageError as error:
+        raise UnreadableImage(f"not a {', '.join(FORMATS[:-1])} or HEIC image") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(TOO_LARGE) from error
+    except Exception as error:  # decoders raise nearly anything, and no file may end a command
+        reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+        raise UnreadableImage(reason) from error
 
 
-def _within_limit(image: Image.Image) -> Image.Image:
-    if image.width * image.height > MOST_PIXELS:
-        raise ValueError(f"larger than {MOST_PIXELS // 10**6} megapixels")
+def _as_deep(source: AnyImage) -> tuple[DeepImage, int] | None:
+    if isinstance(source, Path):
+        if source.exists() and not source.is_file():  # opening a pipe would wait for ever
+            raise ValueError("not a regular file")
+        return read_deep(source)
+    if isinstance(source, Image.Image):
+        if not source.mode.startswith(("I", "F")):
+            return None
+        return DeepImage(np.asarray(source)[..., None], in_memory=True), orientation_of(source)
+    if source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)) or not source.size:
+        raise ValueError(f"an array of shape {source.shape}, not height x width (x channels)")
+    if source.dtype in (bool, np.uint8):
+        return None
+    samples = np.atleast_3d(source)
+    image = with_channels_apart(samples, min(samples.shape[-1], 3), samples.shape[-1] == 4)
+    return image._replace(in_memory=True), 1
+
+
+def _in_bytes(deep: DeepImage, ranges: ValueRanges, name: str) -> Image.Image:
+    image = from_pixels(ranges.to_bytes(deep, name))
+    if deep.alpha is not None:
+        image.putalpha(from_pixels(ValueRanges().to_bytes(DeepImage(deep.alpha[..., None]), name)))
     return image
 
 
-def _from_array(array: np.ndarray) -> Image.Image:
-    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)) or not array.size:
-        raise ValueError(f"an array of shape {array.shape}, not height x width (x channels)")
-    return from_pixels(_to_bytes(np.atleast_3d(array)))
+def _open(path: Path) -> Image.Image:
+    try:
+        with path.open("rb") as file:
+            return _loaded(file)
+    except OSError as error:
+        if "truncated" not in str(error) or not (content := path.read_bytes()).startswith(b"\xff"):
+            raise
+        # A JPEG lacks only its end marker if what is put before that changes no pixel.
+        ended, filled = (_loaded(io.BytesIO(content + x + JPEG_END)) for x in (b"", JPEG_FILLER))
+        if ended.tobytes() != filled.tobytes():
+            raise
+        return ended
 
 
-def _to_bytes(values: np.ndarray) -> np.ndarray:
-    """Values run up to 1 if they are fractions, and otherwise up to 255 or 65,535."""
-    if not np.isfinite(values).all() or values.min() < 0 or values.max() > 65_535:
-        raise ValueError("its values do not lie between 0 and 65,535")
-    fractions = values.dtype.kind in "fb" and values.max() <= 1
-    white = 1 if fractions else 255 if values.max() <= 255 else 65_535
-    return np.rint(values * np.float32(255 / white)).astype(np.uint8)
+def _loaded(file: IO[bytes]) -> Image.Image:
+    image = Image.open(file, formats=FORMATS)
+    check_size(*image.size)
+    image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+    image.load()
+    orientation_of(image)  # some formats read their tags from the file, while it is open
+    return image
 
 
 def _opaque(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these, not scale them
-        return Image.fromarray(_to_bytes(np.asarray(image)))
     if not image.has_transparency_data:
         return image.convert("L" if image.mode in ("1", "L") else "RGB")
     image = image.convert("RGBA")

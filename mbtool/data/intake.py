@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mbtool.data.folders import as_text
 from mbtool.data.images import AnyImage, UnreadableImage, read_input
+from mbtool.data.names import as_text, look_alikes, some_of
+from mbtool.data.value_ranges import ValueRanges
 from mbtool.episode import InputFormat
-
-MOST_NAMED = 8  # in one warning
 
 
 @dataclass
 class Intake:
     wanted: InputFormat
+    ranges: ValueRanges
     counts: Counter[str] = field(default_factory=Counter)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # path, reason
     duplicates: list[str] = field(default_factory=list)  # of an earlier image of their class
@@ -31,7 +31,7 @@ class Intake:
             try:
                 if label is None:
                     raise UnreadableImage("not in a class folder")
-                pixels = read_input(image, self.wanted)
+                pixels = read_input(image, self.wanted, self.ranges, path)
             except UnreadableImage as reason:
                 self.skipped.append((path, as_text(reason)))
                 continue
@@ -55,13 +55,10 @@ class Intake:
         return [paths for paths in self.paths_by_content.values() if len(paths) > 1]
 
     def warnings(self) -> Iterator[str]:
+        yield from self.ranges.warnings()
+        yield from look_alikes(self.counts, "classes")
         for paths in self.conflicts:
             places = " and ".join(f"'{label}' ({path})" for label, path in paths.items())
             yield f"The same image has the labels {places}."
         if self.duplicates:
             yield f"Duplicates within a class count once: {some_of(self.duplicates)}."
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
-    return ", ".join(names[:MOST_NAMED]) + more

@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
-from mbtool.data.csv_rows import read_sheet
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
+from mbtool.data.label_table import is_label_table
 from mbtool.data.sampler import Stream
-from mbtool.data.sources import SOURCES, imagenet, own_images, task_table, tfds
-from mbtool.data.sources.source import LabelledImages, Source, all_for_testing
+from mbtool.data.sources import SOURCES, cifar_fs, imagenet, ovd, own_images, task_table, tfds
+from mbtool.data.sources.source import LabelledImages, LocalFiles, Source, all_for_testing
+from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.data.store import SPLITS, write_store
+from mbtool.data.unpacking import ARCHIVE_SUFFIXES, is_archive
+from mbtool.data.value_ranges import ValueRange
 from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import (
     digest,
     file_digest,
-    remove_scratch_folders,
+    remove_scratch_beside,
     replace_folder,
     scratch_beside,
     write_json,
@@ -45,6 +48,7 @@ class PrepareOptions:
     seed: int = 0
     with_images: bool = False
     force: bool = False
+    value_range: ValueRange | None = None  # of deep images among a user's own
 
 
 def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
@@ -52,11 +56,16 @@ def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions)
         return _prepare(workspace, source, options)
     if not names_own_images(source):
         return _prepare(workspace, _source_named(source, options), options)
-    with own_images.source_at(Path(source), options.size, wanted=None) as images:
+    with own_images.source_at(Path(source), options.size, None, options.value_range) as images:
         return _prepare(workspace, images, options)
 
 
-def prepared(workspace: Workspace, name: str, wanted: InputFormat | None = None) -> Dataset:
+def prepared(
+    workspace: Workspace,
+    name: str,
+    wanted: InputFormat | None = None,
+    value_range: ValueRange | None = None,
+) -> Dataset:
     """The data set of that name as it stands, or else newly prepared with its defaults.
 
     A user's images are converted to the `wanted` format, all as test classes, in the cache.
@@ -64,8 +73,8 @@ def prepared(workspace: Workspace, name: str, wanted: InputFormat | None = None)
     if (stored_name := name.replace("/", "_")) in workspace.data_names():
         return Dataset(workspace.data_folder(stored_name))
     if not (wanted and wanted.kind == "images" and names_own_images(name)):
-        return prepare(workspace, name, PrepareOptions())
-    with own_images.source_at(Path(name), None, wanted) as source:
+        return prepare(workspace, name, PrepareOptions(value_range=value_range))
+    with own_images.source_at(Path(name), None, wanted, value_range) as source:
         cache = Workspace(workspace.cache / "images" / digest(source.digest, wanted.shape))
         return _prepare(cache, replace(source, split_rule=all_for_testing), PrepareOptions())
 
@@ -75,14 +84,7 @@ def names_own_images(name: str) -> bool:
     path = Path(name)
     if name in SOURCES or not path.exists():
         return False
-    return path.is_dir() or name.lower().endswith(own_images.ARCHIVE_SUFFIXES) or _lists_paths(path)
-
-
-def _lists_paths(table: Path) -> bool:
-    try:
-        return "label" in read_sheet(table, "path", example="path,label").names
-    except MbtoolError:  # reading it as regression tasks will say what is wrong
-        return False
+    return path.is_dir() or is_archive(path) or is_label_table(path)
 
 
 def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> Dataset:
@@ -95,11 +97,13 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
     )
     target = workspace.data_folder(options.name or source.name)
     folder = options.folder or _shared_folder(source)
-    files = _local_files(source, folder, required=options.folder is not None)
+    local = _local_files(source, folder, required=options.folder is not None)
+    files = local.found_in(folder) if local and folder else []
     source_digest = digest([file_digest(path) for path in files]) if files else source.digest
 
     with workspace.lock(f"data-{target.name}"):
-        remove_scratch_folders(target)
+        remove_scratch_beside(target)
+        _refuse_a_strange_folder(target)
         existing = Dataset(target) if target.exists() and not options.force else None
         if existing:
             _refuse_other_options(existing, source, options)
@@ -109,8 +113,8 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
         log.info("Preparing '%s'%s.", target.name, f" from {folder}" if files else "")
         with scratch_beside(target) as scratch:
             images = (
-                source.local.read(folder)
-                if source.local and folder and files
+                local.read(folder)
+                if local and folder
                 else source.fetch(scratch / "download", folder)
             )
             draft = scratch / target.name
@@ -121,19 +125,22 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
                     raise _already_prepared(existing, "from other data")
                 write_json(target / INFO_FILE, info)
             else:
-                _write_default_shards(Dataset(draft), chosen_by_user=bool(options.episodes))
+                _write_default_shards(Dataset(draft), options.episodes)
                 replace_folder(draft, target)
     return Dataset(target)
 
 
 def _source_named(name: str, options: PrepareOptions) -> Source:
-    if name in (imagenet.MINI_IMAGENET.name, imagenet.TIERED_IMAGENET.name):
-        return imagenet.cut_from(SOURCES[name], options.folder or _shared_folder(SOURCES[name]))
-    if name in SOURCES:
-        return SOURCES[name]
+    if source := SOURCES.get(name):
+        folder = options.folder or _shared_folder(source)
+        if source in (imagenet.MINI_IMAGENET, imagenet.TIERED_IMAGENET):
+            return from_split_folders(source, folder) or imagenet.cut_from(source, folder)
+        if source is cifar_fs.CIFAR_FS:
+            return from_split_folders(source, folder) or source
+        return ovd.with_files_in(folder) if source is ovd.OVD else source
     if Path(name).is_file() or name.lower().endswith(".csv"):
         return task_table.source_at(Path(name), options.episodes)
-    if name.startswith(("/", ".", "~")) or name.endswith(("/", *own_images.ARCHIVE_SUFFIXES)):
+    if name.startswith(("/", ".", "~")) or name.endswith(("/", *ARCHIVE_SUFFIXES)):
         raise UsageError(f"{name} does not exist.", "Check the path.")
     return tfds.source_named(name, SOURCES)
 
@@ -144,18 +151,27 @@ def _shared_folder(source: Source) -> Path | None:
     return folder if folder and folder.is_dir() else None
 
 
-def _local_files(source: Source, folder: Path | None, required: bool) -> list[Path]:
-    """The files to read in place of a download; none unless all are there."""
+def _local_files(source: Source, folder: Path | None, required: bool) -> LocalFiles | None:
+    """The files to read in place of a download, if all of some set are there."""
     if not (source.local and folder):
-        return []
-    found = {pattern: sorted(folder.glob(pattern)) for pattern in source.local.patterns}
-    missing = [pattern for pattern, paths in found.items() if not paths]
-    if missing and required:
+        return None
+    if (found := source.files_at_hand(folder)) or not required:
+        return found
+    missing = (" and ".join(each.missing_from(folder)) for each in reversed(source.local))
+    raise MbtoolError(
+        f"{folder} lacks {', or else '.join(missing)}.",
+        "Put the files there, or leave out --from to download them.",
+    )
+
+
+def _refuse_a_strange_folder(target: Path) -> None:
+    """Such as the user's own data/NAME, when the workspace is the folder above it."""
+    is_ours = any((target / name).exists() for name in (INFO_FILE, STORE_FILE))
+    if target.exists() and not is_ours and any(target.iterdir()):
         raise MbtoolError(
-            f"{folder} lacks {' and '.join(missing)}.",
-            "Put the files there, or leave out --from to download them.",
+            f"{target} holds files that are no prepared data set, and would be lost.",
+            "Choose another --name, or another --workspace.",
         )
-    return [] if missing else [path for paths in found.values() for path in paths]
 
 
 def _refuse_other_options(existing: Dataset, source: Source, options: PrepareOptions) -> None:
@@ -192,7 +208,9 @@ def _write_images(
     originals = summary.images // QUARTER_TURNS if source.rotations else summary.images
     reduced = source.reduced
     if source.full_count and originals < source.full_count:
-        reduced = f"{originals:,} of {source.full_count:,} images"
+        reduced = "; ".join(
+            filter(None, [f"{originals:,} of {source.full_count:,} images", reduced])
+        )
     info = DatasetInfo(
         source.name,
         source_digest,
@@ -228,15 +246,13 @@ def _converted(images: LabelledImages, source: Source) -> Iterator[tuple[str, np
             yield name, pixels
 
 
-def _write_default_shards(dataset: Dataset, chosen_by_user: bool) -> None:
+def _write_default_shards(dataset: Dataset, chosen_by_user: dict[str, Any]) -> None:
     runtime.load_tensorflow()
     from mbtool.data.shards import write_shards
 
     info = dataset.info
     for split in filter(dataset.has_split, SPLITS):
-        stream = Stream(
-            split, info.episodes if chosen_by_user else dataset.default_episodes(), info.seed
-        )
+        stream = Stream(split, replace(dataset.default_episodes(), **chosen_by_user), info.seed)
         try:
             write_shards(dataset, stream, EPISODES_PREPARED, info.with_images)
         except UsageError as error:

@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 from mbtool.episode import Kind, Scales
-from mbtool.files import damaged, digest, read_hdf5, scratch_beside, write_hdf5
+from mbtool.files import damaged, digest, open_hdf5, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
 ROWS_AT_ONCE = 512
@@ -56,7 +56,7 @@ class Store:
             counts = table["count"][:].tolist()
         self.classes = _lay_out(names, splits, counts)
         self._first_rows = {s: np.array([c.start for c in self.classes_in(s)]) for s in SPLITS}
-        self._inputs = h5py.File(path, "r")["inputs"]
+        self._inputs = open_hdf5(path)["inputs"]
 
     def classes_in(self, split: str) -> list[StoredClass]:
         return [stored for stored in self.classes if stored.split == split]

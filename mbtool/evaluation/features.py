@@ -75,7 +75,7 @@ def _images(
 ) -> Dataset:
     if options.folder:
         prepare(workspace, name, PrepareOptions(folder=options.folder))
-    images = prepared(workspace, name, wanted)
+    images = prepared(workspace, name, wanted, options.value_range)
     images.check_readable_as(wanted)
     return images
 

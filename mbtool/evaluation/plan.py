@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from mbtool.data.dataset import Dataset, EncodedDataset, open_dataset
-from mbtool.data.intake import some_of
+from mbtool.data.names import some_of
 from mbtool.data.prepare import prepared
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.data.sources.sine_line import SINE_LINE
+from mbtool.data.value_ranges import ValueRange
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.evaluation.encoding import Encoding
 from mbtool.methods import entry_for
@@ -35,6 +36,7 @@ class EvalOptions:
     samples: int = 10
     bins: int = 15
     encoder: Path | None = None  # a folder with the weights of the run's pretrained encoder
+    value_range: ValueRange | None = None  # of deep images among a user's own
     own_data: bool = True  # else only the OOD sets are scored
 
 
@@ -73,7 +75,9 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
         Encoding(workspace, inputs.pretrained, options.encoder) if inputs.pretrained else None
     )
     own = _first_data(workspace, run, options)
-    others = [prepared(workspace, name, inputs.as_images) for name in options.ood]
+    others = [
+        prepared(workspace, name, inputs.as_images, options.value_range) for name in options.ood
+    ]
     sample_counts, trials = _sample_counts(run.settings, options), []
     for dataset in {each.folder: each for each in own * options.own_data + others}.values():
         if encoding and dataset.info.store.kind == "images":

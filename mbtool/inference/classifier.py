@@ -1,6 +1,7 @@
 """A run adapted to one support set."""
 
 import itertools
+import logging
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtool.data.folders import as_text
 from mbtool.data.images import AnyImage, UnreadableImage, read_input
+from mbtool.data.names import as_text
 from mbtool.errors import MbtoolError
 from mbtool.evaluation.lone_image import never_alone
 from mbtool.files import replace_folder, scratch_beside
@@ -22,6 +23,8 @@ from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
+
+log = logging.getLogger(__name__)
 
 
 class Classifier:
@@ -43,6 +46,7 @@ class Classifier:
         """One answer per image, in order, a batch at a time. A folder stands for all under it."""
         named = each_image(images)
         while batch := [self._read(*each) for each in itertools.islice(named, BATCH)]:
+            self._warn_of_new_ranges()
             readable = [each for each in batch if not isinstance(each, Skipped)]
             answers = self._answers(readable)
             yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
@@ -60,9 +64,16 @@ class Classifier:
 
     def _read(self, path: str, image: AnyImage) -> tuple[str, np.ndarray] | Skipped:
         try:
-            return as_text(path), read_input(image, self.model.reader.format)
+            name = as_text(path)
+            return name, read_input(image, self.model.reader.format, self.support.ranges, name)
         except UnreadableImage as reason:
             return Skipped(as_text(path), as_text(reason))
+
+    def _warn_of_new_ranges(self) -> None:
+        for warning in self.support.ranges.warnings():
+            if warning not in self.report.warnings:
+                self.report.warnings.append(warning)
+                log.warning("%s", warning)
 
     def _answers(self, images: list[tuple[str, np.ndarray]]) -> Iterator[Prediction]:
         inputs = never_alone(self.model.reader.inputs([pixels for _, pixels in images]))
@@ -71,7 +82,8 @@ class Classifier:
         probabilities = weighted / weighted.sum(axis=1, keepdims=True)
         for row, (path, _) in enumerate(images):
             likeliest, *others = np.argsort(-probabilities[row], kind="stable")
-            in_set = [likeliest, *(each for each in others if even[row, each] >= self.bars[each])]
+            passes = (even[row] >= self.bars) | (unknown[row] >= 1)  # a blank page rules out none
+            in_set = [likeliest, *(each for each in others if passes[each])]
             yield Prediction(
                 path,
                 label=self.classes[likeliest],

@@ -8,10 +8,11 @@ from typing import Any
 import tensorflow as tf
 
 from mbtool import __version__
-from mbtool.files import atomic_file, replace_folder, scratch_beside, write_json
+from mbtool.files import remove_scratch_beside, replace_folder, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.export_target import METADATA_FILE, metadata_beside
 from mbtool.inference.model import Model
+from mbtool.outputs import output_file, through_link
 
 Outputs = dict[str, tf.Tensor]
 
@@ -31,7 +32,7 @@ def export_adaptable(model: Model, out: Path) -> None:
     _save(_module(model, classify, signature), _metadata(model), out)
 
 
-def export_fixed(classifier: Classifier, out: Path, tflite: bool) -> None:
+def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, prior = classifier.model, classifier.prior.astype("float32")
     posterior = {name: value.numpy() for name, value in classifier.posterior.items()}
 
@@ -42,7 +43,7 @@ def export_fixed(classifier: Classifier, out: Path, tflite: bool) -> None:
         likeliest = weighted >= tf.reduce_max(weighted, axis=1, keepdims=True)
         return {
             "probabilities": weighted / tf.reduce_sum(weighted, axis=1, keepdims=True),
-            "sets": likeliest | (even >= classifier.bars),
+            "sets": likeliest | (even >= classifier.bars) | (unknown[:, None] >= 1),
             "unknown": unknown,
         }
 
@@ -55,10 +56,14 @@ def export_fixed(classifier: Classifier, out: Path, tflite: bool) -> None:
     if not tflite:
         _save(module, metadata, out)
         return
-    with scratch_beside(out) as saved, atomic_file(out) as draft:
+    with output_file(out) as draft, scratch_beside(out) as saved:
         _save(module, metadata, saved)
-        draft.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(saved)).convert())
-        write_json(metadata_beside(out), metadata)
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(saved))
+        if half:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.target_spec.supported_types = [tf.float16]
+        draft.write_bytes(converter.convert())
+        write_json(metadata_beside(out), metadata | {"weights": "float16" if half else "float32"})
 
 
 def _images_spec(model: Model, name: str) -> tf.TensorSpec:
@@ -85,6 +90,8 @@ def _module(
 
 def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    out = through_link(out)
+    remove_scratch_beside(out)
     with scratch_beside(out) as draft, warnings.catch_warnings(action="ignore"):
         tf.saved_model.save(module, str(draft), module.classify, options)
         write_json(draft / METADATA_FILE, metadata)
@@ -94,7 +101,8 @@ def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
 def _metadata(model: Model) -> dict[str, Any]:
     wanted = model.reader.format
     fitting = (
-        "Subtract the ground's grey, so that the ink is light on black, and pad to a square. "
+        "Remove any ruled border. Subtract the ground's grey, so that the ink is light on "
+        "black, and pad to a square. "
         "Cut the margins if the ink spans less than 55% of the side. Resize with a Lanczos "
         "filter, and scale so that the brightest pixel is 255."
         if wanted.drawings

@@ -23,6 +23,7 @@ class Graphs:
     def __init__(self, run: Run) -> None:
         method = trained_method(run)
         self.method = method if isinstance(method, TaskTemperature) else TaskTemperature(method)
+        self.drawings = run.settings.inputs.drawings and run.settings.inputs.kind == "images"
         signature = episode_spec(run.settings.inputs).support
         self.adapt = tf.function(self._adapt, input_signature=list(signature), autograph=False)
         self.answer = tf.function(self._answer, reduce_retracing=True, autograph=False)
@@ -36,6 +37,7 @@ class Graphs:
             posterior[name] = classes.unit(classes.class_sums(view, labels))
         sizes = classes.class_sizes(labels)[:, None]
         posterior["centres/embedded"] *= tf.sqrt(1 + SPREAD / sizes)
+        posterior["blank_examples"] = tf.reduce_max(self._blank(inputs))
         return posterior, known
 
     def _answer(self, posterior: Posterior, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -45,7 +47,15 @@ class Graphs:
         views = self._views(posterior, features)
         cosines = [tf.matmul(views[name], posterior[name], transpose_b=True) for name in views]
         nearest = tf.reduce_max(sum(cosines), axis=1) / (math.sqrt(1 + SPREAD) + len(views) - 1)
-        return tf.exp(tempered(posterior, logits)), tf.clip_by_value(1 - nearest, 0, 1)
+        # A blank page is like no class, unless the examples have one too.
+        seen = 1 - self._blank(inputs) * (1 - posterior["blank_examples"])
+        probabilities = tf.exp(tempered(posterior, seen[:, None] * logits))
+        return probabilities, tf.clip_by_value(1 - seen * nearest, 0, 1)
+
+    def _blank(self, inputs: tf.Tensor) -> tf.Tensor:
+        """[images]: 1 for a drawing with no ink, and otherwise 0."""
+        no_ink = tf.cast(tf.reduce_max(inputs, axis=[1, 2, 3]) <= 0, inputs.dtype)
+        return no_ink if self.drawings else tf.zeros_like(no_ink)
 
     def _rehearse(self, posterior: Posterior, known: Examples, kept: tf.Tensor) -> tf.Tensor:
         """Probabilities for the examples that are not kept, from those that are."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mbtool import runtime
+from mbtool.data.value_ranges import checked_range
 from mbtool.errors import UsageError
 from mbtool.evaluation.plan import check_trained
 from mbtool.inference.classifier import Classifier
@@ -44,8 +45,17 @@ class Model:
 
         return Graphs(self.run)
 
-    def adapt(self, *support: Source, coverage: float = 0.9, prior: str = "uniform") -> Classifier:
-        """Learn classes from folders of class folders, CSV files, or dicts of label to images."""
+    def adapt(
+        self,
+        *support: Source,
+        coverage: float = 0.9,
+        prior: str = "uniform",
+        value_range: tuple[float, float] | None = None,
+    ) -> Classifier:
+        """Learn classes from folders of class folders, CSV files, or dicts of label to images.
+
+        `value_range` gives black and white for images of more than 8 bits, such as (0, 4095).
+        """
         if not 0 < coverage < 1:
             raise UsageError(f"The coverage is {coverage}.", "Ask for more than 0 and less than 1.")
         if prior not in ("uniform", "support"):
@@ -55,7 +65,8 @@ class Model:
                 f"'{self.run.name}' has no classes of its own.",
                 "Give examples with --support: a folder with a subfolder per class, or a CSV file.",
             )
-        gathered = gather(support, self.run.saved_support, self.reader)
+        chosen = checked_range(*value_range) if value_range else None
+        gathered = gather(support, self.run.saved_support, self.reader, chosen)
         settings = self.run.settings
         if settings.recipe.fixed_ways and len(gathered.classes) != settings.episodes.ways:
             raise UsageError(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mbtool.data.intake import some_of
+from mbtool.data.names import some_of
 from mbtool.inference.support import Support
 from mbtool.metrics.answers import ClassReport, SupportReport
 from mbtool.metrics.prediction_sets import conformal_bar, fewest_to_back

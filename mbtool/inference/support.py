@@ -2,16 +2,20 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from mbtool.data.folders import class_name, labelled_paths
-from mbtool.data.images import AnyImage
+from mbtool.data.images import AnyImage, survey
 from mbtool.data.intake import Intake
+from mbtool.data.labelled import labelled_images
+from mbtool.data.names import class_name
+from mbtool.data.value_ranges import ValueRange, ValueRanges
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.inference.reader import BATCH, Given, Reader, each_image
@@ -20,7 +24,7 @@ from mbtool.metrics.answers import Skipped
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 TEXT_COLUMNS = ("path", "label", "content")
 
-# A folder of class folders, a CSV file of path,label, or images by label.
+# A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
 Source = str | os.PathLike[str] | Mapping[str, Iterable[Given]]
 
 
@@ -31,11 +35,23 @@ class Example(NamedTuple):
     inputs: np.ndarray
 
 
+class Listed(NamedTuple):
+    path: str
+    image: AnyImage
+    label: str | None
+
+
+class SavedRanges(NamedTuple):
+    given: ValueRange | None = None
+    shared: dict[str, tuple[float, float]] | None = None
+
+
 @dataclass(frozen=True)
 class Support:
     examples: list[Example]
     skipped: list[Skipped]
     warnings: list[str]
+    ranges: ValueRanges  # queries are read with these too
 
     @property
     def classes(self) -> list[str]:
@@ -47,18 +63,24 @@ class Support:
         return np.array([numbers[example.label] for example in self.examples], np.int32)
 
 
-def gather(sources: Sequence[Source], saved: Path, reader: Reader) -> Support:
+def gather(
+    sources: Sequence[Source], saved: Path, reader: Reader, value_range: ValueRange | None
+) -> Support:
     """The sources merge by class name, with each other and with what the run has saved."""
-    listed = [each for source in sources for each in _listed(source)]
-    intake, examples = Intake(reader.format), _load(saved) if saved.exists() else []
-    classes = {label for *_, label in listed if label}
-    _check_size(classes, len(listed))
+    examples, saved_ranges = _load(saved) if saved.exists() else ([], SavedRanges())
+    intake = Intake(reader.format, ValueRanges(value_range or saved_ranges.given))
     for example in examples:
         intake.admit(*example[:3])
-    images = intake.read(listed)
-    while batch := list(itertools.islice(images, BATCH)):
-        inputs = reader.inputs([pixels for *_, pixels in batch])
-        examples += [Example(*each[:3], row) for each, row in zip(batch, inputs, strict=True)]
+    with ExitStack() as archives:
+        listed, warnings = _listed(sources, set(intake.counts), archives)
+        classes = {each.label for each in listed if each.label}
+        _check_size(classes, len(listed))
+        survey((each.image for each in listed if each.label), intake.ranges)
+        intake.ranges.shared |= saved_ranges.shared or {}  # the saved examples were read so
+        images = intake.read(listed)
+        while batch := list(itertools.islice(images, BATCH)):
+            inputs = reader.inputs([pixels for *_, pixels in batch])
+            examples += [Example(*each[:3], row) for each, row in zip(batch, inputs, strict=True)]
     if len(intake.counts) < 2:
         problem = "; {} was skipped: {}".format(*intake.skipped[0]) if intake.skipped else ""
         raise MbtoolError(
@@ -66,12 +88,11 @@ def gather(sources: Sequence[Source], saved: Path, reader: Reader) -> Support:
             "Give at least two: a folder with a subfolder per class, or a CSV file of path,label.",
         )
     emptied = sorted(classes - set(intake.counts))
-    warnings = [f"The class '{name}' has no readable image, and is left out." for name in emptied]
+    warnings += [f"The class '{name}' has no readable image, and is left out." for name in emptied]
     # By content, so that neither file names nor their order can change an answer.
     examples.sort(key=lambda example: example.content)
-    return Support(
-        examples, [Skipped(*each) for each in intake.skipped], [*intake.warnings(), *warnings]
-    )
+    skipped = [Skipped(*each) for each in intake.skipped]
+    return Support(examples, skipped, [*intake.warnings(), *warnings], intake.ranges)
 
 
 def save(path: Path, support: Support) -> None:
@@ -80,20 +101,43 @@ def save(path: Path, support: Support) -> None:
             file[name] = [getattr(example, name) for example in support.examples]
         inputs = np.stack([example.inputs for example in support.examples])
         file.create_dataset("inputs", data=inputs, compression="gzip", fletcher32=True)
+        ranges = SavedRanges(support.ranges.given, support.ranges.shared)
+        file.attrs["value_ranges"] = msgspec.json.encode(ranges).decode()
 
 
-def _load(path: Path) -> list[Example]:
+def _load(path: Path) -> tuple[list[Example], SavedRanges]:
     with read_hdf5(path, "Restore it from a copy, or save the classifier again.") as file:
         columns = [*(file[name].asstr()[:] for name in TEXT_COLUMNS), file["inputs"][:]]
-    return [Example(*row) for row in zip(*columns, strict=True)]
+        ranges = msgspec.json.decode(file.attrs.get("value_ranges", "[]"), type=SavedRanges)
+    return [Example(*row) for row in zip(*columns, strict=True)], ranges
 
 
-def _listed(source: Source) -> Iterator[tuple[str, AnyImage, str | None]]:
-    if not isinstance(source, Mapping):
-        yield from ((str(path), path, label) for path, label in labelled_paths(Path(source)))
-        return
-    for label, images in source.items():
-        yield from ((*named, class_name(label)) for named in each_image(images, str(label)))
+def _listed(
+    sources: Sequence[Source], saved_classes: set[str], archives: ExitStack
+) -> tuple[list[Listed], list[str]]:
+    """Every image of the sources, and the warnings about them."""
+    named: list[Listed] = []
+    in_tables: list[Listed] = []
+    warnings = []
+    for source in sources:
+        if isinstance(source, Mapping):
+            for name, images in source.items():
+                named += [Listed(*each, class_name(name)) for each in each_image(images, str(name))]
+            continue
+        labelled = archives.enter_context(labelled_images(Path(source)))
+        warnings += labelled.warnings
+        top, found = labelled.unpacked_to, in_tables if labelled.is_table else named
+        for path, label in labelled.files:
+            found.append(
+                Listed(str(Path(source, path.relative_to(top)) if top else path), path, label)
+            )
+    # A table loses the spaces around a label, which the name of a class's folder may have.
+    known = saved_classes | {each.label for each in named if each.label}
+    spaced = {name.strip(): name for name in sorted(known) if name.strip() not in known}
+    respelled = [
+        each._replace(label=spaced.get(each.label or "", each.label)) for each in in_tables
+    ]
+    return named + respelled, warnings
 
 
 def _check_size(classes: set[str], files: int) -> None:

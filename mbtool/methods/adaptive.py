@@ -25,6 +25,7 @@ from mbtool.nets.weights import Weights
 from mbtool.settings.recipe import InnerLoop, Optimiser
 
 SAMPLED = "sampled/"  # marks the tensors of a posterior whose first axis is the samples
+LOG_WEIGHTS = "log_weights"  # [samples], in a posterior whose samples do not count alike
 CALIBRATION_OPTIMISER = Optimiser(0.02, anneal=True)
 
 
@@ -47,7 +48,9 @@ class AdaptiveMethod(Method):
         self.learner = build_classifier(recipe.network, net, variables, self.episodes.ways)
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
-        return self.likelihood.mixture(self.sample_outputs(posterior, inputs))
+        return self.likelihood.mixture(
+            self.sample_outputs(posterior, inputs), posterior.get(LOG_WEIGHTS)
+        )
 
     def embed(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         features = self._per_sample(self.learner.embed, posterior, inputs)
@@ -75,7 +78,7 @@ class AdaptiveMethod(Method):
 
     def query_nll(self, posterior: Posterior, query: Examples) -> tf.Tensor:
         """Per query, of the predictive distribution."""
-        return predictive_nll(self.sample_nlls(posterior, query))
+        return predictive_nll(self.sample_nlls(posterior, query), posterior.get(LOG_WEIGHTS))
 
     def groups(self, trained: dict[str, keras.Variable]) -> dict[str, Group]:
         return {"loss": Group(trained, self.recipe.training.optimiser)}
@@ -186,7 +189,9 @@ def as_posterior(task: Task, sampled: Weights) -> Posterior:
     return task.context | {SAMPLED + name: value for name, value in sampled.items()}
 
 
-def predictive_nll(sample_nlls: tf.Tensor) -> tf.Tensor:
+def predictive_nll(sample_nlls: tf.Tensor, log_weights: tf.Tensor | None = None) -> tf.Tensor:
     """[samples, queries] to the mean over the queries of minus the log of the mean likelihood."""
+    if log_weights is not None:
+        return -tf.reduce_mean(tf.reduce_logsumexp(log_weights[:, None] - sample_nlls, axis=0))
     samples = tf.cast(tf.shape(sample_nlls)[0], sample_nlls.dtype)
     return tf.math.log(samples) - tf.reduce_mean(tf.reduce_logsumexp(-sample_nlls, axis=0))

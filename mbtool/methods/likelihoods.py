@@ -18,11 +18,13 @@ class Likelihood(Protocol):
     def nll(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         """[..., examples, outputs] and their targets to [..., examples], in nats."""
 
-    def mixture(self, outputs: tf.Tensor) -> tfp.distributions.Distribution:
-        """[samples, examples, outputs] to the mean of the samples' distributions."""
+    def mixture(
+        self, outputs: tf.Tensor, log_weights: tf.Tensor | None = None
+    ) -> tfp.distributions.Distribution:
+        """[samples, examples, outputs] to the mean of the samples' distributions.
 
-    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        """[samples, examples, outputs] to [examples]: of the mixture's mean, free of units."""
+        Any weights are [samples], and add up to 1.
+        """
 
     def step_scale(self) -> tf.Tensor | float:
         """A factor for inner step sizes, which keeps them stable as the likelihood sharpens."""
@@ -33,13 +35,15 @@ class Categorical:
         truth = tf.one_hot(targets, tf.shape(outputs)[-1], dtype=outputs.dtype)
         return -tf.reduce_sum(truth * tf.nn.log_softmax(outputs), axis=-1)
 
-    def mixture(self, outputs: tf.Tensor) -> tfp.distributions.Distribution:
-        log_mean = tfp.math.reduce_logmeanexp(tf.nn.log_softmax(outputs), axis=0)
-        return tfp.distributions.Categorical(logits=log_mean)
-
-    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        truth = tf.one_hot(targets, tf.shape(outputs)[-1], dtype=outputs.dtype)
-        return tf.reduce_sum((tf.reduce_mean(tf.nn.softmax(outputs), axis=0) - truth) ** 2, axis=-1)
+    def mixture(
+        self, outputs: tf.Tensor, log_weights: tf.Tensor | None = None
+    ) -> tfp.distributions.Distribution:
+        each = tf.nn.log_softmax(outputs)
+        if log_weights is None:
+            return tfp.distributions.Categorical(tfp.math.reduce_logmeanexp(each, axis=0))
+        return tfp.distributions.Categorical(
+            tf.reduce_logsumexp(each + log_weights[:, None, None], 0)
+        )
 
     def step_scale(self) -> float:
         return 1.0
@@ -66,15 +70,14 @@ class Gaussian:
         errors = (targets - self._means(outputs)) / noise
         return errors * errors / 2 + tf.math.log(noise * math.sqrt(2 * math.pi))
 
-    def mixture(self, outputs: tf.Tensor) -> tfp.distributions.Distribution:
+    def mixture(
+        self, outputs: tf.Tensor, log_weights: tf.Tensor | None = None
+    ) -> tfp.distributions.Distribution:
         means = tf.transpose(self._means(outputs))
+        logits = tf.zeros_like(means) + (0 if log_weights is None else log_weights)
         return tfp.distributions.MixtureSameFamily(
-            tfp.distributions.Categorical(logits=tf.zeros_like(means)),
-            tfp.distributions.Normal(means, self.noise()),
+            tfp.distributions.Categorical(logits), tfp.distributions.Normal(means, self.noise())
         )
-
-    def squared_errors(self, outputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        return ((tf.reduce_mean(self._means(outputs), axis=0) - targets) / self.unit) ** 2
 
     def step_scale(self) -> tf.Tensor | float:
         return (self.noise() / self.unit) ** 2 if self.scales_steps else 1.0

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Episode, Examples
-from mbtool.methods.adaptive import AdaptiveMethod, predictive_nll
+from mbtool.methods.adaptive import LOG_WEIGHTS, AdaptiveMethod
 from mbtool.methods.contract import Group, Losses, Posterior
 from mbtool.methods.implicit import Generator, build_discriminator, discriminator_loss, estimated_kl
 from mbtool.nets.adapted_mlp import AdaptedMlp, Step, ready_to_adapt, weight_names
@@ -16,6 +16,8 @@ from mbtool.nets.classes import count, ways_of
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
+
+FIRST_POWER = 0.2  # of the likelihood, in a sample's weight
 
 
 class Fitted(NamedTuple):
@@ -32,6 +34,8 @@ class Simba(AdaptiveMethod):
         self.discriminator = build_discriminator(
             self.settings, sum(self.generator.sizes), self.variables
         )
+        if self.settings.weigh_samples:
+            self.variables.add("weighing/log_power", np.log(FIRST_POWER))
         if self.settings.learned_steps:
             self.variables.add("step_sizes/log_per_step", np.zeros(self.inner.steps))
             for name in weight_names(self.generator.adapted_layers):
@@ -65,10 +69,8 @@ class Simba(AdaptiveMethod):
 
         def free_energy(judge: AdaptedMlp | None, generated: tf.Tensor) -> tf.Tensor:
             """Equation 13."""
-            losses = self.learner.over_samples(
-                lambda each: self.learner.support_losses(weights | each, task, self.likelihood.nll),
-                self.generator.learner_weights(task.initial, generated),
-            )
+            draws = self.generator.learner_weights(task.initial, generated)
+            losses = self._support_losses(weights, task, draws)
             kl = estimated_kl(judge(generated)) if judge else 0
             return settings.kl_weight * kl + tf.reduce_sum(losses) / settings.inner_samples
 
@@ -103,29 +105,25 @@ class Simba(AdaptiveMethod):
         fitted = self.fit(weights, task, random, progress, rows)
         noise = self.generator.noise(rows, settings.outer_samples, random)
         posterior = self._posterior(task, fitted, fitted.generator(noise))
-        outputs = self.sample_outputs(posterior, episode.query.inputs)
-        nlls = self.likelihood.nll(outputs, episode.query.targets)
-        nll = predictive_nll(nlls) if settings.objective == "log-of-mean" else tf.reduce_mean(nlls)
+        nll = (
+            self.query_nll(posterior, episode.query)
+            if settings.objective == "log-of-mean"
+            else self._gibbs_nll(posterior, episode.query)
+        )
         queries = tf.cast(tf.size(episode.query.targets), nll.dtype)
         tasks = self.recipe.training.tasks_per_step
-        loss = nll + complexity(
+        bound = nll + complexity(
             settings.kl_weight * posterior["kl"], queries, tasks, settings.delta
         )
-        if settings.squared_error_weight:
-            errors = self.likelihood.squared_errors(outputs, episode.query.targets)
-            loss += settings.squared_error_weight * tf.reduce_mean(errors)
         noise = self.generator.noise(rows, settings.discriminator_samples, random)
         both = tf.concat([self.generator.mlp(weights, noise), fitted.generator(noise)], axis=1)
         return Losses(
-            {"loss": loss, "discriminator": discriminator_loss(fitted.discriminator(both))},
+            {"loss": bound, "discriminator": discriminator_loss(fitted.discriminator(both))},
             {"nll": nll, "kl": posterior["kl"]},
         )
 
     def bound_terms(self, posterior: Posterior, query: Examples) -> dict[str, tf.Tensor]:
-        return {
-            "gibbs_nll": tf.reduce_mean(self.sample_nlls(posterior, query)),
-            "kl": posterior["kl"],
-        }
+        return {"gibbs_nll": self._gibbs_nll(posterior, query), "kl": posterior["kl"]}
 
     def groups(self, trained: dict[str, keras.Variable]) -> dict[str, Group]:
         judge = {name: trained.pop(name) for name in weight_names(self.discriminator.layers)}
@@ -137,7 +135,33 @@ class Simba(AdaptiveMethod):
         draws = self.generator.learner_weights(task.initial, generated)
         # A KL is never negative, though its estimate can be.
         kl = tf.nn.relu(estimated_kl(fitted.discriminator(generated)))
-        return self.sampled_estimate(draws, task) | {"kl": kl}
+        posterior = self.sampled_estimate(draws, task) | {"kl": kl}
+        if self.settings.weigh_samples:
+            posterior[LOG_WEIGHTS] = self._log_weights(task, draws)
+        return posterior
+
+    def _log_weights(self, task: Task, draws: Weights) -> tf.Tensor:
+        """By a learned power of the support set's likelihood.
+
+        Gradient steps leave some samples at a poor optimum, such as a line through a sinusoid.
+        """
+        weights = self.variables.read()
+        losses = self._support_losses(weights, task, draws)
+        return tf.nn.log_softmax(-tf.exp(weights["weighing/log_power"]) * tf.reduce_sum(losses, 1))
+
+    def _support_losses(self, weights: Weights, task: Task, draws: Weights) -> tf.Tensor:
+        """[samples, support]"""
+        return self.learner.over_samples(
+            lambda each: self.learner.support_losses(weights | each, task, self.likelihood.nll),
+            draws,
+        )
+
+    def _gibbs_nll(self, posterior: Posterior, query: Examples) -> tf.Tensor:
+        """The expected NLL of one sample, as in equation 4."""
+        each = tf.reduce_mean(self.sample_nlls(posterior, query), axis=1)
+        if LOG_WEIGHTS in posterior:
+            return tf.reduce_sum(tf.exp(posterior[LOG_WEIGHTS]) * each)
+        return tf.reduce_mean(each)
 
     def _rows(self, task: Task) -> tf.Tensor | int:
         return ways_of(task.support.targets) if self.learner.class_by_class else 1

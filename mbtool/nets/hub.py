@@ -2,33 +2,40 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import file_digest
+from mbtool.waiting import Progress, Silence, download_patience, patience_from, watched
 from mbtool.workspace import name_from
 
 WEIGHTS_FILE = "model.safetensors"
 FILES = ("config.json", WEIGHTS_FILE)
 DEFAULT_SIZE = 168
+BLOCK_BYTES = 1 << 16
 
 log = logging.getLogger(__name__)
 
 
 class Published(NamedTuple):
     repository: str
+    revision: str
     weights: str  # their SHA-256
 
 
 ENCODERS = {
     "dinov2-small": Published(
         "facebook/dinov2-small",
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     ),
     "resnet-18": Published(
         "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
     ),
 }
@@ -62,24 +69,53 @@ def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
 def _downloaded(encoder: Pretrained) -> Path:
     if encoder.name not in ENCODERS:
         raise UsageError(f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder))
-    import huggingface_hub
+    import huggingface_hub.constants
 
-    repository = ENCODERS[encoder.name].repository
-    kept = [huggingface_hub.try_to_load_from_cache(repository, name) for name in FILES]
+    repository, revision, _ = ENCODERS[encoder.name]
+    kept = [huggingface_hub.try_to_load_from_cache(repository, n, revision=revision) for n in FILES]
     if all(isinstance(path, str) for path in kept):
         return Path(str(kept[0])).parent
     log.info("Downloading %s from the Hugging Face hub, once.", repository)
-    huggingface_hub.utils.disable_progress_bars()
+    patience = max(download_patience(), patience_from("HF_HUB_DOWNLOAD_TIMEOUT", 0.1))
+    # Plain HTTP in small blocks: otherwise a slow line cannot be told from a dead one.
+    plain_http = mock.patch.multiple(
+        huggingface_hub.constants, DOWNLOAD_CHUNK_SIZE=BLOCK_BYTES, HF_HUB_DISABLE_XET=True
+    )
     try:
-        return Path(huggingface_hub.snapshot_download(repository, allow_patterns=list(FILES)))
+        with plain_http:
+            for name in FILES:
+                path = watched(partial(_download, repository, revision, name), patience, name)
     except Exception as error:  # its HTTP library's errors have no common base
-        cause = f"{repository} could not be downloaded ({type(error).__name__})."
+        reason = error if isinstance(error, Silence) else type(error).__name__
+        cause = f"{repository} could not be downloaded ({reason})."
         raise MbtoolError(cause, _remedy(encoder)) from error
+    return path.parent
+
+
+def _download(repository: str, revision: str, name: str, progress: Progress) -> Path:
+    import huggingface_hub
+    from tqdm import tqdm
+
+    class Counting(tqdm):
+        def __init__(self, total: int | None = None, initial: int = 0, **_looks: object) -> None:
+            super().__init__(total=total, disable=True)
+            progress.total, progress.done = total or 0, initial
+
+        def update(self, n: float | None = 1) -> None:
+            progress.add(int(n or 0))
+
+    return Path(
+        huggingface_hub.hf_hub_download(repository, name, revision=revision, tqdm_class=Counting)
+    )
 
 
 def _remedy(encoder: Pretrained) -> str:
     published = ENCODERS.get(encoder.name)
-    origin = f" from huggingface.co/{published.repository}" if published else ""
+    origin = (
+        f" from huggingface.co/{published.repository}/tree/{published.revision}"
+        if published
+        else ""
+    )
     return (
         f"Put its {' and '.join(FILES)}{origin} into a folder, and name that with --encoder, "
         f"or make it $MBTOOL_SOURCES/{name_from(encoder.name)}."

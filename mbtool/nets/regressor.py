@@ -91,10 +91,17 @@ class RidgeRegressor(MlpLearner):
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
         features = self.embed(task.context | adapted, task.support.inputs)
-        scaled = features / task.context["head/ridge"]
-        identity = tf.eye(features.shape[-1], dtype=features.dtype)
-        root = tf.linalg.cholesky(identity + tf.matmul(scaled, features, transpose_a=True))
-        pull = tf.reduce_sum(scaled * task.support.targets[:, None], axis=-2)[..., None]
+        ridge, identity = (
+            task.context["head/ridge"],
+            tf.eye(features.shape[-1], dtype=features.dtype),
+        )
+        # A GPU rounds the factors of a product. F'F stays positive only if both are rounded alike,
+        # so it is divided afterwards; and F'y has to be of the same rounded F.
+        root = tf.linalg.cholesky(
+            identity + tf.matmul(features, features, transpose_a=True) / ridge
+        )
+        column = task.support.targets[:, None] + tf.zeros_like(features[..., :1])
+        pull = tf.matmul(features, column, transpose_a=True) / ridge
         whitened = tf.linalg.triangular_solve(root, pull) + OFFSET_GAIN * adapted["head/offset"]
         return adapted | {"head/kernel": tf.linalg.triangular_solve(root, whitened, adjoint=True)}
 

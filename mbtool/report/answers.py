@@ -15,7 +15,7 @@ from rich.console import Group
 from rich.table import Table
 
 from mbtool.metrics.answers import Prediction, Skipped, SupportReport
-from mbtool.report.console import write_report
+from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import FORMULA
 from mbtool.report.tables import TextTable
 
@@ -90,7 +90,8 @@ def write_csv(file: TextIO, predictions: Iterable[Prediction], out: Path | None)
         path_cell, label, in_set = (
             FORMULA.sub("'", text) for text in (str(path), each.label, "|".join(each.set))
         )
-        writer.writerow([path_cell, label, f"{each.confidence:.4f}", f"{each.unknown:.4f}", in_set])
+        row = [path_cell, label, f"{each.confidence:.4f}", f"{each.unknown:.4f}", in_set]
+        writer.writerow([for_output(cell, file) for cell in row])
 
 
 def write_table(

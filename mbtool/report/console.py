@@ -1,6 +1,7 @@
 """Results to stdout or a file, and messages to stderr."""
 
 import logging
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -10,9 +11,12 @@ from typing import Any, TextIO
 
 import msgspec
 from rich.console import Console, RenderableType
+from rich.control import Control
+from rich.segment import ControlType
 
-from mbtool.files import atomic_file
+from mbtool.outputs import output_file
 
+SECONDS_BETWEEN_PASSING = 10  # in a log file
 UNWRAPPED = 200  # columns, where no terminal sets the width
 CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -21,17 +25,35 @@ stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 class _StderrHandler(logging.Handler):
+    """A record marked `passing` is progress: on a terminal, the next one takes its place."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.passing_shown_at = -math.inf
+
     def emit(self, record: logging.LogRecord) -> None:
         message = printable(record.getMessage())
+        if stderr.is_terminal:
+            stderr.control(Control((ControlType.ERASE_IN_LINE, 2)))
         if record.levelno >= logging.WARNING:
             stderr.print(f"Warning: {message}", style="yellow", soft_wrap=True)
-        else:
+        elif not getattr(record, "passing", False):
+            stderr.print(message, soft_wrap=True)
+        elif stderr.is_terminal:
+            stderr.print(message, end="\r", no_wrap=True, overflow="ellipsis")
+        elif record.created - self.passing_shown_at >= SECONDS_BETWEEN_PASSING:
+            self.passing_shown_at = record.created
             stderr.print(message, soft_wrap=True)
 
 
 def printable(text: str) -> str:
     """A user's text, with nothing in it that a terminal would obey."""
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def for_output(text: str, file: TextIO) -> str:
+    """A file or a pipe gets a user's text as it is, and a terminal nothing that it would obey."""
+    return printable(text) if file.isatty() else text
 
 
 def show_messages(level: int) -> None:
@@ -48,7 +70,7 @@ def results_to(out: Path | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
-    with atomic_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         yield file
 
 

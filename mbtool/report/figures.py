@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from mbtool.files import atomic_file
 from mbtool.metrics.results import Evaluation, TaskCurves
+from mbtool.outputs import check_figure_file, output_file
 from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
@@ -35,14 +36,16 @@ def calibration_figures(
 
 
 @matplotlib.rc_context(STYLE)
-def save(draw: Draw, folder: Path) -> list[Path]:
+def save(draw: Draw, folder: Path, chosen_by_user: bool = False) -> list[Path]:
     """As PNG and SVG."""
-    paths = []
-    for name, figure in draw().items():
-        for suffix in ("png", "svg"):
-            paths.append(folder / f"{name}.{suffix}")
-            with atomic_file(paths[-1]) as draft:
-                draft.write_bytes(_rendered(figure, suffix))
+    drawn = draw()
+    paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg")]
+    for path in paths:
+        check_figure_file(path)
+    for path in paths:
+        # A link in a run's folder may be a stranger's, and lead anywhere.
+        with (output_file if chosen_by_user else atomic_file)(path) as draft:
+            draft.write_bytes(_rendered(drawn[path.stem], path.suffix[1:]))
     return paths
 
 

@@ -76,7 +76,9 @@ def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
 def write_csv(file: TextIO, records: Sequence[Record]) -> None:
     def cell(value: Any) -> Any:
         value = "|".join(value) if isinstance(value, list) else value
-        return FORMULA.sub("'", value) if isinstance(value, str) else value
+        return (
+            console.for_output(FORMULA.sub("'", value), file) if isinstance(value, str) else value
+        )
 
     columns = list(dict.fromkeys(key for record in records for key in record))
     writer = csv.DictWriter(file, columns, lineterminator="\n")

@@ -66,10 +66,10 @@ def runs_table(runs: Iterable[Description]) -> Table:
     )
     for run in runs:
         accuracy, nll = run["validation_accuracy"], run["validation_nll"]
+        training = [run["data"], f"{run['steps_done']}/{run['steps']}", duration(run["seconds"])]
         table.add_texts(
-            *(run[key] for key in ("name", "method", "preset", "data")),
-            f"{run['steps_done']}/{run['steps']}",
-            duration(run["seconds"]),
+            *(run[key] for key in ("name", "method", "preset")),
+            *(["(saved classifier)", "-", "-"] if run["saved_classifier"] else training),
             "-" if accuracy is None else f"{accuracy:.2%}",
             "-" if nll is None else f"{nll:.4g}",
         )
@@ -95,14 +95,17 @@ def duration(seconds: float) -> str:
 
 
 def checkup_report(findings: Mapping[str, Any]) -> RenderableType:
-    verdict = "agrees" if findings["passed"] else "DISAGREES"
     rows = findings["versions"] | {
         "platform": f"{findings['platform']}, {findings['cores']} cores",
         "workspace": findings["workspace"],
         "GPUs": ", ".join(findings["gpus"]) or f"None. {findings['why_no_gpu']}",
-        "meta-gradient": f"XLA on the {findings['device']} {verdict} with the plain graph on the "
-        f"CPU (relative error {findings['gradient_error']:.1e})",
     }
+    for check in findings["checks"]:
+        verdict = "agrees" if check.passed else "DISAGREES"
+        rows[check.name] = check.failure or (
+            f"The {findings['device']} {verdict} with the CPU's plain graph "
+            f"(relative error {check.error:.1e})"
+        )
     table = Table.grid(padding=(0, 2))
     for name, value in rows.items():
         table.add_row(name, printable(value))

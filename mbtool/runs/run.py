@@ -1,11 +1,12 @@
 """A run: one method trained on one data set, with all that is needed to use or repeat it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.files import read_json, write_json
+from mbtool.files import file_digest, read_json, write_json
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
@@ -109,6 +110,18 @@ def open_run(workspace: Workspace, reference: str) -> Run:
     raise unknown_name(
         "run", reference, [*names, *builtin_names()], "`mbtool list` shows the runs there are."
     )
+
+
+def base_of(workspace: Workspace, saved: Run) -> Run:
+    """The run that a saved classifier was made from, or its own copy if that is gone."""
+    weights = file_digest(saved.best_checkpoint)
+    for name in (*builtin_names(), *workspace.run_names()):
+        with suppress(MbtoolError, OSError):
+            run = open_run(workspace, name)
+            is_alike = run.settings == saved.settings and not run.saved_support.exists()
+            if is_alike and file_digest(run.best_checkpoint) == weights:
+                return run
+    return Run(saved.folder, f"base of {saved.name}")
 
 
 def builtin_names() -> list[str]:

@@ -92,7 +92,6 @@ class Training:
     validation_episodes: Count = 100
     validation_samples: Natural = 0
     calibration_share: Fraction = 0.0
-    task_clip_norm: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
@@ -158,7 +157,7 @@ class Implicit:
     clipped_tasks: Natural = 0
     kl_weight: NonNegative = 1.0
     second_order: Literal["all", "first"] = "all"
-    squared_error_weight: NonNegative = 0.0
+    weigh_samples: bool = False
 
 
 @dataclass(frozen=True)
@@ -182,6 +181,8 @@ class Recipe:
             raise ValueError(
                 "the warm start and the calibration must leave steps for meta-training"
             )
+        if self.regressor and self.inner and self.inner.balanced:
+            raise ValueError("inner.balanced must be false in regression, which has no classes")
         if not self.network:
             return
         if self.network.task_temperature and self.network.transductive:

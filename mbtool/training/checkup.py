@@ -4,23 +4,25 @@ import os
 import platform
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 
-import numpy as np
 import tensorflow as tf
 
 from mbtool import __version__, runtime
-from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
-from mbtool.methods import build_method, preset_for
-from mbtool.methods.tracing import seed_for
-from mbtool.settings.overrides import override
-from mbtool.training.padding import padded
-from mbtool.training.replicas import Replicas
-from mbtool.training.step import PhaseStep
+from mbtool.training.device_checks import DeviceChecks
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets", "keras-hub")
 TOLERANCE = 0.02  # recent GPUs multiply with ten bits of mantissa; a wrong operation is far off
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    error: float | None  # of the device, relative to the CPU
+    failure: str | None  # if it did not run
+    passed: bool
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Checkup:
     gpus: list[str]
     why_no_gpu: str | None
     device: str
-    gradient_error: float  # of XLA on the device, relative to the plain graph on the CPU
+    gradient_error: float | None  # of XLA on the device, relative to the plain graph on the CPU
+    checks: list[Check]
     passed: bool
 
 
@@ -40,7 +43,7 @@ def check_installation() -> Checkup:
         tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
         for gpu in tf.config.list_physical_devices("GPU")
     ]
-    error = _gradient_error()
+    checks = [_checked(name, check) for name, check in DeviceChecks().by_name.items()]
     return Checkup(
         versions={"mbtool": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
@@ -49,8 +52,9 @@ def check_installation() -> Checkup:
         gpus=gpus,
         why_no_gpu=None if gpus else why_no_gpu(),
         device=runtime.device_kind(),
-        gradient_error=error,
-        passed=error < TOLERANCE,
+        gradient_error=checks[0].error,
+        checks=checks,
+        passed=all(check.passed for check in checks),
     )
 
 
@@ -75,29 +79,9 @@ def why_no_gpu() -> str:
     )
 
 
-def _gradient_error() -> float:
-    """One second-order gradient of MAML, through convolution, pooling and padding."""
-    inputs, episodes = InputFormat(14, 1, drawings=True), EpisodeSettings(3, (1, 5), 2)
-    changes = {"network.blocks": [{"channels": 8}] * 2, "inner.steps": 2}
-    recipe = override(preset_for("maml", "paper", "images"), changes)
-    method, rng = build_method("maml", recipe, inputs, episodes, seed=0), np.random.RandomState(0)
-    episode = Episode(
-        *(
-            Examples(
-                rng.rand(sum(counts), *inputs.shape).astype("f4"),
-                np.arange(3, dtype="i4").repeat(counts),
-            )
-            for counts in ((1, 5, 2), (2, 2, 2))
-        )
-    )
-
-    def gradient(episode: Episode, xla: bool) -> np.ndarray:
-        step = PhaseStep(method, method.phases()[-1], Replicas(xla=xla))
-        arguments = tf.nest.map_structure(tf.constant, (episode, seed_for(0, 0), 0.0))
-        outcome = tf.function(step.mean_over_tasks, autograph=False)(*arguments)
-        return np.concatenate([np.ravel(each) for each in tf.nest.flatten(outcome.gradients)])
-
-    with tf.device("CPU"):
-        expected = gradient(episode, xla=False)
-    found = gradient(padded(episode, episodes), xla=True)
-    return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+def _checked(name: str, check: Callable[[], float]) -> Check:
+    try:
+        error = check()
+    except tf.errors.OpError as failure:  # such as a cuDNN that does not know this card
+        return Check(name, None, " ".join(failure.message.split())[-300:], passed=False)
+    return Check(name, error, None, passed=error < TOLERANCE)

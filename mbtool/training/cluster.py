@@ -32,6 +32,11 @@ class Cluster:
         return sum(map(len, self.cluster.values()))
 
     @property
+    def hosts(self) -> list[str]:
+        addresses = (address for each in self.cluster.values() for address in each)
+        return [address.rpartition(":")[0].strip("[]") for address in addresses]
+
+    @property
     def is_chief(self) -> bool:
         return self.task == Task("chief" if "chief" in self.cluster else "worker", 0)
 

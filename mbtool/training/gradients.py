@@ -34,19 +34,16 @@ class MetaGradient:
     def _mean(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
-        def mean_of(function: Callable[[Episode, tf.Tensor], Any]) -> Any:
-            # A regression task is too small to keep a core busy.
-            each = for_each_sample(lambda task: function(*task), (episodes, seeds), is_regression)
+        def mean_of(function: Callable[..., Any], as_one_batch: bool = False) -> Any:
+            each = for_each_sample(
+                lambda task: function(*task, progress), (episodes, seeds), as_one_batch
+            )
             return tf.nest.map_structure(lambda values: tf.reduce_mean(values, axis=0), each)
 
-        is_regression = self.method.inputs.kind == "points"
-        if is_regression and not self.method.recipe.training.task_clip_norm:
-            # One gradient of the mean, which spares a copy of the weights for each task.
-            loss = self.phase.loss
-            return self._differentiated(
-                weights, lambda: mean_of(lambda episode, seed: loss(episode, seed, progress))
-            )
-        return mean_of(partial(self.of_task, weights, progress=progress))
+        if self.method.inputs.kind != "points":
+            return mean_of(partial(self.of_task, weights))
+        # A regression task is too small to keep a core busy, or to be worth a gradient of its own.
+        return self._differentiated(weights, lambda: mean_of(self.phase.loss, as_one_batch=True))
 
     def with_fixed_shapes(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
@@ -58,12 +55,7 @@ class MetaGradient:
     def of_task(
         self, weights: Weights, episode: Episode, seed: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
-        outcome = self._differentiated(weights, lambda: self.phase.loss(episode, seed, progress))
-        if limit := self.method.recipe.training.task_clip_norm:
-            for group in outcome.gradients.values():
-                clipped, _ = tf.clip_by_global_norm(list(group.values()), limit)
-                group.update(zip(group, clipped, strict=True))
-        return outcome
+        return self._differentiated(weights, lambda: self.phase.loss(episode, seed, progress))
 
     def _differentiated(self, weights: Weights, compute: Callable[[], Losses]) -> Outcome:
         sources = {

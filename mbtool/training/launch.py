@@ -15,9 +15,10 @@ from mbtool.data.sampler import Stream
 from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
-from mbtool.methods import preset_for
+from mbtool.methods import METHODS, preset_for
 from mbtool.metrics.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
+from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import flatten, override
 from mbtool.settings.presets.released import released_presets
 from mbtool.settings.recipe import Recipe
@@ -53,6 +54,10 @@ def train(
     started = time.monotonic()
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
     settings = resolve(options, dataset)
+    preset = preset_for(options.method, options.preset, dataset.input_format.domain)
+    built_in = options.method if options.method in METHODS else None
+    for warning in idle_settings(settings.recipe, _fit_warm_start(preset, dataset), built_in):
+        log.warning("%s", warning)
     machines = Machines(settings.recipe, options.xla)
     if machines.cluster:
         if options.seconds:

@@ -3,9 +3,7 @@
 import gzip
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -13,25 +11,9 @@ from PIL import Image
 
 from mbtool.data.images import decode
 from mbtool.data.sources.source import LabelledImages
-from mbtool.files import damaged
+from mbtool.files import reading_archive
 
 LARGEST_MEMBER = 1 << 28  # bytes
-
-
-@contextmanager
-def reading(archive: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        zipfile.BadZipFile,
-        tarfile.TarError,
-        zlib.error,
-        Image.DecompressionBombError,
-    ) as error:
-        raise damaged(archive, error, "Download it again.") from error
 
 
 def unpacked(member: IO[bytes] | gzip.GzipFile) -> bytes:
@@ -39,6 +21,25 @@ def unpacked(member: IO[bytes] | gzip.GzipFile) -> bytes:
     if len(content) > LARGEST_MEMBER:
         raise ValueError(f"a file in it unpacks to more than {LARGEST_MEMBER >> 20} MB")
     return content
+
+
+def tarred_files(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """In one pass. Use them within `reading_archive`."""
+    with tarfile.open(archive, "r|*") as tarred:
+        for member in tarred:
+            if member.isfile() and (file := tarred.extractfile(member)):
+                yield PurePosixPath(member.name), unpacked(file)
+
+
+def tarred_images(archive: Path) -> Iterator[tuple[PurePosixPath, Image.Image]]:
+    with reading_archive(archive):
+        found = False
+        for path, content in tarred_files(archive):
+            if is_image(path, depth=1):
+                found = True
+                yield path, decode(content)
+        if not found:
+            raise ValueError("it holds no folders of PNG or JPEG images")
 
 
 def images_in_archives(patterns: Iterable[str], folder: Path, depth: int = 1) -> LabelledImages:
@@ -49,8 +50,8 @@ def images_in_archives(patterns: Iterable[str], folder: Path, depth: int = 1) ->
 
 
 def _zipped_images(archive: Path, depth: int) -> LabelledImages:
-    with reading(archive), zipfile.ZipFile(archive) as zipped:
-        members = [name for name in zipped.namelist() if _is_image(PurePosixPath(name), depth)]
+    with reading_archive(archive), zipfile.ZipFile(archive) as zipped:
+        members = [name for name in zipped.namelist() if is_image(PurePosixPath(name), depth)]
         if not members:
             raise ValueError("it holds no folders of PNG or JPEG images")
         for member in members:
@@ -59,7 +60,7 @@ def _zipped_images(archive: Path, depth: int) -> LabelledImages:
                 yield "/".join(folders), decode(unpacked(file))
 
 
-def _is_image(path: PurePosixPath, depth: int) -> bool:
+def is_image(path: PurePosixPath, depth: int) -> bool:
     # macOS adds a hidden ._name.png beside each file that it zips.
     hidden = path.name.startswith(".")
     return (

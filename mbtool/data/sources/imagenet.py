@@ -56,7 +56,7 @@ def cut_from(source: Source, folder: Path | None) -> Source:
 
     # Not by content: that would read 100 GB to find that there is nothing to do.
     listing = digest([(p.name, p.stat().st_size) for paths in files.values() for p in paths])
-    return replace(source, local=None, fetch=images, digest=listing, reduced=reduced)
+    return replace(source, local=(), fetch=images, digest=listing, reduced=reduced)
 
 
 def _mini_images(
@@ -83,7 +83,8 @@ def _source(name: str, episodes: EpisodeSettings, full_count: int, remedy: str =
     def ask_for_files(_scratch: Path, _folder: Path | None) -> LabelledImages:
         raise MbtoolError(
             f"{name} is cut from ImageNet, which cannot be downloaded without an account.",
-            f"Name its training folder with --from, or make that $MBTOOL_SOURCES/{name}.{remedy}",
+            f"Name its training folder with --from, or make that $MBTOOL_SOURCES/{name}. A ready "
+            f"copy will do too: train, val and test folders, with a folder per class.{remedy}",
         )
 
     def split_rule(names: list[str]) -> dict[str, str]:
@@ -97,8 +98,8 @@ MINI_IMAGENET = replace(
         "mini_imagenet",
         ANY_SHOT_PHOTOS,
         60_000,
-        f" A folder with {', '.join(MINI_ARCHIVES)}, of images by WordNet ID, will also do.",
+        f" They may be zipped, as {', '.join(MINI_ARCHIVES)}.",
     ),
-    local=LocalFiles(MINI_ARCHIVES, partial(images_in_archives, MINI_ARCHIVES)),
+    local=(LocalFiles(MINI_ARCHIVES, partial(images_in_archives, MINI_ARCHIVES)),),
 )
 TIERED_IMAGENET = _source("tiered_imagenet", EpisodeSettings(5, (1, 50), 15), 779_165)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mbtool.data.sources import tfds
-from mbtool.data.sources.archives import reading, unpacked
+from mbtool.data.sources.archives import unpacked
 from mbtool.data.sources.source import (
     ANY_SHOT_DRAWINGS,
     LabelledImages,
@@ -19,6 +19,7 @@ from mbtool.data.sources.source import (
     all_for_testing,
 )
 from mbtool.errors import MbtoolError
+from mbtool.files import reading_archive
 
 FILES = ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz")
 GARMENTS = (
@@ -28,7 +29,7 @@ GARMENTS = (
 
 
 def _read_idx(path: Path, dimensions: int) -> np.ndarray:
-    with reading(path), gzip.open(path) as file:
+    with reading_archive(path), gzip.open(path) as file:
         content = unpacked(file)
         header = struct.Struct(f">4s{dimensions}I")
         if len(content) <= header.size or content[:4] != bytes([0, 0, 8, dimensions]):
@@ -56,7 +57,7 @@ def _source(name: str, class_names: Sequence[str]) -> Source:
         episodes=ANY_SHOT_DRAWINGS,
         split_rule=all_for_testing,
         fetch=partial(tfds.download, name, splits=("test",), wanted_files=FILES),
-        local=LocalFiles(FILES, partial(_read, class_names)),
+        local=(LocalFiles(FILES, partial(_read, class_names)),),
         full_count=10_000,
     )
 

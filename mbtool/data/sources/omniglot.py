@@ -38,7 +38,7 @@ OMNIGLOT = Source(
     episodes=ANY_SHOT_DRAWINGS,
     split_rule=lambda names: {name: _split_of(name) for name in names},
     fetch=_download,
-    local=LocalFiles(ARCHIVES, partial(images_in_archives, ARCHIVES, depth=2)),
+    local=(LocalFiles(ARCHIVES, partial(images_in_archives, ARCHIVES, depth=2)),),
     full_count=32_460,
     rotations=True,
 )

@@ -1,30 +1,26 @@
 """A user's own labelled images: a folder per class, an archive of those, or a CSV of path,label."""
 
-import itertools
 import logging
-import shutil
-import tarfile
-import tempfile
-import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.folders import LabelledPath, as_text, files_under, labelled_paths
-from mbtool.data.images import UnreadableImage, from_pixels, upright
+from mbtool.data.folders import LabelledPath
+from mbtool.data.images import UnreadableImage, from_pixels, survey, upright
 from mbtool.data.intake import Intake
-from mbtool.data.sources.archives import reading
+from mbtool.data.labelled import labelled_images
+from mbtool.data.names import as_text
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
+from mbtool.data.value_ranges import ValueRange, ValueRanges
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError
 from mbtool.files import digest, file_digest
 from mbtool.workspace import name_from
 
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-MOST_UNPACKED_BYTES = 50 << 30
+READING_VERSION = 2  # of how files become pixels: a change must not meet images converted before
 DRAWING_SIZE, PHOTO_SIZE = 28, 84
 IMAGES_SAMPLED = 50
 
@@ -32,13 +28,18 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def source_at(path: Path, size: int | None, wanted: InputFormat | None) -> Iterator[Source]:
+def source_at(
+    path: Path, size: int | None, wanted: InputFormat | None, value_range: ValueRange | None
+) -> Iterator[Source]:
     """Unless a run wants them in its format, the images are judged to be drawings or photos."""
-    with _unpacked(path) as root:
-        files = labelled_paths(root)
-        wanted = wanted or _format_of(files, size)
-        intake = Intake(wanted)
-        base = root if root.is_dir() else root.parent
+    with labelled_images(path) as labelled:
+        files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)
+        for warning in labelled.warnings:
+            log.warning("%s", warning)
+        survey((file for file, label in files if label), ranges)
+        wanted = wanted or _format_of(files, size, ranges)
+        intake = Intake(wanted, ranges)
+        contents = [(label, _content(file)) for file, label in files]
 
         def images(_scratch: Path, _folder: Path | None) -> LabelledImages:
             named = ((_shown(file, base), file, label) for file, label in files)
@@ -60,47 +61,9 @@ def source_at(path: Path, size: int | None, wanted: InputFormat | None) -> Itera
             episodes=EpisodeSettings(ways=5, shots=(1, 15), queries=5),
             split_rule=split_at_random,
             fetch=images,
-            digest=digest(wanted.drawings, [(label, _content(file)) for file, label in files]),
+            digest=digest(READING_VERSION, wanted.drawings, value_range, contents),
             intake=intake,
             uneven=True,
-        )
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
-    if not (path.is_file() and path.name.lower().endswith(ARCHIVE_SUFFIXES)):
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        room = min(MOST_UNPACKED_BYTES, shutil.disk_usage(root).free)
-        with reading(path):
-            if path.suffix.lower() == ".zip":
-                with zipfile.ZipFile(path, metadata_encoding="utf-8") as zipped:
-                    _check_room(path, (each.file_size for each in zipped.infolist()), room)
-                    zipped.extractall(root)
-            else:
-                with tarfile.open(path) as tarred:
-                    _check_room(path, (each.size for each in tarred), room)
-                    members = [each for each in tarred if each.isfile()]
-                    tarred.extractall(root, members, filter="data")
-        # Archives wrap their classes in a folder or two, with perhaps a README beside.
-        while len(tops := {_top(file, root) for file in files_under(root)} - {None}) == 1:
-            root /= str(tops.pop())
-        yield root
-
-
-def _top(file: Path, root: Path) -> str | None:
-    parts = file.relative_to(root).parts
-    return parts[0] if len(parts) > 1 else None
-
-
-def _check_room(archive: Path, sizes: Iterable[int], room: int) -> None:
-    """It stops at the first file too many: listing a compressed tar means unpacking it."""
-    if any(needed > room for needed in itertools.accumulate(sizes)):
-        raise MbtoolError(
-            f"{archive} unpacks to more than the {room >> 30} GB that there is room for.",
-            "Unpack it yourself, and name the folder.",
         )
 
 
@@ -114,12 +77,12 @@ def _shown(file: Path, base: Path) -> str:
     return str(file.relative_to(base) if file.is_relative_to(base) else file)
 
 
-def _format_of(files: list[LabelledPath], size: int | None) -> InputFormat:
+def _format_of(files: list[LabelledPath], size: int | None, ranges: ValueRanges) -> InputFormat:
     """Drawings are grey, and nearly all of their edge is one tone, near black or near white."""
     sides, drawings = [], []
     for file, _ in files[:: max(1, len(files) // IMAGES_SAMPLED)]:
         with suppress(UnreadableImage):
-            image = upright(file)
+            image = upright(file, ranges, as_text(file))
             pixels = np.asarray(image.convert("RGB").resize((32, 32)), int)
             edge = np.concatenate([pixels[[0, -1]].ravel(), pixels[:, [0, -1]].ravel()])
             plain = max(np.mean(edge < 32), np.mean(edge > 191)) > 0.9

@@ -20,10 +20,16 @@ FEWEST_TO_SPLIT = 29  # classes: then `split_at_random` has five for validation
 
 @dataclass(frozen=True)
 class LocalFiles:
-    """The files that stand in for a download, and how to read a folder of them."""
+    """One set of files that stands in for a download, and how to read a folder of them."""
 
     patterns: tuple[str, ...]
     read: Callable[[Path], LabelledImages]
+
+    def missing_from(self, folder: Path) -> list[str]:
+        return [pattern for pattern in self.patterns if not any(folder.glob(pattern))]
+
+    def found_in(self, folder: Path) -> list[Path]:
+        return [path for pattern in self.patterns for path in sorted(folder.glob(pattern))]
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Source:
     split_rule: SplitRule
     # Downloads or generates the images, given a scratch folder and the user's own folder.
     fetch: Callable[[Path, Path | None], LabelledImages]
-    local: LocalFiles | None = None
+    local: tuple[LocalFiles, ...] = ()  # any one will do
     full_count: int | None = None  # images in the original, to notice a reduced copy
     rotations: bool = False  # each quarter turn of a class is a class of its own
     kind: Kind = "images"
@@ -46,6 +52,9 @@ class Source:
     intake: Intake | None = None  # of a user's own images, filled in as `fetch` reads them
     uneven: bool = False  # a class too small for an episode's shots gives what it has
     subfolder: str | None = None  # of $MBTOOL_SOURCES, if that is not its name
+
+    def files_at_hand(self, folder: Path) -> LocalFiles | None:
+        return next((each for each in self.local if not each.missing_from(folder)), None)
 
 
 def all_for_testing(names: list[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mbtool.data.csv_rows import read_sheet
+from mbtool.data.names import look_alikes, plain_spaces
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
@@ -63,7 +64,11 @@ def source_at(path: Path, episode_changes: Mapping[str, Any]) -> Source:
 
 
 def read_tasks(path: Path) -> dict[str, list[Point]]:
-    sheet = read_sheet(path, "task", example="task,x,y")
+    if not (sheet := read_sheet(path, lambda names: "task" in names)):
+        raise MbtoolError(
+            f"{path} has no column named 'task'.",
+            "Make row 1 a header: task,x,y for regression, or path,label for images.",
+        )
     (delimiter, header_row, header, body), names = sheet, sheet.names
     columns = [*_x_columns(path, header_row, names), names.index("y")]
     log.info("Predicting y from %s.", ", ".join(header[column] for column in columns[:-1]))
@@ -74,12 +79,14 @@ def read_tasks(path: Path) -> dict[str, list[Point]]:
     tasks = defaultdict(list)
     for row, cells in body:
         where = f"{path}, row {row}"
-        if not (task := cells[names.index("task")]):
+        if not (task := plain_spaces(cells[names.index("task")])):
             raise MbtoolError(f"{where} has no task.", "Name the task in every row.")
         values = [
             _number(cells[at], decimal_comma, f"{where}, column {header[at]}") for at in columns
         ]
         tasks[task].append(Point(row, values))
+    for warning in look_alikes(tasks, "tasks"):
+        log.warning("%s", warning)
     return tasks
 
 

@@ -3,8 +3,6 @@
 import contextlib
 import io
 import logging
-import queue
-import threading
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -22,6 +20,7 @@ from mbtool.data.sources.source import (
 )
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError, unknown_name
+from mbtool.waiting import Silence, watched
 
 LARGEST_DEFAULT_SIZE = 84
 PATIENCE_SECONDS = 6
@@ -65,6 +64,8 @@ def download(
     `numbered` names the classes 001, 002, ...
     """
     tfds = _library()
+    from mbtool.data.sources.tfds_downloads import watched_downloads
+
     builder = _builder(name, scratch)
     urls = {info.filename: url for url, info in (builder.url_infos or {}).items()}
     remedy = (
@@ -79,12 +80,16 @@ def download(
     tfds.disable_progress_bar()
     config = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
     try:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), watched_downloads():
             builder.download_and_prepare(download_config=config)
     except tfds.core.download.download_manager.NonMatchingChecksumError as error:
         cause = f"A file of '{name}' has the wrong checksum: it may be an error page, or altered."
         raise MbtoolError(cause, remedy) from error
+    except MbtoolError:
+        raise
     except Exception as error:  # builders raise whatever their parsers and servers do
+        if isinstance(signal := error.__cause__, KeyboardInterrupt | SystemExit):
+            raise signal from None  # its extractor catches even these
         reason = " ".join(str(error).split())[:300]
         raise MbtoolError(f"Fetching '{name}' failed ({reason}).", remedy) from error
     for split in splits or builder.info.splits:
@@ -135,23 +140,17 @@ def _labelled_images(builder: Any, split: str, numbered: bool) -> LabelledImages
 
 
 def _answers(url: str) -> bool:
-    """Whether the server replies soon. TFDS itself would wait for minutes."""
+    """Whether the server replies soon. TFDS itself would try again and again."""
     import requests
 
     if not url.startswith("http"):
         return True
-    replies: queue.Queue[bool] = queue.Queue()
 
-    def ask() -> None:
-        try:
-            with requests.get(url, stream=True, timeout=PATIENCE_SECONDS) as response:
-                replies.put(response.ok)
-        except requests.RequestException:
-            replies.put(False)
+    def ask(_progress: object) -> bool:
+        with requests.get(url, stream=True, timeout=PATIENCE_SECONDS) as response:
+            return bool(response.ok)
 
-    # In a thread, because a name look-up that hangs ignores the timeout.
-    threading.Thread(target=ask, daemon=True).start()
     try:
-        return replies.get(timeout=PATIENCE_SECONDS)
-    except queue.Empty:
+        return watched(ask, PATIENCE_SECONDS)
+    except (Silence, requests.RequestException):
         return False

@@ -102,6 +102,7 @@ _TUNED_ON_POINTS = replace(
         inner_samples=2,
         kernel_step=0.125,
         discriminator_step_size=0.3,
+        weigh_samples=True,
     ),
 )
 

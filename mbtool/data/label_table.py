@@ -1,0 +1,96 @@
+"""A CSV file that gives each image's path and its label."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from mbtool.data.csv_rows import Sheet, read_sheet
+from mbtool.data.folders import LabelledPath, Listing
+from mbtool.data.names import class_name, from_text
+from mbtool.errors import MbtoolError
+
+# The usual headers, without spaces, hyphens or underscores.
+HEADERS = {
+    "path": re.compile(r"(image|img|photo|picture)?(file)?(path|name)?s?|fname"),
+    "label": re.compile(r"(label|class|category|choice|target|annotation)(name|label)?(e?s)?"),
+}
+GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@])")  # as `predict --csv` writes it
+
+
+def is_label_table(table: Path) -> bool:
+    """As opposed to one of regression tasks, which may have columns of any other name too."""
+
+    def is_either(names: list[str]) -> bool:
+        return _is_header(names) or {"task", "y"} <= {*names}
+
+    names = sheet.names if (sheet := read_sheet(table, is_either)) else []
+    return {"path", "label"} <= {*names} or (_is_header(names) and not {"task", "y"} <= {*names})
+
+
+def in_label_table(table: Path) -> Listing:
+    sheet = read_sheet(table, _is_header) or read_sheet(table, lambda n: _columns_for("path", n))
+    if not sheet:
+        raise MbtoolError(
+            f"{table} has no column named 'path'.", "Make row 1 a header: path,label."
+        )
+    columns = [_column(table, sheet, role) for role in HEADERS]
+    files = []
+    for row, cells in sheet.body:
+        written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
+        if label and not written:
+            raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+        if label:
+            files.append(LabelledPath(_located(table, written), class_name(label)))
+    if files and not any(_exists(path) for path, _ in files):
+        raise MbtoolError(
+            f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
+            "Its paths start from its own folder. Move it to where they hold, or give full paths.",
+        )
+    return Listing(files, warnings=[])
+
+
+def _is_header(names: list[str]) -> bool:
+    return all(_columns_for(role, names) for role in HEADERS)
+
+
+def _columns_for(role: str, names: list[str]) -> list[int]:
+    """`path` and `label` themselves win over their synonyms."""
+    plain = [re.sub(r"[\s_-]", "", name) for name in names]
+    usual = [
+        column
+        for column, name in enumerate(plain)
+        if HEADERS[role].fullmatch(name) and name not in ("", "s", "name", "names")
+    ]
+    return [column for column in usual if plain[column] == role] or usual
+
+
+def _column(table: Path, sheet: Sheet, role: str) -> int:
+    where, columns = f"{table}, row {sheet.header_row}", _columns_for(role, sheet.names)
+    if not columns:
+        raise MbtoolError(
+            f"{where} needs one column named 'path' and one named 'label'.",
+            "Use a header like path,label.",
+        )
+    if len(columns) > 1:
+        names = " and ".join(repr(sheet.header[column]) for column in columns)
+        raise MbtoolError(
+            f"{where}: the columns {names} could each be the {role}.",
+            f"Name the right one '{role}', and no other.",
+        )
+    return columns[0]
+
+
+def _located(table: Path, written: str) -> Path:
+    """A table may come from a system with other separators, or another spelling of accents."""
+    slashed = from_text(written).replace("\\", "/")
+    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
+    places = (folder / each for folder in folders for each in spellings)
+    return next(filter(_exists, places), table.parent / written)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:  # a name that is too long, or a folder that may not be entered
+        return False

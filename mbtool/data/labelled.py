@@ -1,0 +1,33 @@
+"""A user's labelled images, from a folder per class, an archive of those, or a label table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mbtool.data.folders import LabelledPath, in_class_folders
+from mbtool.data.label_table import in_label_table
+from mbtool.data.unpacking import is_archive, unpacked
+from mbtool.errors import UsageError
+
+
+class Labelled(NamedTuple):
+    files: list[LabelledPath]
+    warnings: list[str]
+    root: Path  # that the files' paths start from
+    unpacked_to: Path | None = None  # of an archive
+    is_table: bool = False
+
+
+@contextmanager
+def labelled_images(path: Path) -> Iterator[Labelled]:
+    """An archive's files are there until the block ends."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist.", "Name a folder of classes, or a CSV file.")
+    if path.is_dir():
+        yield Labelled(*in_class_folders(path), root=path)
+    elif is_archive(path):
+        with unpacked(path) as (top, root):
+            yield Labelled(*in_class_folders(root, archive=path), root=root, unpacked_to=top)
+    else:
+        yield Labelled(*in_label_table(path), root=path.parent, is_table=True)

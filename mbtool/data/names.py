@@ -1,0 +1,56 @@
+"""Users' names for files, classes and tasks, as text."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+MOST_NAMED = 8  # in one warning
+INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
+
+def as_text(name: object) -> str:
+    """A file name need not be valid text. Its stray bytes become \\xNN, so names stay distinct."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def from_text(text: str) -> str:
+    """The file name that `as_text` would write so."""
+    return ESCAPED_BYTE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), text)
+
+
+def class_name(name: object) -> str:
+    """Composed, so that a folder from macOS and a typed label with the same accents are one."""
+    return unicodedata.normalize("NFC", as_text(name))
+
+
+def plain_spaces(name: str) -> str:
+    """Without the differences that no one can see."""
+    return " ".join(INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
+
+
+def look_alikes(names: Iterable[str], kind: str) -> Iterator[str]:
+    """A warning for each group of names that were probably meant as one."""
+    groups = defaultdict(list)
+    for name in sorted(names):
+        groups[_likeness(name)].append(name)
+    for group in (each for each in groups.values() if len(each) > 1):
+        yield (
+            f"{' and '.join(map(repr, group))} look alike, and are kept as different {kind}. "
+            "If they are the same, give them one name."
+        )
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def _likeness(name: str) -> str:
+    """Spreadsheets turn 01 and 1.0 into 1, and people vary case and spacing."""
+    plain = plain_spaces(unicodedata.normalize("NFKC", name)).casefold()
+    if number := re.fullmatch(r"0*(\d+)([.,]0*)?", plain):
+        return number[1]
+    return re.sub(r"(?<=\D)[ _-]+(?=.)|(?<=\d)[ _-]+(?=\D)", "", plain)
