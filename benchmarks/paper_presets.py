@@ -1,6 +1,6 @@
-"""Does a `paper` preset lower its loss on one fixed episode, and at what cost? Prints JSON.
+"""What a step of SImBa's `paper` preset costs, on one made-up task a step. Prints JSON.
 
-python benchmarks/paper_presets.py simba sine_line --steps 10
+python benchmarks/paper_presets.py points --steps 10
 """
 
 import json
@@ -15,38 +15,45 @@ from mbtool import runtime
 runtime.configure()
 runtime.load_tensorflow()
 
-from mbtool.data.dataset import open_dataset
+import numpy as np
+
+from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
+from mbtool.methods import build_method, preset_for
 from mbtool.methods.tracing import seed_for
-from mbtool.runs.checkpoints import untrained_method
-from mbtool.training.batches import read_batches
-from mbtool.training.launch import TrainOptions, resolve
+from mbtool.settings.overrides import override
 from mbtool.training.step import PhaseStep
-from mbtool.workspace import Workspace
+
+ONE_SHOT = EpisodeSettings(ways=5, shots=(1, 1), queries=15)
+SHAPES = {
+    "points": (InputFormat(1, 1, False, "points"), EpisodeSettings(1, (5, 5), 15)),
+    "features": (InputFormat(1, 768, False, "features"), ONE_SHOT),
+    "photos": (InputFormat(84, 3, False), ONE_SHOT),
+}
 
 
 @click.command(help=__doc__)
-@click.argument("method")
-@click.argument("data")
+@click.argument("domain", type=click.Choice(list(SHAPES)))
 @click.option("--steps", default=10)
-def main(method: str, data: str, steps: int) -> None:
-    dataset = open_dataset(Workspace.at(None), data)
-    shots = {} if dataset.input_format.kind == "points" else {"shots": (1, 1)}
-    one_task = {"training.tasks_per_step": 1}
-    options = TrainOptions(method, preset="paper", overrides=one_task, episode_changes=shots)
-    settings = resolve(options, dataset)
-    built = untrained_method(settings)
-    step = PhaseStep(built, built.phases()[-1])
-    batch = next(read_batches(dataset, step.phase, settings, range(1)))
+def main(domain: str, steps: int) -> None:
+    (inputs, episodes), rng = SHAPES[domain], np.random.default_rng(0)
+    recipe = override(preset_for("simba", "paper", inputs.domain), {"training.tasks_per_step": 1})
+    method = build_method("simba", recipe, inputs, episodes, seed=0)
+    step = PhaseStep(method, method.phases()[-1])
+
+    def examples(count: int) -> Examples:
+        labels = np.arange(episodes.ways).repeat(count)
+        values = rng.random((len(labels), *inputs.shape))
+        return Examples(values, np.sin(3 * values.ravel()) if domain == "points" else labels)
+
+    task = Episode(examples(episodes.shots[0]), examples(episodes.queries))
     losses, seconds = [], []
     for _ in range(steps):
         start = time.perf_counter()
-        losses.append(float(step.run(batch, seed_for(0, 0), 0.0)[0]["loss"]))
+        losses.append(float(step.run(task, seed_for(0, 0), 0.0)[0]["loss"]))
         seconds.append(time.perf_counter() - start)
     report = {
-        "method": method,
-        "data": data,
-        "episodes": str(settings.episodes),
-        "weights": sum(each.numpy().size for each in built.variables.by_name.values()),
+        "domain": domain,
+        "weights": sum(each.numpy().size for each in method.variables.by_name.values()),
         "losses": losses,
         "first_step_seconds": seconds[0],
         "step_seconds": statistics.median(seconds[1:]),

@@ -19,7 +19,8 @@ import h5py
 LONGEST_DELAY = 0.05  # seconds
 CHILD = """
 import atexit, itertools, os, sys, threading
-from mbtool.cli import main
+from mbtool.cli import cell, main
+cell.in_own_process = cell.train_and_score  # so that the changes of `reproduce` are seen here
 fatal, delay, workspace = int(sys.argv.pop(1)), float(sys.argv.pop(1)), sys.argv[2]
 changes = itertools.count()
 

@@ -3,6 +3,10 @@
 import csv
 import io
 import json
+import signal
+import subprocess
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,6 +98,49 @@ def test_reproduce_then_compare(experiment, workspace):
     assert "exclude each other" in mbtool(*command, "--csv", "--json", exit_code=2).stderr
 
 
+def test_only_the_paper_preset_gives_verdicts_on_the_papers_claims(experiment, workspace):
+    frozen = EXPERIMENT.replace("warm_start.share = 0", "warm_start = {share = 0.5, ways = 4}")
+    frozen = frozen.replace('"protonet"', '"maml"').replace("5.0, training", "3e-3, training")
+    experiment[1].write_text(
+        f"""{frozen}
+        [paper]
+        steps = 2
+        episodes = 3
+        [paper.set]
+        network.blocks = [{{channels = 2}}]
+        inner.steps = 1
+        training.validation_episodes = 1
+        """
+    )
+    tuned = mbtool(*experiment[:2], "--steps", 2).stdout
+    assert "frozen network" in tuned and "Comparisons" in tuned and "paper's claims" not in tuned
+    table = json.loads(mbtool(*experiment[:2], "--preset", "paper", "--json").stdout)
+    assert (table["steps"], table["episodes"], table["frozen_network"]) == (2, 3, False)
+    assert {row["preset"] for row in table["results"]} == {"paper"}
+    assert "The paper's claims" in (workspace.root / "experiments/small-paper/table.md").read_text()
+    assert "Comparisons" in (workspace.root / "experiments/small/table.md").read_text()
+
+    name = table["cells"][0]["runs"][0]  # as a release that knew fewer settings named it
+    workspace.run_folder(name).rename(workspace.run_folder("maml-omniglot-0123abcd-seed0"))
+    again = mbtool(*experiment[:2], "--preset", "paper").stderr
+    assert "'maml-omniglot-0123abcd-seed0' has already finished" in again
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_cell_trains_in_a_process_that_ends_with_the_command(experiment, workspace, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    endless = EXPERIMENT.replace("validations_per_phase = 1", "validations_per_phase = 10000")
+    experiment[1].write_text(endless)
+    command = [sys.executable, "-m", "mbtool", *experiment[:2], "--steps", "100000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not list(workspace.root.glob("runs/*/log.json")) and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(number)
+        said = process.communicate(timeout=60)[1]  # which waits for the cell's end of the pipe too
+    stopped = (130, True) if number == signal.SIGINT else (-9, False)
+    assert (process.returncode, "Saved at step" in said) == stopped
+
+
 @needs_browser
 def test_the_report_in_a_browser(experiment, tmp_path):
     probe = """<script>onload = () => document.body.textContent = "FOUND" + JSON.stringify({
@@ -126,8 +173,12 @@ def test_inspect_adds_up_to_the_scores_of_eval(workspace):
 
 
 @pytest.mark.parametrize("name", [*experiment_names(), *sorted(map(str, TUNING.glob("*.toml")))])
-def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
+@pytest.mark.parametrize("as_published", [False, True])
+def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name, as_published):
     experiment = load_experiment(name)
+    as_published = as_published and experiment.paper
+    experiment = experiment.with_preset("paper") if as_published else experiment
+    experiment.check_names()
     for row in experiment.rows:
         for column in experiment.columns:
             cell = experiment.cell(row, column)
@@ -141,7 +192,8 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name):
                 seconds=60,
                 overrides=shared | flatten(row.set),
             )
-            assert recipe_of(options, domain).meta_training_share > 0
+            share = recipe_of(options, domain).meta_training_share
+            assert share == 1 if as_published else share > 0
             assert replace(source.episodes, **episode_changes(cell)).ways in (1, 5, 10, 20)
             assert column.ood in (None, *SOURCES)
 

@@ -20,6 +20,10 @@ def build(case: Case) -> Step:
         "network.blocks": [{"channels": 64, "stride": case.stride, "pool": 2 // case.stride}] * 4,
         "inner.steps": INNER_STEPS,
         "inner.step_size": STEP_SIZE,
+        # Plain MAML, as the peers compute it.
+        "inner.body_share": 1.0,
+        "inner.balanced": False,
+        "network.zero_head": False,
     }
     recipe = override(preset_for("maml", "paper", "images"), changes)
     inputs = InputFormat(28, 1, drawings=True)

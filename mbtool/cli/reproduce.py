@@ -12,7 +12,6 @@ from mbtool.cli.options import COUNT, seconds_given
 
 if TYPE_CHECKING:
     from mbtool.experiments.definitions import Preset
-    from mbtool.runs.run import Run
     from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -45,19 +44,15 @@ def command(
     It skips what is done and resumes what is not. `mbtool list` names the experiments. The table
     and its figures are also kept under experiments/ in the workspace.
     """
+    from mbtool.cli.cell import in_own_process
     from mbtool.experiments.definitions import load_experiment
     from mbtool.experiments.reproduction import Budget, reproduce
     from mbtool.files import write_json
     from mbtool.report import figures, sheets
     from mbtool.report.comparisons import reproduction_sheets
     from mbtool.report.console import results_to
-    from mbtool.report.progress import track, training_progress
-    from mbtool.training.launch import TrainOptions, train
+    from mbtool.report.progress import track
     from mbtool.workspace import name_from
-
-    def train_in_view(options: TrainOptions) -> "Run | None":
-        with training_progress() as observe:
-            return train(workspace, options, observe)
 
     style, experiment = styles.take_style(flags), load_experiment(name)
     label = name_from(Path(name).stem)
@@ -72,7 +67,7 @@ def command(
     seconds = seconds_given(time, flags["steps"])
     flags["episodes"] = flags["episodes"] or experiment.episodes
     budget = Budget(seconds, **flags)
-    done = reproduce(workspace, experiment, budget, train_in_view, track)
+    done = reproduce(workspace, experiment, budget, in_own_process, track)
     tables = reproduction_sheets(done.document)
 
     folder = workspace.root / "experiments" / label

@@ -53,4 +53,4 @@ def _likeness(name: str) -> str:
     plain = plain_spaces(unicodedata.normalize("NFKC", name)).casefold()
     if number := re.fullmatch(r"0*(\d+)([.,]0*)?", plain):
         return number[1]
-    return re.sub(r"(?<=\D)[ _-]+(?=.)|(?<=\d)[ _-]+(?=\D)", "", plain)
+    return re.sub(r"(?<=\D)[ _-]+(?=.)|(?<=\d)[ _-]+(?=\D)", "", plain.removesuffix("."))

@@ -23,8 +23,11 @@ log = logging.getLogger(__name__)
 
 
 def predictions_for(trial: Trial, track: Tracker) -> Predictions:
-    weights = (file_digest(trial.run.best_checkpoint), trial.run.settings, trial.samples)
-    return _kept(_path_of(trial, trial.approx, weights), lambda: _predict(trial, track))
+    return _kept(_predictions_path(trial), lambda: _predict(trial, track))
+
+
+def is_stored(trial: Trial) -> bool:
+    return _predictions_path(trial).exists()
 
 
 def exact_predictions_for(trial: Trial, track: Tracker) -> Predictions:
@@ -51,6 +54,11 @@ def _kept(path: Path, predict: Callable[[], Predictions]) -> Predictions:
     except OSError as error:
         log.warning("The predictions could not be kept for next time (%s).", error)
     return predictions
+
+
+def _predictions_path(trial: Trial) -> Path:
+    weights = (file_digest(trial.run.best_checkpoint), trial.run.settings, trial.samples)
+    return _path_of(trial, trial.approx, weights)
 
 
 def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:

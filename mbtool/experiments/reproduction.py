@@ -1,5 +1,6 @@
 """Train and score every cell of an experiment, skipping what is done."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,20 +15,24 @@ from mbtool.errors import UsageError
 from mbtool.evaluation.curves import task_curves
 from mbtool.evaluation.evaluate import evaluate
 from mbtool.evaluation.features import prepare_features
-from mbtool.evaluation.plan import EvalOptions
-from mbtool.evaluation.stored import Tracker
+from mbtool.evaluation.plan import EvalOptions, plan_trials
+from mbtool.evaluation.stored import Tracker, is_stored
 from mbtool.experiments.claims import judged
 from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Setting, episode_changes
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
 from mbtool.metrics.pooling import pooled
 from mbtool.metrics.results import Evaluation, TaskCurves
-from mbtool.runs.run import Run
+from mbtool.runs.run import RUN_FILE, Run
 from mbtool.settings.overrides import flatten
+from mbtool.training.cluster import configured_cluster
 from mbtool.training.launch import TrainOptions, latest_run_with, resolve
 from mbtool.workspace import Workspace, name_from
 
-Train = Callable[[TrainOptions], Run | None]
+# Trains a run, and stores its predictions.
+Work = Callable[[Workspace, TrainOptions, EvalOptions], None]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,10 @@ class Reproduction:
 
 
 def reproduce(
-    workspace: Workspace, experiment: Experiment, budget: Budget, train: Train, track: Tracker
+    workspace: Workspace, experiment: Experiment, budget: Budget, work: Work, track: Tracker
 ) -> Reproduction:
+    if configured_cluster():
+        raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
     experiment.check_names()
     # Data and settings first, so that no mistake waits hours to be found.
     plans = {
@@ -60,9 +67,8 @@ def reproduce(
     runs: dict[Cell, list[Run]] = defaultdict(list)
     for seed in range(budget.seeds):
         for cell, (training, scoring) in plans.items():
-            run = train(_named(workspace, replace(training, seed=seed)))
-            if not run:
-                raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
+            named = _named(workspace, replace(training, seed=seed))
+            run = _completed(workspace, named, scoring, work)
             runs[cell].append(run)
             evaluations[cell].append(evaluate(workspace, [run], scoring, track))
     first_column = [cell for cell in plans if cell[1] == experiment.columns[0].label]
@@ -73,6 +79,19 @@ def reproduce(
         _relabelled({cell: first for cell, (first, *_) in evaluations.items()}),
         task_curves(workspace, by_row_label, replace(scoring, approx="both")),
     )
+
+
+def _completed(
+    workspace: Workspace, training: TrainOptions, scoring: EvalOptions, work: Work
+) -> Run:
+    assert training.name
+    folder = workspace.run_folder(training.name)
+    run = Run(folder) if (folder / RUN_FILE).exists() else None
+    if run and run.finished and all(map(is_stored, plan_trials(workspace, run, scoring))):
+        log.info("'%s' has already finished.", run.name)
+        return run
+    work(workspace, training, scoring)
+    return Run(folder)
 
 
 def _document(

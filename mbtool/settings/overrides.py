@@ -71,9 +71,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(
-            f"{path} is not valid TOML ({error}).", "Correct it, and save it as UTF-8."
-        ) from error
+        remedy = "Correct it, with straight quotes and plain spaces, and save it as UTF-8."
+        raise UsageError(f"{path} is not valid TOML ({error}).", remedy) from error
 
 
 def _as_dict(settings: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from mbtool.settings.presets.shared import (
     Presets,
     for_classes,
 )
-from mbtool.settings.recipe import GaussianWeights, InnerLoop, Training
+from mbtool.settings.recipe import GaussianWeights, InnerLoop, Recipe, Training
 
 
 def _last_block_too(steps: int, learning_rate: float) -> Training:
@@ -54,23 +54,27 @@ MAML: Presets = {**META_SGD, "points": {"paper": _PAPER_ON_POINTS, "tuned": _TUN
 
 
 def _maml_with(
-    paper: GaussianWeights, tuned: GaussianWeights, on_points: GaussianWeights
+    base: Recipe, paper: GaussianWeights, tuned: GaussianWeights, on_points: GaussianWeights
 ) -> Presets:
+    """`base` is the paper preset on classes."""
     return {
         domain: {
             "paper": replace(pair["paper"], gaussian=paper),
             "tuned": replace(pair["tuned"], gaussian=on_points if domain == "points" else tuned),
         }
-        for domain, pair in MAML.items()
+        for domain, pair in (MAML | for_classes(paper=base, tuned=_TUNED_MAML)).items()
     }
 
 
 ABML = _maml_with(
+    # Smaller kernels would drown in the noise on them.
+    replace(PAPER, network=replace(CONV4, zero_head=True), inner=InnerLoop(5, 0.2, balanced=True)),
     paper=GaussianWeights(0.02, 0.001, inner_samples=5, outer_samples=2, hyperprior_weight=1e-6),
     tuned=GaussianWeights(0.01, 0.001, inner_samples=2, outer_samples=2, hyperprior_weight=1e-8),
     on_points=GaussianWeights(0.6, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6),
 )
 PLATIPUS = _maml_with(
+    AS_PRINTED,
     paper=GaussianWeights(0.02, kl_weight=0.15),
     tuned=GaussianWeights(0.01, kl_weight=1.0, outer_samples=2),
     on_points=GaussianWeights(0.2, kl_weight=1.0, outer_samples=4),

@@ -107,6 +107,14 @@ TUNED_REGRESSION = Recipe(
 )
 
 
+def _for_more_features(paper: Recipe) -> InnerLoop | None:
+    """A step moves a zero head's logits in proportion to the features: 1,152 at 84 px, not 256."""
+    if not (paper.inner and paper.network and paper.network.zero_head):
+        return paper.inner
+    inner = paper.inner
+    return replace(inner, step_size=inner.step_size / 4, body_share=4 * inner.body_share)
+
+
 def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None = None) -> Presets:
     """On photos, all tuned methods share one network and schedule, and the papers halve theirs.
 
@@ -121,6 +129,7 @@ def for_classes(paper: Recipe, tuned: Recipe, paper_on_features: Recipe | None =
             "paper": replace(
                 paper,
                 network=replace(paper.network, blocks=(Block(32),) * 4),
+                inner=_for_more_features(paper),
                 taml=paper.taml and replace(paper.taml, average_pools=2),
             ),
             "tuned": replace(

@@ -1,4 +1,4 @@
-"""SImBa. The paper's three settings are from its appendices B and C, and Table 2."""
+"""SImBa. Its `paper` sizes are from appendices B and C, and its rates from the author's code."""
 
 from dataclasses import replace
 
@@ -23,52 +23,39 @@ from mbtool.settings.recipe import (
 # A small first layer starts |h| near 1, where Keras's default would make it 16.
 FIRST_GAIN, SPREAD = 1 / 16, 0.3
 
+_OUTER = Optimiser(1e-4, clip_norm=10.0)
+_PAPER_IMPLICIT = Implicit(
+    generator=(256, 1024),
+    discriminator=(512, 100),
+    discriminator_step_size=1e-4,
+    discriminator_optimiser=Optimiser(1e-5, clip_norm=10.0),
+    inner_samples=32,
+    outer_samples=32,
+    discriminator_samples=32,
+    first_gain=FIRST_GAIN,
+    spread=SPREAD,
+    second_order="first",
+)
 _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
-    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-4), tasks_per_step=1),
-    inner=InnerLoop(steps=5, step_size=1e-3, clip=10.0),
-    simba=Implicit(
-        generator=(256, 1024),
-        discriminator=(512, 100),
-        discriminator_step_size=1e-3,
-        discriminator_optimiser=Optimiser(1e-5),
-        inner_samples=64,
-        outer_samples=64,
-        discriminator_samples=512,
-        first_gain=FIRST_GAIN,
-        spread=SPREAD,
-        clipped_tasks=50_000,
-    ),
+    training=replace(AS_PRINTED.training, optimiser=_OUTER),
+    inner=InnerLoop(steps=5, step_size=1e-3),
+    simba=_PAPER_IMPLICIT,
 )
-_ON_IMAGES = Recipe(
-    network=replace(CONV4, blocks=(Block(32),) * 4),
-    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-5), tasks_per_step=2),
+_ON_FEATURES = Recipe(
+    training=replace(AS_PRINTED.training, optimiser=_OUTER, tasks_per_step=2),
     inner=InnerLoop(steps=5, step_size=1e-2),
-    simba=Implicit(
-        generator=(256, 1024),
+    simba=replace(_PAPER_IMPLICIT, generator=(512,)),
+)
+_ON_IMAGES = replace(
+    _ON_FEATURES,
+    network=replace(CONV4, blocks=(Block(32),) * 4),
+    simba=replace(
+        _PAPER_IMPLICIT,
         discriminator=(1024, 256, 100),
-        discriminator_step_size=3e-6,
-        discriminator_optimiser=Optimiser(1e-6),
         inner_samples=8,
         outer_samples=8,
         discriminator_samples=8,
-        first_gain=FIRST_GAIN,
-        spread=SPREAD,
-    ),
-)
-_ON_FEATURES = Recipe(
-    training=replace(AS_PRINTED.training, optimiser=Optimiser(1e-3), tasks_per_step=10),
-    inner=InnerLoop(steps=5, step_size=0.1),
-    simba=Implicit(
-        generator=(512,),
-        discriminator=(512, 100),
-        discriminator_step_size=1e-3,
-        discriminator_optimiser=Optimiser(5e-5),
-        inner_samples=32,
-        outer_samples=32,
-        discriminator_samples=32,
-        first_gain=FIRST_GAIN,
-        spread=SPREAD,
     ),
 )
 

@@ -1,0 +1,76 @@
+"""One cell of `reproduce`, trained and scored in a process of its own.
+
+TensorFlow keeps the memory of each graph, so a table in one process would grow with each row.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from mbtool.cli.common import Command, common_options
+
+if TYPE_CHECKING:
+    from mbtool.evaluation.plan import EvalOptions
+    from mbtool.training.launch import TrainOptions
+    from mbtool.workspace import Workspace
+
+
+def in_own_process(
+    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions"
+) -> None:
+    """If it fails, it has said why, and this process ends with its exit code."""
+    given = click.get_current_context().meta
+    flags = [f"--workspace={workspace.root}", f"--device={given.get('device', 'auto')}"]
+    flags += [f"--{name}" for name in ("quiet", "debug") if given.get(name)]
+    program = [sys.executable, "-P", "-m", __name__, *flags]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(program, stdin=subprocess.PIPE, env=environment) as process:
+        assert process.stdin
+        pickle.dump((training, scoring), process.stdin)
+        process.stdin.flush()
+        try:
+            code = process.wait()
+        except (KeyboardInterrupt, SystemExit):
+            process.terminate()
+            process.wait()  # while it saves its checkpoint
+            raise
+    if code:
+        sys.exit(code if code > 0 else 128 - code)
+
+
+def train_and_score(
+    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions"
+) -> None:
+    from mbtool.evaluation.evaluate import evaluate
+    from mbtool.report.progress import track, training_progress
+    from mbtool.training.launch import train
+
+    with training_progress() as observe:
+        run = train(workspace, training, observe)
+    assert run
+    evaluate(workspace, [run], scoring, track)
+
+
+@click.command(cls=Command)
+@common_options
+def command(workspace: "Workspace") -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and passes it on
+    training, scoring = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    train_and_score(workspace, training, scoring)
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright leaves no one training, and holding the run."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    command()
