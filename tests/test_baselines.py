@@ -17,7 +17,13 @@ from mbtool.nets.randomness import Randomness
 from mbtool.training.step import PhaseStep
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
-ONE_STEP = {"inner.steps": 1}
+ONE_STEP = {
+    "inner.steps": 1,
+    "inner.step_size": 0.05,
+    "inner.body_share": 1,
+    "inner.balanced": False,
+    "network.zero_head": False,
+}
 
 
 def adapted(method, support, samples=0):

@@ -195,7 +195,7 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name, as_published
             share = recipe_of(options, domain).meta_training_share
             assert share == 1 if as_published else share > 0
             assert replace(source.episodes, **episode_changes(cell)).ways in (1, 5, 10, 20)
-            assert column.ood in (None, *SOURCES)
+            assert column.ood in (None, "hebrew", *SOURCES)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@
 `check_steps.py` then runs them on a GPU, with jaxlib alone.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,6 +19,7 @@ import tensorflow as tf
 
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
 from mbtool.methods import build_method, preset_for
+from mbtool.methods.contract import Method, Phase
 from mbtool.training.gradients import MetaGradient
 from mbtool.training.padding import padded
 
@@ -50,26 +50,24 @@ def made_up_tasks(inputs: InputFormat, episodes: EpisodeSettings, tasks: int) ->
     return episode if inputs.kind == "points" else padded(episode, episodes)
 
 
-def export(name: str, folder: Path, tasks: int) -> None:
-    method_name, preset, inputs, episodes = STEPS[name]
-    recipe = preset_for(method_name, preset, inputs.domain)
-    method = build_method(method_name, recipe, inputs, episodes, seed=0)
-    for number, phase in enumerate(method.phases()):
-        gradient = MetaGradient(method, replace(phase, tasks=tasks))
-        seeds = np.arange(2 * tasks).reshape(tasks, 2)
-        nest = (method.variables.read(), made_up_tasks(inputs, phase.episodes, tasks), seeds, 0.5)
-        arguments = [tf.constant(each) for each in tf.nest.flatten(nest)]
+def export(method: Method, phase: Phase, tasks: int, stem: Path) -> None:
+    gradient, seeds = MetaGradient(method, phase), np.arange(2 * tasks).reshape(tasks, 2)
+    nest = (
+        method.variables.read(),
+        made_up_tasks(method.inputs, phase.episodes, tasks),
+        seeds,
+        0.5,
+    )
+    arguments = [tf.constant(each) for each in tf.nest.flatten(nest)]
 
-        @tf.function(jit_compile=True, autograph=False)
-        def step(*flat: tf.Tensor, nest: tuple = nest, of: MetaGradient = gradient) -> tf.Tensor:
-            outcome = of.with_fixed_shapes(*tf.nest.pack_sequence_as(nest, flat))
-            return tf.concat([tf.reshape(each, [-1]) for each in tf.nest.flatten(outcome)], 0)
+    @tf.function(jit_compile=True, autograph=False)
+    def step(flat: list[tf.Tensor]) -> tf.Tensor:
+        outcome = gradient.with_fixed_shapes(*tf.nest.pack_sequence_as(nest, flat))
+        return tf.concat([tf.reshape(each, [-1]) for each in tf.nest.flatten(outcome)], 0)
 
-        stem = f"{name}-{number}-{phase.name}"
-        program = step.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
-        (folder / f"{stem}.mlir").write_text(program)
-        np.savez_compressed(folder / f"{stem}.npz", *arguments, expected=step(*arguments))
-        click.echo(stem)
+    program = step.experimental_get_compiler_ir(arguments)(stage="stablehlo")
+    stem.with_suffix(".mlir").write_text(program)
+    np.savez_compressed(stem.with_suffix(".npz"), *arguments, expected=step(arguments))
 
 
 @click.command(help=__doc__)
@@ -79,8 +77,13 @@ def export(name: str, folder: Path, tasks: int) -> None:
 def main(folder: Path, only: tuple[str, ...], tasks: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in only or STEPS:
+        method_name, preset, inputs, episodes = STEPS[name]
         with tf.device("CPU"):
-            export(name, folder, tasks)
+            recipe = preset_for(method_name, preset, inputs.domain)
+            method = build_method(method_name, recipe, inputs, episodes, seed=0)
+            for phase in method.phases():
+                export(method, phase, tasks, stem := folder / f"{name}-{phase.name}")
+                click.echo(stem)
 
 
 if __name__ == "__main__":

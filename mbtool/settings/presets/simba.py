@@ -82,6 +82,13 @@ _TUNED_ON_CLASSES = replace(
 )
 _TUNED_ON_POINTS = replace(
     TUNED_REGRESSION,
+    # Faster, or without decay, the features grow in long runs until they cannot be factorised.
+    training=replace(
+        TUNED_REGRESSION.training,
+        optimiser=replace(
+            TUNED_REGRESSION.training.optimiser, learning_rate=5e-3, weight_decay=0.05
+        ),
+    ),
     inner=InnerLoop(steps=4, step_size=2.0, clip=1.0),
     simba=replace(
         _SMALL_IMPLICIT,
