@@ -7,6 +7,7 @@ from hypothesis import settings
 from mbtool import runtime
 from mbtool.cli import cell
 from mbtool.data.prepare import PrepareOptions, prepare
+from mbtool.devices import DeviceRequest
 from mbtool.workspace import Workspace
 from tests.sources import write_class_folders, write_mnist, write_omniglot
 
@@ -27,6 +28,7 @@ def isolated(monkeypatch, tmp_path):
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(runtime, "_requested", DeviceRequest())  # which --device sets for good
     # A process for each cell of `reproduce` would load TensorFlow again and again.
     monkeypatch.setattr(cell, "in_own_process", cell.train_and_score)
 

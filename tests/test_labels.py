@@ -95,10 +95,15 @@ def test_two_columns_that_could_be_meant_are_named(support):
     assert counts(table_of(support, "image,label,Category")) == COUNTS
 
 
+@pytest.mark.usefixtures("traced_once")
 def test_a_table_whose_files_are_all_missing_says_where_it_looked(support, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     moved = table_of(support).rename(tmp_path / "elsewhere/labels.csv")
-    assert "None of the 15 files" in (error := refusal(moved)).cause and "Move it" in error.remedy
+    model = load("builtin:characters")
+    with pytest.raises(MbtoolError, match=r"None of the 15 files.*Move it"):
+        model.adapt(moved)
+    assert "None of the 15 files" in mbtool("prepare", moved, exit_code=1).stderr
+    assert "None of the 15 files" in model.adapt(support, moved).report.warnings[0]
     assert counts(moved.rename(tmp_path / "labels.csv")) == COUNTS
 
 

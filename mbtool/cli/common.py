@@ -95,7 +95,11 @@ def _check_out(command: click.Command, context: click.Context) -> None:
     if takes_file and (out := context.params["out"]):
         others = (value for name, value in context.params.items() if name != "out")
         values = (each for value in others for each in (value if type(value) is tuple else [value]))
-        check_results_file(out, [each for each in values if isinstance(each, str | Path)])
+        # A bare word is the name of a run or a data set, whatever file shares it.
+        files = (
+            x for x in values if isinstance(x, Path) or (type(x) is str and ("." in x or x == "-"))
+        )
+        check_results_file(out, files)
 
 
 def _explained(error: Exception) -> MbtoolError:

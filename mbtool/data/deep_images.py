@@ -1,5 +1,6 @@
 """Files of more than 8 bits a sample, which Pillow would clip, truncate or refuse."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ PNG_MARK, PNG_DEPTH_AT = b"\x89PNG", 24
 HEADER_BYTES = 4096
 MOST_PIXELS = 150_000_000
 TOO_LARGE = f"larger than {MOST_PIXELS // 10**6} megapixels"
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it reports each odd tag
 
 
 def read_deep(path: Path) -> tuple[DeepImage, int] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.data.names import as_text, class_name, some_of
-from mbtool.errors import UsageError
+from mbtool.errors import MbtoolError, UsageError
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 SPLIT_NAMES = {"train", "val", "valid", "validation", "test"}
@@ -24,6 +24,7 @@ class LabelledPath(NamedTuple):
 class Listing(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
+    problem: MbtoolError | None = None  # why none of its files is of use
 
 
 def files_under(path: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:

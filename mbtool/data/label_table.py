@@ -41,12 +41,13 @@ def in_label_table(table: Path) -> Listing:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
         if label:
             files.append(LabelledPath(_located(table, written), class_name(label)))
-    if files and not any(_exists(path) for path, _ in files):
-        raise MbtoolError(
-            f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
-            "Its paths start from its own folder. Move it to where they hold, or give full paths.",
-        )
-    return Listing(files, warnings=[])
+    if not files or any(_exists(path) for path, _ in files):
+        return Listing(files, warnings=[])
+    problem = MbtoolError(
+        f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
+        "Its paths start from its own folder. Move it to where they hold, or give full paths.",
+    )
+    return Listing(files, [str(problem)], problem)
 
 
 def _is_header(names: list[str]) -> bool:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from mbtool.data.folders import LabelledPath, in_class_folders
 from mbtool.data.label_table import in_label_table
 from mbtool.data.unpacking import is_archive, unpacked
-from mbtool.errors import UsageError
+from mbtool.errors import MbtoolError, UsageError
 
 
 class Labelled(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
+    problem: MbtoolError | None
     root: Path  # that the files' paths start from
     unpacked_to: Path | None = None  # of an archive
     is_table: bool = False

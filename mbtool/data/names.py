@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 
 MOST_NAMED = 8  # in one warning
 INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+SURROGATE = re.compile("[\ud800-\udfff]")  # how Python holds what it could not decode
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 def as_text(name: object) -> str:
     """A file name need not be valid text. Its stray bytes become \\xNN, so names stay distinct."""
-    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return SURROGATE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), str(name))
 
 
 def from_text(text: str) -> str:

@@ -72,7 +72,7 @@ def gather(
     for example in examples:
         intake.admit(*example[:3])
     with ExitStack() as archives:
-        listed, warnings = _listed(sources, set(intake.counts), archives)
+        listed, warnings, problems = _listed(sources, set(intake.counts), archives)
         classes = {each.label for each in listed if each.label}
         _check_size(classes, len(listed))
         survey((each.image for each in listed if each.label), intake.ranges)
@@ -82,6 +82,8 @@ def gather(
             inputs = reader.inputs([pixels for *_, pixels in batch])
             examples += [Example(*each[:3], row) for each, row in zip(batch, inputs, strict=True)]
     if len(intake.counts) < 2:
+        if problems:
+            raise problems[0]
         problem = "; {} was skipped: {}".format(*intake.skipped[0]) if intake.skipped else ""
         raise MbtoolError(
             f"The support set has readable images of {len(intake.counts)} classes{problem}.",
@@ -114,11 +116,11 @@ def _load(path: Path) -> tuple[list[Example], SavedRanges]:
 
 def _listed(
     sources: Sequence[Source], saved_classes: set[str], archives: ExitStack
-) -> tuple[list[Listed], list[str]]:
-    """Every image of the sources, and the warnings about them."""
+) -> tuple[list[Listed], list[str], list[MbtoolError]]:
+    """Every image of the sources, the warnings about them, and why any source is of no use."""
     named: list[Listed] = []
     in_tables: list[Listed] = []
-    warnings = []
+    warnings, problems = [], []
     for source in sources:
         if isinstance(source, Mapping):
             for name, images in source.items():
@@ -126,6 +128,7 @@ def _listed(
             continue
         labelled = archives.enter_context(labelled_images(Path(source)))
         warnings += labelled.warnings
+        problems += [labelled.problem] if labelled.problem else []
         top, found = labelled.unpacked_to, in_tables if labelled.is_table else named
         for path, label in labelled.files:
             found.append(
@@ -137,7 +140,7 @@ def _listed(
     respelled = [
         each._replace(label=spaced.get(each.label or "", each.label)) for each in in_tables
     ]
-    return named + respelled, warnings
+    return named + respelled, warnings, problems
 
 
 def _check_size(classes: set[str], files: int) -> None:

@@ -33,6 +33,8 @@ def source_at(
 ) -> Iterator[Source]:
     """Unless a run wants them in its format, the images are judged to be drawings or photos."""
     with labelled_images(path) as labelled:
+        if labelled.problem:
+            raise labelled.problem
         files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)
         for warning in labelled.warnings:
             log.warning("%s", warning)
