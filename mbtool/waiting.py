@@ -1,4 +1,4 @@
-"""Waiting on other machines, in a way that silence and signals can always end.
+"""Waiting for a server, in a way that silence and signals can always end.
 
 Libraries block without a timeout, in name look-ups and in native code. So the work goes to a thread
 that nothing waits for at exit, and the main thread only watches it.

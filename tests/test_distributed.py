@@ -90,7 +90,7 @@ def test_mirrored_and_multi_worker_end_like_one_device(workspace, alone):
 
 def test_the_wait_for_a_missing_worker_ends(workspace):
     ((_, complaint, code),) = run_workers(["-m", "mbtool", *TRAIN], MBTOOL_CONNECT_SECONDS="1")
-    assert code == 1 and "answered within 1 s" in complaint and not workspace.run_names()
+    assert code == 1 and "did not answer within 1 s" in complaint and not workspace.run_names()
 
 
 @pytest.mark.parametrize(
