@@ -55,8 +55,8 @@ class Classifier(Learner):
 class WholeNetwork(Classifier):
     """Every weight is adapted, and the head has a fixed number of ways.
 
-    The classes of a task are numbered at random, so a learned head only adds noise that the inner
-    loop must undo. A `zero_head` starts every task at zero, and treats all classes alike.
+    The classes of a task are numbered at random. A `zero_head` starts every task at zero, and so
+    treats them all alike.
     """
 
     class_by_class = False
