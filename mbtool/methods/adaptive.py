@@ -113,10 +113,12 @@ class AdaptiveMethod(Method):
         if not step_sizes:
             size = self.inner.step_size * self.likelihood.step_scale()
             names = [str(path and path[-1]) for path, _ in keras.tree.flatten_with_path(start)]
-            step_sizes = keras.tree.pack_sequence_as(start, [size * self.share(n) for n in names])
+            step_sizes = keras.tree.pack_sequence_as(
+                start, [size * self.step_size_share(n) for n in names]
+            )
         return descend(start, loss, [step_sizes] * self.inner.steps, self.inner.clip or None)
 
-    def share(self, name: str) -> float:
+    def step_size_share(self, name: str) -> float:
         """Of the inner step size, that the weight of this name takes."""
         return self.inner.body_share if name.startswith("net/") else 1.0
 

@@ -18,5 +18,7 @@ class MetaSgd(AdaptiveMethod):
         task = self.learner.begin(weights, support)
         loss, learned = self.support_loss(weights, task), self.per_weight(weights, "step_sizes")
         pace = self.inner.step_size_pace
-        step_sizes = {name: pace * self.share(name) * each for name, each in learned.items()}
+        step_sizes = {
+            name: pace * self.step_size_share(name) * each for name, each in learned.items()
+        }
         return self.point_estimate(self.descend(task.initial, loss, step_sizes), task)

@@ -39,7 +39,10 @@ class MtNet(AdaptiveMethod):
             kernels = self.descend(
                 {name: task.initial[name] for name in masks},
                 lambda kernels: loss(self.layers(weights, task, kernels)),
-                {n: self.inner.step_size * self.share(n) * mask for n, mask in masks.items()},
+                {
+                    n: self.inner.step_size * self.step_size_share(n) * mask
+                    for n, mask in masks.items()
+                },
             )
             return self.learner.finish(self.layers(weights, task, kernels), task)
 

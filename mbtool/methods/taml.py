@@ -47,7 +47,9 @@ class Taml(AdaptiveMethod):
             class_losses = classes.class_sums(losses[:, None], labels)
             return tf.reduce_sum(class_weights * class_losses[:, 0])
 
-        factors = {n: self.share(n) * weights[f"step_sizes/{n}/factor"] for n in task.initial}
+        factors = {
+            n: self.step_size_share(n) * weights[f"step_sizes/{n}/factor"] for n in task.initial
+        }
 
         def schedule() -> Iterator[Weights]:
             rate = self.inner.step_size * self.inner.step_size_pace
