@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 # The NVIDIA wheels take 3.5 GB: leave them out where there is no GPU to use them.
 SKIPPED := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '^\#' || echo '^nvidia-')
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test test-slow lint docs bench lock
 
 install: $(VENV)/installed
 
@@ -18,8 +19,16 @@ $(VENV)/installed: requirements.lock setup.cfg
 demo: install
 	$(BIN)/mbtool demo
 
+# Every method and command, once.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+# The rest: every method in every preset, several processes, and the real pretrained encoder.
+test-slow: install
+	$(PYTEST) -m slow
+
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,7 +5,6 @@ python benchmarks/balancing.py RUN omniglot:val glyphs:train --episodes 300
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -23,15 +22,14 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode
-from mbtool.evaluation.plan import own_data
-from mbtool.methods.balancing import Latents
-from mbtool.methods.distortions import shift_task
-from mbtool.methods.taml import Taml, draw
-from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
+from mbtool.experiments.balance_probe import BalanceProbe
+from mbtool.methods.base.distortions import shift_task
+from mbtool.methods.base.tracing import SEED_SPEC, episode_spec, seed_for
+from mbtool.methods.taml.inference_network import Latents
+from mbtool.methods.taml.method import draw
 from mbtool.metrics.intervals import mean_interval
 from mbtool.nets.randomness import Randomness
-from mbtool.runs.checkpoints import trained_method
-from mbtool.runs.run import open_run
+from mbtool.runs.run import Run, open_run, own_data
 from mbtool.workspace import Workspace
 
 SHOTS_SHOWN = (1, 2, 4, 8, 15)
@@ -40,18 +38,19 @@ TASKS_PER_SHOT = 30
 
 
 class Probe:
-    def __init__(self, method: Taml) -> None:
-        self.method = method
-        self.means = self._traced(self._means)
+    def __init__(self, run: Run) -> None:
+        self.balance = BalanceProbe(run)
+        self.method = method = self.balance.method
+        self.means = self._traced(lambda task, _seed: self.balance.means(task.support))
         self.shifted = self._traced(
             lambda task, seed: shift_task(task, method.inputs, Randomness(seed))
         )
 
-    def episodes(
-        self, dataset: Dataset, split: str, count: int, **changes: Any
-    ) -> Iterable[Episode]:
-        stream = Stream(split, replace(self.method.episodes, **changes), seed=0)
-        return read_episodes(dataset, stream, self.method.inputs, 0, count)
+    def stream(self, split: str) -> Stream:
+        return Stream(split, self.method.episodes, seed=0)
+
+    def episodes(self, dataset: Dataset, split: str, count: int) -> Iterable[Episode]:
+        return read_episodes(dataset, self.stream(split), self.method.inputs, 0, count)
 
     def training_average(self, dataset: Dataset, shifted: bool) -> Latents:
         means = []
@@ -68,9 +67,7 @@ class Probe:
         method = self.method
 
         def nlls(episode: Episode, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-            weights = method.variables.read()
-            task = method.learner.begin(weights, episode.support)
-            beliefs = method.infer(weights, episode.support, task)
+            weights, task, beliefs = method.read_task(episode.support)
             means = draw(beliefs, seed, samples=0)
             variants = {"naive": means, "mc": draw(beliefs, seed, samples=10)}
             for origin, average in averages.items():
@@ -90,25 +87,14 @@ class Probe:
         return {"naive_nll": float(naive.mean()), "nll_change": changes}
 
     def decay_by_shots(self, dataset: Dataset, split: str) -> dict[int, float]:
-        def mean_decay(shots: int) -> float:
-            episodes = self.episodes(dataset, split, TASKS_PER_SHOT, shots=(shots, shots))
-            return float(np.mean([self._balance(episode).step_decay for episode in episodes]))
-
-        return {shots: mean_decay(shots) for shots in SHOTS_SHOWN}
+        decays = self.balance.step_decays(dataset, self.stream(split), SHOTS_SHOWN, TASKS_PER_SHOT)
+        return dict(zip(SHOTS_SHOWN, decays.mean(axis=1).tolist(), strict=True))
 
     def weight_by_class_size(self, dataset: Dataset, split: str) -> dict[int, float]:
         episodes = list(self.episodes(dataset, split, 100))
         sizes = np.concatenate([np.bincount(episode.support.targets) for episode in episodes])
-        weights = np.concatenate([self._balance(episode).class_weights for episode in episodes])
+        weights = self.balance(dataset, self.stream(split), len(episodes))["class_weights"].ravel()
         return {size: float(weights[sizes == size].mean()) for size in SHOTS_SHOWN if size in sizes}
-
-    def _balance(self, episode: Episode) -> Any:
-        return self.method.infer.link(self.means(episode, seed_for(0, 0)))
-
-    def _means(self, episode: Episode, _seed: tf.Tensor) -> Latents:
-        weights = self.method.variables.read()
-        task = self.method.learner.begin(weights, episode.support)
-        return Latents(*(each.mean() for each in self.method.infer(weights, episode.support, task)))
 
     def _traced(self, function: Any) -> Any:
         signature = [episode_spec(self.method.inputs), SEED_SPEC]
@@ -122,7 +108,7 @@ class Probe:
 def main(run_name: str, targets: tuple[str, ...], episodes: int) -> None:
     workspace = Workspace.at(None)
     run = open_run(workspace, run_name)
-    probe, training_data = Probe(trained_method(run)), own_data(workspace, run)
+    probe, training_data = Probe(run), own_data(workspace, run)
     averages = {
         "shifted": probe.training_average(training_data, shifted=True),
         "plain": probe.training_average(training_data, shifted=False),

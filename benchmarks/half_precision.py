@@ -20,7 +20,7 @@ from mbtool.inference import Model, load
 
 
 def measure(model: Model, folder: Path, shots: int, queries: int) -> dict[str, object]:
-    from mbtool.inference.export import export_fixed
+    from mbtool.export.saved_model import export_fixed
 
     files = {each.name: list(files_under(each)) for each in subfolders(folder)}
     classifier = model.adapt({name: paths[:shots] for name, paths in files.items()})

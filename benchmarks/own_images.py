@@ -64,7 +64,7 @@ def baselines(task: Task, settings: dict[str, list[int]]) -> Iterator[tuple[str,
     known = np.stack([example.inputs for example in classifier.support.examples])
     asked = model.reader.inputs([read_input(each, model.reader.format) for each in task.queries])
     known, asked = (
-        np.asarray(model.graphs.method.features(classifier.posterior, inputs))[:, 0, 0]
+        np.asarray(model.graphs.method.features(classifier.posterior, inputs))
         for inputs in (known, asked[: ways * QUERIES])
     )
     centre = np.mean([known[labels == label].mean(0) for label in range(ways)], axis=0)

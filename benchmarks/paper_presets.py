@@ -19,7 +19,7 @@ import numpy as np
 
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
 from mbtool.methods import build_method, preset_for
-from mbtool.methods.tracing import seed_for
+from mbtool.methods.base.tracing import seed_for
 from mbtool.settings.overrides import override
 from mbtool.training.step import PhaseStep
 

@@ -21,9 +21,10 @@ import sys, pathlib, numpy
 from mbtool import runtime
 runtime.configure()
 from mbtool.data.images import read_input
-from mbtool.nets import hub, pretrained
-encoder = hub.encoder_named("dinov2-small", None)[0]
-network = pretrained.PretrainedEncoder(hub.weights_folder(encoder, None), encoder.size)
+from mbtool.encoders import hub, registry
+from mbtool.encoders.network import PretrainedNetwork
+encoder = registry.encoder_named("dinov2-small", None)[0]
+network = PretrainedNetwork(hub.weights_folder(encoder, None), encoder.size)
 paths = sorted(pathlib.Path(sys.argv[1]).rglob("*.png"))
 for start in range(0, len(paths), 64):
     batch = [read_input(path, encoder.images) for path in paths[start : start + 64]]

@@ -24,12 +24,12 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.evaluation.predictor import Predictor
-from mbtool.methods.tracing import seed_for
+from mbtool.methods.base.tracing import seed_for
 from mbtool.runs.run import open_run
 from mbtool.training.batches import read_batches
 from mbtool.training.descent import Descent
+from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.launch import TrainOptions, resolve
-from mbtool.training.replicas import Replicas
 from mbtool.workspace import Workspace
 
 WORKSPACE, SEED = Workspace.at(None), seed_for(0, 0)

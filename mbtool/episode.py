@@ -12,7 +12,7 @@ Array = Any
 LARGEST_SIZE = 512  # px, of what a network is fed
 Count = Annotated[int, Meta(ge=1)]
 Pixels = Annotated[int, Meta(ge=1, le=LARGEST_SIZE)]
-# Features and the points of regression tasks are vectors, held as images of one pixel.
+# How files name a pairing of input and target. Code asks the properties of `HasKind` instead.
 Kind = Literal["images", "features", "points"]
 # What a preset is made for. Photos are images that are large, and not drawings.
 Domain = Literal[Kind, "photos"]
@@ -21,13 +21,49 @@ MOST_SHOTS = 10_000
 
 
 class Examples(NamedTuple):
-    inputs: Array  # [examples, size, size, channels]; pixels run from 0 to 1
-    targets: Array  # [examples], values, or classes numbered from 0 within the episode
+    """Inputs with their targets.
+
+    Attributes:
+        inputs: Images [examples, size, size, channels] from 0 to 1, or vectors [examples, width].
+        targets: [examples]: values, or classes numbered from 0 within the episode.
+
+    Examples:
+        >>> inputs, targets = episode.support
+        >>> len(inputs) == len(targets)
+        True
+    """
+
+    inputs: Array
+    targets: Array
 
 
 class Episode(NamedTuple):
+    """One task.
+
+    Attributes:
+        support: The examples to learn from.
+        query: The examples to answer.
+
+    Examples:
+        >>> support, query = episode
+    """
+
     support: Examples
     query: Examples
+
+
+class HasKind:
+    """Whether the inputs are images or vectors, and whether the targets are classes or numbers."""
+
+    kind: Kind
+
+    @property
+    def has_images(self) -> bool:
+        return self.kind == "images"
+
+    @property
+    def is_regression(self) -> bool:
+        return self.kind == "points"
 
 
 @dataclass(frozen=True)
@@ -64,6 +100,7 @@ class Pretrained:
     name: str
     weights: str  # their SHA-256
     size: Pixels
+    cache_version: int = 1  # of its preprocessing and pooling
 
     @property
     def images(self) -> "InputFormat":
@@ -71,7 +108,7 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
-class InputFormat:
+class InputFormat(HasKind):
     """What a network is fed. Images of any other format are converted to it."""
 
     size: Pixels
@@ -93,7 +130,23 @@ class InputFormat:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """Of one input in files and in plug-ins, where a vector is an image of one pixel."""
         return (self.size, self.size, self.channels)
+
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        """Of one input in `Examples`."""
+        return self.shape if self.has_images else (self.channels,)
+
+
+def as_vectors(inputs: Array) -> Array:
+    """[examples, width], also from the [examples, 1, 1, width] of files and plug-ins."""
+    return inputs if inputs.ndim == 2 else inputs[:, 0, 0]
+
+
+def as_pixels(inputs: Array) -> Array:
+    """The reverse of `as_vectors`. Images stay as they are."""
+    return inputs[:, None, None] if inputs.ndim == 2 else inputs
 
 
 def shots_settings(text: str) -> dict[str, Any]:

@@ -5,6 +5,20 @@ from collections.abc import Iterable
 
 
 class MbtoolError(Exception):
+    """A failure that the user can mend, such as a missing file or a wrong name.
+
+    Args:
+        cause: What went wrong, as a sentence.
+        remedy: What to do about it. Both are kept as attributes.
+
+    Examples:
+        >>> try:
+        ...     load("builtin:character")
+        ... except MbtoolError as error:
+        ...     print(error.cause)
+        There is no run named 'builtin:character'.
+    """
+
     exit_code = 1
 
     def __init__(self, cause: str, remedy: str) -> None:

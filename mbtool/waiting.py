@@ -16,6 +16,7 @@ from mbtool.errors import UsageError
 
 DOWNLOAD_PATIENCE_SECONDS = 30
 SECONDS_BETWEEN_LOOKS = 0.5
+WORTH_A_LINE = 100_000  # bytes
 
 Result = TypeVar("Result")
 
@@ -65,7 +66,7 @@ def watched(work: Callable[[Progress], Result], patience: float, label: str = ""
     finally:
         progress.abandoned = True
     result = outcome.result()
-    if label and progress.done:
+    if label and progress.done >= WORTH_A_LINE:
         log.info("%s: %s.", label, progress)
     return result
 

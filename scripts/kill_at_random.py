@@ -99,7 +99,7 @@ def main(names: tuple[str, ...], moments: int, seed: int) -> None:
                 break
             shutil.copytree(unbroken, before, dirs_exist_ok=True)
             changes = int(mbtool(unbroken, command).stderr.split()[-1])
-            for _ in range(moments * (name in wanted)):
+            for _ in range(moments if name in wanted else 0):
                 shutil.rmtree(broken, ignore_errors=True)
                 shutil.copytree(before, broken)
                 moment = rng.randrange(changes), LONGEST_DELAY * rng.random() ** 2

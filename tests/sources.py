@@ -74,9 +74,9 @@ def write_class_folders(folder, sizes, first=0, size=64):
     return folder
 
 
-def write_tiny_dino(folder, seed=0):
+def write_tiny_dino(folder, seed=0, width=24):
     """One random block, in the files and format of the real DINOv2."""
-    width, patch, block = 24, 14, "encoder.layer.0"
+    patch, block = 14, "encoder.layer.0"
     config = {"model_type": "dinov2", "hidden_size": width, "patch_size": patch, "image_size": 28}
     config |= {"num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 1}
     config |= {"layerscale_value": 1, "use_swiglu_ffn": False}

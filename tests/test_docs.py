@@ -1,9 +1,15 @@
 """The generated parts of the manual are up to date."""
 
+import re
 import runpy
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+import click
+import pytest
+
+from mbtool.cli import main
+from mbtool.methods import METHODS
+from mbtool.settings.overrides import flatten, shown_name
+from tests import ROOT
 
 
 def test_the_command_reference_is_up_to_date():
@@ -14,3 +20,16 @@ def test_the_command_reference_is_up_to_date():
 def test_the_tables_of_results_are_those_of_the_result_files():
     filled_page = runpy.run_path(ROOT / "scripts/results_tables.py")["filled_page"]
     assert filled_page() == (ROOT / "docs/results.md").read_text()
+
+
+def test_the_manual_names_every_setting():
+    page = (ROOT / "docs/settings.md").read_text()
+    pairs = [pair for entry in METHODS.values() for pair in entry.presets.values()]
+    keys = {shown_name(key) for pair in pairs for each in pair.values() for key in flatten(each)}
+    assert not [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", page)]
+
+
+@pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)
+def test_every_option_is_explained(command):
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    assert not [each.name for each in options if not (each.help or "").partition("[")[0]]

@@ -52,8 +52,8 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "training.frozen_blocks": 0,
         "training.tasks_per_step": 1,
         "warm_start.ways": 3,
-        "network.views": [8, 12] * resizes,
-        "warm_start.crop": 6 * resizes,
+        "network.views": [8, 12] if resizes else [],
+        "warm_start.crop": 6 if resizes else 0,
         "inner.steps": 2,
         "simba.generator": [4, 3],
         "simba.discriminator": [3],
@@ -81,8 +81,8 @@ def tiny_episode(shots=(1, 4, 2), queries=2, seed=0, kind="images"):
     def examples(counts):
         labels = np.arange(len(shots)).repeat(counts)
         if kind == "points":
-            x = tf.constant(rng.random((len(labels), *POINTS.shape)), keras.config.floatx())
-            return Examples(x, 3 * x[:, 0, 0, 0] - x[:, 0, 0, 1])
+            x = tf.constant(rng.random((len(labels), *POINTS.example_shape)), keras.config.floatx())
+            return Examples(x, 3 * x[:, 0] - x[:, 1])
         images = 0.3 * patterns[labels] + 0.7 * rng.random((len(labels), *INPUTS.shape))
         return Examples(tf.constant(images, keras.config.floatx()), tf.constant(labels, tf.int32))
 

@@ -19,7 +19,7 @@ import tensorflow as tf
 
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
 from mbtool.methods import build_method, preset_for
-from mbtool.methods.contract import Method, Phase
+from mbtool.methods.base.contract import Method, Phase
 from mbtool.training.gradients import MetaGradient
 from mbtool.training.padding import padded
 
@@ -36,18 +36,18 @@ STEPS = {
 
 def made_up_tasks(inputs: InputFormat, episodes: EpisodeSettings, tasks: int) -> Episode:
     rng = np.random.default_rng(0)
-    patterns = rng.random((tasks, episodes.ways, *inputs.shape), "f4")
+    patterns = rng.random((tasks, episodes.ways, *inputs.example_shape), "f4")
 
     def examples(counts: np.ndarray) -> Examples:
         labels = np.arange(episodes.ways, dtype="i4").repeat(counts)
-        noise = rng.random((tasks, len(labels), *inputs.shape), "f4")
-        if inputs.kind == "points":
-            return Examples(10 * noise - 5, 3 * np.sin(10 * noise[:, :, 0, 0, 0]))
+        noise = rng.random((tasks, len(labels), *inputs.example_shape), "f4")
+        if inputs.is_regression:
+            return Examples(10 * noise - 5, 3 * np.sin(10 * noise[:, :, 0]))
         return Examples((patterns[:, labels] + noise) / 2, np.tile(labels, (tasks, 1)))
 
     shots = rng.integers(episodes.shots[0], episodes.shots[1] + 1, episodes.ways)
     episode = Episode(examples(shots), examples(np.full(episodes.ways, episodes.queries)))
-    return episode if inputs.kind == "points" else padded(episode, episodes)
+    return episode if inputs.is_regression else padded(episode, episodes)
 
 
 def export(method: Method, phase: Phase, tasks: int, stem: Path) -> None:

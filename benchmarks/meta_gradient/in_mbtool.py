@@ -10,7 +10,7 @@ from worker import INNER_STEPS, STEP_SIZE, Case, Step, serve
 
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat
 from mbtool.methods import build_method, preset_for
-from mbtool.methods.tracing import episode_spec, seed_for
+from mbtool.methods.base.tracing import episode_spec, seed_for
 from mbtool.settings.overrides import override
 from mbtool.training.step import PhaseStep
 

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 def command(
     workspace: "Workspace", runs: tuple[str, ...], as_json: bool, out: Path | None, **flags: Any
 ) -> None:
-    """Draw reliability diagrams and calibration errors, as PNG and SVG.
+    """Plot how well a run's confidence matches its accuracy.
 
-    Takes the options of `eval`, and reuses its predictions. MCE counts only the bins that hold
-    at least 30 queries; ECE counts all. For regression it draws the quantile chart, and a few
-    tasks with their predictions.
+    It draws reliability diagrams and calibration errors, as PNG and SVG. It takes the options of
+    `eval`, and reuses its predictions. ECE is the mean gap between confidence and accuracy. MCE is
+    the largest gap, among the bins that hold at least 30 queries. For regression, it plots the
+    predicted quantiles against the observed ones, and a few tasks with their predictions.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show
     from mbtool.evaluation.curves import task_curves

@@ -12,16 +12,16 @@ if TYPE_CHECKING:
 
 
 @click.command("clean", cls=Command)
-@click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@click.option("--dry-run", is_flag=True, help="List what would be removed, and remove nothing.")
 @json_option
 @common_options
 def command(workspace: "Workspace", dry_run: bool, as_json: bool) -> None:
-    """Remove what is made again when needed: the cache, episode shards and kept predictions.
+    """Free disk space, by removing files that can be made again.
 
-    It also removes what killed commands left. Data sets, weights, saved classifiers and figures
-    stay.
+    Those are the cache, the episode files, stored predictions, and whatever killed commands left
+    behind. Data sets, weights, saved classifiers and figures stay.
     """
-    from mbtool.evaluation.cleaning import clean
+    from mbtool.maintenance.cleaning import clean
     from mbtool.report import console
 
     sizes = clean(workspace, dry_run)

@@ -40,7 +40,8 @@ common_options = combined(
         metavar="DIR",
         expose_value=False,
         callback=_keep,
-        help="Where data sets and runs live.  [default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
+        help="The folder that holds data sets and runs.  "
+        "[default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
     ),
     click.option(
         "--device",
@@ -48,13 +49,22 @@ common_options = combined(
         envvar="MBTOOL_DEVICE",
         expose_value=False,
         callback=_keep,
-        help="cpu, gpu, gpu:1; to train on several, gpu:0,1 or gpu:all.  [default: a GPU, if any]",
+        help="Where to compute: cpu, gpu or gpu:1. To train on several GPUs, give gpu:0,1 or "
+        "gpu:all.  [default: a GPU, if there is one]",
     ),
     click.option(
-        "--quiet", is_flag=True, expose_value=False, callback=_keep, help="Show no progress."
+        "--quiet",
+        is_flag=True,
+        expose_value=False,
+        callback=_keep,
+        help="Show only results, warnings and errors.",
     ),
     click.option(
-        "--debug", is_flag=True, expose_value=False, callback=_keep, help="Show tracebacks."
+        "--debug",
+        is_flag=True,
+        expose_value=False,
+        callback=_keep,
+        help="Show a traceback on errors.",
     ),
 )
 

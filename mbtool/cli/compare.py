@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 @styles.style_options
 @common_options
 def command(workspace: "Workspace", runs: tuple[str, ...], out: Path | None, **flags: Any) -> None:
-    """Score runs on identical episodes, with paired differences from the first.
+    """Compare runs on identical episodes.
+
+    It shows each run's scores, and its difference from the first with a 95% interval.
 
     The data and episodes default to the first run's. Runs that differ only in their training seed
     are pooled.

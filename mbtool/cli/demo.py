@@ -16,15 +16,29 @@ SHORTCUTS = {"warm_start.ways": 32, "training.validations_per_phase": 1}
 
 
 @click.command("demo", cls=Command)
-@click.option("--steps", type=COUNT, default=800, show_default=True, metavar="N")
-@click.option("--episodes", type=COUNT, default=100, show_default=True, metavar="N")
+@click.option(
+    "--steps",
+    type=COUNT,
+    default=800,
+    show_default=True,
+    metavar="N",
+    help="How many training steps to take.",
+)
+@click.option(
+    "--episodes",
+    type=COUNT,
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="How many episodes to score.",
+)
 @json_option
 @common_options
 def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) -> None:
-    """See it all work in under three minutes, with no download.
+    """Train and score a small model, with no download.
 
     Trains TAML on characters drawn from fonts, scores it on unseen characters and on handwritten
-    digits, and draws the calibration plots.
+    digits, and draws the calibration plots. It takes a few minutes.
     """
     from mbtool.data.prepare import prepared
     from mbtool.report.progress import training_progress

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 @json_option
 @common_options
 def command(workspace: "Workspace", as_json: bool) -> None:
-    """Report versions and devices, and why a GPU is not seen.
+    """Check the installation and the GPU.
 
-    It also runs each kind of graph that training, validation, `eval` and `predict` use, and checks
-    the results against the CPU's.
+    It reports versions and devices, and why a GPU is not seen. It also runs each kind of
+    computation that training, `eval` and `predict` use, and checks the results against the CPU's.
     """
     runtime.load_tensorflow()
+    from mbtool.maintenance.checkup import check_installation
     from mbtool.report import console, tables
-    from mbtool.training.checkup import check_installation
 
     checkup = check_installation()
     findings = vars(checkup) | {"workspace": str(workspace.root)}

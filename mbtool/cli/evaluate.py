@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 def command(
     workspace: "Workspace", run: str | None, as_json: bool, out: Path | None, **flags: Any
 ) -> None:
-    """Score a run: accuracy, NLL and calibration, in and out of distribution.
+    """Score a run on classes that it has never seen.
 
-    RUN is a name, a folder or builtin:NAME, by default the run last trained. The episode
-    options default to the run's, and the seed to 0, so that all runs meet the same episodes.
+    It prints the accuracy, the negative log-likelihood (NLL) and the calibration errors.
+
+    RUN is a name, a folder or builtin:NAME, and by default the run last trained. --ways, --shots
+    and --queries default to the run's own. With the same options, all runs meet the same episodes.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show
     from mbtool.evaluation.evaluate import evaluate

@@ -19,22 +19,36 @@ log = logging.getLogger(__name__)
 @click.command("export", cls=Command)
 @click.argument("run")
 @support_options
-@click.option("--format", "style", type=click.Choice(["savedmodel", "tflite"]), required=True)
-@click.option("--out", type=click.Path(path_type=Path), required=True, metavar="PATH")
-@click.option("--half", is_flag=True, help="For tflite: 16-bit weights, in half the bytes.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["savedmodel", "tflite"]),
+    required=True,
+    help="A SavedModel folder for TensorFlow, or a TFLite file for LiteRT.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    metavar="PATH",
+    help="Where to write the model.",
+)
+@click.option(
+    "--half", is_flag=True, help="Store a TFLite file's weights in 16 bits, at half the size."
+)
 @click.option("--force", is_flag=True, help="Replace an earlier export.")
 @common_options
 def command(
     workspace: "Workspace", run: str, support: tuple[Path, ...], style: str, out: Path, **flags: Any
 ) -> None:
-    """Write a model that needs only TensorFlow, or only LiteRT.
+    """Write a classifier that runs without mbtool.
 
     With --support, or from a saved classifier, its classes are fixed. Otherwise it is a
-    SavedModel that takes a support set with each call.
+    SavedModel that takes labelled examples with each call.
     """
     from mbtool import runtime
+    from mbtool.export.target import check_target
     from mbtool.inference import load
-    from mbtool.inference.export_target import check_target
 
     tflite = style == "tflite"
     if flags["half"] and not tflite:
@@ -45,7 +59,7 @@ def command(
         raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")
     check_target(out, tflite, flags["force"])
     runtime.load_tensorflow()
-    from mbtool.inference.export import export_adaptable, export_fixed
+    from mbtool.export.saved_model import export_adaptable, export_fixed
 
     if fixed:
         classifier = model.adapt(*support, **adapting(flags))

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 @click.command("inspect", cls=Command)
 @click.argument("run", required=False)
 @click.option(
-    "--against", metavar="RUN", help="Show this run too, and the accuracy gained over it."
+    "--against",
+    metavar="RUN",
+    help="Also show this other run, and how much accuracy RUN gains over it.",
 )
 @scoring_options
 @json_option
@@ -30,10 +32,11 @@ def command(
     out: Path | None,
     **flags: Any,
 ) -> None:
-    """Show a run's accuracy by class size and by task size, and its learning curves.
+    """Plot where a run is accurate, and how it learned.
 
-    For TAML it also shows what z, gamma and omega do in and out of distribution: figures 4 to 6 of
-    its paper, and with a deterministic run as --against, figure 7.
+    It shows the accuracy by the size of a class and of a task, and the learning curves. For TAML it
+    also shows what its variables z, gamma and omega do, as in figures 4 to 6 of its paper. With a
+    deterministic TAML run as --against, it draws figure 7.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from
     from mbtool.experiments.inspection import inspect

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 @json_option
 @common_options
 def command(workspace: "Workspace", as_json: bool) -> None:
-    """Show the prepared data sets, the runs, and what else can be prepared or trained."""
+    """Show your data sets and runs, and what else is available."""
     from mbtool.data.dataset import open_dataset
     from mbtool.data.sources import SOURCES
     from mbtool.experiments.definitions import experiment_names

@@ -13,15 +13,31 @@ SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
 
 episode_options = combined(
-    click.option("--ways", type=click.IntRange(2, 1000), metavar="N", help="Classes per episode."),
+    click.option(
+        "--ways",
+        type=click.IntRange(2, 1000),
+        metavar="N",
+        help="The number of classes in each episode, which is one few-shot task.",
+    ),
     click.option(
         "--shots",
         metavar="N|N-M|xN",
-        help="Examples per class. A range is drawn per class; with xN, half have 1 and half N.",
+        help="Labelled examples per class. With N-M, each class draws its own number. With xN, "
+        "half the classes have 1 and half have N.",
     ),
-    click.option("--queries", type=COUNT, metavar="N", help="Queries per class."),
     click.option(
-        "--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="Random seed."
+        "--queries",
+        type=COUNT,
+        metavar="N",
+        help="Examples per class that must be answered in each episode.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**31 - 1),
+        default=0,
+        show_default=True,
+        metavar="N",
+        help="The random seed. The same seed gives the same episodes.",
     ),
 )
 
@@ -31,21 +47,21 @@ out_option = click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Write the results here.",
+    help="Write the results to this file, and not to the terminal.",
 )
 
 figures_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Where the figures go.  [default: figures/ in the first run's folder]",
+    help="The folder for the figures.  [default: figures/ in the first run's folder]",
 )
 
 encoder_option = click.option(
     "--encoder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="The files of the run's pretrained encoder.  [default: download them once]",
+    help="A folder with the files of the run's pretrained encoder.  [default: download them]",
 )
 
 
@@ -65,7 +81,8 @@ value_range_option = click.option(
     "--value-range",
     callback=_value_range,
     metavar="BLACK:WHITE",
-    help="For images of more than 8 bits, such as 0:4095.  [default: from their tags or values]",
+    help="The values of black and white in images of more than 8 bits, such as 0:4095.  "
+    "[default: from their tags or values]",
 )
 
 support_options = combined(
@@ -74,7 +91,8 @@ support_options = combined(
         multiple=True,
         type=click.Path(exists=True, path_type=Path),
         metavar="DIR|CSV",
-        help="A folder or archive with a subfolder per class, or a file of path,label. They merge.",
+        help="Your labelled examples: a folder or archive with a subfolder per class, or a CSV "
+        "file of path,label. Repeat it to merge several.",
     ),
     click.option(
         "--coverage",
@@ -82,33 +100,57 @@ support_options = combined(
         default=0.9,
         show_default=True,
         metavar="P",
-        help="How often a prediction set should hold the true class.",
+        help="How often an answer's set of possible classes should hold the true one.",
     ),
     click.option(
         "--prior",
         type=click.Choice(["uniform", "support"]),
         default="uniform",
         show_default=True,
-        help="Are the classes equally common, or as common as in the support set?",
+        help="Take the classes to be equally common, or as common as among your examples.",
     ),
     value_range_option,
     encoder_option,
 )
 
+split_option = click.option(
+    "--split",
+    type=click.Choice(["test", "val"]),
+    default="test",
+    show_default=True,
+    help="Which classes to score on. Use val while you are still choosing settings.",
+)
+
 scoring_options = combined(
-    click.option("--data", metavar="NAME", help="Score on this in place of the run's own data."),
-    click.option("--split", type=click.Choice(["test", "val"]), default="test", show_default=True),
     click.option(
-        "--ood", multiple=True, metavar="NAME|PATH", help="Also score on this; prepared if missing."
+        "--data",
+        metavar="NAME",
+        help="Score on this data set in place of the one that the run was trained on.",
     ),
-    click.option("--episodes", type=COUNT, default=1000, show_default=True, metavar="N"),
+    split_option,
+    click.option(
+        "--ood",
+        multiple=True,
+        metavar="NAME|PATH",
+        help="Also score out of distribution, on this data set or folder of labelled images. It "
+        "is prepared if need be. Repeat it for several.",
+    ),
+    click.option(
+        "--episodes",
+        type=COUNT,
+        default=1000,
+        show_default=True,
+        metavar="N",
+        help="How many episodes to score. More give narrower intervals.",
+    ),
     episode_options,
     click.option(
         "--approx",
         type=click.Choice(["mc", "naive", "both"]),
         default="both",
         show_default=True,
-        help="Average over samples of the posterior, or take its mean.",
+        help="How a Bayesian method predicts: mc averages over samples of its posterior, and "
+        "naive uses only the posterior's mean.",
     ),
     click.option(
         "--samples",
@@ -116,7 +158,7 @@ scoring_options = combined(
         default=10,
         show_default=True,
         metavar="N",
-        help="For mc.",
+        help="How many samples mc averages over.",
     ),
     click.option(
         "--bins",
@@ -124,7 +166,7 @@ scoring_options = combined(
         default=15,
         show_default=True,
         metavar="N",
-        help="Bins of confidence, for ECE and MCE.",
+        help="How many bins of confidence the calibration errors (ECE and MCE) use.",
     ),
     value_range_option,
     encoder_option,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from mbtool.inference import Classifier
-    from mbtool.metrics.answers import Prediction, Skipped
+    from mbtool.inference.answers import Prediction, Skipped
     from mbtool.report.answers import Tally
     from mbtool.workspace import Workspace
 
@@ -31,12 +31,18 @@ log = logging.getLogger(__name__)
 @click.argument("run")
 @click.argument("queries", nargs=-1, metavar="QUERY...")
 @support_options
-@click.option("--save", metavar="NAME", help="Keep the classifier as a run that needs no support.")
-@click.option("--strict", is_flag=True, help="Exit with 1 if any file is skipped.")
+@click.option(
+    "--save",
+    metavar="NAME",
+    help="Save the classifier under this name, to use later without --support.",
+)
+@click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
 @click.option("--csv", is_flag=True, help="Print CSV that, once corrected, serves as --support.")
-@click.option("--html", is_flag=True, help="Print a contact sheet, least sure first.")
+@click.option(
+    "--html", is_flag=True, help="Print a web page of the images and answers, least sure first."
+)
 @out_option
 @common_options
 def command(
@@ -49,7 +55,9 @@ def command(
     out: Path | None,
     **flags: Any,
 ) -> None:
-    """Classify images from a few examples of each class, and say how sure each answer is.
+    """Classify your images, from a few examples of each class.
+
+    Each answer says how sure it is. Give the examples with --support.
 
     RUN is builtin:photos, builtin:characters, or the name or folder of a run. A QUERY is an
     image, a folder of them, or - for one path per line on stdin.
@@ -72,7 +80,7 @@ def command(
         log.info("Saved as '%s'. It needs no --support.", save)
     tally = Tally()
     answers = itertools.chain(classifier.report.skipped, classifier.predict(_paths(queries)))
-    _write(classifier, tally, answers, style, out)
+    _write(classifier, tally, answers, style, out, has_queries=bool(queries))
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -87,12 +95,14 @@ def _write(
     answers: Iterable["Prediction | Skipped"],
     style: str,
     out: Path | None,
+    has_queries: bool,
 ) -> None:
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet, progress
 
     report, predictions = classifier.report, tally.sift(answers)
-    if out or not sys.stdout.isatty():  # on one terminal, a bar would garble the results
+    # On one terminal, a bar would garble the results.
+    if has_queries and (out or not sys.stdout.isatty()):
         predictions = progress.track(predictions, None, "Classifying")
     with console.results_to(out) as file:
         match style:

@@ -27,17 +27,28 @@ log = logging.getLogger(__name__)
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Read the downloaded files here.  [default: $MBTOOL_SOURCES/DATASET, else download]",
+    help="Read the data set's original files from this folder.  "
+    "[default: $MBTOOL_SOURCES/DATASET, else download them]",
 )
-@click.option("--name", help="Store it under this name.")
-@click.option("--size", type=click.IntRange(4, 512), metavar="PX", help="Side of stored images.")
+@click.option("--name", help="Store the data set under this name.")
+@click.option(
+    "--size",
+    type=click.IntRange(4, 512),
+    metavar="PX",
+    help="Resize the images to squares of this side.",
+)
 @value_range_option
 @episode_options
-@click.option("--with-images", is_flag=True, help="Put pixels in the shards, for other tools.")
+@click.option(
+    "--with-images",
+    is_flag=True,
+    help="Put the pixels into the episodes' TFRecord files too, for other programs to read.",
+)
 @click.option(
     "--encoder",
     metavar="NAME",
-    help="Store embeddings: from dinov2-small, resnet-18, a folder with such a model, or a run.",
+    help="Store features in place of images. They come from dinov2-small, resnet-18, a folder "
+    "with such a model, or one of your runs.",
 )
 @click.option("--force", is_flag=True, help="Replace a data set of the same name.")
 @json_option
@@ -45,18 +56,18 @@ log = logging.getLogger(__name__)
 def command(
     workspace: "Workspace", dataset: str, encoder: str | None, as_json: bool, **flags: Any
 ) -> None:
-    """Store a data set's images, and write its episodes.
+    """Download or read a data set, and store it for training.
 
     DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, tiered_imagenet,
     flowers102, dtd, ovd, glyphs, digits, sine_line, or an
     image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
-    folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. The
-    episode options become the data set's defaults.
+    folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. --ways,
+    --shots and --queries become the data set's defaults.
     """
     from mbtool.cli.listing import describe_dataset
     from mbtool.data.prepare import PrepareOptions, prepare
     from mbtool.data.sources.source import FEWEST_TO_SPLIT
-    from mbtool.evaluation.features import prepare_features
+    from mbtool.encoders.features import prepare_features
     from mbtool.report import console, tables
     from mbtool.report.progress import track
 

@@ -8,7 +8,7 @@ import click
 
 from mbtool.cli import styles
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import COUNT, seconds_given
+from mbtool.cli.options import COUNT, seconds_given, split_option
 
 if TYPE_CHECKING:
     from mbtool.experiments.definitions import Preset
@@ -22,13 +22,33 @@ log = logging.getLogger(__name__)
 @click.option(
     "--preset",
     type=click.Choice(["tuned", "paper"]),
-    help="paper: the methods as published, with the whole network adapting.  [default: the file's]",
+    help="With paper, the methods run as published, and the whole network adapts. With "
+    "tuned, they use our quicker recipes.  [default: the experiment's]",
 )
-@click.option("--time", metavar="10m", help="Training time of each run.  [default: the file's]")
-@click.option("--steps", type=COUNT, metavar="N", help="Steps of each run, in place of a time.")
-@click.option("--seeds", type=COUNT, default=1, show_default=True, metavar="N", help="Runs a cell.")
-@click.option("--episodes", type=COUNT, metavar="N", help="To score on.  [default: the file's]")
-@click.option("--split", type=click.Choice(["test", "val"]), default="test", show_default=True)
+@click.option(
+    "--time", metavar="10m", help="How long each run trains.  [default: the experiment's]"
+)
+@click.option(
+    "--steps",
+    type=COUNT,
+    metavar="N",
+    help="How many steps each run trains for, in place of --time.",
+)
+@click.option(
+    "--seeds",
+    type=COUNT,
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Train every run this many times, with different seeds, and pool the scores.",
+)
+@click.option(
+    "--episodes",
+    type=COUNT,
+    metavar="N",
+    help="How many episodes each run is scored on.  [default: the experiment's]",
+)
+@split_option
 @styles.style_options
 @common_options
 def command(
@@ -39,10 +59,11 @@ def command(
     out: Path | None,
     **flags: Any,
 ) -> None:
-    """Train and score what a table or figure of the papers needs, and print it.
+    """Run an experiment of the papers, or one of your own.
 
-    It skips what is done and resumes what is not. `mbtool list` names the experiments. The table
-    and its figures are also kept under experiments/ in the workspace.
+    It trains and scores every run that the table needs, skipping what is done and resuming what
+    is not. `mbtool list` names the experiments. The table is printed, and kept with its figures
+    under experiments/ in the workspace.
     """
     from mbtool.cli.cell import in_own_process
     from mbtool.experiments.definitions import load_experiment

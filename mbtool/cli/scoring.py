@@ -7,7 +7,7 @@ from typing import Any
 
 from mbtool.cli.options import take_episode_changes
 from mbtool.evaluation.plan import EvalOptions
-from mbtool.metrics.results import Evaluation
+from mbtool.evaluation.results import Evaluation
 from mbtool.report import console, results_table
 from mbtool.runs.run import Run, base_of, last_trained, open_run
 from mbtool.workspace import Workspace

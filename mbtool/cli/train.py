@@ -21,19 +21,46 @@ if TYPE_CHECKING:
 
 @click.command("train", cls=Command)
 @click.argument("method")
-@click.option("--data", metavar="NAME", help="[default: the data set last prepared]")
-@click.option("--name", metavar="RUN", help="[default: METHOD-1, METHOD-2, ...]")
-@click.option("--preset", type=click.Choice(["tuned", "paper"]), default="tuned", show_default=True)
-@click.option("--steps", type=COUNT, metavar="N", help="Steps in all, any warm start included.")
-@click.option("--time", metavar="10m", help="As many steps as fit in this time: 90s, 10m, 1h30m.")
+@click.option(
+    "--data",
+    metavar="NAME",
+    help="The prepared data set to train on.  [default: the one last prepared]",
+)
+@click.option(
+    "--name", metavar="RUN", help="A name for the run.  [default: METHOD-1, METHOD-2, ...]"
+)
+@click.option(
+    "--preset",
+    type=click.Choice(["tuned", "paper"]),
+    default="tuned",
+    show_default=True,
+    help="The settings to start from: our quick recipe, or the method as it was published.",
+)
+@click.option(
+    "--steps",
+    type=COUNT,
+    metavar="N",
+    help="How many training steps to take, counting any warm start.  [default: the preset's]",
+)
+@click.option(
+    "--time",
+    metavar="10m",
+    help="Take as many steps as fit in this time, such as 90s, 10m or 1h30m.",
+)
 @episode_options
 @click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE.toml",
-    help="Changes to the preset.",
+    help="A TOML file of settings that change the preset. See docs/settings.md.",
 )
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One more change.")
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change one setting, as in inner.steps=3. Repeat it for several.",
+)
 @click.option("--resume", is_flag=True, help="Continue the run, or start it if it is missing.")
 @click.option("--force", is_flag=True, help="Replace a run of the same name.")
 @click.option(
@@ -50,10 +77,10 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Meta-train a method, and print the run's name.
+    """Train a method to learn new classes from few examples.
 
-    METHOD is taml, simba, protonet, maml, meta-sgd, mt-net, abml, platipus or reptile. The episode
-    options default to the data set's.
+    METHOD is taml, simba, protonet, maml, meta-sgd, mt-net, abml, platipus or reptile. The result
+    is a run, whose name is printed. --ways, --shots and --queries default to those of the data set.
     """
     from mbtool.report import console
     from mbtool.report.progress import training_progress

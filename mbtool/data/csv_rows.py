@@ -16,14 +16,14 @@ DATA_CELL = re.compile(
 )
 QUOTE_REMEDY = 'Close the quote or remove it. Within a quoted cell, write a quote as "".'
 
-Row = tuple[int, list[str]]  # its number, and its cells
+NumberedCells = tuple[int, list[str]]  # its number, and its cells
 
 
-class Sheet(NamedTuple):
+class CsvTable(NamedTuple):
     delimiter: str
     header_row: int
     header: list[str]
-    body: list[Row]  # each as wide as the header
+    body: list[NumberedCells]  # each as wide as the header
 
     @property
     def names(self) -> list[str]:
@@ -36,7 +36,7 @@ class Record(NamedTuple):
     lines: list[str]  # of the file: several, if a quoted cell holds a line break
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], object]) -> Sheet | None:
+def read_csv_table(path: Path, is_header: Callable[[list[str]], object]) -> CsvTable | None:
     """The header is the first row whose cells, in lower case, pass. Titles may precede it."""
     try:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
@@ -48,11 +48,13 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], object]) -> Sheet | 
             if len(header.cells) > 1 and is_header([cell.lower() for cell in header.cells]):
                 _check_quotes(path, header, delimiter)
                 body = _body(path, header.cells, records, delimiter)
-                return Sheet(delimiter, header.row, header.cells, list(body))
+                return CsvTable(delimiter, header.row, header.cells, list(body))
     return None
 
 
-def _body(path: Path, header: list[str], rest: Iterator[Record], delimiter: str) -> Iterator[Row]:
+def _body(
+    path: Path, header: list[str], rest: Iterator[Record], delimiter: str
+) -> Iterator[NumberedCells]:
     for record in rest:
         _check_quotes(path, record, delimiter)
         row, cells, _ = record

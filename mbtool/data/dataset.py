@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.embedding_cache import Encode
+from mbtool.batching import Encode
 from mbtool.data.images import from_pixels, to_pixels
 from mbtool.data.sampler import Stream, capped, check_feasible
 from mbtool.data.store import REMEDY, SPLITS, Store, StoreSummary
-from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained
+from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained, as_vectors
 from mbtool.errors import UsageError, unknown_name
 from mbtool.files import read_json
 from mbtool.workspace import Workspace
@@ -80,16 +80,14 @@ class Dataset:
         return self.info.store.classes[split] > 0
 
     def check(self, stream: Stream, whole_shots: bool = False) -> None:
-        if self.info.store.kind == "points" and stream.settings.ways > 1:
+        if self.info.store.is_regression and stream.settings.ways > 1:
             raise UsageError(f"'{self.name}' holds regression tasks.", "Leave out --ways.")
         uneven = self.info.uneven and not whole_shots
         check_feasible(self.name, self.store.classes_in(stream.split), stream, uneven)
 
     def check_readable_as(self, wanted: InputFormat) -> None:
         def describe(inputs: InputFormat) -> str:
-            return inputs.kind + (
-                "" if inputs.kind == "images" else f" of {inputs.channels} numbers"
-            )
+            return "images" if inputs.has_images else f"{inputs.kind} of {inputs.channels} numbers"
 
         if describe(self.input_format) != describe(wanted):
             raise UsageError(
@@ -100,14 +98,14 @@ class Dataset:
 
     def examples(self, indices: np.ndarray, labels: np.ndarray, wanted: InputFormat) -> Examples:
         rows = self.inputs(indices, wanted)
-        if wanted.kind == "points":
-            return Examples(rows[..., :-1], rows[:, 0, 0, -1])
+        if wanted.is_regression:
+            return Examples(rows[:, :-1], rows[:, -1])
         return Examples(rows, labels)
 
     def inputs(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
-        """[len(indices), *wanted.shape] from 0 to 1, in the wanted size, channels and polarity."""
-        if wanted.kind != "images":
-            return self.store.read(indices)
+        """Vectors, or images from 0 to 1 in the wanted size, channels and polarity."""
+        if not wanted.has_images:
+            return as_vectors(self.store.read(indices))
         return self.pixels(indices, wanted) / np.float32(255)
 
     def pixels(self, indices: np.ndarray, wanted: InputFormat) -> np.ndarray:
@@ -136,7 +134,7 @@ class EncodedDataset(Dataset):
         if new := [index for index in indices.tolist() if index not in self.features]:
             vectors = self.encode(self.pixels(np.array(new), wanted.as_images))
             self.features.update(zip(new, vectors, strict=True))
-        return np.stack([self.features[index] for index in indices.tolist()])[:, None, None]
+        return np.stack([self.features[index] for index in indices.tolist()])
 
 
 def open_dataset(workspace: Workspace, name: str) -> Dataset:

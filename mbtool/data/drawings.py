@@ -1,5 +1,7 @@
 """A user's drawing as white ink on a black square, whatever its paper, pen and margins."""
 
+from typing import Literal
+
 import numpy as np
 from PIL import Image
 
@@ -9,6 +11,20 @@ SMALLEST_INK = 0.55  # of the side: a wider margin is cut
 FAINTEST_INK = 24  # of 255: anything fainter is the paper's own grain
 GRAIN_PEAK = 6  # times the grain's upper quartile: faint ink stands out by more
 MOST_SPECKS, LARGEST_SPECK = 20, 0.01  # of dust; of the side
+
+Background = Literal["dark", "light", "mixed"]
+
+
+def background_of(images: np.ndarray, strict: bool = False) -> Background:
+    """Whether the edges of [images, size, size, channels] are nearly all black, or all white.
+
+    A data set is judged as a whole. A single image needs `strict`, or many photographs would pass.
+    """
+    black, share = (32, 0.9) if strict else (64, 0.75)
+    edges = np.concatenate([images[:, [0, -1]].ravel(), images[:, :, [0, -1]].ravel()])
+    if np.mean(edges < black) > share:
+        return "dark"
+    return "light" if np.mean(edges > 191) > share else "mixed"
 
 
 def light_on_dark(grey: Image.Image, size: int) -> Image.Image:

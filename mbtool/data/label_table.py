@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from mbtool.data.csv_rows import Sheet, read_sheet
+from mbtool.data.csv_rows import CsvTable, read_csv_table
 from mbtool.data.folders import LabelledPath, Listing
 from mbtool.data.names import class_name, from_text
 from mbtool.errors import MbtoolError
@@ -23,19 +23,21 @@ def is_label_table(table: Path) -> bool:
     def is_either(names: list[str]) -> bool:
         return _is_header(names) or {"task", "y"} <= {*names}
 
-    names = sheet.names if (sheet := read_sheet(table, is_either)) else []
+    names = parsed.names if (parsed := read_csv_table(table, is_either)) else []
     return {"path", "label"} <= {*names} or (_is_header(names) and not {"task", "y"} <= {*names})
 
 
 def in_label_table(table: Path) -> Listing:
-    sheet = read_sheet(table, _is_header) or read_sheet(table, lambda n: _columns_for("path", n))
-    if not sheet:
+    parsed = read_csv_table(table, _is_header) or read_csv_table(
+        table, lambda n: _columns_for("path", n)
+    )
+    if not parsed:
         raise MbtoolError(
             f"{table} has no column named 'path'.", "Make row 1 a header: path,label."
         )
-    columns = [_column(table, sheet, role) for role in HEADERS]
+    columns = [_column(table, parsed, role) for role in HEADERS]
     files = []
-    for row, cells in sheet.body:
+    for row, cells in parsed.body:
         written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
         if label and not written:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
@@ -65,15 +67,15 @@ def _columns_for(role: str, names: list[str]) -> list[int]:
     return [column for column in usual if plain[column] == role] or usual
 
 
-def _column(table: Path, sheet: Sheet, role: str) -> int:
-    where, columns = f"{table}, row {sheet.header_row}", _columns_for(role, sheet.names)
+def _column(table: Path, parsed: CsvTable, role: str) -> int:
+    where, columns = f"{table}, row {parsed.header_row}", _columns_for(role, parsed.names)
     if not columns:
         raise MbtoolError(
             f"{where} needs one column named 'path' and one named 'label'.",
             "Use a header like path,label.",
         )
     if len(columns) > 1:
-        names = " and ".join(repr(sheet.header[column]) for column in columns)
+        names = " and ".join(repr(parsed.header[column]) for column in columns)
         raise MbtoolError(
             f"{where}: the columns {names} could each be the {role}.",
             f"Name the right one '{role}', and no other.",

@@ -45,7 +45,7 @@ def look_alikes(names: Iterable[str], kind: str) -> Iterator[str]:
 
 
 def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
 
 

@@ -13,13 +13,11 @@ from mbtool import runtime
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
-from mbtool.data.label_table import is_label_table
 from mbtool.data.sampler import Stream
-from mbtool.data.sources import SOURCES, cifar_fs, imagenet, ovd, own_images, task_table, tfds
+from mbtool.data.sources import SOURCES, own_images, task_table, tfds
+from mbtool.data.sources.origin import origin_of
 from mbtool.data.sources.source import LabelledImages, LocalFiles, Source, all_for_testing
-from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.data.store import SPLITS, write_store
-from mbtool.data.unpacking import ARCHIVE_SUFFIXES, is_archive
 from mbtool.data.value_ranges import ValueRange
 from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
@@ -54,10 +52,19 @@ class PrepareOptions:
 def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
     if isinstance(source, Source):
         return _prepare(workspace, source, options)
-    if not names_own_images(source):
-        return _prepare(workspace, _source_named(source, options), options)
-    with own_images.source_at(Path(source), options.size, None, options.value_range) as images:
-        return _prepare(workspace, images, options)
+    match origin_of(source):
+        case "own images":
+            path = Path(source)
+            with own_images.source_at(path, options.size, None, options.value_range) as images:
+                return _prepare(workspace, images, options)
+        case "known":
+            known = SOURCES[source]
+            found = known.reading(options.folder or _shared_folder(known))
+        case "task table":
+            found = task_table.source_at(Path(source), options.episodes)
+        case "TFDS":
+            found = tfds.source_named(source, SOURCES)
+    return _prepare(workspace, found, options)
 
 
 def prepared(
@@ -72,23 +79,15 @@ def prepared(
     """
     if (stored_name := name.replace("/", "_")) in workspace.data_names():
         return Dataset(workspace.data_folder(stored_name))
-    if not (wanted and wanted.kind == "images" and names_own_images(name)):
+    if not (wanted and wanted.has_images and origin_of(name) == "own images"):
         return prepare(workspace, name, PrepareOptions(value_range=value_range))
     with own_images.source_at(Path(name), None, wanted, value_range) as source:
         cache = Workspace(workspace.cache / "images" / digest(source.digest, wanted.shape))
         return _prepare(cache, replace(source, split_rule=all_for_testing), PrepareOptions())
 
 
-def names_own_images(name: str) -> bool:
-    """A known name wins over a folder of that name."""
-    path = Path(name)
-    if name in SOURCES or not path.exists():
-        return False
-    return path.is_dir() or is_archive(path) or is_label_table(path)
-
-
 def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> Dataset:
-    if options.size and source.kind != "images":
+    if options.size and not source.has_images:
         raise UsageError(f"'{source.name}' holds no images.", "Leave out --size.")
     source = replace(
         source,
@@ -128,21 +127,6 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
                 _write_default_shards(Dataset(draft), options.episodes)
                 replace_folder(draft, target)
     return Dataset(target)
-
-
-def _source_named(name: str, options: PrepareOptions) -> Source:
-    if source := SOURCES.get(name):
-        folder = options.folder or _shared_folder(source)
-        if source in (imagenet.MINI_IMAGENET, imagenet.TIERED_IMAGENET):
-            return from_split_folders(source, folder) or imagenet.cut_from(source, folder)
-        if source is cifar_fs.CIFAR_FS:
-            return from_split_folders(source, folder) or source
-        return ovd.with_files_in(folder) if source is ovd.OVD else source
-    if Path(name).is_file() or name.lower().endswith(".csv"):
-        return task_table.source_at(Path(name), options.episodes)
-    if name.startswith(("/", ".", "~")) or name.endswith(("/", *ARCHIVE_SUFFIXES)):
-        raise UsageError(f"{name} does not exist.", "Check the path.")
-    return tfds.source_named(name, SOURCES)
 
 
 def _shared_folder(source: Source) -> Path | None:
@@ -203,7 +187,7 @@ def _write_images(
     options: PrepareOptions,
 ) -> DatasetInfo:
     summary = write_store(
-        folder / STORE_FILE, _converted(images, source), source.split_rule, source.kind
+        folder / STORE_FILE, _converted(images, source), source.split_rule, source
     )
     originals = summary.images // QUARTER_TURNS if source.rotations else summary.images
     reduced = source.reduced

@@ -24,15 +24,15 @@ def read_episodes(
     wanted: InputFormat,
     start: int,
     stop: int,
-    lasting_labels: bool = False,
+    global_labels: bool = False,
 ) -> Iterator[Episode]:
     """Episodes number `start` to `stop - 1` of a stream, with their pixels.
 
-    `lasting_labels` number the classes within the split, not within each episode.
+    `global_labels` number the classes within the split, not within each episode.
     """
 
     def examples(rows: np.ndarray, labels: np.ndarray) -> Examples:
-        if lasting_labels:
+        if global_labels:
             labels = dataset.store.class_numbers(rows, stream.split)
         return dataset.examples(rows, labels, wanted)
 

@@ -1,6 +1,6 @@
 """The image store: each image once, grouped by class, read by index.
 
-It holds vectors too, as images of one pixel: features, and regression points (x..., y), whose
+It holds vectors too, as [1, 1, width]: features, and regression points (x..., y), whose
 tasks take the place of classes.
 """
 
@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import h5py
 import numpy as np
 
-from mbtool.episode import Kind, Scales
+from mbtool.data.drawings import Background, background_of
+from mbtool.episode import HasKind, Kind, Scales
 from mbtool.files import damaged, digest, open_hdf5, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
@@ -23,7 +23,6 @@ ROWS_AT_ONCE = 512
 INDEX_BYTES = 64  # that HDF5 adds to a row, at most
 REMEDY = "Run `mbtool prepare` for it again, with --force."
 
-Background = Literal["dark", "light", "mixed"]
 SplitRule = Callable[[list[str]], dict[str, str]]  # class names to their splits
 
 
@@ -36,7 +35,7 @@ class StoredClass:
 
 
 @dataclass(frozen=True)
-class StoreSummary:
+class StoreSummary(HasKind):
     fingerprint: str
     size: int
     channels: int
@@ -77,7 +76,7 @@ class Store:
 
 
 def write_store(
-    path: Path, images: Iterable[tuple[str, np.ndarray]], split_rule: SplitRule, kind: Kind
+    path: Path, images: Iterable[tuple[str, np.ndarray]], split_rule: SplitRule, source: HasKind
 ) -> StoreSummary:
     """Store (class name, pixels) pairs, at least one, without holding them in memory.
 
@@ -107,17 +106,18 @@ def write_store(
             file["classes/count"] = list(counts.values())
             _write_rows(file, read, order)
         sample = order[:: max(1, len(order) // 500)]
-        background = _background(read(sample)) if kind == "images" else "mixed"
+        is_grey = source.has_images and pixels.shape[-1] == 1
+        background = background_of(read(sample)) if is_grey else "mixed"
         training_rows = [row for row in order if split_of[keys[row][0]] == "train"]
-        scales = _scales(read(training_rows)) if kind == "points" else None
+        scales = _scales(read(training_rows)) if source.is_regression else None
     return StoreSummary(
         fingerprint=digest(sorted(keys), splits),
         size=pixels.shape[0],
-        channels=pixels.shape[-1] - (kind == "points"),
+        channels=len(scales.means) - 1 if scales else pixels.shape[-1],
         background=background,
         images=len(keys),
         classes={split: splits.count(split) for split in SPLITS},
-        kind=kind,
+        kind=source.kind,
         scales=scales,
     )
 
@@ -135,16 +135,6 @@ def _write_rows(file: h5py.File, read: Callable[[list[int]], np.ndarray], order:
     )
     for start in range(0, len(order), ROWS_AT_ONCE):
         stored[start : start + ROWS_AT_ONCE] = read(order[start : start + ROWS_AT_ONCE])
-
-
-def _background(sample: np.ndarray) -> Background:
-    """Grey images whose edges are nearly all black, or all white, are drawings on that ground."""
-    if sample.shape[-1] > 1:
-        return "mixed"
-    edges = np.concatenate([sample[:, [0, -1]].ravel(), sample[:, :, [0, -1]].ravel()])
-    if np.mean(edges < 64) > 0.75:
-        return "dark"
-    return "light" if np.mean(edges > 191) > 0.75 else "mixed"
 
 
 def _scales(points: np.ndarray) -> Scales:

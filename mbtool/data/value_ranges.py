@@ -75,10 +75,10 @@ class ValueRanges:
         return np.rint(255 * (1 - fractions if image.inverted else fractions)).astype(np.uint8)
 
     def warnings(self) -> list[str]:
-        several = " Their brightness cannot be compared with the others'." * (len(self.guessed) > 1)
+        unlike = " Their brightness cannot be compared with the others'."
         return [
             f"Images such as {name} do not say which values are black and white, and are read as "
-            f"{each}.{several * bool(place)} To choose, give --value-range."
+            f"{each}.{unlike if place else ''} To choose, give --value-range."
             for place, (each, name) in enumerate(self.guessed.items())
         ]
 

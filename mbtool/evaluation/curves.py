@@ -10,8 +10,8 @@ from mbtool.data.sources import sine_line
 from mbtool.episode import Episode, Examples
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
+from mbtool.evaluation.results import TaskCurves
 from mbtool.metrics.regression import ValuePredictions
-from mbtool.metrics.results import TaskCurves
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -23,14 +23,13 @@ def task_curves(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions
 ) -> list[TaskCurves]:
     """Episodes that the first run is scored on; none unless they have a single x."""
-    if any(
-        (run.settings.inputs.kind, run.settings.inputs.channels) != ("points", 1) for run in runs
+    if not all(
+        run.settings.inputs.is_regression and run.settings.inputs.channels == 1 for run in runs
     ):
         return []
     runtime.load_tensorflow()
     from mbtool.data.shards import read_episodes
-    from mbtool.evaluation.predictor import Predictor
-    from mbtool.runs.checkpoints import trained_method
+    from mbtool.evaluation.predictor import Predictor, method_to_score
 
     trials = [plan_trials(workspace, run, options)[0] for run in runs]
     first = trials[0]
@@ -44,25 +43,24 @@ def task_curves(
     episodes = [searched[number] for number in numbers]
     grids = [_grid(first, episode) for episode in episodes]
     along_grid = [
-        Episode(episode.support, Examples(grid.reshape(-1, 1, 1, 1), np.zeros_like(grid)))
+        Episode(episode.support, Examples(grid[:, None], np.zeros_like(grid)))
         for episode, grid in zip(episodes, grids, strict=True)
     ]
     answers = {
-        trial.run.name: Predictor(trained_method(trial.run), trial.samples)(
+        trial.run.name: Predictor(method_to_score(trial.run), trial.samples)(
             along_grid, options.seed
         )
         for trial in trials
     }
     if first.has_exact_answer:
         answers[exact_bayes.NAME] = exact_bayes.exact_predictions(along_grid)
+    truths = sine_line.true_functions() if first.has_exact_answer else {}
     return [
         TaskCurves(
             x=grid,
             support=(support.inputs.ravel(), support.targets),
             queries=(query.inputs.ravel(), query.targets),
-            truth=sine_line.truth(_task_name(first, numbers[index]), grid)
-            if first.has_exact_answer
-            else None,
+            truth=truths[_task_name(first, numbers[index])](grid) if truths else None,
             predictions={
                 name: (answer.mean[index], answer.deviation[index])
                 for name, answer in answers.items()

@@ -9,11 +9,12 @@ from mbtool import __version__
 from mbtool.errors import UsageError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
-from mbtool.evaluation.stored import Tracker, exact_predictions_for, predictions_for
+from mbtool.evaluation.results import Evaluation, Result, Setup
+from mbtool.evaluation.stored import exact_predictions_for, predictions_for
 from mbtool.metrics.bounds import pac_bayes_estimate
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.predictions import Predictions, paired_difference
-from mbtool.metrics.results import Evaluation, Result, Setup
+from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -21,7 +22,7 @@ from mbtool.workspace import Workspace
 def evaluate(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
 ) -> Evaluation:
-    if len({run.settings.inputs.kind == "points" for run in runs}) > 1:
+    if len({run.settings.inputs.is_regression for run in runs}) > 1:
         raise UsageError("Classifiers and regressors share no score.", "Name runs of one kind.")
     trials = [trial for run in runs for trial in plan_trials(workspace, run, options)]
     evaluation = Evaluation()
@@ -70,7 +71,7 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
         reduced=trial.dataset.info.reduced,
         split=trial.stream.split,
         ood=trial.ood,
-        ways=episodes.ways if episodes.ways > 1 else None,
+        ways=None if settings.inputs.is_regression else episodes.ways,
         shots=episodes.shots,
         queries=episodes.queries,
         seed=trial.stream.seed,

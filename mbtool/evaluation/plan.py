@@ -13,10 +13,10 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.data.sources.sine_line import SINE_LINE
 from mbtool.data.value_ranges import ValueRange
+from mbtool.encoders.encoding import Encoding
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.evaluation.encoding import Encoding
 from mbtool.methods import entry_for
-from mbtool.runs.run import BUILTIN, Run, RunSettings
+from mbtool.runs.run import BUILTIN, Run, RunSettings, own_data
 from mbtool.workspace import Workspace
 
 NOT_OF_THE_CLASS = r"^(omniglot|flowers102|dtd)/|/rot\d+$"  # a part of OVD, and a rotation
@@ -69,7 +69,7 @@ class Trial:
 
 def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
     """All that is to be scored, checked before any of it starts."""
-    check_trained(run)
+    run.check_trained()
     inputs = run.settings.inputs
     encoding = (
         Encoding(workspace, inputs.pretrained, options.encoder) if inputs.pretrained else None
@@ -79,13 +79,14 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
         prepared(workspace, name, inputs.as_images, options.value_range) for name in options.ood
     ]
     sample_counts, trials = _sample_counts(run.settings, options), []
-    for dataset in {each.folder: each for each in own * options.own_data + others}.values():
-        if encoding and dataset.info.store.kind == "images":
+    scored = own + others if options.own_data else others
+    for dataset in {each.folder: each for each in scored}.values():
+        if encoding and dataset.info.store.has_images:
             dataset = EncodedDataset(dataset.folder, encoding.encode)
         dataset.check_readable_as(inputs)
         _check_encoder(dataset, run, encoding.identity if encoding else None, own)
         stream = _stream(dataset, run, options, is_own=dataset.folder in [e.folder for e in own])
-        if own and dataset.folder != own[0].folder and inputs.kind != "points":
+        if own and dataset.folder != own[0].folder and not inputs.is_regression:
             _warn_of_shared_classes(own[0], dataset, stream.split)
         trials += [Trial(run, dataset, stream, options.episodes, each) for each in sample_counts]
     return trials
@@ -142,31 +143,11 @@ def _warn_of_shared_classes(trained_on: Dataset, scored: Dataset, split: str) ->
 
 def _check_encoder(dataset: Dataset, run: Run, pretrained: str | None, own: list[Dataset]) -> None:
     expected = pretrained or (own[0].info.encoder if own else None)
-    if dataset.info.store.kind == "features" and dataset.info.encoder != expected:
+    if dataset.info.encoder not in (None, expected):
         raise UsageError(
             f"The features of '{dataset.name}' come from different weights than '{run.name}' uses.",
             "Prepare both data sets with the same --encoder.",
         )
-
-
-def own_data(workspace: Workspace, run: Run) -> Dataset:
-    dataset = open_dataset(workspace, run.settings.data)
-    if dataset.info.store.fingerprint != run.settings.data_fingerprint:
-        raise MbtoolError(
-            f"'{dataset.name}' holds other images than when '{run.name}' was trained on it.",
-            f"Prepare it as it was then, or name it with --data {dataset.name} to use it as it is.",
-        )
-    return dataset
-
-
-def check_trained(run: Run) -> None:
-    if not run.best_checkpoint.exists():
-        raise MbtoolError(
-            f"'{run.name}' has no validated weights yet.",
-            "Let it train on: repeat its `mbtool train` command with --resume.",
-        )
-    if not run.finished:
-        log.warning("'%s' has not finished training: using its best weights so far.", run.name)
 
 
 def _check_ways(run: Run, ways: int) -> None:
@@ -174,7 +155,7 @@ def _check_ways(run: Run, ways: int) -> None:
     if run.settings.recipe.fixed_ways and trained_ways not in (1, ways):
         raise UsageError(
             f"The head of '{run.name}' is fixed at {trained_ways} ways.",
-            f"Use --ways {trained_ways}, or a run of the tuned preset, which takes any number.",
+            f"Use --ways {trained_ways}, or a run whose head takes any number.",
         )
 
 

@@ -8,14 +8,16 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from mbtool.data.embedding_cache import Encode
+from mbtool.batching import Encode, results_for
 from mbtool.episode import Episode, InputFormat
-from mbtool.evaluation.lone_image import results_for
-from mbtool.methods.contract import Method
-from mbtool.methods.tracing import SEED_SPEC, episode_spec, seed_for
+from mbtool.evaluation.results import predictions_from
+from mbtool.methods.base.contract import Method
+from mbtool.methods.base.task_temperature import TaskTemperature
+from mbtool.methods.base.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.metrics.predictions import Predictions
-from mbtool.metrics.results import predictions_from
-from mbtool.nets.target import for_this_device
+from mbtool.nets.kernels import for_this_device
+from mbtool.runs.checkpoints import trained_method
+from mbtool.runs.run import Run
 
 
 class Predictor:
@@ -27,7 +29,7 @@ class Predictor:
                 posterior = method.adapt(episode.support, seed, samples)
                 predictive = method.predict(posterior, episode.query.inputs)
                 bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
-            summarise = _values if method.inputs.kind == "points" else _classes
+            summarise = _values if method.inputs.is_regression else _classes
             return summarise(predictive, episode.query.targets) | bound_terms
 
         self.answer = tf.function(
@@ -42,10 +44,16 @@ class Predictor:
         return predictions_from({name: np.stack(values) for name, values in columns.items()})
 
 
-def settled_part(method: Method) -> tuple[Encode, Method] | None:
+def method_to_score(run: Run) -> Method:
+    """With the temperature fitted to each task, if its recipe asks for that."""
+    method, network = trained_method(run), run.settings.recipe.network
+    return TaskTemperature(method) if network and network.task_temperature else method
+
+
+def frozen_part(method: Method) -> tuple[Encode, Method] | None:
     """A network whose features owe nothing to the task, and the method that takes those."""
     parts = method.net_and_head()
-    if not (parts and parts[0].is_settled):
+    if not (parts and parts[0].is_frozen):
         return None
     net, head = parts
     head.inputs = InputFormat(1, net.width, drawings=False, kind="features")

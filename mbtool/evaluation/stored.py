@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mbtool import __version__, runtime
 from mbtool.data.dataset import EncodedDataset
@@ -12,12 +11,10 @@ from mbtool.episode import Episode
 from mbtool.errors import MbtoolError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import Trial
+from mbtool.evaluation.results import predictions_from
 from mbtool.files import digest, file_digest, read_hdf5, write_hdf5
 from mbtool.metrics.predictions import Predictions
-from mbtool.metrics.results import predictions_from
-
-# Passes items through, given their number and a label, to show how far they have come.
-Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
+from mbtool.progress import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -69,11 +66,10 @@ def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:
 
 def _predict(trial: Trial, track: Tracker) -> Predictions:
     runtime.load_tensorflow()
-    from mbtool.evaluation.predictor import Predictor, settled_part
-    from mbtool.runs.checkpoints import trained_method
+    from mbtool.evaluation.predictor import Predictor, frozen_part, method_to_score
 
-    method = trained_method(trial.run)
-    if parts := settled_part(method):  # then each image need go through the network only once
+    method = method_to_score(trial.run)
+    if parts := frozen_part(method):  # then each image need go through the network only once
         encode, method = parts
         trial = replace(trial, dataset=EncodedDataset(trial.dataset.folder, encode))
     episodes = _episodes(trial, f"{trial.run.name} ({trial.approx})", track)

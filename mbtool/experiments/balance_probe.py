@@ -1,5 +1,8 @@
 """The balancing variables that a trained TAML run infers from support sets."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import tensorflow as tf
 
@@ -7,18 +10,16 @@ from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Examples
-from mbtool.methods.balancing import Latents
-from mbtool.methods.taml import Taml
-from mbtool.methods.task_temperature import TaskTemperature
-from mbtool.methods.tracing import episode_spec
+from mbtool.methods.base.tracing import episode_spec
+from mbtool.methods.taml.inference_network import Latents
+from mbtool.methods.taml.method import Taml
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 
 
 class BalanceProbe:
     def __init__(self, run: Run) -> None:
-        trained = trained_method(run)
-        method = trained.method if isinstance(trained, TaskTemperature) else trained
+        method = trained_method(run)
         assert isinstance(method, Taml)
         self.method = method
         signature = [episode_spec(method.inputs).support]
@@ -29,10 +30,20 @@ class BalanceProbe:
         rows = [self.balance(episode.support) for episode in episodes]
         return {name: np.array([row[name] for row in rows], float) for name in rows[0]}
 
+    def step_decays(
+        self, dataset: Dataset, stream: Stream, shots: Sequence[int], count: int
+    ) -> np.ndarray:
+        """[shots, count]: f(gamma), on tasks whose classes all have that many shots."""
+        even = (replace(stream.settings, shots=(each, each), imbalanced=False) for each in shots)
+        streams = (replace(stream, settings=settings) for settings in even)
+        return np.array([self(dataset, each, count)["step_decay"] for each in streams])
+
+    def means(self, support: Examples) -> Latents:
+        *_, beliefs = self.method.read_task(support)
+        return Latents(*(belief.mean() for belief in beliefs))
+
     def _balance(self, support: Examples) -> dict[str, tf.Tensor]:
-        method, weights = self.method, self.method.variables.read()
-        beliefs = method.infer(weights, support, method.learner.begin(weights, support))
-        balance = method.infer.link(Latents(*(belief.mean() for belief in beliefs)))
+        balance = self.method.infer.link(self.means(support))
         return {
             "step_decay": balance.step_decay,
             "class_weights": balance.class_weights,

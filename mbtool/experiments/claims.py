@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mbtool.evaluation.pooling import difference, wider_half_width
+from mbtool.evaluation.results import Result
 from mbtool.experiments.definitions import Cell, Claim
-from mbtool.metrics.pooling import difference, wider_half_width
-from mbtool.metrics.results import Result
 
 
-def judged(claim: Claim, results: Mapping[Cell, list[Result]]) -> Iterator[dict[str, Any]]:
+def verdicts(claim: Claim, results: Mapping[Cell, list[Result]]) -> Iterator[dict[str, Any]]:
     """In each column, by the lead over each rival. A lead inside its interval is unclear."""
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*results, strict=True))
     sign = 1 if claim.score == "accuracy" else -1

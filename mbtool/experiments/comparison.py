@@ -9,10 +9,10 @@ from typing import Any
 from mbtool.errors import UsageError
 from mbtool.evaluation.evaluate import evaluate
 from mbtool.evaluation.plan import EvalOptions
-from mbtool.evaluation.stored import Tracker
+from mbtool.evaluation.pooling import difference, pooled
+from mbtool.evaluation.results import Comparison, Result
 from mbtool.experiments.published import published_accuracy
-from mbtool.metrics.pooling import difference, pooled
-from mbtool.metrics.results import Comparison, Result
+from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import flatten
 from mbtool.workspace import Workspace

@@ -64,6 +64,7 @@ class AsPublished(Struct, forbid_unknown_fields=True):
     steps: Count  # of each run
     episodes: Count | None = None
     set: dict[str, Any] = {}
+    methods: dict[str, dict[str, Any]] = {}  # more changes, for the rows of one method
     notes: list[str] = []
 
 
@@ -78,6 +79,7 @@ class Experiment(Setting):
     notes: list[str] = []
     same_protocol: bool = True  # so that `compare` may set the published figures beside a run
     paper: AsPublished | None = None
+    paper_like: str | None = None  # the shipped experiment whose `paper` it takes, and so its runs
 
     def __post_init__(self) -> None:
         rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
@@ -106,13 +108,19 @@ class Experiment(Setting):
         )
         if preset == "paper" and (paper := self.paper):
             episodes = paper.episodes or self.episodes
-            return replace(changed, set=paper.set, notes=paper.notes, episodes=episodes)
+            rows = [
+                replace(row, set=flatten(paper.methods.get(row.method, {})) | flatten(row.set))
+                for row in changed.rows
+            ]
+            return replace(changed, set=paper.set, notes=paper.notes, episodes=episodes, rows=rows)
         return changed
 
     def check_names(self) -> None:
         """Of methods and shared settings: a setting that no method has would change nothing."""
         entries = [*METHODS.values(), *(entry_for(row.method) for row in self.rows)]
         recipes = [r for entry in entries for pair in entry.presets.values() for r in pair.values()]
+        for method in self.paper.methods if self.paper else ():
+            entry_for(method)
         known = {key for recipe in recipes for key in flatten(recipe)}
         for part in (self, *self.columns):
             for key in flatten(part.set).keys() - known:
@@ -146,7 +154,22 @@ def load_experiment(reference: str) -> Experiment:
     if not path.is_file():
         raise unknown_name("experiment or file", reference, experiment_names())
     try:
-        return msgspec.convert(read_toml(path), Experiment)
+        experiment = msgspec.convert(read_toml(path), Experiment)
     except msgspec.ValidationError as error:
         reason = str(error).replace("`$.", "`")
         raise UsageError(f"{path} is not valid: {reason}.", "See docs/experiments.md.") from error
+    return (
+        _with_shared_paper(experiment, experiment.paper_like)
+        if experiment.paper_like
+        else experiment
+    )
+
+
+def _with_shared_paper(experiment: Experiment, name: str) -> Experiment:
+    shared = load_experiment(name).paper if name in experiment_names() else None
+    if experiment.paper or not shared:
+        raise UsageError(
+            f"`paper_like` is '{name}', which cannot stand in for a [paper] section.",
+            "Give either a [paper] section, or the name of a shipped experiment that has one.",
+        )
+    return replace(experiment, paper=replace(shared, notes=[*experiment.notes, *shared.notes]))

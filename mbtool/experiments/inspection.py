@@ -1,18 +1,19 @@
 """Where a run is accurate, how it learned, and what TAML's variables do (its figures 4 to 7)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from mbtool import runtime
 from mbtool.evaluation.plan import EvalOptions, Trial, main_trials
-from mbtool.evaluation.stored import Tracker, predictions_for
+from mbtool.evaluation.stored import predictions_for
 from mbtool.experiments.comparison import on_first_runs_episodes
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
 from mbtool.metrics.predictions import Predictions
+from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -38,7 +39,7 @@ def inspect(
     ]
     gains = []
     for name, ours in trials[0].items():
-        if len(runs) > 1 and name in trials[1] and ours.stream.settings.ways > 1:
+        if len(runs) > 1 and name in trials[1] and not ours.run.settings.inputs.is_regression:
             gain = _hits(predictions_for(ours, track)) - _hits(
                 predictions_for(trials[1][name], track)
             )
@@ -49,13 +50,13 @@ def inspect(
 def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
     settings, sizes = trial.stream.settings, _class_sizes(trial)
     predictions = predictions_for(trial, track)
-    bin_width = settings.ways * (settings.shots[0] < settings.shots[1]) or 1
+    bin_width = settings.ways if settings.shots[0] < settings.shots[1] else 1
     binned = bin_width * np.rint(sizes.sum(axis=1) / bin_width).astype(int)
     found = {"data": trial.dataset.name, "ood": trial.ood, "approx": trial.approx} | {
         f"{name}_by_task_size": _curve(binned, values)
         for name, values in predictions.per_episode().items()
     }
-    if settings.ways > 1:
+    if not trial.run.settings.inputs.is_regression:
         found["accuracy_by_class_size"] = _curve(sizes, _hits(predictions))
     return found | (_balancing(trial, sizes) if trial.run.settings.recipe.taml else {})
 
@@ -69,17 +70,13 @@ def _balancing(trial: Trial, sizes: np.ndarray) -> dict[str, Any]:
     count = min(trial.episodes, TASKS_AS_DRAWN)
     drawn = probe(trial.dataset, stream, count)
 
-    def decays() -> Iterator[tuple[int, float]]:
-        smallest = min(each.count for each in trial.dataset.store.classes_in(stream.split))
-        most = min(max(*stream.settings.shots, 15), smallest - stream.settings.queries)
-        for shots in np.unique(np.geomspace(1, most, 6).round().astype(int)).tolist():
-            even = replace(stream.settings, shots=(shots, shots), imbalanced=False)
-            found = probe(trial.dataset, replace(stream, settings=even), min(count, TASKS_PER_SIZE))
-            yield from ((shots, decay) for decay in found["step_decay"])
-
+    smallest = min(each.count for each in trial.dataset.store.classes_in(stream.split))
+    most = min(max(*stream.settings.shots, 15), smallest - stream.settings.queries)
+    shots = np.unique(np.geomspace(1, most, 6).round().astype(int))
+    decays = probe.step_decays(trial.dataset, stream, shots.tolist(), min(count, TASKS_PER_SIZE))
     return {
         "init_scale_norms": drawn["init_scale_norm"].tolist(),
-        "step_decay_by_shots": _curve(*map(np.array, zip(*decays(), strict=True))),
+        "step_decay_by_shots": _curve(shots, decays),
         "class_weight_by_class_size": _curve(sizes[:count], drawn["class_weights"]),
     }
 
@@ -100,5 +97,5 @@ def _curve(sizes: np.ndarray, values: np.ndarray) -> Curve:
     return [
         {"size": size, "count": len(chosen), **mean_interval(chosen)._asdict()}
         for size in np.unique(sizes).tolist()
-        for chosen in [values[sizes == size]]
+        for chosen in [values[sizes == size].ravel()]
     ]

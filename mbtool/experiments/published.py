@@ -5,8 +5,8 @@ from functools import cache
 
 from mbtool.data.sources import SOURCES
 from mbtool.episode import EpisodeSettings
+from mbtool.evaluation.results import Setup
 from mbtool.experiments.definitions import episode_changes, experiment_names, load_experiment
-from mbtool.metrics.results import Setup
 from mbtool.runs.run import RunSettings
 
 Protocol = tuple[str, str, str, EpisodeSettings]  # method, trained on, scored on, episodes

@@ -10,22 +10,23 @@ from typing import Any
 
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.prepare import PrepareOptions, prepared
+from mbtool.encoders.features import prepare_features
 from mbtool.episode import shots_settings
 from mbtool.errors import UsageError
 from mbtool.evaluation.curves import task_curves
 from mbtool.evaluation.evaluate import evaluate
-from mbtool.evaluation.features import prepare_features
 from mbtool.evaluation.plan import EvalOptions, plan_trials
-from mbtool.evaluation.stored import Tracker, is_stored
-from mbtool.experiments.claims import judged
+from mbtool.evaluation.pooling import pooled
+from mbtool.evaluation.results import Evaluation, TaskCurves
+from mbtool.evaluation.stored import is_stored
+from mbtool.experiments.claims import verdicts
 from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Setting, episode_changes
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
-from mbtool.metrics.pooling import pooled
-from mbtool.metrics.results import Evaluation, TaskCurves
+from mbtool.progress import Tracker
 from mbtool.runs.run import RUN_FILE, Run
 from mbtool.settings.overrides import flatten
-from mbtool.training.cluster import configured_cluster
+from mbtool.training.distributed.cluster import configured_cluster
 from mbtool.training.launch import TrainOptions, latest_run_with, resolve
 from mbtool.workspace import Workspace, name_from
 
@@ -123,7 +124,7 @@ def _document(
             }
             for (row, column), its_runs in runs.items()
         ],
-        "claims": [each for claim in experiment.claims for each in judged(claim, results)],
+        "claims": [each for claim in experiment.claims for each in verdicts(claim, results)],
         "results": [result.as_json() for each in results.values() for result in each],
     }
 

@@ -3,12 +3,12 @@
     classifier = load("builtin:characters").adapt("examples_by_class/")
     for answer in classifier.predict(["new_images/"]): ...
 
-The names here keep working in later releases; all others in the package are private.
+The names here keep working in later releases, with the members that their docstrings describe.
 """
 
 from mbtool.errors import MbtoolError
+from mbtool.inference.answers import Prediction, Skipped
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.model import Model, load
-from mbtool.metrics.answers import Prediction, Skipped
 
 __all__ = ["Classifier", "MbtoolError", "Model", "Prediction", "Skipped", "load"]

@@ -5,9 +5,9 @@ import math
 import tensorflow as tf
 
 from mbtool.episode import Examples
-from mbtool.methods.contract import Posterior
-from mbtool.methods.task_temperature import TaskTemperature, tempered
-from mbtool.methods.tracing import episode_spec
+from mbtool.methods.base.contract import Posterior
+from mbtool.methods.base.task_temperature import TaskTemperature, tempered
+from mbtool.methods.base.tracing import episode_spec
 from mbtool.nets import classes
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
@@ -21,16 +21,17 @@ class Graphs:
     """Adaptation is naive: samples would make the answers depend on the order of the classes."""
 
     def __init__(self, run: Run) -> None:
-        method = trained_method(run)
-        self.method = method if isinstance(method, TaskTemperature) else TaskTemperature(method)
-        self.drawings = run.settings.inputs.drawings and run.settings.inputs.kind == "images"
+        self.method = TaskTemperature(trained_method(run))
+        self.drawings = run.settings.inputs.drawings and run.settings.inputs.has_images
         signature = episode_spec(run.settings.inputs).support
         self.adapt = tf.function(self._adapt, input_signature=list(signature), autograph=False)
         self.answer = tf.function(self._answer, reduce_retracing=True, autograph=False)
-        self.rehearse = tf.function(self._rehearse, reduce_retracing=True, autograph=False)
+        self.answer_held_out = tf.function(
+            self._answer_held_out, reduce_retracing=True, autograph=False
+        )
 
     def _adapt(self, inputs: tf.Tensor, labels: tf.Tensor) -> tuple[Posterior, Examples]:
-        """The posterior, and the support set as `rehearse` takes it."""
+        """The posterior, and the support set as `answer_held_out` takes it."""
         moments, known = self.method.read_support(Examples(inputs, labels))
         posterior = moments | self.method.adapt_head(known, tf.zeros([2], tf.int64), samples=0)
         for name, view in self._views(posterior, known.inputs).items():
@@ -54,16 +55,19 @@ class Graphs:
 
     def _blank(self, inputs: tf.Tensor) -> tf.Tensor:
         """[images]: 1 for a drawing with no ink, and otherwise 0."""
-        no_ink = tf.cast(tf.reduce_max(inputs, axis=[1, 2, 3]) <= 0, inputs.dtype)
-        return no_ink if self.drawings else tf.zeros_like(no_ink)
+        if not self.drawings:
+            return tf.zeros(tf.shape(inputs)[:1], inputs.dtype)
+        return tf.cast(tf.reduce_max(inputs, axis=[1, 2, 3]) <= 0, inputs.dtype)
 
-    def _rehearse(self, posterior: Posterior, known: Examples, kept: tf.Tensor) -> tf.Tensor:
+    def _answer_held_out(self, posterior: Posterior, known: Examples, kept: tf.Tensor) -> tf.Tensor:
         """Probabilities for the examples that are not kept, from those that are."""
-        return tf.exp(tempered(posterior, self.method.rehearse(known, kept)[~kept]))
+        return tf.exp(tempered(posterior, self.method.answer_from(known, kept)[~kept]))
 
     def _views(self, posterior: Posterior, features: tf.Tensor) -> dict[str, tf.Tensor]:
         """The head's view drops what all the classes share, which a stranger may lack."""
         views = {"centres/embedded": classes.unit(self.method.head.embed(posterior, features))}
         if self.method.net:
-            views["centres/features"] = classes.unit(features[:, 0, 0])
+            views["centres/features"] = classes.unit(
+                tf.reshape(features, [-1, self.method.net.width])
+            )
         return views

@@ -1,22 +1,16 @@
 """A trained run, ready to learn new classes."""
 
 import os
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mbtool import runtime
 from mbtool.data.value_ranges import checked_range
 from mbtool.errors import UsageError
-from mbtool.evaluation.plan import check_trained
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.reader import Reader
-from mbtool.inference.support import Source, gather
-from mbtool.runs.run import Run, open_run
+from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference.support import SupportSource, gather
+from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    from mbtool.inference.graphs import Graphs
 
 AnyPath = str | os.PathLike[str]
 
@@ -24,37 +18,69 @@ AnyPath = str | os.PathLike[str]
 def load(
     run: AnyPath, *, workspace: AnyPath | None = None, encoder: AnyPath | None = None
 ) -> "Model":
-    """`run` is a name, a folder or builtin:NAME. `encoder` is a folder with its encoder's files."""
+    """Open a trained run.
+
+    Args:
+        run: "builtin:photos", "builtin:characters", or the name or folder of a run. A saved
+            classifier is a run too.
+        workspace: The folder that holds runs and the cache. The default is `$MBTOOL_WORKSPACE`,
+            or else `./mbtool-work`.
+        encoder: A folder with the files of the run's pretrained encoder. By default they are
+            downloaded once, when they are first needed.
+
+    Returns:
+        A model, which has yet to be given classes with `adapt`.
+
+    Raises:
+        MbtoolError: There is no such run, or it cannot classify single images.
+
+    Examples:
+        >>> model = load("builtin:characters")
+    """
     runtime.configure()
     place = Workspace.at(Path(workspace) if workspace else None)
     return Model(place, open_run(place, os.fspath(run)), Path(encoder) if encoder else None)
 
 
-class Model:
-    """Made by `load`. Public: `adapt`."""
+class Model(LoadedRun):
+    """A trained run, ready to learn new classes. Get one from `load`.
 
-    def __init__(self, workspace: Workspace, run: Run, encoder_folder: Path | None) -> None:
-        self.workspace, self.run = workspace, run
-        self.reader = Reader(workspace, run, encoder_folder)
-        check_trained(run)
+    One model can be adapted any number of times, and is never changed by that.
 
-    @cached_property
-    def graphs(self) -> "Graphs":
-        runtime.load_tensorflow()
-        from mbtool.inference.graphs import Graphs
-
-        return Graphs(self.run)
+    Examples:
+        >>> model = load("builtin:characters")
+        >>> classifier = model.adapt("examples_by_class/")
+    """
 
     def adapt(
         self,
-        *support: Source,
+        *support: SupportSource,
         coverage: float = 0.9,
         prior: str = "uniform",
         value_range: tuple[float, float] | None = None,
     ) -> Classifier:
-        """Learn classes from folders of class folders, CSV files, or dicts of label to images.
+        """Learn classes from a few labelled images of each.
 
-        `value_range` gives black and white for images of more than 8 bits, such as (0, 4095).
+        Args:
+            *support: Each is a folder or archive with a subfolder per class, a CSV file of
+                `path,label`, or a dictionary from labels to lists of images, in any form that
+                `Classifier.predict` takes. They merge by class name. A saved classifier needs none.
+            coverage: How often a prediction's `set` should hold the true class, between 0 and 1.
+            prior: "uniform" takes the classes to be equally common. "support" takes them to be as
+                common as they are among the labelled images.
+            value_range: The values of black and of white in images of more than 8 bits, such as
+                `(0, 4095)`. By default they come from the images' tags or values.
+
+        Returns:
+            A classifier for those classes.
+
+        Raises:
+            MbtoolError: Fewer than two classes have a readable image, or an argument is not valid.
+
+        Examples:
+            >>> model = load("builtin:characters")
+            >>> model.adapt("examples_by_class/", coverage=0.95).classes
+            ['arc', 'hook', 'zigzag']
         """
         if not 0 < coverage < 1:
             raise UsageError(f"The coverage is {coverage}.", "Ask for more than 0 and less than 1.")
@@ -72,6 +98,6 @@ class Model:
             raise UsageError(
                 f"The head of '{self.run.name}' is fixed at {settings.episodes.ways} classes, "
                 f"and the support set has {len(gathered.classes)}.",
-                "Use a run of the tuned preset, which takes any number.",
+                "Use a run whose head takes any number, such as one of `mbtool train taml`.",
             )
         return Classifier(self, gathered, coverage, prior)

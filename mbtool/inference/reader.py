@@ -9,8 +9,8 @@ from PIL import Image
 
 from mbtool.data.folders import files_under
 from mbtool.data.images import AnyImage
+from mbtool.encoders.encoding import Encoding
 from mbtool.errors import UsageError
-from mbtool.evaluation.encoding import Encoding
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -23,7 +23,7 @@ class Reader:
     def __init__(self, workspace: Workspace, run: Run, encoder_folder: Path | None) -> None:
         inputs = run.settings.inputs
         self.format = inputs.as_images
-        if self.format.kind != "images" or run.settings.recipe.transductive:
+        if not self.format.has_images or run.settings.recipe.transductive:
             raise UsageError(
                 f"'{run.name}' cannot classify single images.",
                 "Name builtin:photos, builtin:characters, or a run that is not transductive and "
@@ -36,7 +36,7 @@ class Reader:
 
     def inputs(self, pixels: list[np.ndarray]) -> np.ndarray:
         if self.encoding:
-            return self.encoding.encode(np.stack(pixels))[:, None, None]
+            return self.encoding.encode(np.stack(pixels))
         return np.stack(pixels) / np.float32(255)
 
 

@@ -16,16 +16,17 @@ from mbtool.data.intake import Intake
 from mbtool.data.labelled import labelled_images
 from mbtool.data.names import class_name
 from mbtool.data.value_ranges import ValueRange, ValueRanges
+from mbtool.episode import as_pixels, as_vectors
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import read_hdf5, write_hdf5
+from mbtool.inference.answers import Skipped
 from mbtool.inference.reader import BATCH, Given, Reader, each_image
-from mbtool.metrics.answers import Skipped
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 TEXT_COLUMNS = ("path", "label", "content")
 
 # A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
-Source = str | os.PathLike[str] | Mapping[str, Iterable[Given]]
+SupportSource = str | os.PathLike[str] | Mapping[str, Iterable[Given]]
 
 
 class Example(NamedTuple):
@@ -64,10 +65,10 @@ class Support:
 
 
 def gather(
-    sources: Sequence[Source], saved: Path, reader: Reader, value_range: ValueRange | None
+    sources: Sequence[SupportSource], saved: Path, reader: Reader, value_range: ValueRange | None
 ) -> Support:
     """The sources merge by class name, with each other and with what the run has saved."""
-    examples, saved_ranges = _load(saved) if saved.exists() else ([], SavedRanges())
+    examples, saved_ranges = _load(saved, reader) if saved.exists() else ([], SavedRanges())
     intake = Intake(reader.format, ValueRanges(value_range or saved_ranges.given))
     for example in examples:
         intake.admit(*example[:3])
@@ -101,21 +102,22 @@ def save(path: Path, support: Support) -> None:
     with write_hdf5(path) as file:
         for name in TEXT_COLUMNS:
             file[name] = [getattr(example, name) for example in support.examples]
-        inputs = np.stack([example.inputs for example in support.examples])
+        inputs = as_pixels(np.stack([example.inputs for example in support.examples]))
         file.create_dataset("inputs", data=inputs, compression="gzip", fletcher32=True)
         ranges = SavedRanges(support.ranges.given, support.ranges.shared)
         file.attrs["value_ranges"] = msgspec.json.encode(ranges).decode()
 
 
-def _load(path: Path) -> tuple[list[Example], SavedRanges]:
+def _load(path: Path, reader: Reader) -> tuple[list[Example], SavedRanges]:
     with read_hdf5(path, "Restore it from a copy, or save the classifier again.") as file:
-        columns = [*(file[name].asstr()[:] for name in TEXT_COLUMNS), file["inputs"][:]]
+        inputs = as_vectors(file["inputs"][:]) if reader.encoding else file["inputs"][:]
+        columns = [*(file[name].asstr()[:] for name in TEXT_COLUMNS), inputs]
         ranges = msgspec.json.decode(file.attrs.get("value_ranges", "[]"), type=SavedRanges)
     return [Example(*row) for row in zip(*columns, strict=True)], ranges
 
 
 def _listed(
-    sources: Sequence[Source], saved_classes: set[str], archives: ExitStack
+    sources: Sequence[SupportSource], saved_classes: set[str], archives: ExitStack
 ) -> tuple[list[Listed], list[str], list[MbtoolError]]:
     """Every image of the sources, the warnings about them, and why any source is of no use."""
     named: list[Listed] = []

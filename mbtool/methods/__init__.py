@@ -11,25 +11,38 @@ from mbtool.settings import presets
 from mbtool.settings.recipe import Recipe
 
 if TYPE_CHECKING:
-    from mbtool.methods.contract import Method
+    from mbtool.methods.base.contract import Method
 
 
 class Entry(NamedTuple):
-    implementation: str  # module:class
+    """A method as the registry knows it, without importing TensorFlow.
+
+    Attributes:
+        implementation: Where its class is, as "module:Class".
+        presets: For each kind of data that it learns from ("images", "photos", "features" or
+            "points"), its "paper" and "tuned" recipes.
+        samples: Whether it draws samples, so that MC differs from naive.
+
+    Examples:
+        >>> from mbtool.settings.presets import MAML
+        >>> MINE = Entry("my_package.method:Mine", MAML, samples=False)
+    """
+
+    implementation: str
     presets: Mapping[Domain, Mapping[str, Recipe]]
-    samples: bool = False  # whether MC differs from naive
+    samples: bool = False
 
 
 METHODS = {
     "taml": Entry("mbtool.methods.taml:Taml", presets.TAML, samples=True),
     "simba": Entry("mbtool.methods.simba:Simba", presets.SIMBA, samples=True),
-    "protonet": Entry("mbtool.methods.protonet:ProtoNet", presets.PROTONET),
-    "maml": Entry("mbtool.methods.maml:Maml", presets.MAML),
-    "meta-sgd": Entry("mbtool.methods.meta_sgd:MetaSgd", presets.META_SGD),
-    "mt-net": Entry("mbtool.methods.mt_net:MtNet", presets.MT_NET, samples=True),
-    "abml": Entry("mbtool.methods.abml:Abml", presets.ABML, samples=True),
-    "platipus": Entry("mbtool.methods.platipus:Platipus", presets.PLATIPUS, samples=True),
-    "reptile": Entry("mbtool.methods.reptile:Reptile", presets.REPTILE),
+    "protonet": Entry("mbtool.methods.baselines.protonet:ProtoNet", presets.PROTONET),
+    "maml": Entry("mbtool.methods.baselines.maml:Maml", presets.MAML),
+    "meta-sgd": Entry("mbtool.methods.baselines.meta_sgd:MetaSgd", presets.META_SGD),
+    "mt-net": Entry("mbtool.methods.baselines.mt_net:MtNet", presets.MT_NET, samples=True),
+    "abml": Entry("mbtool.methods.baselines.abml:Abml", presets.ABML, samples=True),
+    "platipus": Entry("mbtool.methods.baselines.platipus:Platipus", presets.PLATIPUS, samples=True),
+    "reptile": Entry("mbtool.methods.baselines.reptile:Reptile", presets.REPTILE),
 }
 ENTRY_POINTS = "mbtool.methods"
 
@@ -65,13 +78,14 @@ def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
 def build_method(
     method: str, recipe: Recipe, inputs: InputFormat, episodes: EpisodeSettings, seed: int
 ) -> "Method":
-    from mbtool.methods.likelihoods import likelihood_for
+    from mbtool.methods.base.likelihoods import likelihood_for
+    from mbtool.methods.base.plug_ins import with_released_shapes
     from mbtool.nets.weights import Variables
 
-    implementation, variables = (
-        pkgutil.resolve_name(entry_for(method).implementation),
-        Variables(seed),
-    )
+    implementation = pkgutil.resolve_name(entry_for(method).implementation)
+    if method not in METHODS:
+        implementation = with_released_shapes(implementation)
+    variables = Variables(seed)
     return implementation(
         recipe, inputs, episodes, likelihood_for(recipe, inputs, variables), variables
     )

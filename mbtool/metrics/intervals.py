@@ -1,5 +1,6 @@
 """Means over episodes, with their uncertainty."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -27,3 +28,14 @@ def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
         return None
     standard_error = np.std(resampled, ddof=1) * np.sqrt(count / (count - 1))
     return float(special.stdtrit(count - 1, 0.975) * standard_error)
+
+
+def welch_half_width(first: np.ndarray, second: np.ndarray) -> float | None:
+    """Of the 95% interval for the difference between the means of two independent samples."""
+    from scipy import stats  # slow to import, and seldom needed
+
+    if min(len(first), len(second)) < 2:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # of a sample whose values are all alike
+        low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    return float(high - low) / 2

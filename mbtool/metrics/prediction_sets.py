@@ -1,23 +1,41 @@
-"""A prediction set holds the likeliest class, and each class whose probability passes its bar."""
+"""A prediction set holds the likeliest class, and each class that reaches its threshold."""
 
 import math
+from types import ModuleType
 
 import numpy as np
 
+from mbtool.episode import Array
 
-def fewest_to_back(coverage: float) -> int:
+
+def fewest_for_coverage(coverage: float) -> int:
     """With fewer held-out images, not even the worst of them marks off 1 - coverage."""
     return math.ceil(round(coverage / (1 - coverage), 9))
 
 
-def conformal_bar(of_truth: np.ndarray, coverage: float, images: int, ways: int) -> float:
+def conformal_threshold(of_truth: np.ndarray, coverage: float, images: int, ways: int) -> float:
     """The probability that a new image's true class reaches, at the rate `coverage`.
 
     `of_truth` holds that probability for held-out answers, which may ask about each of the
-    `images` several times. With too few, the bar is so low that all the classes under it
+    `images` several times. With too few, the threshold is so low that all the classes under it
     together have at most half of 1 - coverage, by the model's own probabilities.
     """
-    if images < fewest_to_back(coverage):
+    if images < fewest_for_coverage(coverage):
         return float(of_truth.min(initial=(1 - coverage) / (2 * (ways - 1))))
     misses_allowed = math.floor(round((1 - coverage) * (images + 1), 9))
     return float(np.sort(of_truth)[(misses_allowed - 1) * len(of_truth) // images])
+
+
+def probabilities_and_sets(
+    even: Array, unknown: Array, prior: Array, thresholds: Array, ops: ModuleType
+) -> tuple[Array, Array]:
+    """[images, ways] each: the probabilities under the prior, and a mask of each set.
+
+    `even` has the probabilities under a uniform prior, to which the thresholds apply. `ops` is
+    NumPy, or `keras.ops` within a graph.
+    """
+    weighted = even * prior
+    likeliest = weighted >= ops.max(weighted, axis=1, keepdims=True)
+    is_blank = unknown[:, None] >= 1  # which rules out no class
+    probabilities = weighted / ops.sum(weighted, axis=1, keepdims=True)
+    return probabilities, likeliest | (even >= thresholds) | is_blank

@@ -3,20 +3,32 @@
 import keras
 import tensorflow as tf
 
-from mbtool.nets.target import PADDING, target
+from mbtool.nets import kernels
 
 
 def ways_of(labels: tf.Tensor) -> tf.Tensor | int:
-    return target().xla_ways or tf.reduce_max(labels) + 1
+    return kernels.current().ways(labels)
 
 
 def present(targets: tf.Tensor) -> tf.Tensor:
     """[examples]: 0 for padding, and otherwise 1. Regression tasks are never padded."""
-    real = targets != PADDING if targets.dtype.is_integer else tf.ones_like(targets)
+    real = targets != kernels.PADDING if targets.dtype.is_integer else tf.ones_like(targets)
     return tf.cast(real, keras.config.floatx())
 
 
 def count(targets: tf.Tensor) -> tf.Tensor:
+    """Count the examples, leaving out any padding.
+
+    Args:
+        targets: [examples], class numbers or values.
+
+    Returns:
+        A float scalar.
+
+    Examples:
+        >>> float(count(tf.constant([0, 1, 1, -1])))
+        3.0
+    """
     return tf.reduce_sum(present(targets))
 
 

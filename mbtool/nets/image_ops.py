@@ -7,8 +7,6 @@ import numpy as np
 import tensorflow as tf
 from scipy import ndimage
 
-from mbtool.nets.target import is_compiling
-
 KNOTS = 4  # along each side of the elastic grid
 
 
@@ -37,18 +35,6 @@ def warp(images: tf.Tensor, coefficients: tf.Tensor) -> tf.Tensor:
 
     warped = blend(along_row(top_left), along_row(top_left + size), down)
     return tf.reshape(warped, [-1, size, size, channels])
-
-
-def crop(images: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
-    """Bilinear. A box is top, left, bottom and right, from 0 to 1."""
-    if not is_compiling():
-        boxes, rows = tf.cast(boxes, tf.float32), tf.range(tf.shape(images)[0])
-        return tf.cast(tf.image.crop_and_resize(images, boxes, rows, (size, size)), images.dtype)
-    # XLA lacks that operation, which is an interpolation matrix on each side.
-    side = images.shape[1]
-    sources = (side - 1) * blend(boxes[:, :2, None], boxes[:, 2:, None], np.linspace(0, 1, size))
-    down, across = tf.unstack(tf.nn.relu(1 - tf.abs(sources[..., None] - np.arange(side))), axis=1)
-    return tf.einsum("njw,niwc->nijc", across, tf.einsum("nih,nhwc->niwc", down, images))
 
 
 def blend(start: tf.Tensor, end: tf.Tensor, amount: tf.Tensor) -> tf.Tensor:

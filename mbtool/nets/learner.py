@@ -24,6 +24,7 @@ class Learner(ABC):
     """Each `weights` argument holds the shared variables, overlaid by the task's own tensors."""
 
     shapes: dict[str, tuple[int, ...]]  # of the adapted weights
+    body: frozenset[str] = frozenset()  # those of them that take `inner.body_share` of a step
     class_by_class = False  # then their last axis is the classes, and `shapes` has 1 for it
 
     @property
@@ -32,7 +33,22 @@ class Learner(ABC):
         return self.shapes
 
     @abstractmethod
-    def begin(self, weights: Weights, support: Examples) -> Task: ...
+    def begin(self, weights: Weights, support: Examples) -> Task:
+        """Start on a task.
+
+        Args:
+            weights: The method's weights, from `variables.read()`.
+            support: The task's labelled examples.
+
+        Returns:
+            The task. Its `initial` holds the weights to adapt: a whole network, a head or a
+            regressor, as the recipe says.
+
+        Examples:
+            >>> task = method.learner.begin(method.variables.read(), episode.support)
+            >>> sorted(task.initial)
+            ['head/bias', 'head/kernel']
+        """
 
     def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
         """[support, outputs]"""

@@ -1,46 +1,50 @@
-"""Many independent draws from one stateless seed.
-
-XLA makes other floats of the same random bits, so under XLA they are made here, as the graph would.
-"""
+"""Many independent draws from one stateless seed."""
 
 import itertools
-import math
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from mbtool.nets.target import is_compiling
-
-MANTISSA = 1 << 23
-ALGORITHM = "philox"  # left open, XLA picks another than the plain graph
+from mbtool.nets import kernels
+from mbtool.nets.kernels.xla import RANDOM_ALGORITHM
 
 
 class Randomness:
+    """Random tensors that depend on a seed and on the order of the calls, and on nothing else.
+
+    Each method takes the result's shape as its arguments.
+
+    Args:
+        seed: [2], of int64, as `adapt` and `episode_loss` receive it.
+
+    Examples:
+        >>> random = Randomness(tf.constant([1, 2], tf.int64))
+        >>> random.normal(3, 4).shape
+        TensorShape([3, 4])
+    """
+
     def __init__(self, seed: tf.Tensor) -> None:
         self._seed = seed
         self._draws = itertools.count()  # counts while tracing, so each call site has its own
 
     def seed(self) -> tf.Tensor:
-        return tf.random.fold_in(self._seed, next(self._draws), ALGORITHM)
+        """A new seed, [2], independent of the others."""
+        return tf.random.fold_in(self._seed, next(self._draws), RANDOM_ALGORITHM)
 
     def normal(self, *shape: Any) -> tf.Tensor:
-        if not is_compiling():
-            return tf.random.stateless_normal(shape, self.seed(), dtype=keras.config.floatx())
-        size = tf.reduce_prod(tf.cast(shape, tf.int32))
-        first, second = tf.unstack(self.uniform((size + 1) // 2, 2), 2, axis=1)
-        radius, angle = tf.sqrt(-2 * tf.math.log(tf.maximum(first, 1e-7))), 2 * math.pi * second
-        pairs = tf.stack([radius * tf.sin(angle), radius * tf.cos(angle)], axis=1)  # Box-Muller
-        return tf.reshape(tf.reshape(pairs, [-1])[:size], shape)
+        """Draws with a mean of 0 and a standard deviation of 1."""
+        return kernels.current().normal(shape, self.seed())
 
     def uniform(self, *shape: Any) -> tf.Tensor:
-        if not is_compiling():
-            return tf.random.stateless_uniform(shape, self.seed(), dtype=keras.config.floatx())
-        bits = tf.random.stateless_uniform(shape, self.seed(), None, None, tf.uint32, alg=ALGORITHM)
-        return tf.cast(tf.bitwise.bitwise_and(bits, MANTISSA - 1), keras.config.floatx()) / MANTISSA
+        """Draws between 0 and 1."""
+        return kernels.current().uniform(shape, self.seed())
 
     def integers(self, count: Any, below: Any) -> tf.Tensor:
-        return tf.random.stateless_uniform([count], self.seed(), 0, below, tf.int32, alg=ALGORITHM)
+        """[count]: whole numbers from 0 to `below` - 1."""
+        return tf.random.stateless_uniform(
+            [count], self.seed(), 0, below, tf.int32, alg=RANDOM_ALGORITHM
+        )
 
     def coins(self, chance: float, *shape: Any) -> tf.Tensor:
         """1 with the given chance, and otherwise 0."""

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-from mbtool.nets.target import is_compiling
+from mbtool.nets import kernels
 
 
 def for_each_sample(
@@ -16,8 +15,6 @@ def for_each_sample(
     if tf.nest.flatten(sampled)[0].shape[0] == 1:
         result = function(tf.nest.map_structure(lambda value: value[0], sampled))
         return tf.nest.map_structure(lambda value: value[None], result)
-    if as_one_batch or is_compiling():
+    if as_one_batch:
         return tf.vectorized_map(function, sampled)
-    first = tf.nest.map_structure(lambda value: value[0], sampled)
-    dtypes = tf.nest.map_structure(lambda _: tf.as_dtype(keras.config.floatx()), function(first))
-    return tf.map_fn(function, sampled, fn_output_signature=dtypes, parallel_iterations=2)
+    return kernels.current().map(function, sampled)

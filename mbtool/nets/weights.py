@@ -1,7 +1,7 @@
 """Trainable variables by name. Networks take their values as an argument, adapted or not."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import keras
@@ -15,12 +15,30 @@ MOST_WEIGHTS = 500_000_000
 
 
 class Variables:
+    """A method's trainable variables, by name.
+
+    Args:
+        seed: Decides the initial values of kernels.
+
+    Examples:
+        >>> variables = Variables(seed=0)
+        >>> variables.add("mine/step_size", 0.5)
+        >>> float(variables.read()["mine/step_size"])
+        0.5
+    """
+
     def __init__(self, seed: int) -> None:
         self.by_name: dict[str, keras.Variable] = {}
         self._seeds = keras.random.SeedGenerator(seed)
         self._held: Weights | None = None
 
     def add(self, name: str, value: tf.Tensor | np.ndarray | float) -> None:
+        """Add a variable, which is then meta-trained and stored with the run.
+
+        Args:
+            name: A path such as "mine/step_size". No name may be the start of another's path.
+            value: The initial value, of any shape.
+        """
         self._check_room(np.size(value))
         self.by_name[name] = keras.Variable(np.asarray(value), dtype=keras.config.floatx())
 
@@ -37,6 +55,10 @@ class Variables:
         variable = self.by_name[name]
         variable.assign(keras.random.normal(variable.shape, stddev=deviation, seed=self._seeds))
 
+    def named(self, names: Collection[str]) -> dict[str, keras.Variable]:
+        """In the order of their creation, which is that of an optimiser's stored state."""
+        return {name: each for name, each in self.by_name.items() if name in names}
+
     def under(self, *prefixes: str) -> dict[str, keras.Variable]:
         return {name: each for name, each in self.by_name.items() if name.startswith(prefixes)}
 
@@ -50,6 +72,7 @@ class Variables:
             self._held = before
 
     def read(self) -> Weights:
+        """Every variable's present value, as a tensor, by name."""
         if self._held is not None:
             return dict(self._held)
         return {name: tf.convert_to_tensor(each.value) for name, each in self.by_name.items()}

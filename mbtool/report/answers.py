@@ -14,7 +14,7 @@ from typing import TextIO
 from rich.console import Group
 from rich.table import Table
 
-from mbtool.metrics.answers import Prediction, Skipped, SupportReport
+from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import FORMULA
 from mbtool.report.tables import TextTable
@@ -63,7 +63,7 @@ def write_json(
     }
     file.write(json.dumps(head).removesuffix("}") + ',\n"predictions": [')
     for index, prediction in enumerate(predictions):
-        file.write("," * bool(index) + "\n" + json.dumps(vars(prediction)))
+        file.write((",\n" if index else "\n") + json.dumps(vars(prediction)))
     tail = {
         "mean_set_size": tally.mean_set_size,
         "skipped": [vars(each) for each in tally.skipped],
@@ -113,7 +113,7 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
             f"The sets aim to hold the true class for {100 * report.coverage:g}% of images, "
             f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
         )
-        yield "Unknown ranks images by how little they resemble any class; it is no probability."
+        yield "Unknown ranks images by how little they resemble any class; it is not a probability."
     if tally.skipped:
         yield f"Files skipped: {len(tally.skipped)}."
 

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mbtool.evaluation.results import Result
 from mbtool.metrics.calibration import FEWEST_FOR_MCE, Reliability
 from mbtool.metrics.classification import ClassPredictions
-from mbtool.metrics.results import Result
 from mbtool.report.figure_style import colour, footnote, marker, panels_and_series, series_label
 
 

@@ -1,7 +1,7 @@
 """The tables of `compare` and `reproduce`."""
 
-from mbtool.metrics.pooling import wider_half_width
-from mbtool.metrics.results import Comparison
+from mbtool.evaluation.pooling import wider_half_width
+from mbtool.evaluation.results import Comparison
 from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Record, Sheet
 from mbtool.report.tables import duration
@@ -20,10 +20,10 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
     rows = [
         [
             *(group["data"], group["group"], group["method"]),
-            group["preset"] + ", transductive" * group["transductive"],
+            group["preset"] + (", transductive" if group["transductive"] else ""),
             *(group["approx"], str(group["n_seeds"]), duration(group["train_seconds"])),
             *(_pooled_cell(group, key, group["n_seeds"]) for key in keys),
-            *[_percent(group["published_accuracy"], 100)] * shows_paper,
+            *([_percent(group["published_accuracy"], 100)] if shows_paper else []),
         ]
         for data in dict.fromkeys(group["data"] for group in groups)
         for group in groups
@@ -33,7 +33,12 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
         Sheet(
             f"{setup.episodes} {setup.split} episodes, {setup.episode_settings}",
             ["data", "run", "method", "preset", "approx"],
-            ["seeds", "training", *(COLUMNS[key].header for key in keys), *["paper"] * shows_paper],
+            [
+                "seeds",
+                "training",
+                *(COLUMNS[key].header for key in keys),
+                *(["paper"] if shows_paper else []),
+            ],
             rows,
             [
                 "± is a 95% interval: over seeds where there are several, and else over episodes.",
@@ -50,7 +55,10 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
         note = (
             "± is the wider 95% interval: paired over episodes, or over seeds if both have several."
         )
-        title, headers = f"Minus {differences[0]['against']}", [COLUMNS[k].header for k in keys]
+        title, headers = (
+            f"Difference from {differences[0]['against']}",
+            [COLUMNS[k].header for k in keys],
+        )
         sheets.append(Sheet(title, ["data", "run"], headers, rows, [note]))
     return sheets
 
@@ -63,11 +71,11 @@ def reproduction_sheets(document: Record) -> list[Sheet]:
 
     def headers(column: str) -> list[str]:
         scores = [f"{column} {COLUMNS[key].header}" for key in keys]
-        return scores + ["paper"] * (column in published)
+        return [*scores, "paper"] if column in published else scores
 
     def numbers(cell: Record) -> list[str]:
         scores = [_pooled_cell(cell, key, seeds) for key in keys]
-        return scores + [_percent(cell["published"], 1)] * (cell["column"] in published)
+        return [*scores, _percent(cell["published"], 1)] if cell["column"] in published else scores
 
     body = [
         [

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from PIL import Image
 
-from mbtool.metrics.answers import Prediction, SupportReport
+from mbtool.inference.answers import Prediction, SupportReport
 from mbtool.report.answers import Tally, answer_notes
 from mbtool.report.sheets import write_page
 

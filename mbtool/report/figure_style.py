@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.typing import RcKeyType
 
-from mbtool.metrics.results import Result
+from mbtool.evaluation.results import Result
 
 # Okabe and Ito's colours, with markers that tell the curves apart in grey print too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -9,8 +9,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from mbtool.evaluation.results import Evaluation, TaskCurves
 from mbtool.files import atomic_file
-from mbtool.metrics.results import Evaluation, TaskCurves
 from mbtool.outputs import check_figure_file, output_file
 from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE

@@ -27,9 +27,12 @@ def inspection_sheets(inspection: Record) -> Iterator[Sheet]:
 
 
 def curves_of(inspection: Record, key: str) -> dict[str, Any]:
-    several = len(inspection["runs"]) > 1
+    def label(run: Record, data: Record) -> str:
+        name = f"{data['data']} (OOD)" if data["ood"] else data["data"]
+        return f"{run['run']} on {name}" if len(inspection["runs"]) > 1 else name
+
     return {
-        f"{run['run']} on " * several + data["data"] + " (OOD)" * data["ood"]: data[key]
+        label(run, data): data[key]
         for run in inspection["runs"]
         for data in run["data"]
         if key in data

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from rich import progress
 
-from mbtool.metrics.progress import Status
+from mbtool.progress import Status
 from mbtool.report.console import stderr
 from mbtool.report.tables import duration
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from mbtool.evaluation.results import Result, TaskCurves
 from mbtool.metrics.regression import QUANTILES, ValuePredictions
-from mbtool.metrics.results import Result, TaskCurves
 from mbtool.report.figure_style import colour, footnote, marker, panels_and_series, series_label
 
 

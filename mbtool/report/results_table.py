@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 
+from mbtool.evaluation.results import Evaluation, Result
 from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
-from mbtool.metrics.results import Evaluation, Result
 from mbtool.report.console import printable
 from mbtool.report.tables import TextTable
 
@@ -43,7 +43,7 @@ def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType
     table = TextTable(["data", "approx"], [COLUMNS[key].header for key in keys])
     for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
         for index, row in enumerate(rows):
-            approx = row.setup.approx + f" ({row.setup.samples})" * bool(row.setup.samples)
+            approx = row.setup.approx + (f" ({row.setup.samples})" if row.setup.samples else "")
             cells = (score_cell(row.scores, key) for key in keys)
             table.add_texts("" if index else row.setup.data_label, approx, *cells)
         if paired := evaluation.mc_minus_naive.get((first.run, data)):

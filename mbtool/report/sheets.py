@@ -38,7 +38,7 @@ def write_terminal(file: TextIO, sheets: Sequence[Sheet]) -> None:
         table = TextTable(sheet.labels, sheet.numbers)
         for row in sheet.rows:
             table.add_texts(*row)
-        title = "\n" * bool(number) + printable(sheet.title)
+        title = ("\n" if number else "") + printable(sheet.title)
         console.write_report(Group(title, table, *map(printable, sheet.notes)), file)
 
 
@@ -48,7 +48,7 @@ def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:
 
     for number, sheet in enumerate(sheets):
         rule = ["---"] * len(sheet.labels) + ["---:"] * len(sheet.numbers)
-        file.write("\n" * bool(number) + f"**{text(sheet.title)}**\n\n")
+        file.write(("\n" if number else "") + f"**{text(sheet.title)}**\n\n")
         for row in (sheet.labels + sheet.numbers, rule, *sheet.rows):
             file.write(f"| {' | '.join(map(text, row))} |\n")
         if sheet.notes:

@@ -40,7 +40,9 @@ def datasets_table(datasets: Iterable[Description]) -> Table:
             data["name"] + (f" (reduced: {data['reduced']})" if data["reduced"] else ""),
             str(data["episodes"]),
             f"{data['images']:,}",
-            f"{data['size']}x" * 2 * (data["kind"] == "images") + str(data["channels"]),
+            ("{size}x{size}x{channels}" if data["kind"] == "images" else "{channels}").format_map(
+                data
+            ),
             "/".join(str(count) for count in data["classes"].values()),
         )
     return table

@@ -9,8 +9,7 @@ import msgspec
 from mbtool.errors import MbtoolError
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.methods import build_method
-from mbtool.methods.contract import Method, Phase
-from mbtool.methods.task_temperature import TaskTemperature
+from mbtool.methods.base.contract import Method, Phase
 from mbtool.runs.run import REMEDY, History, Run, RunSettings
 
 
@@ -52,5 +51,4 @@ def untrained_method(settings: RunSettings) -> Method:
 def trained_method(run: Run) -> Method:
     method = untrained_method(run.settings)
     restore(run.best_checkpoint, weights_of(method))
-    network = run.settings.recipe.network
-    return TaskTemperature(method) if network and network.task_temperature else method
+    return method

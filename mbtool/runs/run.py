@@ -1,9 +1,11 @@
 """A run: one method trained on one data set, with all that is needed to use or repeat it."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
 from mbtool.files import file_digest, read_json, write_json
@@ -13,6 +15,8 @@ from mbtool.workspace import Workspace
 RUN_FILE, LOG_FILE = "run.json", "log.json"
 BUILTIN, BUILTIN_FOLDER = "builtin:", Path(__file__).with_name("builtin")
 REMEDY = "Restore it from a copy, or train the run again with --force."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,26 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.history().step >= self.settings.recipe.training.steps
+
+    def check_trained(self) -> None:
+        if not self.best_checkpoint.exists():
+            raise MbtoolError(
+                f"'{self.name}' has no validated weights yet.",
+                "Let it train on: repeat its `mbtool train` command with --resume.",
+            )
+        if not self.finished:
+            log.warning("'%s' has not finished training: using its best weights so far.", self.name)
+
+
+def own_data(workspace: Workspace, run: Run) -> Dataset:
+    """The data set that the run was trained on, if it is still the same."""
+    dataset = open_dataset(workspace, run.settings.data)
+    if dataset.info.store.fingerprint != run.settings.data_fingerprint:
+        raise MbtoolError(
+            f"'{dataset.name}' holds other images than when '{run.name}' was trained on it.",
+            f"Prepare it as it was then, or name it with --data {dataset.name} to use it as it is.",
+        )
+    return dataset
 
 
 def open_run(workspace: Workspace, reference: str) -> Run:

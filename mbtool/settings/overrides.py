@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from mbtool.errors import UsageError, unknown_name
-from mbtool.settings.recipe import Block, Recipe
+from mbtool.settings.recipe import STORED_NAMES, Block, Recipe
 
 LARGEST_TOML = 1 << 20  # bytes
 
@@ -22,17 +22,25 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
         elif value is not None:
-            flat[prefix + key] = value
+            flat[stored_name(prefix + key)] = value
     return flat
+
+
+def stored_name(key: str) -> str:
+    return STORED_NAMES.get(key, key)
+
+
+def shown_name(key: str) -> str:
+    return next((shown for shown, stored in STORED_NAMES.items() if stored == key), key)
 
 
 def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     known, tree = flatten(recipe), _as_dict(recipe)
-    for key, value in changes.items():
-        if key not in known:
-            raise unknown_name("setting of this method", key, known)
+    for given, value in changes.items():
+        if (key := stored_name(given)) not in known:
+            raise unknown_name("setting of this method", given, map(shown_name, known))
         if isinstance(value, float) and not math.isfinite(value):
-            raise UsageError(f"{key} cannot be {value}.", "Give a finite number.")
+            raise UsageError(f"{given} cannot be {value}.", "Give a finite number.")
         *sections, leaf = key.split(".")
         branch = tree
         for section in sections:

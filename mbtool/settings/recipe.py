@@ -21,6 +21,11 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Activation = Literal["relu", "tanh", "silu"]
 Statistic = Literal["mean", "variance", "skewness", "kurtosis"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
+# Users may give either name. Stored runs, and so the fields below, have the second.
+STORED_NAMES = {
+    "network.rotations": "network.turns",
+    "network.class_subspace_gain": "network.emphasis",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,14 @@ class Network:
     turns: Annotated[int, Meta(ge=1, le=4)] = 1
     zero_head: bool = False
     kernel_gain: Positive = 1.0
+
+    @property
+    def rotations(self) -> int:
+        return self.turns
+
+    @property
+    def class_subspace_gain(self) -> float:
+        return self.emphasis
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,7 @@ class InnerLoop:
 
 
 @dataclass(frozen=True)
-class Balancing:
+class TamlSettings:
     """Bayesian TAML's own settings. The defaults are the paper's."""
 
     encoder: Literal["pixels", "similarities"] = "pixels"
@@ -135,7 +148,7 @@ class GaussianWeights:
 
 
 @dataclass(frozen=True)
-class Implicit:
+class SimbaSettings:
     """SImBa's own settings."""
 
     generator: Layers
@@ -160,6 +173,9 @@ class Implicit:
     weigh_samples: bool = False
 
 
+Balancing, Implicit = TamlSettings, SimbaSettings  # their names in release 1
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A section that a method has no use for is None."""
@@ -169,8 +185,8 @@ class Recipe:
     regressor: Regressor | None = None
     warm_start: WarmStart | None = None
     inner: InnerLoop | None = None
-    taml: Balancing | None = None
-    simba: Implicit | None = None
+    taml: TamlSettings | None = None
+    simba: SimbaSettings | None = None
     gaussian: GaussianWeights | None = None
 
     def __post_init__(self) -> None:
@@ -188,9 +204,11 @@ class Recipe:
         if self.network.task_temperature and self.network.transductive:
             raise ValueError("network.task_temperature and network.transductive exclude each other")
         if self.network.emphasis and self.warm_start and self.warm_start.targets != "vectors":
-            raise ValueError("network.emphasis must be 0 unless warm_start.targets is vectors")
+            raise ValueError(
+                "network.class_subspace_gain must be 0 unless warm_start.targets is vectors"
+            )
         if self.network.turns > 1 and self.warm_start and self.warm_start.targets == "vectors":
-            raise ValueError("network.turns must be 1 when warm_start.targets is vectors")
+            raise ValueError("network.rotations must be 1 when warm_start.targets is vectors")
         resized = self.network.views or (self.warm_start and self.warm_start.crop)
         if resized and self.network.grid != 1:
             raise ValueError("network.grid must be 1 for network.views or warm_start.crop")

@@ -10,7 +10,7 @@ from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream, draw_shots
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode, Examples
-from mbtool.methods.contract import Phase
+from mbtool.methods.base.contract import Phase
 from mbtool.runs.run import RunSettings
 from mbtool.training.prefetch import prefetched
 
@@ -36,7 +36,7 @@ def _batches(
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
     stream = Stream(phase.split, shape, settings.seed)
     dataset.check(stream, whole_shots=phase.tasks > 1)
-    episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.lasting_labels)
+    episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.global_labels)
     if phase.tasks == 1:
         yield from episodes
         return

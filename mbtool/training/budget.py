@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode
-from mbtool.methods.tracing import seed_for
+from mbtool.methods.base.tracing import seed_for
 from mbtool.training.batches import read_batches
 from mbtool.training.descent import Descent
 from mbtool.training.step import PhaseStep
@@ -23,7 +23,7 @@ def steps_until(deadline: float, descent: Descent) -> int:
     """As many as end at that time of `time.monotonic`. A warm start of fixed steps comes on top."""
     recipe, phases = descent.settings.recipe, descent.phases
     training, free_steps = recipe.training, recipe.warm_start.steps if recipe.warm_start else 0
-    timed_steps = descent.phase_steps[bool(free_steps) :]
+    timed_steps = descent.phase_steps[1:] if free_steps else descent.phase_steps
     timing = min(TIMED_SHARE * (deadline - time.monotonic()), MOST_TIMED_SECONDS)
     paces = [seconds_per_step(step, descent, timing / len(timed_steps)) for step in timed_steps]
     answers = len(phases) * training.validations_per_phase * training.validation_episodes

@@ -10,13 +10,13 @@ from mbtool.data.dataset import Dataset
 from mbtool.errors import MbtoolError
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods import METHODS
-from mbtool.methods.contract import Phase
-from mbtool.methods.tracing import seed_for
+from mbtool.methods.base.contract import Phase
+from mbtool.methods.base.tracing import seed_for
 from mbtool.runs import checkpoints
 from mbtool.runs.run import RunSettings
 from mbtool.settings.recipe import steps_by
 from mbtool.training.batches import read_batches
-from mbtool.training.replicas import Replicas
+from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.step import PhaseStep
 
 MOST_SKIPS_IN_A_ROW = 20

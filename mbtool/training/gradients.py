@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from mbtool.episode import Episode
-from mbtool.methods.contract import Losses, Method, Phase
+from mbtool.methods.base.contract import Losses, Method, Phase
+from mbtool.nets.kernels import for_this_device, for_xla
 from mbtool.nets.samples import for_each_sample
-from mbtool.nets.target import for_this_device, for_xla
 from mbtool.nets.weights import Weights
 
 
@@ -40,7 +40,7 @@ class MetaGradient:
             )
             return tf.nest.map_structure(lambda values: tf.reduce_mean(values, axis=0), each)
 
-        if self.method.inputs.kind != "points":
+        if not self.method.inputs.is_regression:
             return mean_of(partial(self.of_task, weights))
         # A regression task is too small to keep a core busy, or to be worth a gradient of its own.
         return self._differentiated(weights, lambda: mean_of(self.phase.loss, as_one_batch=True))
@@ -48,8 +48,8 @@ class MetaGradient:
     def with_fixed_shapes(
         self, weights: Weights, episodes: Episode, seeds: tf.Tensor, progress: tf.Tensor
     ) -> Outcome:
-        lasting = self.phase.lasting_labels
-        with for_xla(self.method.inputs.training_classes if lasting else self.phase.episodes.ways):
+        phase, inputs = self.phase, self.method.inputs
+        with for_xla(inputs.training_classes if phase.global_labels else phase.episodes.ways):
             return self._mean(weights, episodes, seeds, progress)
 
     def of_task(

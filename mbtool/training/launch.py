@@ -16,13 +16,13 @@ from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
 from mbtool.methods import METHODS, preset_for
-from mbtool.metrics.progress import Status
+from mbtool.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import flatten, override
 from mbtool.settings.presets.released import released_presets
 from mbtool.settings.recipe import Recipe
-from mbtool.training.machines import Machines
+from mbtool.training.distributed.machines import Machines
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
 

@@ -11,13 +11,13 @@ from statistics import fmean
 
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
-from mbtool.methods.contract import Phase
-from mbtool.metrics.progress import Status
+from mbtool.methods.base.contract import Phase
+from mbtool.progress import Status
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
 from mbtool.training.budget import seconds_per_step
 from mbtool.training.descent import Descent
-from mbtool.training.replicas import LostPeer
+from mbtool.training.distributed.replicas import LostPeer
 from mbtool.training.signals import deferred_stop
 
 CHECKPOINT_SECONDS = 60

@@ -5,7 +5,7 @@ import math
 import keras
 import tensorflow as tf
 
-from mbtool.methods.contract import Group
+from mbtool.methods.base.contract import Group
 from mbtool.settings.recipe import Optimiser
 
 RISING_SHARE = 0.04

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mbtool.episode import Episode, EpisodeSettings, Examples
-from mbtool.nets.target import PADDING
+from mbtool.nets.kernels import PADDING
 
 BUCKETS = 6
 

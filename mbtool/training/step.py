@@ -5,12 +5,12 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Episode
-from mbtool.methods.contract import Method, Phase
-from mbtool.methods.tracing import SEED_SPEC, episode_spec
+from mbtool.methods.base.contract import Method, Phase
+from mbtool.methods.base.tracing import SEED_SPEC, episode_spec
+from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.gradients import MetaGradient, Outcome
 from mbtool.training.optimisers import build_optimiser, learning_rate
 from mbtool.training.padding import padded
-from mbtool.training.replicas import Replicas
 
 
 class PhaseStep:
@@ -37,7 +37,7 @@ class PhaseStep:
         self, episode: Episode, seed: np.ndarray, progress: float
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         """The metrics, and whether they and the gradients were finite, so that it took the step."""
-        if self.replicas.xla and self.method.inputs.kind != "points":
+        if self.replicas.xla and not self.method.inputs.is_regression:
             episode = padded(episode, self.phase.episodes)
         spec = episode_spec(self.method.inputs)
         episode = tf.nest.map_structure(

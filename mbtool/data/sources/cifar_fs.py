@@ -15,6 +15,7 @@ from mbtool.data.sources.source import (
     Source,
     split_by_lists,
 )
+from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.files import reading_archive
 
 ORIGINAL, ARCHIVES = "cifar-100-binary.tar.gz", ("cifar_fs*.zip",)
@@ -54,4 +55,5 @@ CIFAR_FS = Source(
         LocalFiles((ORIGINAL,), _original),
     ),
     full_count=60_000,
+    layouts=(from_split_folders,),
 )

@@ -11,6 +11,7 @@ from mbtool.data.folders import files_under
 from mbtool.data.images import UnreadableImage, upright
 from mbtool.data.sources.archives import images_in_archives
 from mbtool.data.sources.source import ANY_SHOT_PHOTOS, LabelledImages, LocalFiles, Source
+from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.data.store import SPLITS
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
@@ -90,7 +91,16 @@ def _source(name: str, episodes: EpisodeSettings, full_count: int, remedy: str =
     def split_rule(names: list[str]) -> dict[str, str]:
         return dict.fromkeys(names, "train") | splits_of(name)
 
-    return Source(name, 84, 3, episodes, split_rule, ask_for_files, full_count=full_count)
+    return Source(
+        name,
+        84,
+        3,
+        episodes,
+        split_rule,
+        ask_for_files,
+        full_count=full_count,
+        layouts=(from_split_folders, cut_from),
+    )
 
 
 MINI_IMAGENET = replace(

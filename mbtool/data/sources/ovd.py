@@ -72,12 +72,14 @@ DTD = _photos(
 PARTS = (OMNIGLOT, FLOWERS102, DTD)
 
 
-def with_files_in(folder: Path | None) -> Source:
+def _with_files_in(source: Source, folder: Path | None) -> Source:
     """OVD, with the digest of its files if all are at hand."""
     found = [_files_of(part, folder) for part in PARTS]
     paths = [path for place, files in found if place and files for path in files.found_in(place)]
     at_hand = all(files for _, files in found)
-    return replace(OVD, digest=digest([file_digest(path) for path in paths]) if at_hand else None)
+    return replace(
+        source, digest=digest([file_digest(path) for path in paths]) if at_hand else None
+    )
 
 
 def _files_of(part: Source, folder: Path | None) -> tuple[Path | None, LocalFiles | None]:
@@ -118,4 +120,5 @@ OVD = Source(
     fetch=_union,
     full_count=sum(part.full_count or 0 for part in PARTS),
     subfolder=".",
+    layouts=(_with_files_in,),
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mbtool.data.drawings import background_of
 from mbtool.data.folders import LabelledPath
 from mbtool.data.images import UnreadableImage, from_pixels, survey, upright
 from mbtool.data.intake import Intake
@@ -55,7 +56,8 @@ def source_at(
                 yield label, from_pixels(pixels)
             _account(path, intake, lone=list(firsts))
 
-        stem = path.resolve().name.removesuffix(path.suffix * path.is_file()).removesuffix(".tar")
+        suffix = path.suffix if path.is_file() else ""
+        stem = path.resolve().name.removesuffix(suffix).removesuffix(".tar")
         yield Source(
             name=name_from(as_text(stem)),
             size=wanted.size,
@@ -86,11 +88,10 @@ def _format_of(files: list[LabelledPath], size: int | None, ranges: ValueRanges)
         with suppress(UnreadableImage):
             image = upright(file, ranges, as_text(file))
             pixels = np.asarray(image.convert("RGB").resize((32, 32)), int)
-            edge = np.concatenate([pixels[[0, -1]].ravel(), pixels[:, [0, -1]].ravel()])
-            plain = max(np.mean(edge < 32), np.mean(edge > 191)) > 0.9
+            plain = background_of(pixels[None], strict=True) != "mixed"
             drawings.append(plain and np.ptp(pixels, axis=-1).mean() < 8)
             sides.append(max(image.size))
-    if sum(drawings) > 0.9 * len(drawings):
+    if drawings.count(True) > 0.9 * len(drawings):
         return InputFormat(size or DRAWING_SIZE, 1, drawings=True)
     return InputFormat(size or min(PHOTO_SIZE, max([4, *sides])), 3, drawings=False)
 

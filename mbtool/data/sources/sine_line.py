@@ -1,6 +1,6 @@
 """Regression tasks from appendix B of the SImBa paper: half sinusoids, half lines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ class Family(NamedTuple):
     function: Callable[..., np.ndarray]
     ranges: tuple[tuple[float, float], tuple[float, float]]
 
+    def member(self, *parameters: float) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda x: self.function(x, *parameters)
+
 
 FAMILIES = {
     "sine": Family(
@@ -30,22 +33,32 @@ FAMILIES = {
 }
 
 
-def truth(task_name: str, x: np.ndarray) -> np.ndarray:
-    """A task's name spells out its function: 'test 17 sine 2.31 0.52'."""
-    _split, _number, family, *parameters = task_name.split()
-    return FAMILIES[family].function(x, *map(float, parameters))
+class DrawnFunction(NamedTuple):
+    name: str
+    function: Callable[[np.ndarray], np.ndarray]
+    points: np.ndarray  # [points, 2]: x and y
 
 
-def _generate(_scratch: Path, _folder: Path | None) -> LabelledImages:
+def true_functions() -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    """By the name of the task."""
+    return {task.name: task.function for task in _tasks()}
+
+
+def _tasks() -> Iterator[DrawnFunction]:
     rng = np.random.RandomState(0)
     for split, count in TASKS.items():
         for number in range(count):
             family = list(FAMILIES)[number % len(FAMILIES)]
-            parameters = (f"{rng.uniform(*bounds):.6f}" for bounds in FAMILIES[family].ranges)
-            name = " ".join([split, str(number), family, *parameters])
+            # The names, and so these digits, are a part of the data set's fingerprint.
+            digits = [f"{rng.uniform(*bounds):.6f}" for bounds in FAMILIES[family].ranges]
+            function = FAMILIES[family].member(*map(float, digits))
             x = rng.uniform(*X_RANGE, POINTS_PER_TASK)
-            for point in np.column_stack([x, rng.normal(truth(name, x), NOISE)]):
-                yield name, point
+            points = np.column_stack([x, rng.normal(function(x), NOISE)])
+            yield DrawnFunction(" ".join([split, str(number), family, *digits]), function, points)
+
+
+def _generate(_scratch: Path, _folder: Path | None) -> LabelledImages:
+    return ((task.name, point) for task in _tasks() for point in task.points)
 
 
 SINE_LINE = Source(

@@ -9,7 +9,7 @@ from PIL import Image
 
 from mbtool.data.intake import Intake
 from mbtool.data.store import SplitRule
-from mbtool.episode import EpisodeSettings, Kind, Pretrained
+from mbtool.episode import EpisodeSettings, HasKind, Kind, Pretrained
 
 LabelledImages = Iterator[tuple[str, Image.Image | np.ndarray]]  # or vectors, by `Source.kind`
 
@@ -33,7 +33,7 @@ class LocalFiles:
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(HasKind):
     name: str
     size: int
     channels: int
@@ -52,6 +52,12 @@ class Source:
     intake: Intake | None = None  # of a user's own images, filled in as `fetch` reads them
     uneven: bool = False  # a class too small for an episode's shots gives what it has
     subfolder: str | None = None  # of $MBTOOL_SOURCES, if that is not its name
+    # Other layouts that a user's folder may have: each gives the source that reads it, or None.
+    layouts: tuple[Callable[["Source", Path | None], "Source | None"], ...] = ()
+
+    def reading(self, folder: Path | None) -> "Source":
+        """The source, fitted to how that folder is laid out."""
+        return next(filter(None, (layout(self, folder) for layout in self.layouts)), self)
 
     def files_at_hand(self, folder: Path) -> LocalFiles | None:
         return next((each for each in self.local if not each.missing_from(folder)), None)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbtool.data.csv_rows import read_sheet
+from mbtool.data.csv_rows import read_csv_table
 from mbtool.data.names import look_alikes, plain_spaces
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings
@@ -64,12 +64,12 @@ def source_at(path: Path, episode_changes: Mapping[str, Any]) -> Source:
 
 
 def read_tasks(path: Path) -> dict[str, list[Point]]:
-    if not (sheet := read_sheet(path, lambda names: "task" in names)):
+    if not (table := read_csv_table(path, lambda names: "task" in names)):
         raise MbtoolError(
             f"{path} has no column named 'task'.",
             "Make row 1 a header: task,x,y for regression, or path,label for images.",
         )
-    (delimiter, header_row, header, body), names = sheet, sheet.names
+    (delimiter, header_row, header, body), names = table, table.names
     columns = [*_x_columns(path, header_row, names), names.index("y")]
     log.info("Predicting y from %s.", ", ".join(header[column] for column in columns[:-1]))
     # Spreadsheets separate by semicolons where the comma is the decimal mark.

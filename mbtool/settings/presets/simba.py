@@ -13,10 +13,10 @@ from mbtool.settings.presets.shared import (
 )
 from mbtool.settings.recipe import (
     Block,
-    Implicit,
     InnerLoop,
     Optimiser,
     Recipe,
+    SimbaSettings,
 )
 
 # A step on the generator moves its output 1 + |h|^2 times as far, for its last hidden layer h.
@@ -24,7 +24,7 @@ from mbtool.settings.recipe import (
 FIRST_GAIN, SPREAD = 1 / 16, 0.3
 
 _OUTER = Optimiser(1e-4, clip_norm=10.0)
-_PAPER_IMPLICIT = Implicit(
+_PAPER_SETTINGS = SimbaSettings(
     generator=(256, 1024),
     discriminator=(512, 100),
     discriminator_step_size=1e-4,
@@ -40,18 +40,18 @@ _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
     training=replace(AS_PRINTED.training, optimiser=_OUTER),
     inner=InnerLoop(steps=5, step_size=1e-3),
-    simba=_PAPER_IMPLICIT,
+    simba=_PAPER_SETTINGS,
 )
 _ON_FEATURES = Recipe(
     training=replace(AS_PRINTED.training, optimiser=_OUTER, tasks_per_step=2),
     inner=InnerLoop(steps=5, step_size=1e-2),
-    simba=replace(_PAPER_IMPLICIT, generator=(512,)),
+    simba=replace(_PAPER_SETTINGS, generator=(512,)),
 )
 _ON_IMAGES = replace(
     _ON_FEATURES,
     network=replace(CONV4, blocks=(Block(32),) * 4),
     simba=replace(
-        _PAPER_IMPLICIT,
+        _PAPER_SETTINGS,
         discriminator=(1024, 256, 100),
         inner_samples=8,
         outer_samples=8,
@@ -59,7 +59,7 @@ _ON_IMAGES = replace(
     ),
 )
 
-_SMALL_IMPLICIT = Implicit(
+_SMALL_SETTINGS = SimbaSettings(
     generator=(32, 8),
     discriminator=(16,),
     discriminator_step_size=1.0,
@@ -78,7 +78,7 @@ _TUNED_ON_CLASSES = replace(
     TUNED,
     training=replace(TUNED.training, validation_samples=10),
     inner=InnerLoop(steps=3, step_size=0.3),
-    simba=_SMALL_IMPLICIT,
+    simba=_SMALL_SETTINGS,
 )
 _TUNED_ON_POINTS = replace(
     TUNED_REGRESSION,
@@ -91,7 +91,7 @@ _TUNED_ON_POINTS = replace(
     ),
     inner=InnerLoop(steps=4, step_size=2.0, clip=1.0),
     simba=replace(
-        _SMALL_IMPLICIT,
+        _SMALL_SETTINGS,
         spread=0.1,
         inner_samples=2,
         kernel_step=0.125,

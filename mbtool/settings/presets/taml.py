@@ -8,8 +8,8 @@ from mbtool.settings.presets.shared import (
     for_classes,
 )
 from mbtool.settings.recipe import (
-    Balancing,
     InnerLoop,
+    TamlSettings,
 )
 
 TAML = for_classes(
@@ -17,12 +17,12 @@ TAML = for_classes(
     paper=replace(
         PAPER,
         inner=InnerLoop(steps=5, step_size=0.01, body_share=0.1, step_size_pace=4.0),
-        taml=Balancing(class_loss="mean", init_scale_per="channel", z_starts_at_prior=True),
+        taml=TamlSettings(class_loss="mean", init_scale_per="channel", z_starts_at_prior=True),
     ),
     tuned=replace(
         TUNED,
         inner=InnerLoop(steps=5, step_size=0.04),
-        taml=Balancing(
+        taml=TamlSettings(
             encoder="similarities",
             count_statistic=True,
             decay_link="sigmoid",

@@ -1,0 +1,18 @@
+"""oneDNN can convolve a batch of one image a hundred times slower than a batch of two."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Encode = Callable[[np.ndarray], np.ndarray]  # bytes [images, size, size, channels] to features
+
+
+def never_alone(images: np.ndarray) -> np.ndarray:
+    """A lone image gets a copy beside it, whose result the caller drops."""
+    return images.repeat(2, axis=0) if len(images) == 1 else images
+
+
+def results_for(function: Callable[[np.ndarray], Any], images: np.ndarray) -> np.ndarray:
+    """[images, ...]"""
+    return np.asarray(function(never_alone(images)))[: len(images)]

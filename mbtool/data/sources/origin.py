@@ -1,0 +1,22 @@
+"""What the argument of `prepare` or `--ood` refers to."""
+
+from pathlib import Path
+from typing import Literal
+
+from mbtool.data.label_table import is_label_table
+from mbtool.data.sources import SOURCES
+from mbtool.data.unpacking import ARCHIVE_SUFFIXES, is_archive
+from mbtool.errors import UsageError
+
+
+def origin_of(name: str) -> Literal["known", "own images", "task table", "TFDS"]:
+    """A known name wins over a file of that name, and a file over TensorFlow Datasets."""
+    path = Path(name)
+    if name in SOURCES:
+        return "known"
+    if path.exists():
+        holds_images = path.is_dir() or is_archive(path) or is_label_table(path)
+        return "own images" if holds_images else "task table"
+    if name.startswith(("/", ".", "~")) or name.lower().endswith(("/", ".csv", *ARCHIVE_SUFFIXES)):
+        raise UsageError(f"{name} does not exist.", "Check the path.")
+    return "TFDS"

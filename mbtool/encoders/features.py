@@ -1,0 +1,111 @@
+"""An encoder's embeddings of a data set, stored as a data set of their own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mbtool import runtime
+from mbtool.data.dataset import Dataset
+from mbtool.data.prepare import PrepareOptions, prepare, prepared
+from mbtool.data.sources.source import LabelledImages, Source, split_at_random
+from mbtool.encoders.encoding import Encoding
+from mbtool.encoders.registry import PUBLISHED, encoder_named
+from mbtool.episode import InputFormat
+from mbtool.errors import UsageError, unknown_name
+from mbtool.files import digest, file_digest
+from mbtool.progress import Tracker
+from mbtool.runs.run import Run, builtin_names, open_run, own_data
+from mbtool.workspace import Workspace, name_from
+
+BATCH = 64
+
+Embed = Callable[[np.ndarray], np.ndarray]  # rows of the store to their features
+
+
+def prepare_features(
+    workspace: Workspace, name: str, encoder: str, options: PrepareOptions, track: Tracker
+) -> Dataset:
+    """`encoder` names a run, a published encoder, or a folder that holds one."""
+    if encoder not in workspace.run_names() and (found := encoder_named(encoder, options.size)):
+        return _from_pretrained(workspace, name, Encoding(workspace, *found), options, track)
+    if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
+        raise unknown_name("encoder", encoder, [*PUBLISHED, *workspace.run_names()])
+    run = open_run(workspace, encoder)
+    run.check_trained()
+    if not run.settings.inputs.has_images or run.settings.recipe.transductive:
+        raise UsageError(
+            f"'{run.name}' cannot embed single images.",
+            "Name a run that was trained on images, and is not transductive.",
+        )
+    images = _images(workspace, name, run.settings.inputs, options)
+    identity = file_digest(run.best_checkpoint)
+    source = _source(
+        images,
+        run.name,
+        identity,
+        lambda: _run_embedder(workspace, run, images),
+        track,
+    )
+    return prepare(workspace, source, replace(options, folder=None))
+
+
+def _from_pretrained(
+    workspace: Workspace, name: str, encoding: Encoding, options: PrepareOptions, track: Tracker
+) -> Dataset:
+    encoder = encoding.encoder
+    wanted = encoder.images
+    images = _images(workspace, name, wanted, options)
+
+    def embed(rows: np.ndarray) -> np.ndarray:
+        return encoding.encode(images.pixels(rows, wanted))
+
+    source = _source(images, encoder.name, encoding.identity, lambda: embed, track)
+    options = replace(options, folder=None, size=None)
+    return prepare(workspace, replace(source, pretrained=encoder), options)
+
+
+def _images(
+    workspace: Workspace, name: str, wanted: InputFormat, options: PrepareOptions
+) -> Dataset:
+    if options.folder:
+        prepare(workspace, name, PrepareOptions(folder=options.folder))
+    images = prepared(workspace, name, wanted, options.value_range)
+    images.check_readable_as(wanted)
+    return images
+
+
+def _source(
+    images: Dataset, encoder: str, identity: str, load: Callable[[], Embed], track: Tracker
+) -> Source:
+    def vectors(_scratch: Path, _folder: Path | None) -> LabelledImages:
+        embed = load()
+        names = [stored.name for stored in images.store.classes for _ in range(stored.count)]
+        batches = np.split(np.arange(len(names)), range(BATCH, len(names), BATCH))
+        for rows in track(batches, len(batches), f"Embedding {len(names):,} images"):
+            yield from zip((names[row] for row in rows), embed(rows), strict=True)
+
+    splits = {stored.name: stored.split for stored in images.store.classes}
+    unsplit = images.info.uneven and not images.has_split("train")
+    return Source(
+        name=name_from(f"{images.name}-{encoder}"),
+        size=1,
+        channels=0,  # the store finds out
+        episodes=images.info.episodes,
+        split_rule=split_at_random if unsplit else lambda _names: splits,
+        fetch=vectors,
+        kind="features",
+        digest=digest(images.info.store.fingerprint, identity),
+        encoder=identity,
+        reduced=images.info.reduced,
+        uneven=images.info.uneven,
+    )
+
+
+def _run_embedder(workspace: Workspace, run: Run, images: Dataset) -> Embed:
+    runtime.load_tensorflow()
+    from mbtool.encoders.trained_run import encoder_of
+
+    encode = encoder_of(run, own_data(workspace, run))
+    return lambda rows: encode(images.inputs(rows, run.settings.inputs))

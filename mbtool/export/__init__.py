@@ -1,0 +1,1 @@
+"""Models that run without mbtool: SavedModel and LiteRT files."""

@@ -1,0 +1,120 @@
+"""A run, or a classifier made of one, for use without mbtool."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mbtool import __version__
+from mbtool.export.target import METADATA_FILE, metadata_beside
+from mbtool.files import remove_scratch_beside, replace_folder, scratch_beside, write_json
+from mbtool.inference.classifier import Classifier
+from mbtool.inference.loaded_run import LoadedRun
+from mbtool.metrics.prediction_sets import probabilities_and_sets
+from mbtool.outputs import output_file, through_link
+
+Outputs = dict[str, tf.Tensor]
+
+
+def export_adaptable(model: LoadedRun, out: Path) -> None:
+    """A SavedModel that takes the support set with each call."""
+
+    def classify(
+        support_images: tf.Tensor, support_labels: tf.Tensor, images: tf.Tensor
+    ) -> Outputs:
+        posterior, _ = model.graphs.adapt(_inputs(model, support_images), support_labels)
+        probabilities, unknown = model.graphs.answer(posterior, _inputs(model, images))
+        return {"probabilities": probabilities, "unknown": unknown}
+
+    labels = tf.TensorSpec([None], tf.int32, "support_labels")
+    signature = [_images_spec(model, "support_images"), labels, _images_spec(model, "images")]
+    _save(_module(model, classify, signature), _metadata(model), out)
+
+
+def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
+    model, prior = classifier.model, classifier.prior.astype("float32")
+    posterior = {name: value.numpy() for name, value in classifier.posterior.items()}
+
+    def classify(images: tf.Tensor) -> Outputs:
+        constants = {name: tf.constant(value) for name, value in posterior.items()}
+        even, unknown = model.graphs.answer.python_function(constants, _inputs(model, images))
+        probabilities, sets = probabilities_and_sets(
+            even, unknown, prior, classifier.thresholds, keras.ops
+        )
+        return {"probabilities": probabilities, "sets": sets, "unknown": unknown}
+
+    module = _module(model, classify, [_images_spec(model, "images")])
+    metadata = _metadata(model) | {
+        "labels": classifier.classes,
+        "coverage": classifier.report.coverage,
+        "warnings": classifier.report.warnings,
+    }
+    if not tflite:
+        _save(module, metadata, out)
+        return
+    with output_file(out) as draft, scratch_beside(out) as saved:
+        _save(module, metadata, saved)
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(saved))
+        if half:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.target_spec.supported_types = [tf.float16]
+        draft.write_bytes(converter.convert())
+        write_json(metadata_beside(out), metadata | {"weights": "float16" if half else "float32"})
+
+
+def _images_spec(model: LoadedRun, name: str) -> tf.TensorSpec:
+    return tf.TensorSpec([None, *model.reader.format.shape], tf.uint8, name)
+
+
+def _inputs(model: LoadedRun, pixels: tf.Tensor) -> tf.Tensor:
+    if encoding := model.reader.encoding:
+        return encoding.network.encode(pixels)
+    return tf.cast(pixels, tf.float32) / 255
+
+
+def _module(
+    model: LoadedRun, classify: Callable[..., Outputs], signature: list[tf.TensorSpec]
+) -> tf.Module:
+    variables = list(model.graphs.method.variables.by_name.values())
+    if encoding := model.reader.encoding:
+        variables += encoding.network.backbone.variables
+    module = tf.Module()
+    module.weights = [variable.value for variable in variables]
+    module.classify = tf.function(classify, input_signature=signature, autograph=False)
+    return module
+
+
+def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    out = through_link(out)
+    remove_scratch_beside(out)
+    with scratch_beside(out) as draft, warnings.catch_warnings(action="ignore"):
+        tf.saved_model.save(module, str(draft), module.classify, options)
+        write_json(draft / METADATA_FILE, metadata)
+        replace_folder(draft, out)
+
+
+def _metadata(model: LoadedRun) -> dict[str, Any]:
+    wanted = model.reader.format
+    fitting = (
+        "Remove any ruled border. Subtract the ground's grey, so that the ink is light on "
+        "black, and pad to a square. "
+        "Cut the margins if the ink spans less than 55% of the side. Resize with a Lanczos "
+        "filter, and scale so that the brightest pixel is 255."
+        if wanted.drawings
+        else "Resize the whole image to the square with a Lanczos filter, without cropping."
+    )
+    return {
+        "mbtool_version": __version__,
+        "run": model.run.name,
+        "preprocessing": {
+            "size": wanted.size,
+            "channels": wanted.channels,
+            "dtype": "uint8",
+            "light_on_dark": wanted.drawings,
+            "steps": f"Turn the image upright by its EXIF tag, and make it opaque. {fitting}",
+        },
+    }

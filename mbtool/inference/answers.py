@@ -1,0 +1,75 @@
+"""What `predict` says about a user's images. The field names are keys of its JSON output."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one image.
+
+    Attributes:
+        path: The image's file, or "#3" for the image at that position of a list in memory.
+        label: The likeliest class.
+        probabilities: Each class's probability. They add up to 1.
+        set: The classes that cannot be ruled out at the chosen coverage, the likeliest first.
+        unknown: From 0 to 1, how unlike every class the image is. It ranks images, and is not a
+            probability.
+
+    Examples:
+        >>> answer = next(classifier.predict(["new_images/hook/020.png"]))
+        >>> answer.label, answer.confidence > 0.5
+        ('hook', True)
+    """
+
+    path: str
+    label: str
+    probabilities: dict[str, float]
+    set: list[str]
+    unknown: float
+
+    @property
+    def confidence(self) -> float:
+        """The probability of `label`."""
+        return self.probabilities[self.label]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file that could not be read as an image.
+
+    Attributes:
+        path: The file.
+        reason: Why it could not be read.
+
+    Examples:
+        >>> answer = next(classifier.predict(["no_such_file.png"]))
+        >>> isinstance(answer, Skipped)
+        True
+    """
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ClassReport:
+    count: int
+    loo_accuracy: float | None  # None for a class of one image
+    suspect_paths: list[str]
+    needs_more: bool
+
+
+@dataclass(frozen=True)
+class SupportReport:
+    classes: dict[str, ClassReport]
+    coverage: float
+    skipped: list[Skipped]
+    warnings: list[str]
+
+    @property
+    def loo_accuracy(self) -> float | None:
+        """The mean over the classes that have one."""
+        known = [
+            each.loo_accuracy for each in self.classes.values() if each.loo_accuracy is not None
+        ]
+        return sum(known) / len(known) if known else None

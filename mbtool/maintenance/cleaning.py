@@ -1,0 +1,77 @@
+"""Removing the files that commands make again by themselves, and what killed ones left."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from mbtool.data.dataset import open_dataset
+from mbtool.errors import MbtoolError
+from mbtool.files import SCRATCH_NAME, UNPACKED_LOCK, UNPACKED_PREFIX, remove_scratch
+from mbtool.workspace import Workspace
+
+EMBEDDINGS = ("embeddings/cache.db*", "embeddings.sqlite*")  # the second is of release 1
+OWN_FOLDERS = ("data", "runs", "builtin", "experiments", "cache")
+
+
+def clean(workspace: Workspace, dry_run: bool) -> dict[Path, int]:
+    """The bytes freed in each place. Only files of mbtool's own naming go."""
+    sizes = {}
+    for leftover in (*_unfinished(workspace), *_unpacked_archives()):
+        inside = [leftover, *leftover.rglob("*")]
+        sizes[leftover] = sum(path.lstat().st_size for path in inside if path.is_file())
+        if not dry_run:
+            remove_scratch(leftover)
+    for folder, patterns in _rebuildable(workspace):
+        files = {path for each in patterns for path in folder.glob(each) if path.is_file()}
+        if not files:
+            continue
+        sizes[folder] = sum(path.stat().st_size for path in files)
+        if not dry_run:
+            for path in files:
+                path.unlink(missing_ok=True)
+            for emptied in sorted([folder, *folder.glob("**/")], reverse=True):
+                with suppress(OSError):
+                    emptied.rmdir()
+    return sizes
+
+
+def _unfinished(workspace: Workspace) -> Iterator[Path]:
+    """Scratch files and folders, but for those of a data set or run that a command holds."""
+    found = [*workspace.root.glob(".*.partial")]
+    found += [each for name in OWN_FOLDERS for each in (workspace.root / name).rglob(".*.partial")]
+    for scratch in found:
+        named = SCRATCH_NAME.fullmatch(scratch.name)
+        if not named or any(folder in found for folder in scratch.parents):
+            continue
+        owner, parts = workspace, scratch.with_name(named[1]).relative_to(workspace.root).parts
+        if parts[:2] == ("cache", "images") and len(parts) > 4:  # a workspace of its own
+            owner, parts = Workspace(workspace.root.joinpath(*parts[:3])), parts[3:]
+        lock = {"data": "data-", "runs": "run-"}.get(parts[0])
+        with (
+            owner.lock_if_free(lock + parts[1]) if lock and parts[1:] else nullcontext(True) as free
+        ):
+            if free:
+                yield scratch
+
+
+def _unpacked_archives() -> Iterator[Path]:
+    for folder in Path(tempfile.gettempdir()).glob(f"{UNPACKED_PREFIX}*"):
+        if os.access(folder, os.W_OK) and (folder / "files").is_dir() and not folder.is_symlink():
+            with suppress(OSError):  # which a lock that is held raises too
+                FileLock(folder / UNPACKED_LOCK).acquire(blocking=False).lock.release()
+                yield folder
+
+
+def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:
+    yield workspace.cache, [*EMBEDDINGS, "images/*/data/**/*", "images/*/.locks/*"]
+    for name in workspace.data_names():
+        with suppress(MbtoolError):
+            dataset = open_dataset(workspace, name)
+            if not dataset.info.with_images:  # those shards are for other tools
+                yield from ((each, ["*/*.tfrecord"]) for each in dataset.folder.glob("episodes-v*"))
+    for parent in ("runs", "builtin"):
+        yield from ((each, ["*.h5"]) for each in workspace.root.glob(f"{parent}/*/predictions"))

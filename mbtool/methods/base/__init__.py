@@ -1,0 +1,1 @@
+"""The method contract, and the machinery that methods share."""

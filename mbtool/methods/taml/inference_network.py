@@ -1,0 +1,113 @@
+"""Bayesian TAML's inference network: q(gamma, omega, z | D) of equation 6."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from mbtool.episode import Examples, InputFormat
+from mbtool.methods.taml.set_encoder import PixelReader, SetOfSets, SimilarityReader
+from mbtool.nets.learner import Task
+from mbtool.nets.weights import Variables, Weights, dense
+from mbtool.settings.recipe import TamlSettings
+
+HIDDEN_WIDTH = 64
+FIRST_GAMMA = 0.6  # inside [0, 1], where clipping has a gradient
+FIRST_SPREAD = -2.0  # a standard deviation of 0.13
+PRIOR_SPREAD = math.log(math.e - 1)  # and one of 1
+LINKS = {
+    "clip": lambda gamma: tf.clip_by_value(gamma, 0, 1),
+    "sigmoid": tf.sigmoid,
+    "softplus": tf.nn.softplus,
+    # With a mean of 1, omega only shares the step out, and leaves its length to gamma.
+    "softmax": lambda omega: tf.exp(omega - tfp.math.reduce_logmeanexp(omega)),
+}
+
+
+class Latents(NamedTuple):
+    """phi, before its link functions: as tensors, or as distributions over them."""
+
+    gamma: Any  # [1]
+    omega: Any  # [ways]
+    z: Any  # [the sizes of `InferenceNetwork.z_shapes`, added up]
+
+
+class Balance(NamedTuple):
+    step_decay: tf.Tensor  # f(gamma)
+    class_weights: tf.Tensor  # g(omega)
+    init_scales: Weights  # g(z), for the kernels
+
+
+class InferenceNetwork:
+    def __init__(
+        self,
+        settings: TamlSettings,
+        inputs: InputFormat,
+        adapted_shapes: Mapping[str, tuple[int, ...]],
+        variables: Variables,
+    ) -> None:
+        self.settings = settings
+        # Kernels alone: noise on the normalisation's scale and shift ruins the samples.
+        self.z_shapes = {
+            name: {"weight": shape, "channel": shape[-1:], "layer": ()}[settings.init_scale_per]
+            for name, shape in adapted_shapes.items()
+            if name.endswith("/kernel")
+        }
+        self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
+        self.reads_pixels = settings.encoder == "pixels"
+        reader = (
+            PixelReader(inputs, settings.average_pools, variables)
+            if self.reads_pixels
+            else SimilarityReader(variables)
+        )
+        self.encoder = SetOfSets(reader, settings, variables)
+        for name, width, size in (
+            ("gamma", self.encoder.task_width, 1),
+            ("omega", self.encoder.class_width + self.encoder.task_width, 1),
+            ("z", self.encoder.task_width, sum(self.z_sizes)),
+        ):
+            variables.add_dense(f"posterior/{name}/hidden", width, HIDDEN_WIDTH)
+            variables.add_dense(f"posterior/{name}/out", HIDDEN_WIDTH, 2 * size, gain=0.05)
+
+    def __call__(self, weights: Weights, support: Examples, task: Task) -> Latents:
+        inputs = support.inputs if self.reads_pixels else task.support.inputs
+        class_vectors, task_vector = self.encoder(weights, inputs, support.targets)
+        # The task vector cannot tell the classes apart, so omega reads each class's own too.
+        beside = tf.tile(task_vector, [tf.shape(class_vectors)[0], 1])
+        z_spread = PRIOR_SPREAD if self.settings.z_starts_at_prior else FIRST_SPREAD
+        return Latents(
+            gamma=_normal(weights, "gamma", task_vector, FIRST_GAMMA),
+            omega=_normal(weights, "omega", tf.concat([class_vectors, beside], axis=1)),
+            z=_normal(weights, "z", task_vector, first_spread=z_spread),
+        )
+
+    def link(self, latents: Latents) -> Balance:
+        """A variable that the settings leave out is 1."""
+        settings = self.settings
+        linked = Latents(
+            LINKS[settings.decay_link](latents.gamma[0]),
+            LINKS[settings.class_weight_link](latents.omega),
+            tf.nn.softplus(latents.z),
+        )
+        decay, class_weights, scales = (
+            value if name in settings.variables else tf.ones_like(value)
+            for name, value in linked._asdict().items()
+        )
+        parts = zip(self.z_shapes.items(), tf.split(scales, self.z_sizes), strict=True)
+        return Balance(decay, class_weights, {n: tf.reshape(z, shape) for (n, shape), z in parts})
+
+
+def _normal(
+    weights: Weights,
+    name: str,
+    vectors: tf.Tensor,
+    offset: float = 0.0,
+    first_spread: float = FIRST_SPREAD,
+) -> tfp.distributions.Normal:
+    """NN_3."""
+    hidden = tf.nn.relu(dense(weights, f"posterior/{name}/hidden", vectors))
+    mean, spread = tf.split(dense(weights, f"posterior/{name}/out", hidden), 2, axis=1)
+    deviation = tf.nn.softplus(spread + first_spread) + 1e-6
+    return tfp.distributions.Normal(tf.reshape(mean + offset, [-1]), tf.reshape(deviation, [-1]))

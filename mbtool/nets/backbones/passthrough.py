@@ -1,0 +1,19 @@
+"""The backbone for inputs that are features already."""
+
+import tensorflow as tf
+
+from mbtool.nets.weights import Weights
+
+
+class Passthrough:
+    def __init__(self, width: int) -> None:
+        self.width, self.is_frozen = width, False  # there is nothing to compute ahead
+        self.weight_names: list[str] = []
+
+    def fit(
+        self, weights: Weights, inputs: tf.Tensor, labels: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, Weights]:
+        return self(weights, inputs), {}
+
+    def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(inputs, [-1, self.width])  # a plug-in's are [examples, 1, 1, width]

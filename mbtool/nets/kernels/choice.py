@@ -1,0 +1,34 @@
+"""Which kernels a graph is traced with. Outside these contexts they are the portable ones."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+from mbtool import runtime
+from mbtool.nets.kernels.cpu import CpuKernels
+from mbtool.nets.kernels.portable import PortableKernels
+from mbtool.nets.kernels.xla import XlaKernels
+
+_chosen: ContextVar[PortableKernels | None] = ContextVar("kernels", default=None)
+
+
+def current() -> PortableKernels:
+    return _chosen.get() or PortableKernels()
+
+
+def for_this_device() -> AbstractContextManager[None]:
+    """A CPU gets faster convolutions, which the rounding of a GPU's matrix products would ruin."""
+    return _using(CpuKernels() if runtime.device_kind() == "CPU" else PortableKernels())
+
+
+def for_xla(ways: int) -> AbstractContextManager[None]:
+    return _using(XlaKernels(ways))
+
+
+@contextmanager
+def _using(kernels: PortableKernels) -> Iterator[None]:
+    token = _chosen.set(kernels)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)

@@ -1,0 +1,1 @@
+"""Sharing a step among several devices or machines."""

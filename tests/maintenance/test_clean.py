@@ -1,0 +1,29 @@
+"""What `clean` removes, and what it leaves."""
+
+import numpy as np
+
+from mbtool.encoders.cache import CachedEncoder
+from tests.tiny import mbtool
+
+
+def test_clean_removes_only_what_is_made_again(workspace):
+    CachedEncoder(np.float32, "a", workspace.cache)(np.zeros((1, 4), np.uint8))
+    (workspace.cache / "embeddings.sqlite").touch()  # of release 1
+    own = ["cache/notes.txt", "runs/r/best.h5", "runs/r/support.h5", "runs/r/figures/a.png"]
+    for name in [*own, "runs/r/predictions/a.h5"]:
+        (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.root / name).touch()
+
+    def files():
+        return {path for path in workspace.root.rglob("*") if path.is_file()}
+
+    before = files()
+    mbtool("clean", "--dry-run")
+    assert files() == before
+    mbtool("clean")
+    assert {path.name for path in before - files() if path.suffix != ".tfrecord"} == {
+        "a.h5",
+        "cache.db",
+        "embeddings.sqlite",
+    }
+    assert not list(workspace.root.rglob("*.tfrecord"))

@@ -1,0 +1,62 @@
+"""`doctor`, and devices that are missing."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+import tensorflow as tf
+
+from mbtool.maintenance import checkup
+from mbtool.nets.kernels.xla import XlaKernels
+from tests.tiny import mbtool
+
+
+def test_doctor_passes():
+    findings = json.loads(mbtool("doctor", "--json").stdout)
+    assert findings["gradient_error"] < 1e-3 or findings["gpus"]
+    assert [check["passed"] for check in findings["checks"]] == [True] * 5
+    assert findings["versions"]["tensorflow"] == tf.__version__
+
+
+@pytest.mark.slow
+def test_doctor_notices_a_wrong_gradient(monkeypatch):
+    def without_gradient(self, maps, size, pool=XlaKernels.max_pool):
+        return tf.stop_gradient(pool(self, maps, size))
+
+    monkeypatch.setattr(XlaKernels, "max_pool", without_gradient)
+    assert "--no-xla" in mbtool("doctor", exit_code=1).stderr
+
+
+def test_doctor_names_a_graph_that_the_device_cannot_run(monkeypatch):
+    def unsupported():
+        raise tf.errors.UnknownError(None, None, "CUDNN_STATUS_ARCH_MISMATCH")
+
+    checks = SimpleNamespace(by_name={"training with XLA": lambda: 0.0, "predict": unsupported})
+    monkeypatch.setattr(checkup, "DeviceChecks", lambda: checks)
+    refused = mbtool("doctor", exit_code=1)
+    assert (
+        "ARCH_MISMATCH" in refused.stdout and "failed: predict.\nUse --device cpu" in refused.stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("driver", "visible", "reason"),
+    [
+        (None, "0", "No NVIDIA driver"),
+        ("echo 'Driver/library version mismatch'; exit 18", "0", "version mismatch"),
+        ("echo 'GPU 0: a card'", "", "hides every GPU"),
+    ],
+)
+def test_doctor_says_why_there_is_no_gpu(driver, visible, reason, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    if driver:
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{driver}\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+    assert reason in checkup.why_no_gpu()
+
+
+@pytest.mark.parametrize(("device", "message"), [("gpu:99", "doctor"), ("tpu", "gpu:all")])
+def test_a_device_that_is_not_there_is_refused(workspace, device, message):
+    assert message in mbtool("train", "taml", "--device", device, exit_code=2).stderr
+    assert not workspace.run_names()

@@ -1,0 +1,20 @@
+"""Thresholds of prediction sets, against cases whose truth is known."""
+
+import numpy as np
+import pytest
+
+from mbtool.metrics.prediction_sets import conformal_threshold, fewest_for_coverage
+
+
+@pytest.mark.parametrize(("images", "coverage"), [(9, 0.9), (30, 0.9), (100, 0.8), (40, 0.95)])
+def test_the_threshold_covers_at_its_rate(images, coverage):
+    # The scores are uniform, so a threshold's coverage is 1 minus the threshold.
+    draws = np.random.default_rng(0).random((4000, images))
+    covered = 1 - np.mean([conformal_threshold(each, coverage, images, ways=5) for each in draws])
+    assert coverage - 0.005 <= covered <= coverage + 1 / (images + 1) + 0.005
+
+
+def test_too_few_images_lower_the_threshold():
+    assert [fewest_for_coverage(coverage) for coverage in (0.5, 0.9, 0.99)] == [1, 9, 99]
+    assert conformal_threshold(np.full(8, 0.7), 0.9, images=8, ways=6) == pytest.approx(0.01)
+    assert conformal_threshold(np.full(9, 0.7), 0.9, images=9, ways=6) == 0.7

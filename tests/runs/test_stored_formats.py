@@ -1,0 +1,56 @@
+"""What each released format version stored must open, whole, in every later release.
+
+tests/stored/vN is a workspace with a made-up data set and a run on it, and the scores that the run
+had then. vN-vectors has what holds vectors: a regression run, and a classifier saved on a tiny
+encoder's features. Never change one: add a folder for a new version.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from mbtool.files import FORMAT_VERSION
+from tests import ROOT
+from tests.tiny import mbtool, stored_arrays
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_run_scores_as_it_did(version, empty_workspace):
+    shutil.copytree((ROOT / "tests/stored") / f"v{version}", empty_workspace.root)
+    (then,) = json.loads((empty_workspace.root / "scores.json").read_text())["results"]
+    scoring = ["--episodes", 3, "--approx", "naive", "--json"]
+    (now,) = json.loads(mbtool("eval", "kept", *scoring).stdout)["results"]
+    assert (now["data_fingerprint"], now["steps"]) == (then["data_fingerprint"], then["steps"])
+    assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)
+
+
+@pytest.fixture
+def with_vectors(empty_workspace, monkeypatch):
+    shutil.copytree(ROOT / "tests/stored/v1-vectors", empty_workspace.root)
+    monkeypatch.chdir(empty_workspace.root)
+    return empty_workspace.root
+
+
+def test_a_stored_regression_run_scores_as_it_did(with_vectors):
+    (then,) = json.loads((with_vectors / "scores.json").read_text())["results"]
+    scoring = ["--episodes", 3, "--approx", "naive", "--json"]
+    (now,) = json.loads(mbtool("eval", "lines", *scoring).stdout)["results"]
+    assert now.keys() >= then.keys()
+    assert (now["mse"], now["nll"]) == pytest.approx((then["mse"], then["nll"]), rel=1e-3)
+
+
+def test_a_classifier_saved_on_features_answers_as_it_did(with_vectors):
+    then = json.loads((with_vectors / "predictions.json").read_text())
+    command = ["predict", "saved", "queries", "--encoder", "dino", "--json"]
+    now = json.loads(mbtool(*command, "--save", "again").stdout)
+    assert now.keys() >= then.keys()
+    for ours, theirs in zip(now["predictions"], then["predictions"], strict=True):
+        assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-3)
+        assert ours["unknown"] == pytest.approx(theirs["unknown"], abs=1e-3)
+        assert (ours["path"], ours["set"]) == (theirs["path"], theirs["set"])
+    saved, again = (
+        stored_arrays(with_vectors / f"runs/{n}/support.h5") for n in ("saved", "again")
+    )
+    np.testing.assert_array_equal(again["inputs"], saved["inputs"])
