@@ -42,7 +42,7 @@ def main(domain: str, steps: int) -> None:
 
     def examples(count: int) -> Examples:
         labels = np.arange(episodes.ways).repeat(count)
-        values = rng.random((len(labels), *inputs.shape))
+        values = rng.random((len(labels), *inputs.example_shape))
         return Examples(values, np.sin(3 * values.ravel()) if domain == "points" else labels)
 
     task = Episode(examples(episodes.shots[0]), examples(episodes.queries))

@@ -107,7 +107,7 @@ def main(names: tuple[str, ...], moments: int, seed: int) -> None:
                 mbtool(broken, command)
                 if contents(broken) != contents(unbroken):
                     raise click.ClickException(f"`{name}`, killed at {moment}, ended otherwise.")
-                killed[name] = killed.get(name, 0) + died
+                killed[name] = killed.get(name, 0) + (1 if died else 0)
     click.echo(json.dumps({"killed and recovered": killed}))
 
 

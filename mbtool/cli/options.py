@@ -37,7 +37,7 @@ episode_options = combined(
         default=0,
         show_default=True,
         metavar="N",
-        help="The random seed. The same seed gives the same episodes.",
+        help="The random seed, which decides the episodes and, in training, the first weights.",
     ),
 )
 

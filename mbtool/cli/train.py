@@ -64,7 +64,10 @@ if TYPE_CHECKING:
 @click.option("--resume", is_flag=True, help="Continue the run, or start it if it is missing.")
 @click.option("--force", is_flag=True, help="Replace a run of the same name.")
 @click.option(
-    "--xla/--no-xla", default=None, help="Compile each step with XLA.  [default: on a GPU]"
+    "--xla/--no-xla",
+    default=None,
+    help="Speed up each step with XLA, TensorFlow's compiler. It is slower on a CPU.  "
+    "[default: on a GPU]",
 )
 @json_option
 @common_options

@@ -47,7 +47,7 @@ def checked_range(black: float, white: float) -> ValueRange:
 
 def usual_range(least: float, most: float, floats: bool) -> ValueRange:
     """The narrowest of the usual ranges that holds the values."""
-    reach = max(most, -least) / (1 + OVERSHOOT * floats)
+    reach = max(most, -least) / (1 + OVERSHOOT if floats else 1)
     if least < -OVERSHOOT * max(most, 0):
         half = 2.0 ** math.ceil(math.log2(reach))
         return ValueRange(-half, half if floats else max(half - 1, most))

@@ -65,7 +65,10 @@ class CachedEncoder:
 
 
 class _BytesOnly(diskcache.Disk):
-    """A workspace may come from a stranger, and unpickling its entries could run anything."""
+    """A workspace may come from a stranger, whose entries could be pickles or name any file."""
+
+    def remove(self, file_path: str) -> None:
+        """No entry of ours has a file of its own."""
 
     def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> bytes | None:
         return bytes(value) if mode == diskcache.core.MODE_RAW else None

@@ -10,7 +10,9 @@ from mbtool import runtime
 from mbtool.batching import results_for
 from mbtool.encoders.cache import CachedEncoder
 from mbtool.encoders.hub import weights_folder
+from mbtool.encoders.registry import family_in
 from mbtool.episode import Pretrained
+from mbtool.errors import MbtoolError
 from mbtool.files import digest
 from mbtool.workspace import Workspace
 
@@ -27,6 +29,12 @@ class Encoding:
     @cached_property
     def network(self) -> "PretrainedNetwork":
         folder = weights_folder(self.encoder, self.folder)
+        if (version := family_in(folder).cache_version) != self.encoder.cache_version:
+            raise MbtoolError(
+                f"These features were made with version {self.encoder.cache_version} of "
+                f"'{self.encoder.name}', and this mbtool has version {version}.",
+                "Use the release of mbtool that made them.",
+            )
         runtime.load_tensorflow()
         from mbtool.encoders.network import PretrainedNetwork
 

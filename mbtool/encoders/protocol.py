@@ -21,7 +21,7 @@ class EncoderFamily(Protocol):
 
     description: str  # for the message that lists what mbtool can use
     published: Mapping[str, Published]  # by the name that users give
-    cache_version: int  # raise it with any change below, so that no cached features are mixed in
+    cache_version: int  # names what the two functions below do, in cache keys and in stored runs
 
     def recognises(self, config: Mapping[str, Any]) -> bool:
         """From a model's config.json."""

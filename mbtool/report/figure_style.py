@@ -50,5 +50,6 @@ def series_label(result: Result) -> str:
     setup = result.setup
     if not setup.preset:
         return setup.run
+    mark = ", transductive" if setup.transductive else ""
     approx = f"MC, {setup.samples} samples" if setup.samples else "naive"
-    return f"{setup.run} ({setup.preset}{', transductive' * setup.transductive}), {approx}"
+    return f"{setup.run} ({setup.preset}{mark}), {approx}"

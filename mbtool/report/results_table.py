@@ -50,7 +50,7 @@ def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType
             table.add_texts("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
     recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
     episodes = first.episode_settings
-    title = f"{first.run} ({recipe}{', transductive' * first.transductive})"
+    title = f"{first.run} ({recipe}{', transductive' if first.transductive else ''})"
     heading = printable(f"{title}: {first.episodes} episodes, {episodes}")
     firsts = [row for row in results if row.setup.approx == first.approx]
     return Group(heading, table, *_other_episodes(firsts), *_bounds(firsts), *_recalls(firsts))

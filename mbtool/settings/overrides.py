@@ -50,6 +50,8 @@ def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
         changed = msgspec.convert(tree, Recipe)
     except msgspec.ValidationError as error:
         reason = str(error).replace("`$.", "`")
+        for shown, stored in STORED_NAMES.items():
+            reason = reason.replace(stored, shown)
         raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
     block_keys = [field.name for field in dataclasses.fields(Block)]
     for key in (key for block in changes.get("network.blocks", ()) for key in block):

@@ -4,6 +4,9 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
 
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
@@ -11,12 +14,13 @@ from mbtool.episode import Episode
 from mbtool.methods.base.tracing import seed_for
 from mbtool.training.batches import read_batches
 from mbtool.training.descent import Descent
-from mbtool.training.step import PhaseStep
+from mbtool.training.step import Pace, PhaseStep
 
 log = logging.getLogger(__name__)
 
-FEWEST_CALLS, MOST_CALLS = 12, 100_000
-TIMED_SHARE, MOST_TIMED_SECONDS = 0.06, 60
+FEWEST_CALLS, MOST_CALLS = 6, 100_000
+TIMED_SHARE, MOST_TIMED_SECONDS = 0.15, 40
+COLD_CALLS = 60  # after about so many, a graph has met most sizes of support set
 
 
 def steps_until(deadline: float, descent: Descent) -> int:
@@ -25,15 +29,17 @@ def steps_until(deadline: float, descent: Descent) -> int:
     training, free_steps = recipe.training, recipe.warm_start.steps if recipe.warm_start else 0
     timed_steps = descent.phase_steps[1:] if free_steps else descent.phase_steps
     timing = min(TIMED_SHARE * (deadline - time.monotonic()), MOST_TIMED_SECONDS)
-    paces = [seconds_per_step(step, descent, timing / len(timed_steps)) for step in timed_steps]
+    paces = [pace_of(step, descent, timing / len(timed_steps)) for step in timed_steps]
     answers = len(phases) * training.validations_per_phase * training.validation_episodes
-    validation_seconds = answers * _seconds_per_answer(descent, timing / 8)
-    seconds = deadline - time.monotonic() - validation_seconds
+    validation = _validation_pace(descent, timing / 4)
+    seconds = deadline - time.monotonic() - answers * validation.warm
+    seconds -= min(training.validation_episodes, COLD_CALLS) * validation.excess
+    cold_start = COLD_CALLS * sum(pace.excess for pace in paces)
     if free_steps:  # count them as meta-training steps, and add the time for those
-        paces, seconds = [paces[0], *paces], seconds + free_steps * paces[0]
-    steps = round(
-        seconds / sum(each.share * pace for each, pace in zip(phases, paces, strict=True))
-    )
+        paces, seconds = [paces[0], *paces], seconds + free_steps * paces[0].warm
+    warm, excess = np.array([phase.share for phase in phases]) @ np.array(paces)
+    # A very short run ends before it is warm.
+    steps = round(max((seconds - cold_start) / warm, seconds / (warm + excess)))
     fewest = math.ceil((free_steps + 1) / (1 - training.calibration_share))
     if steps < fewest:
         log.warning(
@@ -44,16 +50,16 @@ def steps_until(deadline: float, descent: Descent) -> int:
     return max(fewest, steps)
 
 
-def seconds_per_step(step: PhaseStep, descent: Descent, seconds: float = 0.0) -> float:
+def pace_of(step: PhaseStep, descent: Descent, seconds: float = 0.0) -> Pace:
     """Measured once, for at least that long. The steps are undone afterwards."""
     if step.pace is None:
         variables = list(step.state.values())
         for group in step.phase.groups.values():
             variables += group.variables.values()
         before = [variable.numpy() for variable in variables]
-        step.pace = _mean_seconds(
-            lambda batch: bool(step.run(batch, seed_for(0, 0), 0.0)[1]),
-            read_batches(descent.dataset, step.phase, descent.settings, range(MOST_CALLS)),
+        step.pace = _timed(
+            lambda batch, seed: bool(step.run(batch, seed, 0.0)[1]),
+            lambda count: read_batches(descent.dataset, step.phase, descent.settings, range(count)),
             seconds,
         )
         for variable, value in zip(variables, before, strict=True):
@@ -61,28 +67,30 @@ def seconds_per_step(step: PhaseStep, descent: Descent, seconds: float = 0.0) ->
     return step.pace
 
 
-def _seconds_per_answer(descent: Descent, seconds: float) -> float:
+def _validation_pace(descent: Descent, seconds: float) -> Pace:
     settings = descent.settings
     stream = Stream("val", settings.episodes, seed=0)
-    return _mean_seconds(
-        lambda episode: descent.predictor.answer(episode, seed_for(0, 0)),
-        read_episodes(descent.dataset, stream, settings.inputs, 0, MOST_CALLS),
-        seconds,
-    )
+    episodes = partial(read_episodes, descent.dataset, stream, settings.inputs, 0)
+    return _timed(descent.predictor.answer, episodes, seconds)
 
 
-def _mean_seconds(
-    call: Callable[[Episode], object], episodes: Iterable[Episode], seconds: float
-) -> float:
-    """On new episodes, as in training: one that was met before is quicker the second time.
+def _timed(
+    call: Callable[[Episode, np.ndarray], object],
+    first_episodes: Callable[[int], Iterable[Episode]],
+    seconds: float,
+) -> Pace:
+    """Go through the same episodes twice. The first call, which traces the graph, is left out."""
 
-    The first third of the calls are left out, which trace the graph and fill the caches.
-    """
-    finished_at: list[float] = []
-    for episode in episodes:
-        call(episode)
-        finished_at.append(time.perf_counter())
-        if len(finished_at) >= FEWEST_CALLS and finished_at[-1] - finished_at[0] >= seconds:
-            break
-    steady = finished_at[len(finished_at) // 3 :]
-    return (steady[-1] - steady[0]) / (len(steady) - 1)
+    def finishing_times(count: int, seconds: float) -> list[float]:
+        times: list[float] = []
+        for index, episode in enumerate(first_episodes(count)):
+            call(episode, seed_for(0, index))
+            times.append(time.perf_counter())
+            if len(times) >= FEWEST_CALLS and times[-1] - times[0] >= seconds:
+                break
+        return times
+
+    first = finishing_times(MOST_CALLS, seconds / 2)
+    again = finishing_times(len(first), math.inf)
+    cold, warm = (float(np.diff(times).mean()) for times in (first, again))
+    return Pace(warm, excess=max(cold - warm, 0))

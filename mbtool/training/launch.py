@@ -19,7 +19,7 @@ from mbtool.methods import METHODS, preset_for
 from mbtool.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.idle import idle_settings
-from mbtool.settings.overrides import flatten, override
+from mbtool.settings.overrides import flatten, override, shown_name
 from mbtool.settings.presets.released import released_presets
 from mbtool.settings.recipe import Recipe
 from mbtool.training.distributed.machines import Machines
@@ -211,7 +211,7 @@ def _changes(stored: RunSettings, asked: RunSettings) -> list[str]:
         asked = _with_steps(asked, stored.recipe.training.steps)
     before, now = flatten(stored), flatten(asked)
     return [
-        f"{key.removeprefix('recipe.')} was {before.get(key)}, not {value}"
+        f"{shown_name(key.removeprefix('recipe.'))} was {before.get(key)}, not {value}"
         for key, value in now.items()
         if before.get(key) != value
     ]

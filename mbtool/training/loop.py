@@ -15,7 +15,7 @@ from mbtool.methods.base.contract import Phase
 from mbtool.progress import Status
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
-from mbtool.training.budget import seconds_per_step
+from mbtool.training.budget import pace_of
 from mbtool.training.descent import Descent
 from mbtool.training.distributed.replicas import LostPeer
 from mbtool.training.signals import deferred_stop
@@ -46,7 +46,7 @@ class Trainer:
         descent.agree_on_start(self.history.step)
         # Phases differ in pace, so the time left needs an estimate of those still to come.
         self.seconds_from_step = {
-            span.start: len(span) * seconds_per_step(phase_step, descent)
+            span.start: len(span) * pace_of(phase_step, descent).warm
             for phase_step, span in zip(descent.phase_steps, self.spans, strict=True)
             if span.start > self.history.step and not descent.replicas.in_cluster
         }

@@ -1,5 +1,7 @@
 """One optimiser step of a phase, as a graph."""
 
+from typing import NamedTuple
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,12 +15,19 @@ from mbtool.training.optimisers import build_optimiser, learning_rate
 from mbtool.training.padding import padded
 
 
+class Pace(NamedTuple):
+    """In seconds a call. oneDNN prepares its kernels anew for each size of support set."""
+
+    warm: float  # on a size that it has met
+    excess: float  # what the early calls take on top
+
+
 class PhaseStep:
     def __init__(self, method: Method, phase: Phase, replicas: Replicas | None = None) -> None:
         self.method, self.phase, self.replicas = method, phase, replicas or Replicas()
         self.gradient = MetaGradient(method, phase)
         self.optimisers = {name: build_optimiser(group) for name, group in phase.groups.items()}
-        self.pace: float | None = None  # in seconds, once it has been timed
+        self.pace: Pace | None = None  # once it has been timed
         progress = tf.TensorSpec([], keras.config.floatx())
         signature = [episode_spec(method.inputs, phase.tasks), SEED_SPEC, progress]
         self.graph = tf.function(

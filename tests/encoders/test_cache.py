@@ -1,5 +1,8 @@
 """The cache of embeddings."""
 
+import sqlite3
+from contextlib import closing
+
 import diskcache
 import numpy as np
 import pytest
@@ -49,6 +52,16 @@ def test_a_damaged_cache_stops_nothing(tmp_path):
     np.testing.assert_array_equal(
         CachedEncoder(Counting(), "a", tmp_path)(images), Counting()(images)
     )
+
+
+def test_an_entry_planted_in_the_cache_removes_no_file(tmp_path):
+    cached, precious = CachedEncoder(Counting(), "a", tmp_path), tmp_path / "thesis.txt"
+    precious.touch()
+    cached(images_numbered(0, 1))
+    with closing(sqlite3.connect(cached.folder / "cache.db")) as database, database:
+        database.execute("UPDATE Cache SET filename = ?, expire_time = 1", [str(precious)])
+    cached(images_numbered(1, 2))
+    assert precious.exists()
 
 
 def test_a_pickle_planted_in_the_cache_is_never_loaded(tmp_path):

@@ -2,9 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from mbtool.encoders.encoding import Encoding
+from mbtool.encoders.registry import encoder_named
+from mbtool.errors import MbtoolError
 from mbtool.runs.run import open_run
 from tests.sources import write_class_folders, write_tiny_dino
 from tests.tiny import mbtool
@@ -61,3 +66,11 @@ def test_from_a_pretrained_encoder_to_predictions(tmp_path, support, queries, mo
         "results"
     ]
     assert [row["data"] for row in rows] == ["many-dino", "support"]
+
+
+def test_features_of_another_version_are_never_mixed_in(tmp_path, empty_workspace):
+    encoder, folder = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 28)
+    later = Encoding(empty_workspace, replace(encoder, cache_version=2), folder)
+    assert later.identity != Encoding(empty_workspace, encoder, folder).identity
+    with pytest.raises(MbtoolError, match="made with version 2"):
+        later.encode(np.zeros((2, 28, 28, 3), np.uint8))

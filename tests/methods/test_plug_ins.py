@@ -10,7 +10,6 @@ from mbtool.episode import Episode, Examples, InputFormat
 from mbtool.errors import MbtoolError
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods import build_method, entry_for, method_names, preset_for
-from mbtool.methods.base.contract import Phase
 from mbtool.methods.baselines.reptile import Reptile
 from mbtool.training.step import PhaseStep
 from tests import ROOT
@@ -84,12 +83,6 @@ def test_a_plug_in_of_release_1_trains_and_answers(kind, installed, unoptimised)
 @pytest.mark.parametrize(("module", "names"), RELEASED_NAMES.items())
 def test_the_imports_of_release_1_still_work(module, names):
     assert set(names.split()) <= set(dir(importlib.import_module(f"mbtool.{module}")))
-
-
-def test_a_phase_takes_either_name_for_global_labels():
-    for name in ("global_labels", "lasting_labels"):
-        phase = Phase("a", 1, EPISODES, {}, None, **{name: True})
-        assert phase.global_labels and phase.lasting_labels
 
 
 def test_the_guide_shows_reptile_as_it_is():

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from mbtool.runs.run import History, Validation, open_run
 from mbtool.settings.presets.released import released_presets
-from mbtool.training.step import PhaseStep
+from mbtool.training.step import Pace, PhaseStep
 from tests.tiny import (
     PLAIN_TASKS,
     PROTONET,
@@ -63,20 +63,24 @@ def test_time_is_turned_into_steps_once(workspace):
     assert "already finished" in mbtool(*command).stderr
 
 
-@pytest.mark.parametrize(("seconds_per_call", "steps"), [(0.125, 44), (5.5, 1)])
+@pytest.mark.parametrize(
+    ("seconds_per_call", "excess", "steps"),
+    [(0.125, 0, 44), (0.04, 0.01, 132), (0.125, 0.125, 20), (5.5, 0, 1)],
+)
 def test_the_time_holds_planning_and_validation_too(
-    workspace, monkeypatch, seconds_per_call, steps
+    workspace, monkeypatch, seconds_per_call, excess, steps
 ):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
 
     def timed(*_):
         clock.now += 1
-        return seconds_per_call
+        return Pace(seconds_per_call, excess)
 
     for module in ("budget", "launch"):
         monkeypatch.setattr(f"mbtool.training.{module}.time", clock)
-    monkeypatch.setattr("mbtool.training.budget._mean_seconds", timed)
+    monkeypatch.setattr("mbtool.training.budget._timed", timed)
     # Timing two phases and validation takes 3 s. Then 12 episodes are validated: 3, four times.
+    # The excess falls on the first 3 answers, and on the first 60 steps of each phase.
     said = mbtool(*PROTONET, "--name", "timed", "--time", "10s").stderr
     run = open_run(workspace, "timed")
     assert run.settings.recipe.training.steps == steps and run.history().seconds > 3

@@ -17,6 +17,8 @@ def origin_of(name: str) -> Literal["known", "own images", "task table", "TFDS"]
     if path.exists():
         holds_images = path.is_dir() or is_archive(path) or is_label_table(path)
         return "own images" if holds_images else "task table"
-    if name.startswith(("/", ".", "~")) or name.lower().endswith(("/", ".csv", *ARCHIVE_SUFFIXES)):
+    if name.lower().endswith(".csv"):
+        return "task table"  # whose reader says that it is missing
+    if name.startswith(("/", ".", "~")) or name.endswith(("/", *ARCHIVE_SUFFIXES)):
         raise UsageError(f"{name} does not exist.", "Check the path.")
     return "TFDS"

@@ -208,7 +208,17 @@ class AdaptiveMethod(Method):
             self.variables.add(f"{family}/{name}/values", np.full(shape, value))
 
     def per_weight(self, weights: Weights, family: str) -> Weights:
-        """The values of a family that `add_per_weight` made, by the adapted weights' names."""
+        """Read the variables that `add_per_weight` made, by the names of the adapted weights.
+
+        Args:
+            weights: The method's weights, from `variables.read()`.
+            family: The name that `add_per_weight` was given.
+
+        Examples:
+            >>> method.add_per_weight("spreads", 0.5)
+            >>> method.per_weight(method.variables.read(), "spreads")["head/bias"].numpy()
+            array([0.5], dtype=float32)
+        """
         return {name: weights[f"{family}/{name}/values"] for name in self.learner.shapes}
 
     def point_estimate(self, adapted: Weights, task: Task) -> Posterior:
@@ -252,7 +262,9 @@ class AdaptiveMethod(Method):
             posterior = self.adapt(episode.support, seed, training.validation_samples)
             return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
 
-        groups = {"loss": Group(self.variables.under("head/log_sharpness"), CALIBRATION_OPTIMISER)}
+        groups = {
+            "loss": Group(self.variables.named(["head/log_sharpness"]), CALIBRATION_OPTIMISER)
+        }
         share = training.calibration_share
         return Phase("calibration", share, self.episodes, groups, loss, split="val")
 

@@ -51,12 +51,12 @@ class Phase:
     loss: Callable[[Episode, tf.Tensor, tf.Tensor], Losses]  # episode, seed, progress from 0 to 1
     tasks: int = 1  # per step; their gradients are averaged
     split: str = "train"
-    global_labels: bool = False  # number the classes within the split, not within each episode
-    lasting_labels: bool = False  # the same, under its name in release 1
+    lasting_labels: bool = False  # `global_labels`, under the name that plug-ins give it
 
-    def __post_init__(self) -> None:
-        for name in ("global_labels", "lasting_labels"):
-            object.__setattr__(self, name, self.global_labels or self.lasting_labels)
+    @property
+    def global_labels(self) -> bool:
+        """Whether the classes are numbered within the split, and not within each episode."""
+        return self.lasting_labels
 
 
 class Method(ABC):

@@ -56,7 +56,7 @@ def warm_start_phase(
         groups,
         loss,
         settings.tasks_per_step,
-        global_labels=learns_vectors,
+        lasting_labels=learns_vectors,
     )
 
 

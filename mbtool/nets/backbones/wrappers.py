@@ -1,4 +1,7 @@
-"""Ways to get better features from a frozen backbone, with no more training. They compose."""
+"""Ways to get better features from a frozen backbone, with no more training.
+
+`Views` pools a network's feature maps itself, so it goes innermost. The others wrap any backbone.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.episode import Examples, InputFormat, as_vectors
+from mbtool.nets.adapted_mlp import weight_names
 from mbtool.nets.learner import Learner, Nll, Task
 from mbtool.nets.mlp import Mlp
 from mbtool.nets.weights import Variables, Weights
@@ -38,7 +39,8 @@ class WholeRegressor(MlpLearner):
         self.mlp = Mlp("net", sizes, settings.activation, variables, last_gain=0.3)
         # With zero biases, every unit would bend at the same point.
         variables.randomise(f"{self.mlp.layers[0]}/bias")
-        self.shapes = {name: tuple(each.shape) for name, each in variables.under("net/").items()}
+        adapted = variables.named(weight_names(self.mlp.layers))
+        self.shapes = {name: tuple(each.shape) for name, each in adapted.items()}
         self.body = frozenset(self.shapes)
 
     def begin(self, weights: Weights, support: Examples) -> Task:
