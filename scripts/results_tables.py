@@ -1,7 +1,7 @@
-"""Write the tables of docs/results.md from the files in benchmarks/results/experiments/.
+"""Write the tables of docs/results.md and benchmarks/README.md from the result files.
 
-Each is a table.json of `mbtool reproduce`, named after its experiment. Its tables go between the
-lines <!-- NAME --> and <!-- end -->.
+Each file in benchmarks/results/experiments/ is a table.json of `mbtool reproduce`. A table goes
+between a line such as <!-- scores NAME --> or <!-- claims NAME NAME --> and <!-- end -->.
 """
 
 import io
@@ -10,21 +10,30 @@ import re
 from pathlib import Path
 
 from mbtool.report.comparisons import reproduction_sheets
-from mbtool.report.sheets import write_markdown
+from mbtool.report.sheets import Sheet, write_markdown
 
 ROOT = Path(__file__).parents[1]
-PAGE, RESULTS = ROOT / "docs/results.md", ROOT / "benchmarks/results/experiments"
+PAGES = (ROOT / "docs/results.md", ROOT / "benchmarks/README.md")
+RESULTS = ROOT / "benchmarks/results/experiments"
 
 
-def filled_page() -> str:
+def sheets_of(name: str) -> list[Sheet]:
+    """Its scores, and then its claims if it has any."""
+    return reproduction_sheets(json.loads((RESULTS / f"{name}.json").read_bytes()))
+
+
+def filled_page(page: Path) -> str:
     def filled(place: re.Match[str]) -> str:
-        document = json.loads((RESULTS / f"{place[1]}.json").read_bytes())
-        write_markdown(tables := io.StringIO(), reproduction_sheets(document))
-        return f"<!-- {place[1]} -->\n{tables.getvalue()}<!-- end -->"
+        part, *names = place[1].split()
+        first, *others = (sheets_of(name)[{"scores": 0, "claims": 1}[part]] for name in names)
+        rows = [row for sheet in (first, *others) for row in sheet.rows]
+        write_markdown(table := io.StringIO(), [first._replace(rows=rows)])
+        return f"<!-- {place[1]} -->\n{table.getvalue()}<!-- end -->"
 
-    page = PAGE.read_text(encoding="utf-8")
-    return re.sub(r"<!-- (\S+) -->\n.*?<!-- end -->", filled, page, flags=re.DOTALL)
+    text = page.read_text(encoding="utf-8")
+    return re.sub(r"<!-- ([^>]+) -->\n.*?<!-- end -->", filled, text, flags=re.DOTALL)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(filled_page(), encoding="utf-8")
+    for page in PAGES:
+        page.write_text(filled_page(page), encoding="utf-8")

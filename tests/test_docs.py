@@ -18,8 +18,9 @@ def test_the_command_reference_is_up_to_date():
 
 
 def test_the_tables_of_results_are_those_of_the_result_files():
-    filled_page = runpy.run_path(ROOT / "scripts/results_tables.py")["filled_page"]
-    assert filled_page() == (ROOT / "docs/results.md").read_text()
+    script = runpy.run_path(ROOT / "scripts/results_tables.py")
+    for page in script["PAGES"]:
+        assert script["filled_page"](page) == page.read_text()
 
 
 def test_the_manual_names_every_setting():
