@@ -120,7 +120,7 @@ class Experiment(Setting):
         entries = [*METHODS.values(), *(entry_for(row.method) for row in self.rows)]
         recipes = [r for entry in entries for pair in entry.presets.values() for r in pair.values()]
         for method in self.paper.methods if self.paper else ():
-            entry_for(method)
+            entry_for(method)  # to refuse an unknown one
         known = {key for recipe in recipes for key in flatten(recipe)}
         for part in (self, *self.columns):
             for key in flatten(part.set).keys() - known:

@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from mbtool.episode import Examples
+from mbtool.episode import Examples, as_vectors
 from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.task_temperature import TaskTemperature, tempered
 from mbtool.methods.base.tracing import episode_spec
@@ -67,7 +67,5 @@ class Graphs:
         """The head's view drops what all the classes share, which a stranger may lack."""
         views = {"centres/embedded": classes.unit(self.method.head.embed(posterior, features))}
         if self.method.net:
-            views["centres/features"] = classes.unit(
-                tf.reshape(features, [-1, self.method.net.width])
-            )
+            views["centres/features"] = classes.unit(as_vectors(features))
         return views

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from mbtool.episode import as_vectors
 from mbtool.nets.weights import Weights
 
 
@@ -16,4 +17,4 @@ class Passthrough:
         return self(weights, inputs), {}
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(inputs, [-1, self.width])  # a plug-in's are [examples, 1, 1, width]
+        return as_vectors(inputs)
