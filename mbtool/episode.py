@@ -1,6 +1,6 @@
 """An episode: a few labelled examples to learn from, and queries to answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
@@ -14,8 +14,9 @@ Count = Annotated[int, Meta(ge=1)]
 Pixels = Annotated[int, Meta(ge=1, le=LARGEST_SIZE)]
 # How files name a pairing of input and target. Code asks the properties of `HasKind` instead.
 Kind = Literal["images", "features", "points"]
-# What a preset is made for. Photos are images that are large, and not drawings.
-Domain = Literal[Kind, "photos"]
+# What a preset is made for. Photos are images that are large, and not drawings. Layers are
+# features from several layers of a pretrained encoder.
+Domain = Literal[Kind, "photos", "layers"]
 SMALLEST_PHOTO = 64  # px
 MOST_SHOTS = 10_000
 
@@ -101,6 +102,19 @@ class Pretrained:
     weights: str  # their SHA-256
     size: Pixels
     cache_version: int = 1  # of its preprocessing and pooling
+    block_width: int = 0  # above 0, features are layered: a block for each layer and pooling
+    beside: "Pretrained | None" = None  # a second encoder, whose features follow this one's
+
+    @property
+    def parts(self) -> list["Pretrained"]:
+        return [replace(self, beside=None), *(self.beside.parts if self.beside else [])]
+
+    @property
+    def full_name(self) -> str:
+        return "+".join(part.name for part in self.parts)
+
+    def at_size(self, size: int) -> "Pretrained":
+        return replace(self, size=size, beside=self.beside and self.beside.at_size(size))
 
     @property
     def images(self) -> "InputFormat":
@@ -126,6 +140,8 @@ class InputFormat(HasKind):
 
     @property
     def domain(self) -> Domain:
+        if self.pretrained and self.pretrained.block_width:
+            return "layers"
         return "photos" if self.size >= SMALLEST_PHOTO and not self.drawings else self.kind
 
     @property

@@ -7,8 +7,10 @@ import functools
 import gc
 import os
 import platform
+import shutil
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -19,6 +21,7 @@ from mbtool.errors import UsageError
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 _requested = DeviceRequest()
+_owns_process = False
 
 
 def configure() -> None:
@@ -37,10 +40,36 @@ def configure() -> None:
 
 
 @functools.cache
-def spare_the_collector() -> None:
-    """For our own processes: importing and tracing make millions of objects, and little garbage."""
-    gc.set_threshold(200_000)
+def take_over_process() -> None:
+    """For mbtool's own processes, and never for a program that has imported it."""
+    global _owns_process
+    _owns_process = True
+    configure()
+    gc.set_threshold(200_000)  # importing and tracing make millions of objects, and little garbage
     atexit.register(gc.freeze)
+
+
+def without_banners() -> contextlib.AbstractContextManager[None]:
+    """Libraries in C write theirs to stderr, which is ours to divert only in our own process."""
+    is_ours = _owns_process and threading.current_thread() is threading.main_thread()
+    return _stderr_discarded() if is_ours else contextlib.nullcontext()
+
+
+def cores() -> int:
+    """Those that this process may use, or $OMP_NUM_THREADS."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    there = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return (int(asked) if asked.isdecimal() else 0) or there or 1
+
+
+def has_gpu() -> bool:
+    """One that may be used. TensorFlow is asked only where there may be one."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    may_have = _requested.kind != "CPU" and not is_hidden and shutil.which("nvidia-smi")
+    if not (may_have or _requested.kind == "GPU"):
+        return False
+    load_tensorflow()
+    return device_kind() == "GPU"
 
 
 def request_devices(request: DeviceRequest) -> None:
@@ -57,6 +86,8 @@ def load_tensorflow() -> None:
 @contextlib.contextmanager
 def starting_tensorflow() -> Iterator[None]:
     """Without its banners, which ignore every log setting. The block precedes any operation."""
+    if "tensorflow" not in sys.modules:
+        configure()
     with _stderr_discarded(), warnings.catch_warnings(action="ignore"):
         import tensorflow as tf
 

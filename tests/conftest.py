@@ -12,7 +12,7 @@ from mbtool.workspace import Workspace
 from tests.sources import write_class_folders, write_mnist, write_omniglot
 
 runtime.configure()
-runtime.spare_the_collector()
+runtime.take_over_process()
 # Tiny graphs run for less time than LLVM would take to optimise them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -80,19 +80,6 @@ def unoptimised():
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     yield
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
-
-
-@pytest.fixture(scope="session")
-def characters_graphs():
-    from mbtool.inference import load
-
-    return load("builtin:characters").graphs
-
-
-@pytest.fixture
-def traced_once(characters_graphs, monkeypatch):
-    """Commands on builtin:characters share its graphs, which take seconds to trace."""
-    monkeypatch.setattr("mbtool.inference.Model.graphs", characters_graphs)
 
 
 @pytest.fixture

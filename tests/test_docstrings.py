@@ -29,7 +29,7 @@ def run_examples(module, **given):
 
 
 @pytest.mark.parametrize("module", FOR_USERS)
-def test_examples_for_users(module, tmp_path, monkeypatch, traced_once):
+def test_examples_for_users(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_class_folders(tmp_path / "examples_by_class", {"arc": 8, "hook": 5, "zigzag": 2})
     write_class_folders(tmp_path / "new_images", {"arc": 2, "hook": 2, "zigzag": 2}, first=20)

@@ -78,8 +78,7 @@ class Command(click.Command):
 
         if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe could not take all names
             sys.stdout.reconfigure(encoding="utf-8")
-        runtime.configure()
-        runtime.spare_the_collector()
+        runtime.take_over_process()
         show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
         ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))

@@ -53,7 +53,7 @@ def command(
     tflite = style == "tflite"
     if flags["half"] and not tflite:
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
-    model = load(run, workspace=workspace.root, encoder=flags["encoder"])
+    model = load(run, workspace=workspace.root, encoder=flags["encoder"], size=flags["size"])
     fixed = support or model.run.saved_support.exists()
     if tflite and not fixed:
         raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")

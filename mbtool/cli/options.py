@@ -109,6 +109,13 @@ support_options = combined(
         show_default=True,
         help="Take the classes to be equally common, or as common as among your examples.",
     ),
+    click.option(
+        "--size",
+        type=click.IntRange(28, 512),
+        metavar="PX",
+        help="Show images to the pretrained encoder at this size. Small details need more pixels, "
+        "which take longer.  [default: the run's]",
+    ),
     value_range_option,
     encoder_option,
 )

@@ -63,15 +63,16 @@ def command(
     image, a folder of them, or - for one path per line on stdin.
     """
     from mbtool.inference import load
-    from mbtool.inference.classifier import free_run_folder
+    from mbtool.inference.classifier import folder_to_save_in
     from mbtool.report.answers import Tally
 
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
     if save:
-        free_run_folder(workspace, save)
-    model = load(run, workspace=workspace.root, encoder=flags["encoder"])
+        folder_to_save_in(workspace, save, False)
+    model = load(run, workspace=workspace.root, encoder=flags["encoder"], size=flags["size"])
+    model.reader.room = 0  # each image is asked about once
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
@@ -133,6 +134,6 @@ def _image_at(classifier: "Classifier", path: str) -> "Image | None":
     from mbtool.data.names import from_text
 
     try:
-        return upright(Path(from_text(path)), classifier.support.ranges, path)
+        return upright(Path(from_text(path)), classifier.learned.support.ranges, path)
     except UnreadableImage:  # it has gone since it was classified
         return None

@@ -13,15 +13,17 @@ from mbtool.cli.options import (
     take_episode_changes,
     value_range_option,
 )
+from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
+    from mbtool.data.dataset import Dataset
     from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
 @click.command("prepare", cls=Command)
-@click.argument("dataset", metavar="DATASET|PATH")
+@click.argument("datasets", nargs=-1, required=True, metavar="DATASET|PATH...")
 @click.option(
     "--from",
     "folder",
@@ -47,14 +49,38 @@ log = logging.getLogger(__name__)
 @click.option(
     "--encoder",
     metavar="NAME",
-    help="Store features in place of images. They come from dinov2-small, resnet-18, a folder "
-    "with such a model, or one of your runs.",
+    help="Store features in place of images. They come from dinov2-small, dinov2-base, "
+    "siglip2-base, vit-base, resnet-18 or resnet-50, two of those as A+B, a folder with such a "
+    "model, or one of your runs.",
+)
+@click.option(
+    "--layers/--no-layers",
+    default=None,
+    help="Take the features from several of the encoder's layers, for TAML to weigh.  "
+    "[default: with several data sets]",
+)
+@click.option(
+    "--val",
+    multiple=True,
+    metavar="DATASET|PATH",
+    help="Add this data set as a domain for validation only. Repeat it for several.",
+)
+@click.option(
+    "--test",
+    multiple=True,
+    metavar="DATASET|PATH",
+    help="Add this data set as a domain for testing only. Repeat it for several.",
 )
 @click.option("--force", is_flag=True, help="Replace a data set of the same name.")
 @json_option
 @common_options
 def command(
-    workspace: "Workspace", dataset: str, encoder: str | None, as_json: bool, **flags: Any
+    workspace: "Workspace",
+    datasets: tuple[str, ...],
+    encoder: str | None,
+    layers: bool | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Download or read a data set, and store it for training.
 
@@ -63,20 +89,41 @@ def command(
     image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
     folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. --ways,
     --shots and --queries become the data set's defaults.
+
+    Several are joined as the domains of one data set, and each task is drawn from one domain.
     """
     from mbtool.cli.listing import describe_dataset
+    from mbtool.data.dataset import open_dataset
+    from mbtool.data.joining import join
     from mbtool.data.prepare import PrepareOptions, prepare
     from mbtool.data.sources.source import FEWEST_TO_SPLIT
     from mbtool.encoders.features import prepare_features
     from mbtool.report import console, tables
     from mbtool.report.progress import track
 
-    changes = take_episode_changes(flags)
+    if layers and not encoder:
+        raise UsageError("--layers needs an encoder.", "Add one, such as --encoder dinov2-small.")
+    changes, held_out = take_episode_changes(flags), {s: flags.pop(s) for s in ("val", "test")}
     options = PrepareOptions(episodes=changes, **flags)
-    if encoder:
-        prepared = prepare_features(workspace, dataset, encoder, options, track)
+    if len(datasets) > 1 or any(held_out.values()):
+        if options.folder:
+            raise UsageError("--from serves one data set.", "Prepare each first, then join them.")
+        own = PrepareOptions(size=options.size, value_range=options.value_range)
+
+        def domain(name: str) -> "Dataset":
+            if encoder:
+                return prepare_features(workspace, name, encoder, own, track, layers)
+            if name in workspace.data_names():
+                return open_dataset(workspace, name)
+            return prepare(workspace, name, own)
+
+        given = [domain(name) for name in datasets]
+        by_split = {split: [domain(name) for name in names] for split, names in held_out.items()}
+        prepared = join(workspace, given, options, by_split)
+    elif encoder:
+        prepared = prepare_features(workspace, datasets[0], encoder, options, track, bool(layers))
     else:
-        prepared = prepare(workspace, dataset, options)
+        prepared = prepare(workspace, datasets[0], options)
     if prepared.has_split("train"):
         workspace.remember_data(prepared.name)
     elif prepared.info.uneven:

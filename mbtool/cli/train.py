@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 @click.argument("method")
 @click.option(
     "--data",
+    multiple=True,
     metavar="NAME",
-    help="The prepared data set to train on.  [default: the one last prepared]",
+    help="The prepared data set to train on. Repeat it to draw each task from one of several.  "
+    "[default: the one last prepared]",
 )
 @click.option(
     "--name", metavar="RUN", help="A name for the run.  [default: METHOD-1, METHOD-2, ...]"
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
 @common_options
 def command(
     workspace: "Workspace",
+    data: tuple[str, ...],
     steps: int | None,
     time: str | None,
     config: Path | None,
@@ -97,6 +100,7 @@ def command(
     if steps:
         overrides["training.steps"] = steps
     changes = take_episode_changes(flags)
+    flags["data"] = _as_one(workspace, data) if data else None
     options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
     with training_progress() as observe:
         run = train(workspace, options, observe)
@@ -104,3 +108,13 @@ def command(
         console.print_json({"run": run.name, "path": str(run.folder)})
     elif run:
         click.echo(run.name)
+
+
+def _as_one(workspace: "Workspace", names: tuple[str, ...]) -> str:
+    from mbtool.data.dataset import open_dataset
+    from mbtool.data.joining import join
+    from mbtool.data.prepare import PrepareOptions
+
+    if len(names) == 1:
+        return names[0]
+    return join(workspace, [open_dataset(workspace, name) for name in names], PrepareOptions()).name

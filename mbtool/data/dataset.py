@@ -42,6 +42,7 @@ class DatasetInfo:
     pretrained: Pretrained | None = None
     uneven: bool = False  # a class too small for an episode's shots gives what it has
     intake: IntakeSummary | None = None
+    domains: tuple[str, ...] = ()  # the data sets that it was joined from
 
 
 class Dataset:
@@ -52,7 +53,7 @@ class Dataset:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.folder / STORE_FILE)
+        return Store(self.folder / STORE_FILE, bool(self.info.domains))
 
     @property
     def input_format(self) -> InputFormat:

@@ -1,7 +1,8 @@
 """Finding a user's images in folders."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,18 +26,34 @@ class Listing(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
     problem: MbtoolError | None = None  # why none of its files is of use
+    guesses: Mapping[int, float] = {}  # the files, by number, whose label is only a prediction
 
 
-def files_under(path: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def files_under(path: Path) -> Iterator[Path]:
     """Sorted by path, without hidden files and what file managers leave. A file gives itself."""
+    return map(Path, file_names_under(path))
+
+
+def file_names_under(path: str | os.PathLike[str]) -> Iterator[str]:
+    """The same as text, which for many thousands is far quicker."""
+    return _walk(str(path if isinstance(path, Path) else Path(path)), frozenset())
+
+
+def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
     try:
-        entries = _entries(path)
+        with os.scandir(path) as listing:
+            entries = sorted(
+                (each for each in listing if _is_wanted(each.name)), key=lambda e: e.name
+            )
     except (OSError, ValueError):  # reading it as an image will give the reason
         yield path
         return
-    if (real := path.resolve()) not in _above:  # a link can lead back up
+    if (real := os.path.realpath(path)) not in above:  # a link can lead back up
         for entry in entries:
-            yield from files_under(entry, _above | {real})
+            name = entry.name if path == "." else entry.path
+            yield from (
+                [name] if entry.is_file(follow_symlinks=False) else _walk(name, above | {real})
+            )
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -60,7 +77,11 @@ def in_class_folders(root: Path, archive: Path | None = None) -> Listing:
 
 def _entries(folder: Path) -> list[Path]:
     names = (entry.name for entry in folder.iterdir())
-    return [folder / n for n in sorted(names) if n[0] != "." and n.lower() not in LITTER]
+    return [folder / name for name in sorted(names) if _is_wanted(name)]
+
+
+def _is_wanted(name: str) -> bool:
+    return name[0] != "." and name.lower() not in LITTER
 
 
 def _check_not_splits(root: Path, archive: Path | None) -> Iterator[str]:

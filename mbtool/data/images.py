@@ -1,6 +1,7 @@
 """Decoding images, and converting them to one size and number of channels."""
 
 import io
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -40,6 +41,7 @@ JPEG_FILLER = b"".join(b"\x5a\xa5" * 64 + bytes([0xFF, 0xD0 + marker]) for marke
 AnyImage = Path | Image.Image | np.ndarray
 
 pi_heif.register_heif_opener()
+_warnings_lock = threading.RLock()  # threads that swap the filters at once would leave them swapped
 
 
 class UnreadableImage(Exception):
@@ -109,7 +111,7 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _warnings_lock, warnings.catch_warnings(action="ignore"):
             yield
     except UnidentifiedImageError as error:
         raise UnreadableImage(f"not a {', '.join(FORMATS[:-1])} or HEIC image") from error

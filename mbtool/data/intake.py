@@ -13,6 +13,10 @@ from mbtool.data.value_ranges import ValueRanges
 from mbtool.episode import InputFormat
 
 
+def content_of(pixels: np.ndarray) -> str:
+    return hashlib.sha256(pixels.tobytes()).hexdigest()[:32]
+
+
 @dataclass
 class Intake:
     wanted: InputFormat
@@ -25,6 +29,12 @@ class Intake:
     def read(
         self, images: Iterable[tuple[str, AnyImage, str | None]]
     ) -> Iterator[tuple[str, str, str, np.ndarray]]:
+        """Those of `decoded` that are no copy of another in their class."""
+        return (each for each in self.decoded(images) if self.admit(*each[:3]))
+
+    def decoded(
+        self, images: Iterable[tuple[str, AnyImage, str | None]]
+    ) -> Iterator[tuple[str, str, str, np.ndarray]]:
         """From (path, image, label) to (path, label, a digest of the pixels, the pixels)."""
         for path, image, label in images:
             path = as_text(path)
@@ -35,9 +45,7 @@ class Intake:
             except UnreadableImage as reason:
                 self.skipped.append((path, as_text(reason)))
                 continue
-            content = hashlib.sha256(pixels.tobytes()).hexdigest()[:32]
-            if self.admit(path, label, content):
-                yield path, label, content, pixels
+            yield path, label, content_of(pixels), pixels
 
     def admit(self, path: str, label: str, content: str) -> bool:
         """A copy would vouch for its original when that is held out, so it counts once."""

@@ -36,20 +36,33 @@ def in_label_table(table: Path) -> Listing:
             f"{table} has no column named 'path'.", "Make row 1 a header: path,label."
         )
     columns = [_column(table, parsed, role) for role in HEADERS]
-    files = []
+    files, guesses = [], {}
     for row, cells in parsed.body:
         written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
         if label and not written:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
         if label:
+            named = dict(zip(parsed.names, cells, strict=True))
+            if (confidence := _confidence_if_guess(label, named)) is not None:
+                guesses[len(files)] = confidence
             files.append(LabelledPath(_located(table, written), class_name(label)))
     if not files or any(_exists(path) for path, _ in files):
-        return Listing(files, warnings=[])
+        return Listing(files, [], None, guesses)
     problem = MbtoolError(
         f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
         "Its paths start from its own folder. Move it to where they hold, or give full paths.",
     )
     return Listing(files, [str(problem)], problem)
+
+
+def _confidence_if_guess(label: str, row: dict[str, str]) -> float | None:
+    """A guess is a row as `predict --csv` wrote it, which no one has corrected or checked."""
+    in_set = GUARDED_FORMULA.sub("", row.get("set", ""))
+    is_first = re.match(rf"{re.escape(label)}\s*(\||$)", in_set)
+    if not (row.get("confidence") and is_first) or row.get("checked"):
+        return None
+    number = re.search(r"\d*[.,]?\d+", row["confidence"])  # it only ranks the guesses
+    return float(number[0].replace(",", ".")) if number else 0.0
 
 
 def _is_header(names: list[str]) -> bool:

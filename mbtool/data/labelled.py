@@ -1,6 +1,6 @@
 """A user's labelled images, from a folder per class, an archive of those, or a label table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ class Labelled(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
     problem: MbtoolError | None
+    guesses: Mapping[int, float]  # the confidence of each file, by number, whose label is a guess
     root: Path  # that the files' paths start from
     unpacked_to: Path | None = None  # of an archive
     is_table: bool = False

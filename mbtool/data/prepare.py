@@ -207,6 +207,7 @@ def _write_images(
         source.pretrained,
         source.uneven,
         _summary_of(source.intake) if source.intake else None,
+        source.domains,
     )
     write_json(folder / INFO_FILE, info)
     return info

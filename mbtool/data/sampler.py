@@ -1,5 +1,6 @@
 """Which images make up an episode: a pure function of classes, settings, seed and index."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ class Stream:
     split: str
     settings: EpisodeSettings
     seed: int
+    any_ways: bool = False  # each episode then has from 2 to `settings.ways` classes
+
+    @property
+    def fewest_ways(self) -> int:
+        return 2 if self.any_ways else self.settings.ways
 
 
 class EpisodeIndices(NamedTuple):
@@ -30,6 +36,12 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     settings = stream.settings
     # Unlike Generator, RandomState is frozen: NumPy's upgrades cannot change its draws.
     rng = np.random.RandomState([stream.seed, SPLITS.index(stream.split), index])
+    if classes[0].domain:
+        domains = [each for each in by_domain(classes) if len(each) >= stream.fewest_ways]
+        classes = domains[rng.randint(len(domains), dtype=np.int32)]
+    if stream.any_ways:
+        most = min(settings.ways, len(classes))
+        settings = replace(settings, ways=int(rng.randint(2, most + 1, dtype=np.int32)))
     one_task = settings.ways == 1  # of very many, too many to shuffle
     numbers = (
         rng.randint(len(classes), size=1, dtype=np.int32)
@@ -54,6 +66,11 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     )
 
 
+def by_domain(classes: list[StoredClass]) -> list[list[StoredClass]]:
+    """A task's classes all come from one of these."""
+    return [list(group) for _, group in itertools.groupby(classes, lambda stored: stored.domain)]
+
+
 def draw_shots(settings: EpisodeSettings, rng: np.random.RandomState) -> np.ndarray:
     """[ways]"""
     if settings.imbalanced:
@@ -67,7 +84,8 @@ def capped(settings: EpisodeSettings, classes: list[StoredClass]) -> EpisodeSett
     queries = min(settings.queries, min(counts) // 2)
     fewest, most = settings.shots
     shots = (min(fewest, min(counts) - queries), min(most, max(counts) - queries))
-    return replace(settings, ways=min(settings.ways, len(classes)), shots=shots, queries=queries)
+    ways = min(settings.ways, *map(len, by_domain(classes)))
+    return replace(settings, ways=ways, shots=shots, queries=queries)
 
 
 def check_feasible(
@@ -79,11 +97,12 @@ def check_feasible(
             f"'{data_name}' has no {stream.split} split.",
             "Choose a data set that has one; `mbtool list` shows them.",
         )
-    if len(classes) < settings.ways:
+    if (most := max(map(len, by_domain(classes)))) < stream.fewest_ways:
+        where = "largest domain in the " if classes[0].domain else ""
         raise UsageError(
-            f"The {stream.split} split of '{data_name}' has {len(classes)} classes, "
+            f"The {where}{stream.split} split of '{data_name}' has {most} classes, "
             f"too few for {settings.ways}-way episodes.",
-            f"Use --ways {len(classes)} or fewer.",
+            f"Use --ways {most} or fewer.",
         )
     smallest = min(classes, key=lambda stored: stored.count)
     shots = min(settings.shots) if uneven else max(settings.shots)

@@ -53,7 +53,8 @@ def write_shards(dataset: Dataset, stream: Stream, episodes: int, with_images: b
 
 def shard_path(dataset: Dataset, stream: Stream, number: int) -> Path:
     ways, shots, queries = stream.settings.ways, stream.settings.shots_text, stream.settings.queries
-    name = f"{stream.split}-{ways}way-{shots}shot-{queries}query-seed{stream.seed}"
+    fewest = "2-" if stream.any_ways else ""
+    name = f"{stream.split}-{fewest}{ways}way-{shots}shot-{queries}query-seed{stream.seed}"
     return dataset.folder / f"episodes-v{FORMAT_VERSION}" / name / f"{number:05d}.tfrecord"
 
 

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
@@ -32,6 +32,7 @@ class StoredClass:
     split: str
     start: int  # its images are the rows from here on
     count: int
+    domain: str = ""  # in a data set made of several, the one that it came from
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,16 @@ class StoreSummary(HasKind):
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, has_domains: bool = False) -> None:
+        """With domains, its classes are named DOMAIN/CLASS."""
         self.path = path
         with read_hdf5(path, REMEDY) as file:
             table = file["classes"]
             names, splits = table["name"].asstr()[:], table["split"].asstr()[:]
             counts = table["count"][:].tolist()
         self.classes = _lay_out(names, splits, counts)
+        if has_domains:
+            self.classes = [replace(c, domain=c.name.partition("/")[0]) for c in self.classes]
         self._first_rows = {s: np.array([c.start for c in self.classes_in(s)]) for s in SPLITS}
         self._inputs = open_hdf5(path)["inputs"]
 

@@ -25,13 +25,24 @@ Embed = Callable[[np.ndarray], np.ndarray]  # rows of the store to their feature
 
 
 def prepare_features(
-    workspace: Workspace, name: str, encoder: str, options: PrepareOptions, track: Tracker
+    workspace: Workspace,
+    name: str,
+    encoder: str,
+    options: PrepareOptions,
+    track: Tracker,
+    layered: bool | None = False,
 ) -> Dataset:
-    """`encoder` names a run, a published encoder, or a folder that holds one."""
-    if encoder not in workspace.run_names() and (found := encoder_named(encoder, options.size)):
+    """`encoder` names a run, a published encoder, or a folder that holds one.
+
+    With `layered` left open, the features are layered if the encoder has layers to give.
+    """
+    is_own = encoder in workspace.run_names()
+    if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):
         return _from_pretrained(workspace, name, Encoding(workspace, *found), options, track)
     if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
         raise unknown_name("encoder", encoder, [*PUBLISHED, *workspace.run_names()])
+    if layered:
+        raise UsageError(f"The run '{encoder}' has no layers to give.", "Leave out --layers.")
     run = open_run(workspace, encoder)
     run.check_trained()
     if not run.settings.inputs.has_images or run.settings.recipe.transductive:
@@ -61,7 +72,8 @@ def _from_pretrained(
     def embed(rows: np.ndarray) -> np.ndarray:
         return encoding.encode(images.pixels(rows, wanted))
 
-    source = _source(images, encoder.name, encoding.identity, lambda: embed, track)
+    suffix = encoder.full_name + ("-layers" if encoder.block_width else "")
+    source = _source(images, suffix, encoding.identity, lambda: embed, track)
     options = replace(options, folder=None, size=None)
     return prepare(workspace, replace(source, pretrained=encoder), options)
 

@@ -4,9 +4,9 @@ import logging
 import os
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
-from mbtool.encoders.registry import CONFIG_FILE, PUBLISHED, WEIGHTS_FILE
+from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE
+from mbtool.encoders.registry import PUBLISHED
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import file_digest
@@ -33,9 +33,11 @@ def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
 def _downloaded(encoder: Pretrained) -> Path:
     if encoder.name not in PUBLISHED:
         raise UsageError(f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder))
+    from unittest import mock
+
     import huggingface_hub.constants
 
-    repository, revision, _ = PUBLISHED[encoder.name]
+    repository, revision, *_ = PUBLISHED[encoder.name]
     kept = [huggingface_hub.try_to_load_from_cache(repository, n, revision=revision) for n in FILES]
     if all(isinstance(path, str) for path in kept):
         return Path(str(kept[0])).parent

@@ -1,11 +1,15 @@
 """What mbtool knows of a family of pretrained encoders."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from mbtool.episode import Array
 
+CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+Config = Mapping[str, Any]  # a model's config.json
 
 
 class Published(NamedTuple):
@@ -14,6 +18,16 @@ class Published(NamedTuple):
     repository: str
     revision: str
     weights: str  # their SHA-256
+    width: int
+
+
+class LayerOutput(NamedTuple):
+    summary: Array  # [images, width]: the class token, or what stands in its place
+    patches: Array  # [images, patches, width], row by row
+
+
+# From [images, size, size, 3], between 0 and 1, to some layers' outputs. The last layer is last.
+Network = Callable[[Array], list[LayerOutput]]
 
 
 class EncoderFamily(Protocol):
@@ -21,13 +35,13 @@ class EncoderFamily(Protocol):
 
     description: str  # for the message that lists what mbtool can use
     published: Mapping[str, Published]  # by the name that users give
-    cache_version: int  # names what the two functions below do, in cache keys and in stored runs
+    cache_version: int  # names what `network` computes, in cache keys and in stored runs
+    default_size: int  # px
+    summary_is_mean: bool  # then it needs no mean of the patches beside it
 
-    def recognises(self, config: Mapping[str, Any]) -> bool:
-        """From a model's config.json."""
+    def recognises(self, config: Config) -> bool: ...
 
-    def preprocess(self, images: Array) -> Array:
-        """[images, size, size, 3] from 0 to 1, to what the network was trained on."""
+    def width(self, config: Config) -> int: ...
 
-    def pool(self, outputs: Array) -> Array:
-        """The network's outputs to [images, features] of unit length."""
+    def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
+        """With `layered` it gives several layers, and otherwise the last."""

@@ -1,33 +1,61 @@
 """ResNets (He et al. 2016), as timm stores them."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
-from mbtool.encoders.protocol import IMAGENET_DEVIATION, IMAGENET_MEAN, Published
+from mbtool.encoders.protocol import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    Config,
+    LayerOutput,
+    Network,
+    Published,
+)
 from mbtool.episode import Array
 
 
 class ResNet:
-    description = "a ResNet in the format of timm"
-    cache_version = 1
+    description = "a ResNet of timm"
+    cache_version, default_size, summary_is_mean = 1, 168, True
     published: Mapping[str, Published] = {
         "resnet-18": Published(
             "timm/resnet18.a1_in1k",
             "491b427b45c94c7fb0e78b5474cc919aff584bbf",
             "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
-        )
+            width=512,
+        ),
+        "resnet-50": Published(
+            "timm/resnet50.a1_in1k",
+            "767268603ca0cb0bfe326fa87277f19c419566ef",
+            "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+            width=2048,
+        ),
     }
 
-    def recognises(self, config: Mapping[str, Any]) -> bool:
+    def recognises(self, config: Config) -> bool:
         return str(config.get("architecture")).startswith("resnet")
 
-    def preprocess(self, images: Array) -> Array:
-        return (images - IMAGENET_MEAN) / IMAGENET_DEVIATION
+    def width(self, config: Config) -> int:
+        return int(config["num_features"])
 
-    def pool(self, outputs: Array) -> Array:
-        """The mean over the last feature maps."""
+    def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
+        """Its stages differ in width, so it gives the last alone."""
+        import keras_hub
         import tensorflow as tf
 
-        from mbtool.nets.classes import unit
+        model = keras_hub.models.Backbone.from_preset(
+            str(folder.resolve()), image_shape=(size, size, 3)
+        )
+        # As constants, like a transformer's weights, so that an export need track no variables.
+        weights = [
+            [tf.constant(each.numpy()) for each in variables]
+            for variables in (model.trainable_variables, model.non_trainable_variables)
+        ]
 
-        return unit(tf.reduce_mean(outputs, axis=[1, 2]))
+        def network(images: Array) -> list[LayerOutput]:
+            standard = (images - IMAGENET_MEAN) / IMAGENET_DEVIATION
+            maps, _ = model.stateless_call(*weights, standard, training=False)
+            patches = tf.reshape(maps, [-1, maps.shape[1] * maps.shape[2], maps.shape[3]])
+            return [LayerOutput(tf.reduce_mean(patches, axis=1), patches)]
+
+        return network

@@ -59,7 +59,8 @@ def _predictions_path(trial: Trial) -> Path:
 
 
 def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:
-    episodes = (trial.dataset.info.store.fingerprint, trial.stream, trial.episodes)
+    stream = {name: getattr(trial.stream, name) for name in ("split", "settings", "seed")}
+    episodes = (trial.dataset.info.store.fingerprint, stream, trial.episodes)
     key = digest(__version__, predictor, episodes)
     return trial.run.outputs / "predictions" / f"{trial.dataset.name}-{kind}-{key}.h5"
 

@@ -9,9 +9,11 @@ import keras
 import tensorflow as tf
 
 from mbtool import __version__
+from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.export.target import METADATA_FILE, metadata_beside
 from mbtool.files import remove_scratch_beside, replace_folder, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
+from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.metrics.prediction_sets import probabilities_and_sets
 from mbtool.outputs import output_file, through_link
@@ -21,32 +23,33 @@ Outputs = dict[str, tf.Tensor]
 
 def export_adaptable(model: LoadedRun, out: Path) -> None:
     """A SavedModel that takes the support set with each call."""
+    graphs = _graphs_of(model)
 
     def classify(
         support_images: tf.Tensor, support_labels: tf.Tensor, images: tf.Tensor
     ) -> Outputs:
-        posterior, _ = model.graphs.adapt(_inputs(model, support_images), support_labels)
-        probabilities, unknown = model.graphs.answer(posterior, _inputs(model, images))
+        posterior = graphs.posterior(_inputs(model, support_images), support_labels)
+        probabilities, unknown = graphs.answer(posterior, _inputs(model, images))
         return {"probabilities": probabilities, "unknown": unknown}
 
     labels = tf.TensorSpec([None], tf.int32, "support_labels")
     signature = [_images_spec(model, "support_images"), labels, _images_spec(model, "images")]
-    _save(_module(model, classify, signature), _metadata(model), out)
+    _save(_module(graphs, classify, signature), _metadata(model), out)
 
 
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
-    model, prior = classifier.model, classifier.prior.astype("float32")
-    posterior = {name: value.numpy() for name, value in classifier.posterior.items()}
+    model, learned = classifier.model, classifier.learned
+    graphs, prior = _graphs_of(model), learned.prior.astype("float32")
 
     def classify(images: tf.Tensor) -> Outputs:
-        constants = {name: tf.constant(value) for name, value in posterior.items()}
-        even, unknown = model.graphs.answer.python_function(constants, _inputs(model, images))
+        constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}
+        even, unknown = graphs.answer(constants, _inputs(model, images))
         probabilities, sets = probabilities_and_sets(
-            even, unknown, prior, classifier.thresholds, keras.ops
+            even, unknown, prior, learned.thresholds, keras.ops
         )
         return {"probabilities": probabilities, "sets": sets, "unknown": unknown}
 
-    module = _module(model, classify, [_images_spec(model, "images")])
+    module = _module(graphs, classify, [_images_spec(model, "images")])
     metadata = _metadata(model) | {
         "labels": classifier.classes,
         "coverage": classifier.report.coverage,
@@ -69,20 +72,23 @@ def _images_spec(model: LoadedRun, name: str) -> tf.TensorSpec:
     return tf.TensorSpec([None, *model.reader.format.shape], tf.uint8, name)
 
 
+def _graphs_of(model: LoadedRun) -> Graphs | LayeredGraphs:
+    for part in model.reader.encoding.parts if model.reader.encoding else ():
+        _ = part.network  # whose weights must be read before any tracing
+    return (LayeredGraphs if model.run.settings.recipe.layers else Graphs)(model.run)
+
+
 def _inputs(model: LoadedRun, pixels: tf.Tensor) -> tf.Tensor:
     if encoding := model.reader.encoding:
-        return encoding.network.encode(pixels)
+        return tf.concat([part.network.encode(pixels) for part in encoding.parts], axis=1)
     return tf.cast(pixels, tf.float32) / 255
 
 
 def _module(
-    model: LoadedRun, classify: Callable[..., Outputs], signature: list[tf.TensorSpec]
+    graphs: Graphs | LayeredGraphs, classify: Callable[..., Outputs], signature: list[tf.TensorSpec]
 ) -> tf.Module:
-    variables = list(model.graphs.method.variables.by_name.values())
-    if encoding := model.reader.encoding:
-        variables += encoding.network.backbone.variables
     module = tf.Module()
-    module.weights = [variable.value for variable in variables]
+    module.weights = [variable.value for variable in graphs.variables]
     module.classify = tf.function(classify, input_signature=signature, autograph=False)
     return module
 

@@ -14,6 +14,7 @@ class Prediction:
         set: The classes that cannot be ruled out at the chosen coverage, the likeliest first.
         unknown: From 0 to 1, how unlike every class the image is. It ranks images, and is not a
             probability.
+        decision: "accept", "review" or "unknown" if `max_error` was given, and otherwise None.
 
     Examples:
         >>> answer = next(classifier.predict(["new_images/hook/020.png"]))
@@ -26,6 +27,7 @@ class Prediction:
     probabilities: dict[str, float]
     set: list[str]
     unknown: float
+    decision: str | None = None
 
     @property
     def confidence(self) -> float:
@@ -54,7 +56,7 @@ class Skipped:
 @dataclass(frozen=True)
 class ClassReport:
     count: int
-    loo_accuracy: float | None  # None for a class of one image
+    loo_accuracy: float | None  # None for a class that cannot be judged
     suspect_paths: list[str]
     needs_more: bool
 

@@ -1,25 +1,25 @@
 """A run adapted to one support set."""
 
-import itertools
 import logging
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mbtool.batching import never_alone
-from mbtool.data.images import AnyImage, UnreadableImage, read_input
-from mbtool.data.names import as_text
-from mbtool.errors import MbtoolError
+from mbtool.data.names import as_text, some_of
+from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
 from mbtool.inference import support as supports
-from mbtool.inference.answers import Prediction, Skipped
-from mbtool.inference.cross_validation import CrossValidation
+from mbtool.inference.answers import Prediction, Skipped, SupportReport
+from mbtool.inference.gathering import gather, without
+from mbtool.inference.learned import Learned
+from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import BATCH, Given, each_image
-from mbtool.metrics.prediction_sets import probabilities_and_sets
-from mbtool.runs.run import LOG_FILE, RUN_FILE
+from mbtool.inference.reader import Given, Read, each_image
+from mbtool.runs.run import LOG_FILE, Run
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 class Classifier:
     """A model that has learned some classes. Get one from `Model.adapt`.
+
+    Several threads may use it at once.
 
     Attributes:
         classes: The names of the classes, sorted.
@@ -43,21 +45,27 @@ class Classifier:
     def __init__(
         self, model: LoadedRun, support: supports.Support, coverage: float, prior: str
     ) -> None:
-        self.model, self.support, self.classes = model, support, support.classes
-        inputs = np.stack([example.inputs for example in support.examples])
-        self.posterior, known = model.graphs.adapt(inputs, support.labels)
-        held_out = CrossValidation(
-            support, lambda kept: model.graphs.answer_held_out(self.posterior, known, kept).numpy()
-        )
-        self.report, self.thresholds = held_out.report(coverage), held_out.thresholds(coverage)
-        self.prior = held_out.sizes if prior == "support" else np.ones(len(self.classes))
+        self.model, self._settings = model, (coverage, prior)
+        self.learned, self._changing = Learned(model, support, coverage, prior), threading.Lock()
 
-    def predict(self, images: Iterable[Given]) -> Iterator[Prediction | Skipped]:
+    @property
+    def classes(self) -> list[str]:
+        return self.learned.support.classes
+
+    @property
+    def report(self) -> SupportReport:
+        return self.learned.report
+
+    def predict(
+        self, images: Iterable[Given], max_error: float | None = None
+    ) -> Iterator[Prediction | Skipped]:
         """Classify images. They are read a batch at a time, so there may be any number.
 
         Args:
             images: Paths of files or folders, Pillow images, or arrays of [height, width] or
                 [height, width, channels]. A folder stands for every file under it.
+            max_error: The share of wrong answers to aim for among those that are accepted, such
+                as 0.05. With it, each prediction has a `decision`.
 
         Yields:
             One answer for each image, in order: a `Prediction`, or `Skipped` if it is unreadable.
@@ -67,18 +75,57 @@ class Classifier:
             >>> [answer.label for answer in answers]
             ['arc', 'arc', 'hook', 'hook', 'zigzag', 'zigzag']
         """
-        named = each_image(images)
-        while batch := [self._read(*each) for each in itertools.islice(named, BATCH)]:
-            self._warn_of_new_ranges()
-            readable = [each for each in batch if not isinstance(each, Skipped)]
-            answers = self._answers(readable)
-            yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
+        check_max_error(max_error)
+        return self._answers(self.learned, images, max_error)
 
-    def save(self, name: str) -> None:
+    def add(self, *support: SupportSource) -> "Classifier":
+        """Learn more labelled images. An image that it knows already takes its new label.
+
+        Args:
+            *support: As for `Model.adapt`.
+
+        Returns:
+            This classifier, which now answers as if it had been given them all at first.
+
+        Examples:
+            >>> classifier.add({"hook": ["new_images/hook/020.png"]}).report.classes["hook"].count
+            6
+        """
+        with self._changing:
+            self._learn(gather(support, self.learned.support, self.model.reader))
+        return self
+
+    def remove(self, images: Iterable[Given] | Given) -> "Classifier":
+        """Forget labelled images. A class goes with its last image.
+
+        Args:
+            images: Paths as the report gives them, or the images in any form that `predict` takes.
+
+        Returns:
+            This classifier.
+
+        Raises:
+            MbtoolError: An image is not among its examples, or fewer than two classes would be
+                left. Nothing has then changed.
+
+        Examples:
+            >>> classifier.remove(["examples_by_class/arc/000.png"]).report.classes["arc"].count
+            7
+        """
+        with self._changing:
+            support = self.learned.support
+            rest = without(support, self._places(support, images))
+            if len(rest.classes) < 2:
+                raise UsageError("That would leave fewer than two classes.", "Add others first.")
+            self._learn(rest)
+        return self
+
+    def save(self, name: str, force: bool = False) -> None:
         """Keep the classifier, with its labelled images, as a run of the workspace.
 
         Args:
-            name: A name that no run has yet.
+            name: The run's name.
+            force: Whether to replace a saved classifier of that name. A trained run never is.
 
         Raises:
             MbtoolError: The name is taken, or is not valid.
@@ -88,47 +135,62 @@ class Classifier:
             >>> load("strokes").adapt().classes
             ['arc', 'hook', 'zigzag']
         """
-        run = self.model.run
-        folder = free_run_folder(self.model.workspace, name)
-        with self.model.workspace.training(name), scratch_beside(folder) as draft:
-            draft.mkdir()
-            for file in (RUN_FILE, LOG_FILE, run.best_checkpoint.name):
+        workspace, run = self.model.workspace, self.model.run
+        folder = folder_to_save_in(workspace, name, force)
+        with workspace.training(name), scratch_beside(folder) as draft:
+            Run.create(draft, replace(run.settings, inputs=self.model.reader.wanted), run.versions)
+            for file in (LOG_FILE, run.best_checkpoint.name):
                 shutil.copyfile(run.folder / file, draft / file)
-            supports.save(draft / run.saved_support.name, self.support)
-            replace_folder(draft, free_run_folder(self.model.workspace, name))
+            supports.save(draft / run.saved_support.name, self.learned.support)
+            replace_folder(draft, folder_to_save_in(workspace, name, force))
 
-    def _read(self, path: str, image: AnyImage) -> tuple[str, np.ndarray] | Skipped:
-        try:
-            name = as_text(path)
-            return name, read_input(image, self.model.reader.format, self.support.ranges, name)
-        except UnreadableImage as reason:
-            return Skipped(as_text(path), as_text(reason))
+    def _learn(self, support: supports.Support) -> None:
+        self.learned = Learned(self.model, support, *self._settings)
 
-    def _warn_of_new_ranges(self) -> None:
-        for warning in self.support.ranges.warnings():
-            if warning not in self.report.warnings:
-                self.report.warnings.append(warning)
+    def _answers(
+        self, learned: Learned, images: Iterable[Given], max_error: float | None
+    ) -> Iterator[Prediction | Skipped]:
+        ranges = learned.support.ranges
+        for batch in self.model.reader.batches(each_image(images), ranges):
+            for warning in (
+                each for each in ranges.warnings() if each not in learned.report.warnings
+            ):
+                learned.report.warnings.append(warning)
                 log.warning("%s", warning)
+            if read := [each for each in batch if isinstance(each, Read)]:
+                paths, _, inputs = zip(*read, strict=True)
+                answers = learned.predictions(paths, np.stack(inputs), max_error)
+            yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
 
-    def _answers(self, images: list[tuple[str, np.ndarray]]) -> Iterator[Prediction]:
-        inputs = never_alone(self.model.reader.inputs([pixels for _, pixels in images]))
-        even, unknown = map(np.asarray, self.model.graphs.answer(self.posterior, inputs))
-        probabilities, in_set = probabilities_and_sets(
-            even, unknown, self.prior.astype(np.float64), self.thresholds, np
-        )
-        for row, (path, _) in enumerate(images):
-            ranked = np.argsort(-probabilities[row], kind="stable")
-            yield Prediction(
-                path,
-                label=self.classes[ranked[0]],
-                probabilities=dict(zip(self.classes, probabilities[row].tolist(), strict=True)),
-                set=[self.classes[each] for each in ranked if in_set[row, each]],
-                unknown=float(unknown[row]),
+    def _places(self, support: supports.Support, images: Iterable[Given] | Given) -> set[int]:
+        """By path, since a saved example's file may be gone, and otherwise by content."""
+        named, paths = list(each_image(images)), {example.path for example in support.examples}
+        by_path = {as_text(name) for name, image in named if isinstance(image, str)} & paths
+        others = [each for each in named if as_text(each[0]) not in by_path]
+        read = [x for batch in self.model.reader.batches(others, support.ranges) for x in batch]
+        contents = {each.content for each in read if isinstance(each, Read)}
+        known = {example.content for example in support.examples}
+        if strangers := [x.path for x in read if isinstance(x, Skipped) or x.content not in known]:
+            raise UsageError(
+                f"These are not among the classifier's examples: {some_of(strangers)}.",
+                "Name only images that it was given.",
             )
+        return {
+            place
+            for place, example in enumerate(support.examples)
+            if example.path in by_path or example.content in contents
+        }
 
 
-def free_run_folder(workspace: Workspace, name: str) -> Path:
+def check_max_error(max_error: float | None) -> None:
+    if max_error is not None and not 0 < max_error < 1:
+        raise UsageError(f"The error to aim for is {max_error}.", "Give a share, such as 0.05.")
+
+
+def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:
     folder = workspace.run_folder(name)
-    if folder.exists():
-        raise MbtoolError(f"A run named '{name}' already exists.", "Save it under another name.")
+    is_classifier = (folder / "support.h5").exists()
+    if folder.exists() and not (force and is_classifier):
+        remedy = ", or replace it with --force" if is_classifier else ": it is no saved classifier"
+        raise MbtoolError(f"A run named '{name}' already exists.", f"Choose another name{remedy}.")
     return folder

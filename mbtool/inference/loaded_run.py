@@ -2,27 +2,35 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mbtool import runtime
+from mbtool.data.value_ranges import checked_range
+from mbtool.inference import support as supports
+from mbtool.inference.heads import head_of
+from mbtool.inference.heads.protocol import Head
 from mbtool.inference.reader import Reader
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from mbtool.inference.graphs import Graphs
-
 
 class LoadedRun:
-    def __init__(self, workspace: Workspace, run: Run, encoder_folder: Path | None) -> None:
+    def __init__(
+        self, workspace: Workspace, run: Run, encoder_folder: Path | None, size: int | None = None
+    ) -> None:
         self.workspace, self.run = workspace, run
-        self.reader = Reader(workspace, run, encoder_folder)
+        self.reader = Reader(workspace, run, encoder_folder, size)
         run.check_trained()
 
     @cached_property
-    def graphs(self) -> "Graphs":
-        """TensorFlow loads only now, so that bad input is refused at once."""
-        runtime.load_tensorflow()
-        from mbtool.inference.graphs import Graphs
+    def head(self) -> Head:
+        """If it needs TensorFlow, that loads only now, so that bad input is refused at once."""
+        return head_of(self.run)
 
-        return Graphs(self.run)
+    def own_support(self, value_range: tuple[float, float] | None = None) -> supports.Support:
+        """The examples of a saved classifier, and none for any other run."""
+        path = self.run.saved_support
+        own = (
+            supports.load(path, bool(self.reader.encoding)) if path.exists() else supports.Support()
+        )
+        if value_range:
+            own.ranges.given = checked_range(*value_range)
+        return own

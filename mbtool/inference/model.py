@@ -3,12 +3,11 @@
 import os
 from pathlib import Path
 
-from mbtool import runtime
-from mbtool.data.value_ranges import checked_range
 from mbtool.errors import UsageError
 from mbtool.inference.classifier import Classifier
+from mbtool.inference.gathering import gather
+from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.support import SupportSource, gather
 from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
 
@@ -16,17 +15,23 @@ AnyPath = str | os.PathLike[str]
 
 
 def load(
-    run: AnyPath, *, workspace: AnyPath | None = None, encoder: AnyPath | None = None
+    run: AnyPath,
+    *,
+    workspace: AnyPath | None = None,
+    encoder: AnyPath | None = None,
+    size: int | None = None,
 ) -> "Model":
     """Open a trained run.
 
     Args:
-        run: "builtin:photos", "builtin:characters", or the name or folder of a run. A saved
-            classifier is a run too.
+        run: "builtin:photos", "builtin:photos-large", "builtin:characters", or the name or folder
+            of a run. A saved classifier is a run too.
         workspace: The folder that holds runs and the cache. The default is `$MBTOOL_WORKSPACE`,
             or else `./mbtool-work`.
         encoder: A folder with the files of the run's pretrained encoder. By default they are
             downloaded once, when they are first needed.
+        size: The side in pixels at which a pretrained encoder sees images, in place of the run's
+            own. More pixels show smaller details, and take longer.
 
     Returns:
         A model, which has yet to be given classes with `adapt`.
@@ -37,9 +42,8 @@ def load(
     Examples:
         >>> model = load("builtin:characters")
     """
-    runtime.configure()
     place = Workspace.at(Path(workspace) if workspace else None)
-    return Model(place, open_run(place, os.fspath(run)), Path(encoder) if encoder else None)
+    return Model(place, open_run(place, os.fspath(run)), Path(encoder) if encoder else None, size)
 
 
 class Model(LoadedRun):
@@ -64,7 +68,8 @@ class Model(LoadedRun):
         Args:
             *support: Each is a folder or archive with a subfolder per class, a CSV file of
                 `path,label`, or a dictionary from labels to lists of images, in any form that
-                `Classifier.predict` takes. They merge by class name. A saved classifier needs none.
+                `Classifier.predict` takes. They merge by class name, and a later one may relabel
+                an image of an earlier one. A saved classifier needs none.
             coverage: How often a prediction's `set` should hold the true class, between 0 and 1.
             prior: "uniform" takes the classes to be equally common. "support" takes them to be as
                 common as they are among the labelled images.
@@ -91,13 +96,5 @@ class Model(LoadedRun):
                 f"'{self.run.name}' has no classes of its own.",
                 "Give examples with --support: a folder with a subfolder per class, or a CSV file.",
             )
-        chosen = checked_range(*value_range) if value_range else None
-        gathered = gather(support, self.run.saved_support, self.reader, chosen)
-        settings = self.run.settings
-        if settings.recipe.fixed_ways and len(gathered.classes) != settings.episodes.ways:
-            raise UsageError(
-                f"The head of '{self.run.name}' is fixed at {settings.episodes.ways} classes, "
-                f"and the support set has {len(gathered.classes)}.",
-                "Use a run whose head takes any number, such as one of `mbtool train taml`.",
-            )
+        gathered = gather(support, self.own_support(value_range), self.reader)
         return Classifier(self, gathered, coverage, prior)

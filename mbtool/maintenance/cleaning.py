@@ -67,7 +67,10 @@ def _unpacked_archives() -> Iterator[Path]:
 
 
 def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:
-    yield workspace.cache, [*EMBEDDINGS, "images/*/data/**/*", "images/*/.locks/*"]
+    yield (
+        workspace.cache,
+        [*EMBEDDINGS, "encoders/*.tflite", "images/*/data/**/*", "images/*/.locks/*"],
+    )
     for name in workspace.data_names():
         with suppress(MbtoolError):
             dataset = open_dataset(workspace, name)

@@ -44,6 +44,7 @@ METHODS = {
     "platipus": Entry("mbtool.methods.baselines.platipus:Platipus", presets.PLATIPUS, samples=True),
     "reptile": Entry("mbtool.methods.baselines.reptile:Reptile", presets.REPTILE),
 }
+LAYERED_TAML = "mbtool.methods.taml.layered:LayeredTaml"
 ENTRY_POINTS = "mbtool.methods"
 
 
@@ -68,6 +69,8 @@ def entry_for(method: str) -> Entry:
 
 
 def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
+    if domain == "layers" and domain not in entry_for(method).presets:
+        domain = "features"
     if domain not in entry_for(method).presets:
         able = [name for name, entry in METHODS.items() if domain in entry.presets]
         cause = "only classifies" if domain == "points" else f"has no preset for {domain}"
@@ -82,7 +85,8 @@ def build_method(
     from mbtool.methods.base.plug_ins import with_released_shapes
     from mbtool.nets.weights import Variables
 
-    implementation = pkgutil.resolve_name(entry_for(method).implementation)
+    name = LAYERED_TAML if recipe.layers else entry_for(method).implementation
+    implementation = pkgutil.resolve_name(name)
     if method not in METHODS:
         implementation = with_released_shapes(implementation)
     variables = Variables(seed)

@@ -7,6 +7,8 @@ import numpy as np
 
 from mbtool.episode import Array
 
+FEW_SHOTS = 3  # a class of so few images draws less probability, and gets a threshold of its own
+
 
 def fewest_for_coverage(coverage: float) -> int:
     """With fewer held-out images, not even the worst of them marks off 1 - coverage."""
@@ -24,6 +26,18 @@ def conformal_threshold(of_truth: np.ndarray, coverage: float, images: int, ways
         return float(of_truth.min(initial=(1 - coverage) / (2 * (ways - 1))))
     misses_allowed = math.floor(round((1 - coverage) * (images + 1), 9))
     return float(np.sort(of_truth)[(misses_allowed - 1) * len(of_truth) // images])
+
+
+def threshold_by_rivals(given: np.ndarray, shares: np.ndarray, misses: float) -> float:
+    """The probability under which a share `misses` of a class's images falls, though none is seen.
+
+    `given` is the probability that other classes' held-out images give it, and `shares` is one
+    over their classes' sizes. If that is calibrated, Bayes' rule has p / (1 - p) of this class's
+    images for each of those.
+    """
+    order = np.argsort(given)
+    fallen = np.cumsum((shares * given / np.maximum(1 - given, 1e-6))[order])
+    return float(np.append(given[order], 1)[np.searchsorted(fallen, misses, side="right")])
 
 
 def probabilities_and_sets(

@@ -63,7 +63,7 @@ def write_json(
     }
     file.write(json.dumps(head).removesuffix("}") + ',\n"predictions": [')
     for index, prediction in enumerate(predictions):
-        file.write((",\n" if index else "\n") + json.dumps(vars(prediction)))
+        file.write((",\n" if index else "\n") + _as_json(prediction))
     tail = {
         "mean_set_size": tally.mean_set_size,
         "skipped": [vars(each) for each in tally.skipped],
@@ -74,7 +74,7 @@ def write_json(
 
 def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
     for prediction in predictions:
-        print(json.dumps(vars(prediction)), file=file, flush=True)
+        print(_as_json(prediction), file=file, flush=True)
 
 
 def write_csv(file: TextIO, predictions: Iterable[Prediction], out: Path | None) -> None:
@@ -129,3 +129,7 @@ def _support_table(report: SupportReport) -> Table:
 def _support_notes(report: SupportReport) -> Iterator[str]:
     if report.loo_accuracy is not None:
         yield f"Leave-one-out accuracy, as a mean over the classes: {report.loo_accuracy:.0%}."
+
+
+def _as_json(prediction: Prediction) -> str:
+    return json.dumps({key: value for key, value in vars(prediction).items() if value is not None})

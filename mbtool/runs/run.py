@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.files import file_digest, read_json, write_json
+from mbtool.files import file_digest, read_hdf5, read_json, write_json
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
@@ -99,6 +101,13 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.history().step >= self.settings.recipe.training.steps
+
+    def best_weights(self) -> dict[str, np.ndarray]:
+        """By their variables' names, without TensorFlow."""
+        with read_hdf5(self.best_checkpoint, REMEDY) as file:
+            group, names = file["weights"], list[str]()
+            group.visit(names.append)
+            return {name: group[name][()] for name in names if hasattr(group[name], "shape")}
 
     def check_trained(self) -> None:
         if not self.best_checkpoint.exists():

@@ -137,6 +137,17 @@ class TamlSettings:
 
 
 @dataclass(frozen=True)
+class LayerSettings:
+    """Those of Bayesian TAML on a pretrained encoder's layers."""
+
+    shrinkage: Positive
+    samples: Samples
+    most_ways: Annotated[int, Meta(ge=2, le=1000)]
+    evenness: NonNegative
+    adapt_z: bool = True
+
+
+@dataclass(frozen=True)
 class GaussianWeights:
     """ABML's and PLATIPUS's own settings."""
 
@@ -188,6 +199,7 @@ class Recipe:
     taml: TamlSettings | None = None
     simba: SimbaSettings | None = None
     gaussian: GaussianWeights | None = None
+    layers: LayerSettings | None = None
 
     def __post_init__(self) -> None:
         calibration_share = self.training.calibration_share
@@ -199,6 +211,10 @@ class Recipe:
             )
         if self.regressor and self.inner and self.inner.balanced:
             raise ValueError("inner.balanced must be false in regression, which has no classes")
+        if self.layers and self.training.tasks_per_step > 1:
+            raise ValueError(
+                "training.tasks_per_step must be 1 on layers, whose tasks differ in ways"
+            )
         if not self.network:
             return
         if self.network.task_temperature and self.network.transductive:
@@ -241,7 +257,7 @@ class Recipe:
 
     @property
     def fixed_ways(self) -> bool:
-        return not self.network or self.network.head == "linear"
+        return self.network.head == "linear" if self.network else not self.layers
 
 
 def steps_by(share: float, steps: int) -> int:

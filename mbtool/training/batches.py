@@ -34,7 +34,7 @@ def _batches(
         else replace(phase.episodes, shots=(most, most), imbalanced=False)
     )
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
-    stream = Stream(phase.split, shape, settings.seed)
+    stream = Stream(phase.split, shape, settings.seed, phase.any_ways)
     dataset.check(stream, whole_shots=phase.tasks > 1)
     episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.global_labels)
     if phase.tasks == 1:

@@ -14,7 +14,6 @@ from mbtool.files import read_hdf5, write_hdf5
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests.tiny import PROTONET, mbtool
 
-pytestmark = pytest.mark.usefixtures("traced_once")
 PREDICT = ["predict", "builtin:characters"]
 
 

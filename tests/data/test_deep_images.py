@@ -111,7 +111,6 @@ def test_one_instruments_images_keep_their_brightness(instrument, empty_workspac
     assert ("are read as 0:4095. To choose, give --value-range" in said) == (not flags)
 
 
-@pytest.mark.usefixtures("traced_once")
 def test_queries_are_read_like_the_support_set_also_once_it_is_saved(instrument):
     load("builtin:characters").adapt(instrument).save("mine")
     classifier = load("mine").adapt()

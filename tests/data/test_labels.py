@@ -95,7 +95,6 @@ def test_two_columns_that_could_be_meant_are_named(support):
     assert counts(table_of(support, "image,label,Category")) == COUNTS
 
 
-@pytest.mark.usefixtures("traced_once")
 def test_a_table_whose_files_are_all_missing_says_where_it_looked(support, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     moved = table_of(support).rename(tmp_path / "elsewhere/labels.csv")
@@ -144,7 +143,6 @@ def test_an_unseen_difference_splits_no_task(tmp_path):
     assert {name: len(points) for name, points in read_tasks(path).items()} == {"oven 1": 2}
 
 
-@pytest.mark.usefixtures("traced_once")
 def test_odd_names_stay_distinct_and_our_own_csv_splits_none(support, tmp_path):
     names = [os.fsdecode("狗".encode("gbk")), os.fsdecode("鸡".encode("gbk")), "zigzag "]
     for old, new in zip(COUNTS, names, strict=True):
@@ -177,7 +175,6 @@ def test_a_zip_from_windows(support, tmp_path):
     assert counts(path) == {"arc": 8, "höok": 5, "zigzag": 2}
 
 
-@pytest.mark.usefixtures("traced_once")
 def test_an_archive_serves_as_a_support_set(support, tmp_path):
     archive, model = (
         shutil.make_archive(tmp_path / "set", "zip", support),

@@ -5,13 +5,11 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
 from mbtool.data.images import read_input
 from mbtool.inference import load
 from tests.tiny import mbtool
 
-pytestmark = pytest.mark.usefixtures("traced_once")
 EXPORT = ["export", "builtin:characters"]
 STANDALONE = """
 import sys

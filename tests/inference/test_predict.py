@@ -19,7 +19,6 @@ from tests.browser import needs_browser, seen_in_browser
 from tests.sources import scribbles, write_class_folders
 from tests.tiny import mbtool
 
-pytestmark = pytest.mark.usefixtures("traced_once")
 PREDICT = ["predict", "builtin:characters"]
 AWKWARD_NAMES = {"arc": "=1+1", "hook": "<b>[red] 日本 é", "zigzag": "01"}
 

@@ -39,6 +39,10 @@ def source_at(
         files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)
         for warning in labelled.warnings:
             log.warning("%s", warning)
+        if labelled.guesses:
+            log.warning(
+                "%d labels of %s are guesses that no one has checked.", len(labelled.guesses), path
+            )
         survey((file for file, label in files if label), ranges)
         wanted = wanted or _format_of(files, size, ranges)
         intake = Intake(wanted, ranges)

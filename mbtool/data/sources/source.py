@@ -51,6 +51,7 @@ class Source(HasKind):
     pretrained: Pretrained | None = None
     intake: Intake | None = None  # of a user's own images, filled in as `fetch` reads them
     uneven: bool = False  # a class too small for an episode's shots gives what it has
+    domains: tuple[str, ...] = ()  # of several data sets as one, whose classes are DOMAIN/CLASS
     subfolder: str | None = None  # of $MBTOOL_SOURCES, if that is not its name
     # Other layouts that a user's folder may have: each gives the source that reads it, or None.
     layouts: tuple[Callable[["Source", Path | None], "Source | None"], ...] = ()

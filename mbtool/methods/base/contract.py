@@ -52,6 +52,7 @@ class Phase:
     tasks: int = 1  # per step; their gradients are averaged
     split: str = "train"
     lasting_labels: bool = False  # `global_labels`, under the name that plug-ins give it
+    any_ways: bool = False  # each task then has from 2 to `episodes.ways` classes
 
     @property
     def global_labels(self) -> bool:

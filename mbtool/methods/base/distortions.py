@@ -69,7 +69,7 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
     """
     if not inputs.has_images:
         return shift_features(episode, random)
-    support, query = _thin_out(episode.support, random), episode.query
+    support, query = thin_out(episode.support, random), episode.query
     examples = joined(support, query)
     count = tf.shape(examples.targets)[0]
     ink = blend(random.uniform(), random.uniform(), random.uniform(count))
@@ -80,7 +80,7 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
 
 def shift_features(episode: Episode, random: Randomness) -> Episode:
     """The same for features: each is mixed with others of its task, as in a crowded scene."""
-    support, query = _thin_out(episode.support, random), episode.query
+    support, query = thin_out(episode.support, random), episode.query
     features = joined(support, query).inputs
     count = tf.shape(features)[0]
     per_example = [count, *[1] * (len(features.shape) - 1)]
@@ -111,7 +111,7 @@ def _parted(inputs: tf.Tensor, support: Examples, query: Examples) -> Episode:
     )
 
 
-def _thin_out(support: Examples, random: Randomness) -> Examples:
+def thin_out(support: Examples, random: Randomness) -> Examples:
     """Half the tasks lose most of their shots, down to one a class: task sizes vary widely."""
     labels = support.targets
     rows = tf.range(tf.shape(labels)[0])

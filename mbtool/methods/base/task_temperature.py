@@ -14,11 +14,8 @@ from mbtool.folds import deal_into_folds
 from mbtool.methods.base.contract import Method, Phase, Posterior
 from mbtool.methods.base.likelihoods import Categorical
 from mbtool.nets import classes
+from mbtool.temperatures import FOLDS, LOG_FACTORS, LOG_PRIOR
 
-FOLDS = 5
-LOG_FACTORS = np.linspace(-3, 1.5, 37)
-# Heavy-tailed: a few images keep near the method's own temperature, and many can overrule it.
-LOG_PRIOR = -2 * np.log1p((LOG_FACTORS / 0.2) ** 2 / 3)
 CHUNK = 512  # images that go through the network at once
 
 
@@ -72,7 +69,10 @@ class TaskTemperature(Method):
         ).flat_values
         return moments, Examples(tf.ensure_shape(features, shape), support.targets)
 
-    def adapt_head(self, known: Examples, seed: tf.Tensor, samples: int) -> Posterior:
+    def adapt_head(
+        self, known: Examples, seed: tf.Tensor, samples: int, trusted: tf.Tensor | bool = True
+    ) -> Posterior:
+        """Only the `trusted` examples are evidence about the temperature."""
         labels, fold_of = known.targets, folds_by_content(known, FOLDS)
 
         def add_fold(logits: tf.Tensor, fold: tf.Tensor) -> tf.Tensor:
@@ -82,7 +82,7 @@ class TaskTemperature(Method):
         logits = tf.foldl(add_fold, tf.range(FOLDS), 0 * classes.membership(labels), 1)
         # Each class counts alike, as it does among the queries; the total is the effective count.
         shares = classes.per_example(1 / classes.class_sizes(labels)[:, None], labels)[:, 0]
-        shares *= tf.cast(fold_of >= 0, shares.dtype)
+        shares *= tf.cast((fold_of >= 0) & trusted, shares.dtype)
         shares *= tf.math.divide_no_nan(tf.reduce_sum(shares), tf.reduce_sum(shares**2))
         nlls = tf.map_fn(
             lambda factor: tf.reduce_sum(shares * Categorical().nll(factor * logits, labels)),

@@ -9,7 +9,11 @@ from mbtool.settings.presets.shared import (
 )
 from mbtool.settings.recipe import (
     InnerLoop,
+    LayerSettings,
+    Optimiser,
+    Recipe,
     TamlSettings,
+    Training,
 )
 
 TAML = for_classes(
@@ -33,3 +37,15 @@ TAML = for_classes(
         ),
     ),
 )
+TAML["layers"] = TAML["features"] | {
+    "tuned": Recipe(
+        layers=LayerSettings(shrinkage=0.1, samples=16, most_ways=10, evenness=0.003),
+        training=Training(
+            steps=3000,
+            optimiser=Optimiser(1e-2, anneal=True, clip_norm=1.0),
+            shifted_tasks=True,
+            validations_per_phase=1,
+            validation_samples=16,
+        ),
+    )
+}

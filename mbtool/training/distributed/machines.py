@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 class Machines:
     def __init__(self, recipe: Recipe, xla: bool | None) -> None:
         """Left open, XLA is used on a GPU: on a CPU it is slower."""
+        if recipe.layers:
+            if xla:
+                raise UsageError("XLA cannot compile tasks of any ways.", "Leave out --xla.")
+            xla = False
         self.recipe, self.xla, self.cluster = recipe, xla, configured_cluster()
 
     def connect(self) -> None:

@@ -1,0 +1,141 @@
+"""Reading labelled images into a support set. Later labels correct earlier ones; guesses do not."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from mbtool.data.images import survey
+from mbtool.data.intake import Intake
+from mbtool.data.names import some_of
+from mbtool.data.value_ranges import ValueRanges
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.inference.answers import Skipped
+from mbtool.inference.listing import Listed, SupportSource, listing_of
+from mbtool.inference.reader import BATCH, Reader
+from mbtool.inference.support import Example, Support
+
+MOST_CLASSES, MOST_IMAGES = 1000, 100_000
+ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions give
+
+
+def gather(
+    sources: Sequence[SupportSource], earlier: Support, reader: Reader, fewest_classes: int = 2
+) -> Support:
+    """The sources merge by class name, with each other and with the earlier examples."""
+    ranges = ValueRanges(earlier.ranges.given)
+    with ExitStack() as archives:
+        listing = listing_of(sources, earlier.classes, archives)
+        listed = listing.images
+        classes = {each.label for each in listed if each.label}
+        _check_size(classes | set(earlier.classes), len(listed) + len(earlier.examples))
+        checked = [each for each in listed if each.guess is None]
+        stand_ins = _stand_ins(listed, earlier)
+        survey((each.image for each in checked + stand_ins if each.label), ranges)
+        ranges.shared |= earlier.ranges.shared  # the earlier examples were read so
+        merger = _Merger(earlier, reader, ranges)
+        for _, of_source in itertools.groupby(checked, lambda each: each.source):
+            merger.correct(list(of_source))
+        merger.fill_in(stand_ins)
+    intake = Intake(reader.format, ranges)
+    examples = [each for each in merger.examples if intake.admit(*each[:3])]
+    if len(intake.counts) < fewest_classes:
+        raise listing.problems[0] if listing.problems else _too_few(intake, merger.skipped)
+    guessed = Counter(each.label for each in listed if each.label and each.guess is not None)
+    used = Counter(each.label for each in merger.stood_in)
+    warnings = [*intake.warnings(), *listing.warnings, *_of_changes(merger, guessed.total())]
+    emptied = sorted(classes - set(intake.counts))
+    warnings += [f"The class '{name}' has no readable image, and is left out." for name in emptied]
+    support = Support(examples, ranges, merger.skipped, warnings, guessed - used)
+    return support if sources else replace(support, closest=earlier.closest)
+
+
+def without(support: Support, unwanted: set[int]) -> Support:
+    """Less the examples at those places."""
+    kept = [each for place, each in enumerate(support.examples) if place not in unwanted]
+    return replace(support, examples=kept, skipped=[], warnings=[])
+
+
+class _Merger:
+    def __init__(self, earlier: Support, reader: Reader, ranges: ValueRanges) -> None:
+        self.examples, self.reader, self.ranges = list(earlier.examples), reader, ranges
+        self.skipped: list[Skipped] = []
+        self.relabelled: list[str] = []
+        self.stood_in: list[Example] = []
+
+    def correct(self, of_one_source: list[Listed]) -> None:
+        new = list(self._read(of_one_source))
+        pairs, latest = {(x.content, x.label) for x in new}, {x.content: x for x in new}
+        kept = []
+        for old in self.examples:
+            is_overruled = old.content in latest and (old.content, old.label) not in pairs
+            if is_overruled and not old.is_guess:
+                now = latest[old.content]
+                self.relabelled.append(f"{now.path} from '{old.label}' to '{now.label}'")
+            if not (is_overruled or (old.is_guess and old.content in latest)):
+                kept.append(old)
+        self.examples = kept + new
+
+    def fill_in(self, guesses: list[Listed]) -> None:
+        taken = {example.content for example in self.examples}
+        for example in self._read(guesses):
+            if example.content not in taken:
+                taken.add(example.content)
+                self.stood_in.append(example._replace(is_guess=True))
+        self.examples += self.stood_in
+
+    def _read(self, listed: list[Listed]) -> Iterator[Example]:
+        intake = Intake(self.reader.format, self.ranges)
+        images = intake.decoded(each[:3] for each in listed)
+        while batch := list(itertools.islice(images, BATCH)):
+            inputs = self.reader.inputs([pixels for *_, pixels in batch])
+            yield from (Example(*each[:3], row) for each, row in zip(batch, inputs, strict=True))
+        self.skipped += [Skipped(*each) for each in intake.skipped]
+
+
+def _stand_ins(listed: list[Listed], earlier: Support) -> list[Listed]:
+    """The surest guesses, for classes that would otherwise have only corrections, or nothing."""
+    guesses = [each for each in listed if each.guess is not None]
+    of_predictions = {each.source for each in guesses}
+    taught = {each.label for each in listed if each.source not in of_predictions}
+    counts = Counter(each.label for each in listed if each.guess is None)
+    chosen = []
+    for each in sorted(guesses, key=lambda each: (-(each.guess or 0), each.path)):
+        is_taught = each.label in taught or each.label in earlier.classes
+        if not is_taught and counts[each.label] < ENOUGH_WITH_GUESSES:
+            counts[each.label] += 1
+            chosen.append(each)
+    return chosen
+
+
+def _of_changes(merger: _Merger, guesses: int) -> Iterator[str]:
+    if merger.relabelled:
+        yield f"Later labels replace earlier ones: {some_of(merger.relabelled)}."
+    if guesses:
+        fate = "They are left out"
+        if merger.stood_in:
+            fate = (
+                f"{len(merger.stood_in)} of the surest stand in for classes with too few other "
+                "images, the rest are left out, and none counts as evidence"
+            )
+        yield (
+            f"{guesses} rows are the model's own guesses, which no one has checked. {fate}. To "
+            "confirm a row, put any mark in a column named 'checked'."
+        )
+
+
+def _too_few(intake: Intake, skipped: list[Skipped]) -> MbtoolError:
+    problem = f"; {skipped[0].path} was skipped: {skipped[0].reason}" if skipped else ""
+    return MbtoolError(
+        f"The support set has readable images of {len(intake.counts)} classes{problem}.",
+        "Give at least two: a folder with a subfolder per class, or a CSV file of path,label.",
+    )
+
+
+def _check_size(classes: set[str], files: int) -> None:
+    if len(classes) > MOST_CLASSES or files > MOST_IMAGES:
+        raise UsageError(
+            f"The support set has {len(classes):,} classes and {files:,} files.",
+            f"Give at most {MOST_CLASSES:,} classes and {MOST_IMAGES:,} files.",
+        )

@@ -1,0 +1,84 @@
+"""TAML on a pretrained encoder's layers, in NumPy: the built-in runs' head for photographs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mbtool.folds import deal_into_folds
+from mbtool.inference.heads.protocol import Answers, Known
+from mbtool.near_duplicates import originals_of
+from mbtool.nets.layered import head
+from mbtool.nets.layered.experts import Experts, as_blocks
+from mbtool.nets.layered.posterior import Inference
+from mbtool.runs.run import Run
+
+MOST_CELLS = 4_000_000  # examples times classes that are left out in turn, to bound the memory
+CHUNK = 256  # images answered at once
+
+
+class LayeredHead:
+    def __init__(self, run: Run) -> None:
+        layers, encoder = run.settings.recipe.layers, run.settings.inputs.pretrained
+        assert layers and encoder
+        self.settings, self.width, self.weights = layers, encoder.block_width, run.best_weights()
+
+    def adapt(self, known: Known) -> "AdaptedLayers":
+        return AdaptedLayers(self, known)
+
+    def embed(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs
+
+    def experts(self, features: np.ndarray, labels: np.ndarray) -> Experts:
+        members = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        return Experts(as_blocks(features, self.width, np), members, self.settings.shrinkage, np)
+
+
+class AdaptedLayers:
+    def __init__(self, owner: LayeredHead, known: Known) -> None:
+        features, labels, trusted, closest = known
+        self.features, self.originals = features, originals_of(features, labels, closest)
+        self.rows = rows = _evidence(labels, np.unique(self.originals))
+        judges = owner.experts(features[rows], labels[rows])
+        left_out = judges.leave_one_out()
+        self.inference = Inference(
+            owner.weights, left_out, judges.members, trusted[rows].astype(np.float32), np
+        )
+        self.beliefs = self.inference.beliefs(owner.settings.adapt_z)
+        experts = judges if len(rows) == len(labels) else owner.experts(features, labels)
+        noise = head.fixed_noise(features, experts.members, len(self.beliefs.z), np)
+        self.posterior = head.posterior_of(experts, self.beliefs, noise, np)
+        self.of_judges = head.posterior_of(judges, self.beliefs, noise, np)
+
+    def answer(self, inputs: np.ndarray) -> Answers:
+        return _in_chunks(self.posterior, inputs)
+
+    def leave_one_out(self) -> Answers:
+        count, ways = len(self.features), len(self.beliefs.gains)
+        probabilities, unknown = np.zeros((count, ways), np.float32), np.zeros(count, np.float32)
+        scores = self.inference.unaided_scores(self.beliefs.z)
+        for start in range(0, len(self.rows), CHUNK):
+            part = slice(start, start + CHUNK)
+            each = head.probabilities_from(self.posterior, scores[:, part], np)
+            probabilities[self.rows[part]] = each
+        unknown[self.rows] = head.unknown_from(self.posterior, self.inference.gained, np)
+        if len(others := np.setdiff1d(self.originals, self.rows)):
+            probabilities[others], unknown[others] = _in_chunks(
+                self.of_judges, self.features[others]
+            )
+        return Answers(probabilities, unknown)
+
+    def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """None: omega was trained to be as unsure of a small class as it should be."""
+        return iter(())
+
+
+def _evidence(labels: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """The rows to leave out in turn: the distinct ones, or in a huge task some of each class."""
+    most_shots = max(MOST_CELLS // (labels.max() + 1) ** 2, 2)
+    return distinct[deal_into_folds(labels[distinct], len(distinct), np) < most_shots]
+
+
+def _in_chunks(posterior: head.Posterior, features: np.ndarray) -> Answers:
+    chunks = (features[start : start + CHUNK] for start in range(0, len(features), CHUNK))
+    parts = zip(*(head.answer(posterior, chunk, np) for chunk in chunks), strict=True)
+    return Answers(*map(np.concatenate, parts))

@@ -1,0 +1,72 @@
+"""The labelled images that a user's folders, archives, tables and dictionaries name."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from mbtool.data.images import AnyImage
+from mbtool.data.labelled import labelled_images
+from mbtool.data.names import class_name
+from mbtool.errors import MbtoolError
+from mbtool.inference.reader import Given, each_image
+
+# A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
+SupportSource = str | os.PathLike[str] | Mapping[str, Iterable[Given]]
+
+
+class Listed(NamedTuple):
+    path: str
+    image: AnyImage
+    label: str | None  # None for a file beside the class folders
+    source: int
+    guess: float | None = None  # the confidence of a label that is only a prediction
+
+
+@dataclass
+class Listing:
+    images: list[Listed] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    problems: list[MbtoolError] = field(default_factory=list)  # why a source is of no use
+
+
+def listing_of(
+    sources: Sequence[SupportSource], known_classes: Iterable[str], archives: ExitStack
+) -> Listing:
+    """An archive's images are there until `archives` closes."""
+    listing, tables = Listing(), set()
+    for number, source in enumerate(sources):
+        if isinstance(source, Mapping):
+            listing.images += [
+                Listed(
+                    path, Path(image) if isinstance(image, str) else image, class_name(name), number
+                )
+                for name, images in source.items()
+                for path, image in each_image(images, str(name))
+            ]
+            continue
+        labelled = archives.enter_context(labelled_images(Path(source)))
+        listing.warnings += labelled.warnings
+        listing.problems += [labelled.problem] if labelled.problem else []
+        tables |= {number} if labelled.is_table else set()
+        for row, (path, label) in enumerate(labelled.files):
+            top = labelled.unpacked_to
+            shown = Path(source, path.relative_to(top)) if top else path
+            listing.images.append(
+                Listed(str(shown), path, label, number, labelled.guesses.get(row))
+            )
+    # A table loses the spaces around a label, which the name of a class's folder may have.
+    known = {
+        *known_classes,
+        *(x.label for x in listing.images if x.label and x.source not in tables),
+    }
+    spaced = {name.strip(): name for name in sorted(known) if name.strip() not in known}
+    listing.images = [
+        each._replace(label=spaced.get(each.label or "", each.label))
+        if each.source in tables
+        else each
+        for each in listing.images
+    ]
+    return listing

@@ -1,0 +1,94 @@
+"""Bayesian TAML on a pretrained encoder's layers. The head itself is in `nets/layered`."""
+
+from dataclasses import replace
+
+import keras
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from mbtool.episode import Episode, Examples
+from mbtool.methods.base.adaptive import predictive_nll
+from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
+from mbtool.methods.base.distortions import thin_out
+from mbtool.near_duplicates import CLOSEST, earlier_twins
+from mbtool.nets import classes
+from mbtool.nets.layered import head, posterior
+from mbtool.nets.layered.experts import Experts, as_blocks
+from mbtool.nets.layered.posterior import Beliefs, Inference, Noise
+from mbtool.nets.randomness import Randomness
+
+
+class LayeredTaml(Method):
+    def build(self) -> None:
+        assert self.recipe.layers and self.inputs.pretrained
+        self.settings, self.width = self.recipe.layers, self.inputs.pretrained.block_width
+        self.blocks = self.inputs.channels // self.width
+        for name, value in posterior.first_weights(self.blocks).items():
+            self.variables.add(name, value)
+        for name, (inputs, outputs) in posterior.NETWORKS.items():
+            self.variables.add_dense(f"{name}/hidden", inputs, posterior.HIDDEN_WIDTH, gain=0.6)
+            self.variables.add_dense(f"{name}/out", posterior.HIDDEN_WIDTH, outputs, gain=0.05)
+
+    def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
+        return self.adapt_with(support, self._noise(support, seed, samples))
+
+    def adapt_with(self, support: Examples, noise: Noise) -> Posterior:
+        """Every example shapes the experts, and near-duplicates give their evidence once."""
+        twins = earlier_twins(*support, slice(None), CLOSEST, keras.ops)
+        distinct = ~tf.reduce_any(twins, axis=1)
+        _, beliefs = self._infer(Examples(support.inputs[distinct], support.targets[distinct]))
+        return head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
+
+    def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
+        return self.likelihood.mixture(self._logits(posterior, inputs))
+
+    def embed(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
+        return inputs
+
+    def phases(self) -> list[Phase]:
+        training = self.recipe.training
+        groups = {"loss": Group(self.variables.by_name, training.optimiser)}
+        episodes = replace(self.episodes, ways=max(self.episodes.ways, self.settings.most_ways))
+        return [Phase("meta-training", 1.0, episodes, groups, self._loss, any_ways=True)]
+
+    def _loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
+        """The queries' NLL under the mean of the samples, which rewards an honest width."""
+        random, support = Randomness(seed), episode.support
+        if self.recipe.training.shifted_tasks:
+            support = thin_out(support, random)
+        noise = self._noise(support, random.seed(), self.settings.samples)
+        experts, beliefs = self._infer(support)
+        logits = self._logits(
+            head.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
+        )
+        nll = predictive_nll(self.likelihood.nll(logits, episode.query.targets))
+        # A few domains say little about which blocks the next will need.
+        favour = tf.reduce_sum(self.variables.read()["z/relative_mean"] ** 2)
+        width = tf.norm(beliefs.z_root) / self.blocks**0.5
+        return Losses(
+            {"loss": nll + self.settings.evenness * favour}, {"nll": nll, "z_width": width}
+        )
+
+    def _experts(self, support: Examples) -> Experts:
+        blocks = as_blocks(support.inputs, self.width, keras.ops)
+        members = classes.membership(support.targets)
+        return Experts(blocks, members, self.settings.shrinkage, keras.ops)
+
+    def _infer(self, support: Examples) -> tuple[Experts, Beliefs]:
+        experts, trusted = self._experts(support), classes.present(support.targets)
+        inference = Inference(
+            self.variables.read(), experts.leave_one_out(), experts.members, trusted, keras.ops
+        )
+        return experts, inference.beliefs(self.settings.adapt_z)
+
+    def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
+        scores = head.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]
+        return head.sampled_logits(posterior, scores, keras.ops)
+
+    def _noise(self, support: Examples, seed: tf.Tensor, samples: int) -> Noise:
+        """In opposite pairs, which steadies their mean."""
+        random, sizes = Randomness(seed), (self.blocks, classes.ways_of(support.targets), 1)
+        if not samples:
+            return Noise(*(0 * random.normal(1, size) for size in sizes))
+        halves = (random.normal(-(-samples // 2), size) for size in sizes)
+        return Noise(*(tf.concat([half, -half], axis=0)[:samples] for half in halves))

@@ -1,0 +1,34 @@
+"""What NumPy and `keras.ops` do not both have."""
+
+from types import ModuleType
+
+from mbtool.episode import Array
+
+
+def unit(vectors: Array, ops: ModuleType) -> Array:
+    return vectors / ops.sqrt(ops.sum(vectors * vectors, axis=-1, keepdims=True) + 1e-9)
+
+
+def transposed(matrices: Array, ops: ModuleType) -> Array:
+    return ops.swapaxes(matrices, -1, -2)
+
+
+def identity_like(matrices: Array, ops: ModuleType) -> Array:
+    """Also where a graph does not know their size."""
+    places = ops.cumsum(ops.ones_like(matrices[0, 0]))
+    return indicator(ops.equal(places[:, None], places), places, ops)
+
+
+def indicator(mask: Array, like: Array, ops: ModuleType) -> Array:
+    """1 and 0, as floats of the other array's type."""
+    one = ops.ones_like(ops.sum(like))
+    return ops.where(mask, one, 0 * one)
+
+
+def softmax(logits: Array, ops: ModuleType) -> Array:
+    odds = ops.exp(logits - ops.max(logits, axis=-1, keepdims=True))
+    return odds / ops.sum(odds, axis=-1, keepdims=True)
+
+
+def softplus(values: Array, ops: ModuleType) -> Array:
+    return ops.log1p(ops.exp(values))

@@ -1,0 +1,69 @@
+"""From a support set to a posterior, and from that to answers."""
+
+from types import ModuleType
+
+import numpy as np
+
+from mbtool.episode import Array
+from mbtool.nets.layered.arrays import softmax
+from mbtool.nets.layered.experts import Experts, as_blocks, cosines
+from mbtool.nets.layered.posterior import Beliefs, Noise
+
+Posterior = dict[str, Array]
+SAMPLES, CLASS_DRAWS = 32, 128  # of `fixed_noise`
+MOST_UNKNOWN = 0.999  # 1 is kept for a blank page
+
+
+def posterior_of(experts: Experts, beliefs: Beliefs, noise: Noise, ops: ModuleType) -> Posterior:
+    z = beliefs.z + ops.sum(beliefs.z_root * noise.z[:, None], axis=2)
+    gamma = beliefs.gamma + beliefs.gamma_deviation * noise.gamma
+    return {
+        "centre": experts.centre,
+        "kernel": experts.kernel * beliefs.gains,
+        "offsets": beliefs.offsets,
+        "block_shares": softmax(beliefs.z, ops),
+        "block_weights": ops.exp(z + gamma),  # [samples, blocks]
+        "class_scales": ops.exp(beliefs.omega + beliefs.omega_deviation * noise.omega)[:, None],
+        "shifts": beliefs.shifts,
+    }
+
+
+def cosines_of(posterior: Posterior, features: Array, ops: ModuleType) -> Array:
+    """[blocks, examples, ways]"""
+    blocks = as_blocks(features, posterior["centre"].shape[-1], ops)
+    return cosines(posterior["centre"], posterior["kernel"], blocks, ops)
+
+
+def sampled_logits(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
+    """[samples, examples, ways], from the cosines less their offsets."""
+    mixed = ops.tensordot(posterior["block_weights"], scores, 1)
+    return mixed * posterior["class_scales"] + posterior["shifts"]
+
+
+def probabilities_from(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
+    """[examples, ways]: the mean over the samples."""
+    return ops.mean(softmax(sampled_logits(posterior, scores, ops), ops), axis=0)
+
+
+def unknown_from(posterior: Posterior, cosines: Array, ops: ModuleType) -> Array:
+    """[examples]: one minus the cosine to the nearest class."""
+    mixed = ops.sum(posterior["block_shares"][:, None, None] * cosines, axis=0)
+    return ops.clip(1 - ops.max(mixed, axis=1), 0, MOST_UNKNOWN)
+
+
+def answer(posterior: Posterior, features: Array, ops: ModuleType) -> tuple[Array, Array]:
+    """Probabilities [examples, ways], and `unknown` [examples]."""
+    each = cosines_of(posterior, features, ops)
+    probabilities = probabilities_from(posterior, each - posterior["offsets"], ops)
+    return probabilities, unknown_from(posterior, each, ops)
+
+
+def fixed_noise(features: Array, members: Array, blocks: int, ops: ModuleType) -> Noise:
+    """The same draws every time, dealt to the classes by their content and not by their names."""
+    half = np.random.RandomState(0).standard_normal((SAMPLES // 2, blocks + 1 + CLASS_DRAWS))
+    half /= np.sqrt(np.mean(half * half, axis=0))
+    draws = np.concatenate([half, -half]).astype(np.float32)
+    contents = ops.sum(members * ops.sum(features, axis=1, keepdims=True), axis=0)
+    ranks = ops.argsort(ops.argsort(contents)) % CLASS_DRAWS
+    omega = ops.take(draws[:, blocks + 1 :], ranks, axis=1)
+    return Noise(draws[:, :blocks], omega, draws[:, blocks : blocks + 1])
