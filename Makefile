@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+JS := scripts/javascript
+PAGE := mbtool/labelling/page
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 # The NVIDIA wheels take 3.5 GB: leave them out where there is no GPU to use them.
 SKIPPED := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '^\#' || echo '^nvidia-')
@@ -30,11 +32,16 @@ test-slow: install
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-lint: install
+lint: install $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js $(PAGE)
+	$(JS)/node_modules/.bin/prettier --print-width 100 --check $(PAGE)/*.js $(PAGE)/*.css
+
+$(JS)/node_modules: $(JS)/package-lock.json
+	npm ci --silent --prefix $(JS)
 
 # Half an hour on a quiet machine. It prepares Omniglot in the usual workspace.
 bench: install $(VENV)-peers/installed

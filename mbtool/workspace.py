@@ -25,10 +25,12 @@ class Recent:
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    allow_code: bool = False  # whether opening a run may import the code that it names
 
     @classmethod
-    def at(cls, root: Path | None) -> "Workspace":
-        return cls(root or Path(os.environ.get("MBTOOL_WORKSPACE") or "mbtool-work"))
+    def at(cls, root: Path | None, allow_code: bool = False) -> "Workspace":
+        root = root or Path(os.environ.get("MBTOOL_WORKSPACE") or "mbtool-work")
+        return cls(root, allow_code or os.environ.get("MBTOOL_ALLOW_CODE") == "1")
 
     def data_folder(self, name: str) -> Path:
         return self.root / "data" / _checked(name)

@@ -9,7 +9,13 @@ import mbtool.inference
 from tests.sources import write_class_folders
 from tests.tiny import SEED, tiny_episode, tiny_method
 
-FOR_USERS = ["errors", "inference.answers", "inference.classifier", "inference.model"]
+FOR_USERS = [
+    "errors",
+    "inference.answers",
+    "inference.classifier",
+    "inference.model",
+    "inference.scoring",
+]
 FOR_PLUG_INS = [
     "episode",
     "methods",

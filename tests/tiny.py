@@ -20,6 +20,10 @@ POINTS = InputFormat(
     1, 2, False, "points", Scales(means=(0.5, 0.5, 1.0), deviations=(0.3, 0.3, 2.0))
 )
 POINT_EPISODES = EpisodeSettings(ways=1, shots=(1, 7), queries=6)
+BACKBONES = {
+    "resnet-12": {"network.backbone": "resnet-12", "network.resnet_widths": [2, 2, 3, 3]},
+    "keras": {"network.backbone": "tests.own_networks:residual"},
+}
 SEED = tf.constant([1, 2], tf.int64)
 QUICK_TRAINING = [
     *("--set", "network.blocks=[{channels = 8, stride = 2}, {channels = 8}]"),
@@ -54,11 +58,16 @@ def tiny_method(name, preset, changes=None, kind="images"):
         "warm_start.ways": 3,
         "network.views": [8, 12] if resizes else [],
         "warm_start.crop": 6 if resizes else 0,
-        "inner.steps": 2,
+        "inner.steps": 1 if name == "bmaml" else 2,  # loops over particles are slow to trace
         "simba.generator": [4, 3],
         "simba.discriminator": [3],
         "simba.noise_size": 2,
         "simba.second_order": "all",
+        "relation.channels": 3,
+        "versa.hidden": [4],
+        "bmaml.particles": 3,
+        "leo.latents": 3,
+        "leo.tuning_steps": 1,
         "gaussian.inner_samples": 1,
         "gaussian.outer_samples": 2 if kind == "points" else 1,
         **{f"simba.{use}_samples": 2 for use in ("inner", "outer", "discriminator")},

@@ -35,7 +35,7 @@ def command(
     from mbtool.report.progress import track
 
     picked = pick_runs(workspace, runs)
-    options = scoring_options_from(flags)
+    options = scoring_options_from(flags, picked)
     evaluation = evaluate(workspace, picked, options, track)
     curves = task_curves(workspace, picked, options)
     folder = out or picked[0].outputs / "figures"

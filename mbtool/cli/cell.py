@@ -28,6 +28,7 @@ def in_own_process(
     given = click.get_current_context().meta
     flags = [f"--workspace={workspace.root}", f"--device={given.get('device', 'auto')}"]
     flags += [f"--{name}" for name in ("quiet", "debug") if given.get(name)]
+    flags += ["--allow-code"] if workspace.allow_code else []
     program = [sys.executable, "-P", "-m", __name__, *flags]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(program, stdin=subprocess.PIPE, env=environment) as process:

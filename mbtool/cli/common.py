@@ -53,6 +53,14 @@ common_options = combined(
         "gpu:all.  [default: a GPU, if there is one]",
     ),
     click.option(
+        "--allow-code",
+        is_flag=True,
+        expose_value=False,
+        callback=_keep,
+        help="Let a run import the Python code that it names as its backbone.  "
+        "[default: if $MBTOOL_ALLOW_CODE is 1]",
+    ),
+    click.option(
         "--quiet",
         is_flag=True,
         expose_value=False,
@@ -81,7 +89,7 @@ class Command(click.Command):
         runtime.take_over_process()
         show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-        ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"))
+        ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"), "allow_code" in ctx.meta)
         try:
             runtime.request_devices(parse_devices(ctx.meta.get("device", "auto")))
             _check_out(self, ctx)

@@ -34,7 +34,7 @@ def command(workspace: "Workspace", runs: tuple[str, ...], out: Path | None, **f
     from mbtool.report.progress import track
 
     style, picked = styles.take_style(flags), pick_runs(workspace, runs)
-    comparison = compare(workspace, picked, scoring_options_from(flags), track)
+    comparison = compare(workspace, picked, scoring_options_from(flags, picked), track)
     curves = {run.name: list(map(vars, run.history().validations)) for run in picked}
 
     def drawn() -> dict[str, bytes]:

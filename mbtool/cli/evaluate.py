@@ -33,4 +33,4 @@ def command(
     from mbtool.report.progress import track
 
     runs = pick_runs(workspace, [run] if run else [])
-    show(evaluate(workspace, runs, scoring_options_from(flags), track), as_json, out)
+    show(evaluate(workspace, runs, scoring_options_from(flags, runs), track), as_json, out)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, support_options
+from mbtool.cli.options import adapting, model_named, support_options
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -48,12 +48,11 @@ def command(
     """
     from mbtool import runtime
     from mbtool.export.target import check_target
-    from mbtool.inference import load
 
     tflite = style == "tflite"
     if flags["half"] and not tflite:
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
-    model = load(run, workspace=workspace.root, encoder=flags["encoder"], size=flags["size"])
+    model = model_named(run, workspace, flags)
     fixed = support or model.run.saved_support.exists()
     if tflite and not fixed:
         raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")

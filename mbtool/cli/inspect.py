@@ -47,7 +47,7 @@ def command(
 
     runs = pick_runs(workspace, [run] if run else [])
     runs += pick_runs(workspace, [against]) if against else []
-    found = inspect(workspace, runs, scoring_options_from(flags), track)
+    found = inspect(workspace, runs, scoring_options_from(flags, runs), track)
     folder = out or runs[0].outputs / "figures"
     saved = figures.save(lambda: inspection_figures(found), folder, chosen_by_user=bool(out))
     paths = [str(path) for path in saved]

@@ -63,6 +63,8 @@ def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
 
 
 def describe_run(run: "Run") -> dict[str, Any]:
+    from mbtool.inference.support import saved_counts
+
     settings, history, is_saved = run.settings, run.history(), run.saved_support.exists()
     best = None if is_saved else history.best  # which is the base run's, on other classes
     return {
@@ -72,11 +74,13 @@ def describe_run(run: "Run") -> dict[str, Any]:
         "preset": settings.preset,
         "data": settings.data,
         "steps_done": history.step,
-        "steps": settings.recipe.training.steps,
+        "steps": 0 if run.imported else settings.recipe.training.steps,
         "seconds": history.seconds,
         "validation_accuracy": best.accuracy if best else None,
         "validation_nll": best.nll if best else None,
         "saved_classifier": is_saved,
+        "classes": saved_counts(run.saved_support) if is_saved else None,
+        "imported": bool(run.imported),
     }
 
 

@@ -1,13 +1,20 @@
 """Options that several commands take."""
 
+import os
 import re
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbtool.cli.common import combined
 from mbtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from mbtool.inference import Model
+    from mbtool.workspace import Workspace
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
@@ -85,15 +92,29 @@ value_range_option = click.option(
     "[default: from their tags or values]",
 )
 
-support_options = combined(
+support_option = click.option(
+    "--support",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR|CSV",
+    help="Your labelled examples: a folder or archive with a subfolder per class, or a CSV file of "
+    "path,label. Repeat it to merge several: a later label replaces an earlier one.",
+)
+
+reading_options = combined(
     click.option(
-        "--support",
-        multiple=True,
-        type=click.Path(exists=True, path_type=Path),
-        metavar="DIR|CSV",
-        help="Your labelled examples: a folder or archive with a subfolder per class, or a CSV "
-        "file of path,label. Repeat it to merge several.",
+        "--size",
+        type=click.IntRange(28, 512),
+        metavar="PX",
+        help="Show images to the pretrained encoder at this size. Small details need more pixels, "
+        "which take longer.  [default: the run's]",
     ),
+    value_range_option,
+    encoder_option,
+)
+
+support_options = combined(
+    support_option,
     click.option(
         "--coverage",
         type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -109,15 +130,7 @@ support_options = combined(
         show_default=True,
         help="Take the classes to be equally common, or as common as among your examples.",
     ),
-    click.option(
-        "--size",
-        type=click.IntRange(28, 512),
-        metavar="PX",
-        help="Show images to the pretrained encoder at this size. Small details need more pixels, "
-        "which take longer.  [default: the run's]",
-    ),
-    value_range_option,
-    encoder_option,
+    reading_options,
 )
 
 split_option = click.option(
@@ -168,6 +181,12 @@ scoring_options = combined(
         help="How many samples mc averages over.",
     ),
     click.option(
+        "--inner-steps",
+        type=click.IntRange(0, 200),
+        metavar="N",
+        help="Adapt to each task with this many gradient steps.  [default: as in training]",
+    ),
+    click.option(
         "--bins",
         type=click.IntRange(1, 1000),
         default=15,
@@ -178,6 +197,35 @@ scoring_options = combined(
     value_range_option,
     encoder_option,
 )
+
+
+def query_paths(queries: Iterable[str]) -> Iterator[str]:
+    """With the lines of stdin in place of -."""
+    for query in queries:
+        if query == "-":
+            lines = (os.fsdecode(line).strip("\ufeff\r\n") for line in sys.stdin.buffer)
+            yield from filter(str.strip, lines)
+        else:
+            yield query
+
+
+def given_by_user(*names: str) -> set[str]:
+    """Those of the running command's options that do not just have their default."""
+    source = click.get_current_context().get_parameter_source
+    return {name for name in names if source(name) is not click.core.ParameterSource.DEFAULT}
+
+
+def model_named(run: str, workspace: "Workspace", flags: dict[str, Any]) -> "Model":
+    """With those of `support_options` that `load` takes."""
+    from mbtool.inference import load
+
+    return load(
+        run,
+        workspace=workspace.root,
+        encoder=flags["encoder"],
+        size=flags["size"],
+        allow_code=workspace.allow_code,
+    )
 
 
 def adapting(flags: dict[str, Any]) -> dict[str, Any]:

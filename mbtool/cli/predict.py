@@ -2,23 +2,19 @@
 
 import itertools
 import logging
-import os
 import sys
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, out_option, support_options
+from mbtool.cli.options import adapting, model_named, out_option, query_paths, support_options
 from mbtool.cli.styles import take_style
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
     from mbtool.inference import Classifier
     from mbtool.inference.answers import Prediction, Skipped
     from mbtool.report.answers import Tally
@@ -36,6 +32,22 @@ log = logging.getLogger(__name__)
     metavar="NAME",
     help="Save the classifier under this name, to use later without --support.",
 )
+@click.option("--force", is_flag=True, help="Let --save replace a saved classifier.")
+@click.option(
+    "--max-error",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="E",
+    help="Decide accept, review or unknown for each image, aiming for at most this share of wrong "
+    "answers among the accepted, such as 0.05.",
+)
+@click.option(
+    "--sort-into",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Copy each image into DIR/CLASS/, or into DIR/_review/ or DIR/_unknown/ if --max-error "
+    "does not accept it.",
+)
+@click.option("--link", is_flag=True, help="With --sort-into, make symbolic links and no copies.")
 @click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
@@ -51,6 +63,8 @@ def command(
     queries: tuple[str, ...],
     support: tuple[Path, ...],
     save: str | None,
+    max_error: float | None,
+    sort_into: Path | None,
     strict: bool,
     out: Path | None,
     **flags: Any,
@@ -59,29 +73,46 @@ def command(
 
     Each answer says how sure it is. Give the examples with --support.
 
-    RUN is builtin:photos, builtin:characters, or the name or folder of a run. A QUERY is an
-    image, a folder of them, or - for one path per line on stdin.
+    RUN is builtin:photos, builtin:photos-large, builtin:characters, or the name or folder of a run.
+    A QUERY is an image, a folder of them, or - for one path per line on stdin.
     """
-    from mbtool.inference import load
     from mbtool.inference.classifier import folder_to_save_in
+    from mbtool.inference.sorting import check_apart
     from mbtool.report.answers import Tally
+    from mbtool.report.progress import track
 
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
+    if flags["link"] and not sort_into:
+        raise UsageError("--link says how to sort.", "Add --sort-into DIR.")
+    if flags["force"] and not save:
+        raise UsageError("--force replaces a saved classifier.", "Add --save NAME.")
     if save:
-        folder_to_save_in(workspace, save, False)
-    model = load(run, workspace=workspace.root, encoder=flags["encoder"], size=flags["size"])
+        folder_to_save_in(workspace, save, flags["force"])
+    if sort_into:
+        queries = tuple(query_paths(queries))
+        check_apart(sort_into, queries, "queries")
+        check_apart(sort_into, filter(Path.is_dir, support), "labelled examples")
+    model = model_named(run, workspace, flags)
     model.reader.room = 0  # each image is asked about once
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
     if save:
-        classifier.save(save)
+        classifier.save(save, flags["force"])
         log.info("Saved as '%s'. It needs no --support.", save)
-    tally = Tally()
-    answers = itertools.chain(classifier.report.skipped, classifier.predict(_paths(queries)))
-    _write(classifier, tally, answers, style, out, has_queries=bool(queries))
+    tally = Tally(max_error)
+    answers: Iterable[Prediction | Skipped] = classifier.predict(query_paths(queries), max_error)
+    # On one terminal, a bar would garble the results.
+    if queries and (out or sort_into or not sys.stdout.isatty()):
+        answers = track(answers, None, "Classifying")
+    if sort_into:
+        answers = list(answers)
+        tally.folders = classifier.sort_into(sort_into, answers, flags["link"])
+        log.info("Sorted %d images into %s.", sum(tally.folders.values()), sort_into)
+    answers = itertools.chain(classifier.report.skipped, answers)
+    _write(classifier, tally, answers, style, out)
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -96,15 +127,11 @@ def _write(
     answers: Iterable["Prediction | Skipped"],
     style: str,
     out: Path | None,
-    has_queries: bool,
 ) -> None:
     from mbtool.report import answers as writers
-    from mbtool.report import console, contact_sheet, progress
+    from mbtool.report import console, contact_sheet
 
     report, predictions = classifier.report, tally.sift(answers)
-    # On one terminal, a bar would garble the results.
-    if has_queries and (out or not sys.stdout.isatty()):
-        predictions = progress.track(predictions, None, "Classifying")
     with console.results_to(out) as file:
         match style:
             case "json":
@@ -112,28 +139,9 @@ def _write(
             case "jsonl":
                 writers.write_jsonl(file, predictions)
             case "csv":
-                writers.write_csv(file, predictions, out)
+                writers.write_csv(file, predictions, out, decides=tally.max_error is not None)
             case "html":
-                open_image = partial(_image_at, classifier)
-                contact_sheet.write_contact_sheet(file, report, predictions, tally, open_image)
+                ranges = classifier.learned.support.ranges
+                contact_sheet.write_contact_sheet(file, report, predictions, tally, ranges)
             case _:
                 writers.write_table(file, report, predictions, tally)
-
-
-def _paths(queries: Iterable[str]) -> Iterator[str]:
-    for query in queries:
-        if query == "-":
-            lines = (os.fsdecode(line).strip("\ufeff\r\n") for line in sys.stdin.buffer)
-            yield from filter(str.strip, lines)
-        else:
-            yield query
-
-
-def _image_at(classifier: "Classifier", path: str) -> "Image | None":
-    from mbtool.data.images import UnreadableImage, upright
-    from mbtool.data.names import from_text
-
-    try:
-        return upright(Path(from_text(path)), classifier.learned.support.ranges, path)
-    except UnreadableImage:  # it has gone since it was classified
-        return None

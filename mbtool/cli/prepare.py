@@ -32,6 +32,12 @@ log = logging.getLogger(__name__)
     help="Read the data set's original files from this folder.  "
     "[default: $MBTOOL_SOURCES/DATASET, else download them]",
 )
+@click.option(
+    "--splits",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Split the classes as train.txt, val.txt and test.txt in this folder list them.",
+)
 @click.option("--name", help="Store the data set under this name.")
 @click.option(
     "--size",
@@ -85,14 +91,15 @@ def command(
     """Download or read a data set, and store it for training.
 
     DATASET is omniglot, mnist, fashion_mnist, cifar_fs, mini_imagenet, tiered_imagenet,
-    flowers102, dtd, ovd, glyphs, digits, sine_line, or an
-    image-classification set of TensorFlow Datasets. PATH is a folder or archive with a
-    folder per class, a CSV file of path,label, or one of regression tasks: task,x...,y. --ways,
+    flowers102, dtd, ovd, glyphs, digits, sine_line, or an image-classification set of TensorFlow
+    Datasets. PATH is a folder or archive with a folder per class, or with train/, val/ and test/
+    folders of those; a CSV file of path,label; or one of regression tasks: task,x...,y. --ways,
     --shots and --queries become the data set's defaults.
 
     Several are joined as the domains of one data set, and each task is drawn from one domain.
     """
     from mbtool.cli.listing import describe_dataset
+    from mbtool.data.class_splits import read_class_lists
     from mbtool.data.dataset import open_dataset
     from mbtool.data.joining import join
     from mbtool.data.prepare import PrepareOptions, prepare
@@ -104,10 +111,13 @@ def command(
     if layers and not encoder:
         raise UsageError("--layers needs an encoder.", "Add one, such as --encoder dinov2-small.")
     changes, held_out = take_episode_changes(flags), {s: flags.pop(s) for s in ("val", "test")}
+    flags["splits"] = flags["splits"] and read_class_lists(flags["splits"])
     options = PrepareOptions(episodes=changes, **flags)
     if len(datasets) > 1 or any(held_out.values()):
-        if options.folder:
-            raise UsageError("--from serves one data set.", "Prepare each first, then join them.")
+        if options.folder or options.splits:
+            raise UsageError(
+                "--from and --splits serve one data set.", "Prepare each first, then join them."
+            )
         own = PrepareOptions(size=options.size, value_range=options.value_range)
 
         def domain(name: str) -> "Dataset":

@@ -8,7 +8,8 @@ import click
 
 from mbtool.cli import styles
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import COUNT, seconds_given, split_option
+from mbtool.cli.options import COUNT, given_by_user, seconds_given, split_option
+from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
     from mbtool.experiments.definitions import Preset
@@ -63,7 +64,8 @@ def command(
 
     It trains and scores every run that the table needs, skipping what is done and resuming what
     is not. `mbtool list` names the experiments. The table is printed, and kept with its figures
-    under experiments/ in the workspace.
+    under experiments/ in the workspace. A file with a grid of settings is run on validation data,
+    and the best settings are named.
     """
     from mbtool.cli.cell import in_own_process
     from mbtool.experiments.definitions import load_experiment
@@ -85,6 +87,10 @@ def command(
             flags["steps"] = experiment.paper.steps
         else:
             time = experiment.time
+    if experiment.grid:
+        if given_by_user("split") and flags["split"] == "test":
+            raise UsageError("A grid chooses settings on validation data.", "Leave out --split.")
+        flags["split"] = "val"
     seconds = seconds_given(time, flags["steps"])
     flags["episodes"] = flags["episodes"] or experiment.episodes
     budget = Budget(seconds, **flags)

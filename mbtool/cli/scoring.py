@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mbtool.cli.options import take_episode_changes
-from mbtool.evaluation.plan import EvalOptions
+from mbtool.cli.options import given_by_user, take_episode_changes
+from mbtool.evaluation.plan import EvalOptions, on_imported_episodes
 from mbtool.evaluation.results import Evaluation
 from mbtool.report import console, results_table
 from mbtool.runs.run import Run, base_of, last_trained, open_run
@@ -37,9 +37,9 @@ def _scorable(workspace: Workspace, run: Run) -> Run:
     return base
 
 
-def scoring_options_from(flags: dict[str, Any]) -> EvalOptions:
-    changes = take_episode_changes(flags)
-    return EvalOptions(episode_changes=changes, **flags)
+def scoring_options_from(flags: dict[str, Any], runs: Sequence[Run]) -> EvalOptions:
+    changes, given = take_episode_changes(flags), given_by_user("data", "split", "seed", "episodes")
+    return on_imported_episodes(runs, EvalOptions(episode_changes=changes, **flags), given)
 
 
 def show(evaluation: Evaluation, as_json: bool, out: Path | None = None, **extra: Any) -> None:

@@ -71,6 +71,11 @@ if TYPE_CHECKING:
     help="Speed up each step with XLA, TensorFlow's compiler. It is slower on a CPU.  "
     "[default: on a GPU]",
 )
+@click.option(
+    "--tensorboard",
+    is_flag=True,
+    help="Log every step for TensorBoard, in tensorboard/ in the run's folder.",
+)
 @json_option
 @common_options
 def command(
@@ -85,8 +90,9 @@ def command(
 ) -> None:
     """Train a method to learn new classes from few examples.
 
-    METHOD is taml, simba, protonet, maml, meta-sgd, mt-net, abml, platipus or reptile. The result
-    is a run, whose name is printed. --ways, --shots and --queries default to those of the data set.
+    METHOD is taml, simba, protonet, maml, meta-sgd, mt-net, abml, platipus, reptile, matching,
+    relation, versa, bmaml or leo. The result is a run, whose name is printed. --ways, --shots and
+    --queries default to those of the data set.
     """
     from mbtool.report import console
     from mbtool.report.progress import training_progress

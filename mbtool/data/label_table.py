@@ -27,7 +27,8 @@ def is_label_table(table: Path) -> bool:
     return {"path", "label"} <= {*names} or (_is_header(names) and not {"task", "y"} <= {*names})
 
 
-def in_label_table(table: Path) -> Listing:
+def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
+    """With the columns of its paths and of its labels."""
     parsed = read_csv_table(table, _is_header) or read_csv_table(
         table, lambda n: _columns_for("path", n)
     )
@@ -35,7 +36,11 @@ def in_label_table(table: Path) -> Listing:
         raise MbtoolError(
             f"{table} has no column named 'path'.", "Make row 1 a header: path,label."
         )
-    columns = [_column(table, parsed, role) for role in HEADERS]
+    return parsed, [_column(table, parsed, role) for role in HEADERS]
+
+
+def in_label_table(table: Path) -> Listing:
+    parsed, columns = read_label_table(table)
     files, guesses = [], {}
     for row, cells in parsed.body:
         written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
@@ -45,7 +50,7 @@ def in_label_table(table: Path) -> Listing:
             named = dict(zip(parsed.names, cells, strict=True))
             if (confidence := _confidence_if_guess(label, named)) is not None:
                 guesses[len(files)] = confidence
-            files.append(LabelledPath(_located(table, written), class_name(label)))
+            files.append(LabelledPath(located(table, written), class_name(label)))
     if not files or any(_exists(path) for path, _ in files):
         return Listing(files, [], None, guesses)
     problem = MbtoolError(
@@ -96,7 +101,7 @@ def _column(table: Path, parsed: CsvTable, role: str) -> int:
     return columns[0]
 
 
-def _located(table: Path, written: str) -> Path:
+def located(table: Path, written: str) -> Path:
     """A table may come from a system with other separators, or another spelling of accents."""
     slashed = from_text(written).replace("\\", "/")
     spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]

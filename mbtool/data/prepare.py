@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,20 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
+from mbtool.data.class_splits import as_listed, check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
 from mbtool.data.sampler import Stream
 from mbtool.data.sources import SOURCES, own_images, task_table, tfds
 from mbtool.data.sources.origin import origin_of
-from mbtool.data.sources.source import LabelledImages, LocalFiles, Source, all_for_testing
+from mbtool.data.sources.source import (
+    LabelledImages,
+    LocalFiles,
+    Source,
+    all_for_testing,
+    split_at_random,
+)
 from mbtool.data.store import SPLITS, write_store
 from mbtool.data.value_ranges import ValueRange
 from mbtool.episode import InputFormat
@@ -47,6 +54,7 @@ class PrepareOptions:
     with_images: bool = False
     force: bool = False
     value_range: ValueRange | None = None  # of deep images among a user's own
+    splits: Mapping[str, str] | None = None  # by class, in place of the source's own
 
 
 def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
@@ -75,7 +83,8 @@ def prepared(
 ) -> Dataset:
     """The data set of that name as it stands, or else newly prepared with its defaults.
 
-    A user's images are converted to the `wanted` format, all as test classes, in the cache.
+    A user's images are converted to the `wanted` format, in the cache. All are test classes, unless
+    their folders say otherwise.
     """
     if (stored_name := name.replace("/", "_")) in workspace.data_names():
         return Dataset(workspace.data_folder(stored_name))
@@ -83,7 +92,9 @@ def prepared(
         return prepare(workspace, name, PrepareOptions(value_range=value_range))
     with own_images.source_at(Path(name), None, wanted, value_range) as source:
         cache = Workspace(workspace.cache / "images" / digest(source.digest, wanted.shape))
-        return _prepare(cache, replace(source, split_rule=all_for_testing), PrepareOptions())
+        if source.split_rule is split_at_random:
+            source = replace(source, split_rule=all_for_testing)
+        return _prepare(cache, source, PrepareOptions())
 
 
 def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> Dataset:
@@ -99,6 +110,11 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
     local = _local_files(source, folder, required=options.folder is not None)
     files = local.found_in(folder) if local and folder else []
     source_digest = digest([file_digest(path) for path in files]) if files else source.digest
+    if options.splits:
+        source, source_digest = (
+            _resplit(source, options.splits),
+            digest(source_digest, options.splits),
+        )
 
     with workspace.lock(f"data-{target.name}"):
         remove_scratch_beside(target)
@@ -116,17 +132,39 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
                 if local and folder
                 else source.fetch(scratch / "download", folder)
             )
+            images = _listed(images, options.splits) if options.splits else images
             draft = scratch / target.name
             info = _write_images(draft, source, images, source_digest, options)
             if existing:
                 # Other bytes may hold the same images: a repacked archive, say.
                 if info.store != existing.info.store:
-                    raise _already_prepared(existing, "from other data")
+                    raise _already_prepared(existing, "from other data, or with another split")
                 write_json(target / INFO_FILE, info)
             else:
                 _write_default_shards(Dataset(draft), options.episodes)
                 replace_folder(draft, target)
     return Dataset(target)
+
+
+def _resplit(source: Source, splits: Mapping[str, str]) -> Source:
+    if source.is_regression:
+        raise UsageError(f"'{source.name}' has tasks, and no classes.", "Leave out --splits.")
+
+    def split_rule(names: list[str]) -> dict[str, str]:
+        unturned = [name.rpartition("/")[0] if source.rotations else name for name in names]
+        return {name: splits[as_listed(each)] for name, each in zip(names, unturned, strict=True)}
+
+    reduced = "split by your own lists of classes" if source.name in SOURCES else source.reduced
+    return replace(source, split_rule=split_rule, full_count=None, reduced=reduced)
+
+
+def _listed(images: LabelledImages, splits: Mapping[str, str]) -> LabelledImages:
+    found = set()
+    for name, image in images:
+        found.add(as_listed(name))
+        if as_listed(name) in splits:
+            yield name, image
+    check_all_found(splits, found)
 
 
 def _shared_folder(source: Source) -> Path | None:

@@ -44,7 +44,7 @@ def prepare_features(
     if layered:
         raise UsageError(f"The run '{encoder}' has no layers to give.", "Leave out --layers.")
     run = open_run(workspace, encoder)
-    run.check_trained()
+    run.check_usable(workspace)
     if not run.settings.inputs.has_images or run.settings.recipe.transductive:
         raise UsageError(
             f"'{run.name}' cannot embed single images.",

@@ -47,7 +47,7 @@ def task_curves(
         for episode, grid in zip(episodes, grids, strict=True)
     ]
     answers = {
-        trial.run.name: Predictor(method_to_score(trial.run), trial.samples)(
+        trial.run.name: Predictor(method_to_score(trial.run, trial.inner_steps), trial.samples)(
             along_grid, options.seed
         )
         for trial in trials

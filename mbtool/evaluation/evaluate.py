@@ -10,7 +10,7 @@ from mbtool.errors import UsageError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
 from mbtool.evaluation.results import Evaluation, Result, Setup
-from mbtool.evaluation.stored import exact_predictions_for, predictions_for
+from mbtool.evaluation.stored import exact_predictions_for, predictions_of
 from mbtool.metrics.bounds import pac_bayes_estimate
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.predictions import Predictions, paired_difference
@@ -27,8 +27,7 @@ def evaluate(
     trials = [trial for run in runs for trial in plan_trials(workspace, run, options)]
     evaluation = Evaluation()
     sampled: dict[tuple[str, str], Predictions] = {}
-    for trial in trials:
-        predictions = predictions_for(trial, track)
+    for trial, predictions in zip(trials, predictions_of(trials, track), strict=True):
         evaluation.results.append(_result(trial, predictions, options.bins))
         key = (trial.run.name, trial.dataset.name)
         if trial.samples:
@@ -38,7 +37,9 @@ def evaluate(
     solvable = {(each.dataset.name, each.stream): each for each in trials if each.has_exact_answer}
     for trial in solvable.values():
         exact = _result(trial, exact_predictions_for(trial, track), options.bins)
-        untrained = replace(exact.setup, preset=None, train_seed=None, steps=0, ood=False)
+        untrained = replace(
+            exact.setup, preset=None, train_seed=None, steps=0, ood=False, inner_steps=None
+        )
         setup = replace(
             untrained, run=exact_bayes.NAME, method=exact_bayes.NAME, approx="exact", samples=0
         )
@@ -82,6 +83,7 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
         transductive=settings.recipe.transductive,
         mbtool_version=__version__,
         imbalanced=episodes.imbalanced,
+        inner_steps=trial.inner_steps,
     )
     return Result(setup, predictions, scores, _recall(trial, predictions))
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from mbtool.data.value_ranges import ValueRange
 from mbtool.encoders.encoding import Encoding
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.methods import entry_for
-from mbtool.runs.run import BUILTIN, Run, RunSettings, own_data
+from mbtool.runs.run import BUILTIN, Imported, Run, RunSettings, own_data
 from mbtool.workspace import Workspace
 
 NOT_OF_THE_CLASS = r"^(omniglot|flowers102|dtd)/|/rot\d+$"  # a part of OVD, and a rotation
@@ -38,6 +39,7 @@ class EvalOptions:
     encoder: Path | None = None  # a folder with the weights of the run's pretrained encoder
     value_range: ValueRange | None = None  # of deep images among a user's own
     own_data: bool = True  # else only the OOD sets are scored
+    inner_steps: int | None = None  # in place of the run's own
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Trial:
     stream: Stream
     episodes: int
     samples: int  # 0 for the naive approximation
+    inner_steps: int | None = None
 
     def drawn(self) -> list[EpisodeIndices]:
         classes = self.dataset.store.classes_in(self.stream.split)
@@ -69,7 +72,11 @@ class Trial:
 
 def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
     """All that is to be scored, checked before any of it starts."""
-    run.check_trained()
+    if options.inner_steps is not None and not run.settings.recipe.inner:
+        raise UsageError(f"'{run.name}' takes no inner steps.", "Leave out --inner-steps.")
+    if run.imported:
+        return [_imported_trial(workspace, run, options)]
+    run.check_usable(workspace)
     inputs = run.settings.inputs
     encoding = (
         Encoding(workspace, inputs.pretrained, options.encoder) if inputs.pretrained else None
@@ -88,7 +95,10 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
         stream = _stream(dataset, run, options, is_own=dataset.folder in [e.folder for e in own])
         if own and dataset.folder != own[0].folder and not inputs.is_regression:
             _warn_of_shared_classes(own[0], dataset, stream.split)
-        trials += [Trial(run, dataset, stream, options.episodes, each) for each in sample_counts]
+        trials += [
+            Trial(run, dataset, stream, options.episodes, samples, options.inner_steps)
+            for samples in sample_counts
+        ]
     return trials
 
 
@@ -98,6 +108,42 @@ def main_trials(workspace: Workspace, run: Run, options: EvalOptions) -> dict[st
     for trial in plan_trials(workspace, run, options):
         trials.setdefault(trial.dataset.name, trial)
     return trials
+
+
+def on_imported_episodes(runs: Sequence[Run], options: EvalOptions, given: Set[str]) -> EvalOptions:
+    """If a run was imported, the options that are not `given` become those of its episodes."""
+    for run in runs:
+        if run.imported:
+            own = vars(run.imported) | {"data": run.settings.data}
+            changes = vars(run.settings.episodes) | options.episode_changes
+            defaults = {name: value for name, value in own.items() if name not in given}
+            return replace(options, episode_changes=changes, **defaults)
+    return options
+
+
+def _imported_trial(workspace: Workspace, run: Run, options: EvalOptions) -> Trial:
+    imported, settings = run.imported, run.settings
+    assert imported
+    asked = replace(settings.episodes, **options.episode_changes)
+    asked_data = (options.data or settings.data, *options.ood)
+    if (asked_data, asked, Imported(options.split, options.seed, options.episodes)) != (
+        (settings.data,),
+        settings.episodes,
+        imported,
+    ):
+        raise UsageError(
+            f"'{run.name}' was imported, and has predictions only for {imported.episodes} "
+            f"{imported.split} episodes of '{settings.data}': {settings.episodes}, "
+            f"seed {imported.seed}.",
+            "Leave out the options that ask for other episodes, or import predictions for those.",
+        )
+    dataset = open_dataset(workspace, settings.data)
+    if dataset.info.store.fingerprint != settings.data_fingerprint:
+        raise MbtoolError(
+            f"'{dataset.name}' holds other images than when '{run.name}' was imported.",
+            "Prepare it as it was then, or write its episodes and import predictions again.",
+        )
+    return Trial(run, dataset, Stream(imported.split, asked, imported.seed), imported.episodes, 0)
 
 
 def _first_data(workspace: Workspace, run: Run, options: EvalOptions) -> list[Dataset]:

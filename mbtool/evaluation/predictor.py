@@ -1,7 +1,6 @@
 """A method's answers to the queries of many episodes."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,35 +17,49 @@ from mbtool.metrics.predictions import Predictions
 from mbtool.nets.kernels import for_this_device
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
+from mbtool.settings.overrides import override
 
 
 class Predictor:
-    """Traced once, and always reading the method's current weights."""
+    """Traced once, and always reading the method's current weights.
 
-    def __init__(self, method: Method, samples: int) -> None:
-        def answer(episode: Episode, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-            with for_this_device():
-                posterior = method.adapt(episode.support, seed, samples)
-                predictive = method.predict(posterior, episode.query.inputs)
-                bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
+    Several counts of samples share one graph, which computes once whatever they have in common.
+    """
+
+    def __init__(self, method: Method, samples: int | Sequence[int]) -> None:
+        def answer(episode: Episode, seed: tf.Tensor, samples: int) -> dict[str, tf.Tensor]:
+            posterior = method.adapt(episode.support, seed, samples)
+            predictive = method.predict(posterior, episode.query.inputs)
+            bound_terms = method.bound_terms(posterior, episode.query) if samples else {}
             summarise = _values if method.inputs.is_regression else _classes
             return summarise(predictive, episode.query.targets) | bound_terms
 
+        def answers(episode: Episode, seed: tf.Tensor) -> list[dict[str, tf.Tensor]]:
+            with for_this_device(), method.variables.holding(method.variables.read()):
+                return [answer(episode, seed, count) for count in counts]
+
+        counts = [samples] if isinstance(samples, int) else samples
         self.answer = tf.function(
-            answer, input_signature=[episode_spec(method.inputs), SEED_SPEC], autograph=False
+            answers, input_signature=[episode_spec(method.inputs), SEED_SPEC], autograph=False
         )
 
     def __call__(self, episodes: Iterable[Episode], seed: int) -> Predictions:
-        columns = defaultdict(list)
-        for index, episode in enumerate(episodes):
-            for name, value in self.answer(episode, seed_for(seed, index)).items():
-                columns[name].append(value.numpy())
-        return predictions_from({name: np.stack(values) for name, values in columns.items()})
+        return self.for_each_count(episodes, seed)[0]
+
+    def for_each_count(self, episodes: Iterable[Episode], seed: int) -> list[Predictions]:
+        answers = [
+            tf.nest.map_structure(np.asarray, self.answer(episode, seed_for(seed, index)))
+            for index, episode in enumerate(episodes)
+        ]
+        stacked = tf.nest.map_structure(lambda *values: np.stack(values), *answers)
+        return list(map(predictions_from, stacked))
 
 
-def method_to_score(run: Run) -> Method:
+def method_to_score(run: Run, inner_steps: int | None = None) -> Method:
     """With the temperature fitted to each task, if its recipe asks for that."""
     method, network = trained_method(run), run.settings.recipe.network
+    if inner_steps is not None:  # only now, since the number of trained steps can shape weights
+        method.recipe = override(method.recipe, {"inner.steps": inner_steps})
     return TaskTemperature(method) if network and network.task_temperature else method
 
 

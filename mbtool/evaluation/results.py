@@ -37,6 +37,7 @@ class Setup:
     transductive: bool
     mbtool_version: str
     imbalanced: bool = False
+    inner_steps: int | None = None  # where they are not the run's own
 
     @property
     def episode_settings(self) -> EpisodeSettings:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mbtool.episode import Count, shots_settings
 from mbtool.errors import UsageError, unknown_name
-from mbtool.methods import METHODS, entry_for
+from mbtool.methods import METHODS, entry_for, preset_for
 from mbtool.settings.overrides import flatten, read_toml
 
 TABLES = Path(__file__).with_name("tables")
@@ -80,6 +80,7 @@ class Experiment(Setting):
     same_protocol: bool = True  # so that `compare` may set the published figures beside a run
     paper: AsPublished | None = None
     paper_like: str | None = None  # the shipped experiment whose `paper` it takes, and so its runs
+    grid: dict[str, Any] = {}  # settings, each with the values to try
 
     def __post_init__(self) -> None:
         rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
@@ -90,6 +91,8 @@ class Experiment(Setting):
         named_columns += [name for row in self.rows for name in row.published]
         if unknown := {*named_rows} - {*rows} | {*named_columns} - {*columns}:
             raise ValueError(f"no row or column has the label '{min(unknown)}'")
+        if self.claims and self.grid:
+            raise ValueError("a grid chooses settings on validation data, and can test no claim")
         if self.claims and len(rows) < 2:
             raise ValueError("a claim needs a second row to be set against")
         cells = [self.cell(row, column) for row in self.rows for column in self.columns]
@@ -117,11 +120,9 @@ class Experiment(Setting):
 
     def check_names(self) -> None:
         """Of methods and shared settings: a setting that no method has would change nothing."""
-        entries = [*METHODS.values(), *(entry_for(row.method) for row in self.rows)]
-        recipes = [r for entry in entries for pair in entry.presets.values() for r in pair.values()]
         for method in self.paper.methods if self.paper else ():
             entry_for(method)  # to refuse an unknown one
-        known = {key for recipe in recipes for key in flatten(recipe)}
+        known = set().union(*map(settings_of, [*METHODS, *(row.method for row in self.rows)]))
         for part in (self, *self.columns):
             for key in flatten(part.set).keys() - known:
                 raise unknown_name("setting", key, known, "See docs/settings.md.")
@@ -136,6 +137,13 @@ class Experiment(Setting):
         }
         merged["set"] = flatten(self.set) | flatten(column.set)
         return Setting(**merged)
+
+
+def settings_of(method: str) -> set[str]:
+    """The keys of all its presets."""
+    pairs = entry_for(method).presets.items()
+    recipes = [preset_for(method, preset, domain) for domain, pair in pairs for preset in pair]
+    return {key for recipe in recipes for key in flatten(recipe)}
 
 
 def episode_changes(setting: Setting) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from mbtool.evaluation.results import Evaluation, TaskCurves
 from mbtool.evaluation.stored import is_stored
 from mbtool.experiments.claims import verdicts
 from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Setting, episode_changes
+from mbtool.experiments.grid import best_of, expanded
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
 from mbtool.progress import Tracker
@@ -58,6 +59,7 @@ def reproduce(
     if configured_cluster():
         raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
     experiment.check_names()
+    experiment, choices = expanded(experiment) if experiment.grid else (experiment, {})
     # Data and settings first, so that no mistake waits hours to be found.
     plans = {
         (row.label, column.label): _plan(workspace, experiment, row, column, budget, track)
@@ -75,8 +77,9 @@ def reproduce(
     first_column = [cell for cell in plans if cell[1] == experiment.columns[0].label]
     by_row_label = [Run(runs[cell][0].folder, cell[0]) for cell in first_column]
     _, scoring = plans[first_column[0]]
+    document = _document(experiment, budget, runs, evaluations)
     return Reproduction(
-        _document(experiment, budget, runs, evaluations),
+        document | ({"best": list(best_of(document, choices))} if choices else {}),
         _relabelled({cell: first for cell, (first, *_) in evaluations.items()}),
         task_curves(workspace, by_row_label, replace(scoring, approx="both")),
     )
@@ -162,7 +165,12 @@ def _plan(
     cell = experiment.cell(row, column)
     dataset = _training_data(workspace, cell, track)
     if column.ood:
-        prepared(workspace, column.ood, dataset.input_format.as_images)
+        other = prepared(workspace, column.ood, dataset.input_format.as_images)
+        if experiment.grid and not (other.has_split("val") or other.info.uneven):
+            raise UsageError(
+                f"A grid chooses on validation data, and '{other.name}' has only test classes.",
+                "Take that column out, and score the best run on it afterwards.",
+            )
     preset = cell.preset or "tuned"
     known = flatten(preset_for(row.method, preset, dataset.input_format.domain))
     overrides = {key: value for key, value in cell.set.items() if key in known} | flatten(row.set)
@@ -180,7 +188,11 @@ def _plan(
         episode_changes(cell),
         resume=True,
     )
-    resolve(training, dataset)  # to refuse what is wrong
+    if resolve(training, dataset).recipe.runs_users_code and not workspace.allow_code:
+        raise UsageError(
+            f"The row '{row.label}' would import and run the code that its backbone names.",
+            "If you trust that code, add --allow-code.",
+        )
     scoring = EvalOptions(
         split=budget.split,
         ood=(column.ood,) if column.ood else (),

@@ -7,8 +7,18 @@ The names here keep working in later releases, with the members that their docst
 """
 
 from mbtool.errors import MbtoolError
-from mbtool.inference.answers import Prediction, Skipped
+from mbtool.inference.answers import Prediction, Skipped, Suggestion
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.model import Model, load
+from mbtool.inference.scoring import Score
 
-__all__ = ["Classifier", "MbtoolError", "Model", "Prediction", "Skipped", "load"]
+__all__ = [
+    "Classifier",
+    "MbtoolError",
+    "Model",
+    "Prediction",
+    "Score",
+    "Skipped",
+    "Suggestion",
+    "load",
+]

@@ -54,6 +54,23 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class Suggestion:
+    """An image that is worth labelling.
+
+    Attributes:
+        path: The image's file.
+        label: The present guess, or None while fewer than two classes are known.
+
+    Examples:
+        >>> load("builtin:characters").suggest(["new_images/"], count=1)[0].label is None
+        True
+    """
+
+    path: str
+    label: str | None
+
+
+@dataclass(frozen=True)
 class ClassReport:
     count: int
     loo_accuracy: float | None  # None for a class that cannot be judged

@@ -1,6 +1,7 @@
 """A run adapted to one support set."""
 
 import logging
+import os
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ import numpy as np
 from mbtool.data.names import as_text, some_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
+from mbtool.inference import sorting
 from mbtool.inference import support as supports
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.inference.gathering import gather, without
@@ -19,6 +21,7 @@ from mbtool.inference.learned import Learned
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Given, Read, each_image
+from mbtool.inference.scoring import Score, score_of
 from mbtool.runs.run import LOG_FILE, Run
 from mbtool.workspace import Workspace
 
@@ -77,6 +80,56 @@ class Classifier:
         """
         check_max_error(max_error)
         return self._answers(self.learned, images, max_error)
+
+    def score(self, labelled: SupportSource) -> Score:
+        """Score the classifier on images whose classes are known.
+
+        Args:
+            labelled: A folder, archive, CSV file or dictionary, as for `Model.adapt`. Rows that
+                are only a model's guesses are left out.
+
+        Raises:
+            MbtoolError: It has no readable image with a label.
+
+        Examples:
+            >>> classifier.score("new_images/").per_class["hook"].recall
+            1.0
+        """
+        return score_of(self.learned, self.model.reader, labelled)
+
+    def sort_into(
+        self,
+        folder: str | os.PathLike[str],
+        answers: Iterable[Prediction | Skipped],
+        link: bool = False,
+    ) -> dict[str, int]:
+        """Copy images into a subfolder for each class. No file of yours is moved or replaced.
+
+        An image whose decision is "review" or "unknown" goes to `_review` or `_unknown`. One of
+        the classifier's own examples goes where its label says. Copies that an earlier call left
+        in another class are removed, if they are unchanged.
+
+        Args:
+            folder: Where the subfolders go. It must not hold the images.
+            answers: What `predict` gave for files.
+            link: Whether to make symbolic links in place of copies.
+
+        Returns:
+            The number of images, by the name of their subfolder.
+
+        Examples:
+            >>> classifier.sort_into("sorted", classifier.predict(["new_images/"]))
+            {'arc': 2, 'hook': 2, 'zigzag': 2}
+        """
+        support = self.learned.support
+        predictions = [each for each in answers if isinstance(each, Prediction)]
+        names = sorting.folder_names({*support.classes, *(each.label for each in predictions)})
+        wanted = {
+            each.path: sorting.FOLDER_OF_DECISION.get(each.decision or "", names[each.label])
+            for each in predictions
+        }
+        labelled = {each.path: names[each.label] for each in support.examples if not each.is_guess}
+        return dict(sorted(sorting.sort_files(Path(folder), wanted, labelled, link).items()))
 
     def add(self, *support: SupportSource) -> "Classifier":
         """Learn more labelled images. An image that it knows already takes its new label.

@@ -29,6 +29,7 @@ class Learned:
             Known(support.inputs, support.labels, support.trusted, support.closest)
         )
         self.prior = np.bincount(support.labels) if prior == "support" else np.ones(ways)
+        self._limits: dict[float, tuple[float, float]] = {}  # of confidence and `unknown`, by aim
 
     @cached_property
     def held_out(self) -> CrossValidation:
@@ -46,22 +47,30 @@ class Learned:
         self, confidence: np.ndarray, unknown: np.ndarray, max_error: float
     ) -> np.ndarray:
         """[images]: "accept", "review" or "unknown"."""
-        held_out, rows = self.held_out, self.held_out.judged
-        weighted = held_out.probabilities[rows] * self.prior
-        correct = weighted.argmax(axis=1) == held_out.labels[rows]
-        least = confidence_for_error(
-            weighted.max(axis=1) / weighted.sum(axis=1), correct, max_error
-        )
-        is_strange = (unknown > strange_from(held_out.unknown[rows])) | (unknown >= 1)
+        if max_error not in self._limits:
+            held_out, rows = self.held_out, self.held_out.judged
+            weighted = held_out.probabilities[rows] * self.prior
+            correct = weighted.argmax(axis=1) == held_out.labels[rows]
+            self._limits[max_error] = (
+                confidence_for_error(
+                    weighted.max(axis=1) / weighted.sum(axis=1), correct, max_error
+                ),
+                strange_from(held_out.unknown[rows]),
+            )
+        least, strange = self._limits[max_error]
+        is_strange = (unknown > strange) | (unknown >= 1)
         return np.where(is_strange, "unknown", np.where(confidence >= least, "accept", "review"))
+
+    def answer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The probabilities and a mask of each set, [images, ways], and `unknown`, [images]."""
+        even, unknown = self.adapted.answer(inputs)
+        prior = self.prior.astype(np.float64)
+        return *probabilities_and_sets(even, unknown, prior, self.thresholds, np), unknown
 
     def predictions(
         self, paths: Sequence[str], inputs: np.ndarray, max_error: float | None = None
     ) -> Iterator[Prediction]:
-        even, unknown = self.adapted.answer(inputs)
-        probabilities, in_set = probabilities_and_sets(
-            even, unknown, self.prior.astype(np.float64), self.thresholds, np
-        )
+        probabilities, in_set, unknown = self.answer(inputs)
         decisions = [None] * len(paths)
         if max_error is not None:
             decisions = self.decisions(probabilities.max(axis=1), unknown, max_error).tolist()

@@ -17,8 +17,8 @@ class LoadedRun:
         self, workspace: Workspace, run: Run, encoder_folder: Path | None, size: int | None = None
     ) -> None:
         self.workspace, self.run = workspace, run
+        run.check_usable(workspace)
         self.reader = Reader(workspace, run, encoder_folder, size)
-        run.check_trained()
 
     @cached_property
     def head(self) -> Head:

@@ -1,17 +1,25 @@
 """A trained run, ready to learn new classes."""
 
+import itertools
+import logging
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from mbtool.errors import UsageError
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.inference.answers import Skipped, Suggestion
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.gathering import gather
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference.reader import Given, each_image
+from mbtool.inference.suggestions import MOST_SUGGESTED, suggestions_among
 from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
+
+log = logging.getLogger(__name__)
 
 
 def load(
@@ -20,6 +28,7 @@ def load(
     workspace: AnyPath | None = None,
     encoder: AnyPath | None = None,
     size: int | None = None,
+    allow_code: bool = False,
 ) -> "Model":
     """Open a trained run.
 
@@ -32,6 +41,7 @@ def load(
             downloaded once, when they are first needed.
         size: The side in pixels at which a pretrained encoder sees images, in place of the run's
             own. More pixels show smaller details, and take longer.
+        allow_code: Whether the run may import the Python code that it names as its backbone.
 
     Returns:
         A model, which has yet to be given classes with `adapt`.
@@ -42,7 +52,7 @@ def load(
     Examples:
         >>> model = load("builtin:characters")
     """
-    place = Workspace.at(Path(workspace) if workspace else None)
+    place = Workspace.at(Path(workspace) if workspace else None, allow_code)
     return Model(place, open_run(place, os.fspath(run)), Path(encoder) if encoder else None, size)
 
 
@@ -98,3 +108,50 @@ class Model(LoadedRun):
             )
         gathered = gather(support, self.own_support(value_range), self.reader)
         return Classifier(self, gathered, coverage, prior)
+
+    def suggest(
+        self,
+        images: Iterable[Given] | Given,
+        *support: SupportSource,
+        count: int = 20,
+        value_range: tuple[float, float] | None = None,
+    ) -> list[Suggestion]:
+        """Choose the images that are most worth labelling next.
+
+        With no labels yet, they are a spread that covers the images. Later they are unsure and
+        varied. None is in the support set, and no two are the same picture.
+
+        Args:
+            images: Those to choose from, in any form that `Classifier.predict` takes.
+            *support: The labels so far, as for `adapt`. There may be none, or only one class.
+            count: How many to choose, at most.
+            value_range: As for `adapt`.
+
+        Returns:
+            The suggestions, the most useful first.
+
+        Raises:
+            MbtoolError: None of the images can be read.
+
+        Examples:
+            >>> model = load("builtin:characters")
+            >>> len(model.suggest(["new_images/"], "examples_by_class/", count=2))
+            2
+        """
+        if not 1 <= count <= MOST_SUGGESTED:
+            raise UsageError(f"The count is {count}.", f"Ask for 1 to {MOST_SUGGESTED:,}.")
+        known = gather(support, self.own_support(value_range), self.reader, fewest_classes=0)
+        for warning in known.warnings:
+            log.warning("%s", warning)
+        read, skipped = {}, list(known.skipped)
+        for each in itertools.chain(*self.reader.batches(each_image(images), known.ranges)):
+            if isinstance(each, Skipped):
+                skipped.append(each)
+            else:
+                read.setdefault(each.content, each)
+        for each in skipped:
+            log.warning("Skipped %s: %s.", each.path, each.reason)
+        if not read:
+            raise MbtoolError("No query could be read as an image.", "Check the paths.")
+        new = sorted(read.keys() - {example.content for example in known.examples})
+        return suggestions_among([read[content] for content in new], known, self, count)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from mbtool.data.folders import file_names_under
-from mbtool.data.images import UnreadableImage, read_input
+from mbtool.data.images import AnyImage, UnreadableImage, read_input
 from mbtool.data.intake import content_of
 from mbtool.data.names import as_text
 from mbtool.data.value_ranges import ValueRanges
@@ -27,7 +27,7 @@ REMEMBERED_BYTES = 1 << 29
 SMALLEST_SIZE = 28
 
 Given = str | os.PathLike[str] | Image.Image | np.ndarray  # a path may be a folder
-Named = tuple[str, str | Image.Image | np.ndarray]  # a name, and a file's path or an image
+Named = tuple[str, str | AnyImage]  # a name, and a file's path or an image
 
 
 class Read(NamedTuple):
@@ -85,9 +85,7 @@ class Reader:
             else:
                 yield Read(name, content_of(pixels), next(inputs))
 
-    def _pixels(
-        self, name: str, image: str | Image.Image | np.ndarray, ranges: ValueRanges
-    ) -> np.ndarray | str:
+    def _pixels(self, name: str, image: str | AnyImage, ranges: ValueRanges) -> np.ndarray | str:
         """Or else the reason why not."""
         try:
             source = Path(image) if isinstance(image, str) else image

@@ -2,8 +2,11 @@
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import metadata
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
 
 from mbtool.episode import Domain, EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
@@ -22,6 +25,8 @@ class Entry(NamedTuple):
         presets: For each kind of data that it learns from ("images", "photos", "features" or
             "points"), its "paper" and "tuned" recipes.
         samples: Whether it draws samples, so that MC differs from naive.
+        settings: A dataclass of the method's own settings, each with a type and a default. Users
+            change them as `plug_in.NAME`, and the method reads them from `self.own_settings`.
 
     Examples:
         >>> from mbtool.settings.presets import MAML
@@ -31,6 +36,7 @@ class Entry(NamedTuple):
     implementation: str
     presets: Mapping[Domain, Mapping[str, Recipe]]
     samples: bool = False
+    settings: type | None = None
 
 
 METHODS = {
@@ -43,6 +49,11 @@ METHODS = {
     "abml": Entry("mbtool.methods.baselines.abml:Abml", presets.ABML, samples=True),
     "platipus": Entry("mbtool.methods.baselines.platipus:Platipus", presets.PLATIPUS, samples=True),
     "reptile": Entry("mbtool.methods.baselines.reptile:Reptile", presets.REPTILE),
+    "matching": Entry("mbtool.methods.baselines.matching:Matching", presets.MATCHING),
+    "relation": Entry("mbtool.methods.baselines.relation:Relation", presets.RELATION),
+    "versa": Entry("mbtool.methods.baselines.versa:Versa", presets.VERSA, samples=True),
+    "bmaml": Entry("mbtool.methods.baselines.bmaml:Bmaml", presets.BMAML),
+    "leo": Entry("mbtool.methods.baselines.leo:Leo", presets.LEO),
 }
 LAYERED_TAML = "mbtool.methods.taml.layered:LayeredTaml"
 ENTRY_POINTS = "mbtool.methods"
@@ -75,7 +86,23 @@ def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
         able = [name for name, entry in METHODS.items() if domain in entry.presets]
         cause = "only classifies" if domain == "points" else f"has no preset for {domain}"
         raise UsageError(f"{method} {cause}.", f"Use {' or '.join(able)}.")
-    return entry_for(method).presets[domain][preset]
+    recipe = entry_for(method).presets[domain][preset]
+    if (own := own_settings(method, recipe)) is not None:
+        return replace(recipe, plug_in=msgspec.to_builtins(own))
+    return recipe
+
+
+def own_settings(method: str, recipe: Recipe) -> Any:
+    """A plug-in's, in the class that its entry names; None if it names none."""
+    if not (schema := entry_for(method).settings):
+        return None
+    try:
+        return msgspec.convert(recipe.plug_in or {}, schema)
+    except (msgspec.ValidationError, TypeError) as error:
+        reason = str(error).replace("`$.", "`plug_in.")
+        raise UsageError(
+            f"A setting of '{method}' is not valid: {reason}.", f"See {schema.__name__}."
+        ) from error
 
 
 def build_method(
@@ -89,6 +116,7 @@ def build_method(
     implementation = pkgutil.resolve_name(name)
     if method not in METHODS:
         implementation = with_released_shapes(implementation)
+        implementation.own_settings = own_settings(method, recipe)
     variables = Variables(seed)
     return implementation(
         recipe, inputs, episodes, likelihood_for(recipe, inputs, variables), variables

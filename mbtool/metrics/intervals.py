@@ -22,6 +22,13 @@ def mean_interval(values: np.ndarray) -> Interval:
     return Interval(float(np.mean(values)), float(quantile * standard_error))
 
 
+def binomial_interval(hits: int, count: int) -> tuple[float, float]:
+    """Clopper and Pearson's exact 95% interval for a share."""
+    low = special.betaincinv(hits, count - hits + 1, 0.025) if hits else 0
+    high = special.betaincinv(hits + 1, count - hits, 0.975) if hits < count else 1
+    return float(low), float(high)
+
+
 def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
     """From a score on resamples of `count` values. For their mean, it tends to Student's."""
     if count < 2 or np.isnan(resampled).any():

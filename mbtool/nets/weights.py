@@ -29,7 +29,7 @@ class Variables:
 
     def __init__(self, seed: int) -> None:
         self.by_name: dict[str, keras.Variable] = {}
-        self._seeds = keras.random.SeedGenerator(seed)
+        self.seed, self._seeds = seed, keras.random.SeedGenerator(seed)
         self._held: Weights | None = None
 
     def add(self, name: str, value: tf.Tensor | np.ndarray | float) -> None:

@@ -14,13 +14,15 @@ from typing import TextIO
 from rich.console import Group
 from rich.table import Table
 
+from mbtool.data.names import as_text
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import FORMULA
 from mbtool.report.tables import TextTable
 
 ROWS_PER_TABLE = 500
-
+CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set")
+DECISIONS = ("accept", "review", "unknown")
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,10 @@ log = logging.getLogger(__name__)
 class Tally:
     """What has gone by, for the end of a report."""
 
+    max_error: float | None = None
     labels: Counter[str] = field(default_factory=Counter)
+    decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # with the label
+    folders: dict[str, int] | None = None  # that the images were sorted into
     set_members: int = 0
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -48,6 +53,7 @@ class Tally:
                 self.skipped.append(answer)
             else:
                 self.labels[answer.label] += 1
+                self.decisions[answer.label, answer.decision] += 1
                 self.set_members += len(answer.set)
                 yield answer
 
@@ -64,11 +70,13 @@ def write_json(
     file.write(json.dumps(head).removesuffix("}") + ',\n"predictions": [')
     for index, prediction in enumerate(predictions):
         file.write((",\n" if index else "\n") + _as_json(prediction))
-    tail = {
+    tail: dict[str, object] = {
         "mean_set_size": tally.mean_set_size,
         "skipped": [vars(each) for each in tally.skipped],
         "warnings": report.warnings,
     }
+    optional = {"max_error": tally.max_error, "sorted": tally.folders}
+    tail |= {key: value for key, value in optional.items() if value is not None}
     file.write("],\n" + json.dumps(tail).removeprefix("{") + "\n")
 
 
@@ -77,34 +85,59 @@ def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
         print(_as_json(prediction), file=file, flush=True)
 
 
-def write_csv(file: TextIO, predictions: Iterable[Prediction], out: Path | None) -> None:
-    """Paths hold wherever the file is read as a support set: relative to it, or else absolute."""
+def write_csv(
+    file: TextIO, predictions: Iterable[Prediction], out: Path | None, decides: bool
+) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["path", "label", "confidence", "unknown", "set"])
+    writer.writerow([*CSV_COLUMNS, "decision"] if decides else CSV_COLUMNS)
     for each in predictions:
-        path = Path(each.path)
-        if not path.is_absolute():
-            path = path.parent.resolve() / path.name
-            if out and path.anchor == out.resolve().anchor:
-                path = Path(os.path.relpath(path, out.resolve().parent))
-        path_cell, label, in_set = (
-            FORMULA.sub("'", text) for text in (str(path), each.label, "|".join(each.set))
-        )
-        row = [path_cell, label, f"{each.confidence:.4f}", f"{each.unknown:.4f}", in_set]
-        writer.writerow([for_output(cell, file) for cell in row])
+        writer.writerow([for_output(cell, file) for cell in csv_row(each, out)])
+
+
+def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
+    label, in_set = (
+        FORMULA.sub("'", text) for text in (prediction.label, "|".join(prediction.set))
+    )
+    numbers = (f"{each:.4f}" for each in (prediction.confidence, prediction.unknown))
+    decision = [prediction.decision] if prediction.decision else []
+    return [path_cell(prediction.path, out), label, *numbers, in_set, *decision]
+
+
+def path_cell(given: str, out: Path | None) -> str:
+    """One that holds wherever the file is read as a support set: relative to it, or absolute."""
+    path = Path(given)
+    if not path.is_absolute():
+        path = path.parent.resolve() / path.name
+        if out and path.anchor == out.resolve().anchor:
+            path = Path(os.path.relpath(path, out.resolve().parent))
+    return FORMULA.sub("'", as_text(path))
 
 
 def write_table(
     file: TextIO, report: SupportReport, predictions: Iterator[Prediction], tally: Tally
 ) -> None:
     write_report(Group(_support_table(report), *_support_notes(report)), file)
+    decision = ["decision"] if tally.max_error else []
     while rows := list(itertools.islice(predictions, ROWS_PER_TABLE)):
-        table = TextTable(["image", "label", "prediction set"], ["confidence", "unknown"])
+        table = TextTable(
+            ["image", "label", *decision, "prediction set"], ["confidence", "unknown"]
+        )
         for each in rows:
-            texts = each.path, each.label, ", ".join(each.set)
+            texts = each.path, each.label, *filter(None, [each.decision]), ", ".join(each.set)
             table.add_texts(*texts, f"{each.confidence:.2f}", f"{each.unknown:.2f}")
         write_report(Group("", table), file)
     write_report(Group("", *answer_notes(report, tally)), file)
+    if tally.predictions:
+        write_report(Group("", _counts_table(report, tally)), file)
+
+
+def _counts_table(report: SupportReport, tally: Tally) -> Table:
+    decisions = DECISIONS if tally.max_error else ()
+    table = TextTable(["class"], ["answers", *decisions])
+    for name in report.classes:
+        counts = [tally.labels[name], *(tally.decisions[name, each] for each in decisions)]
+        table.add_texts(name, *map(str, counts))
+    return table
 
 
 def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
@@ -114,6 +147,11 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
             f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
         )
         yield "Unknown ranks images by how little they resemble any class; it is not a probability."
+    if tally.predictions and tally.max_error:
+        yield (
+            f"At most {100 * tally.max_error:g}% of the accepted answers should be wrong. That is "
+            "an aim, and no guarantee: the Check of `mbtool label` measures it."
+        )
     if tally.skipped:
         yield f"Files skipped: {len(tally.skipped)}."
 

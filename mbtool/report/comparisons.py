@@ -90,7 +90,20 @@ def reproduction_sheets(document: Record) -> list[Sheet]:
     if document["frozen_network"]:
         notes.append(FROZEN_NOTE)
     sheets = [Sheet(document["title"], [""], [*header, "training"], body, notes)]
+    if "best" in document:
+        sheets.append(_best_sheet(document["best"]))
     return [*sheets, _claims_sheet(document)] if document["claims"] else sheets
+
+
+def _best_sheet(best: list[Record]) -> Sheet:
+    key = best[0]["score"]
+    rows = [
+        [x["row"], x["column"], x["assignments"], x["runs"][0], score_cell({key: x["value"]}, key)]
+        for x in best
+    ]
+    note = "The best of many flatters itself. Score its run on the test classes with `mbtool eval`."
+    labels = ["row", "on", "settings", "run"]
+    return Sheet("The best on validation data", labels, [COLUMNS[key].header], rows, [note])
 
 
 def _claims_sheet(document: Record) -> Sheet:

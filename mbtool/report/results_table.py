@@ -49,6 +49,7 @@ def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
             table.add_texts("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
     recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
+    recipe += "" if first.inner_steps is None else f", {first.inner_steps} inner steps"
     episodes = first.episode_settings
     title = f"{first.run} ({recipe}{', transductive' if first.transductive else ''})"
     heading = printable(f"{title}: {first.episodes} episodes, {episodes}")

@@ -84,6 +84,13 @@ def workspace_report(listing: Description) -> RenderableType:
         datasets_table(listing["data"]) if listing["data"] else "No data set is prepared.",
         "",
         runs_table(listing["runs"]) if listing["runs"] else "No run is trained.",
+        *(
+            printable(
+                f"{run['name']}: " + ", ".join(f"{c} ({n})" for c, n in run["classes"].items())
+            )
+            for run in listing["runs"]
+            if run["classes"]
+        ),
         "",
         f"To prepare: {', '.join(listing['sources'])}, or a TensorFlow Datasets image set.",
         f"Ready to predict: {', '.join(listing['builtin'])}.",

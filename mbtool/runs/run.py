@@ -37,9 +37,19 @@ class RunSettings:
 
 
 @dataclass(frozen=True)
+class Imported:
+    """The episodes that another program has answered. The run's settings have their shape."""
+
+    split: str
+    seed: int
+    episodes: int
+
+
+@dataclass(frozen=True)
 class RunFile:
     settings: RunSettings
     versions: dict[str, str]
+    imported: Imported | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,7 @@ class Run:
                 raise MbtoolError(f"{path} links outside the run.", "Put a copy in its place.")
         stored = read_json(folder / RUN_FILE, RunFile, REMEDY)
         self.settings, self.versions = stored.settings, stored.versions
+        self.imported, self.imported_predictions = stored.imported, folder / "imported.h5"
         self.warm_start_checkpoint = folder / "warm-start.h5"
         self.saved_support = folder / "support.h5"
         self.best_checkpoint = folder / "best.h5"
@@ -109,7 +120,19 @@ class Run:
             group.visit(names.append)
             return {name: group[name][()] for name in names if hasattr(group[name], "shape")}
 
-    def check_trained(self) -> None:
+    def check_usable(self, workspace: Workspace) -> None:
+        """Before its method is built, and its weights are read."""
+        if self.imported:
+            raise UsageError(
+                f"'{self.name}' was imported, and holds predictions but no model.",
+                "Use it with eval, calibrate, inspect or compare.",
+            )
+        network = self.settings.recipe.network
+        if network and network.is_users_code and not workspace.allow_code:
+            raise UsageError(
+                f"Opening '{self.name}' would import and run {network.backbone}, its backbone.",
+                "If you trust that code, add --allow-code, or set MBTOOL_ALLOW_CODE=1.",
+            )
         if not self.best_checkpoint.exists():
             raise MbtoolError(
                 f"'{self.name}' has no validated weights yet.",

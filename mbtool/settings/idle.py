@@ -10,11 +10,20 @@ Need = tuple[tuple[str, ...], object, str]
 # Settings that only some of the built-in methods read.
 READ_ONLY_BY = {
     "inner.step_size_pace": ("meta-sgd", "taml"),
-    "inner.balanced": ("maml", "meta-sgd", "mt-net", "abml", "platipus", "reptile"),
-    "inner.body_share": ("maml", "meta-sgd", "mt-net", "abml", "platipus", "reptile", "taml"),
+    "inner.balanced": ("maml", "meta-sgd", "mt-net", "abml", "platipus", "reptile", "bmaml"),
+    "inner.body_share": (
+        "maml",
+        "meta-sgd",
+        "mt-net",
+        "abml",
+        "platipus",
+        "reptile",
+        "taml",
+        "bmaml",
+    ),
     "gaussian.inner_samples": ("abml",),
     "gaussian.hyperprior_weight": ("abml",),
-    "training.validation_samples": ("taml", "simba", "mt-net", "abml", "platipus"),
+    "training.validation_samples": ("taml", "simba", "mt-net", "abml", "platipus", "versa"),
 }
 
 
@@ -32,11 +41,15 @@ def idle_settings(recipe: Recipe, preset: Recipe, method: str | None) -> Iterato
 def _needs(recipe: Recipe) -> Iterator[Need]:
     if warm_start := recipe.warm_start:
         parts = ("optimiser", "ways", "shots", "jitter", "crop", "targets", "tasks_per_step")
-        keys = (*(f"warm_start.{part}" for part in parts), "training.frozen_blocks")
+        keys = tuple(f"warm_start.{part}" for part in parts)
+        keys += () if recipe.runs_users_code else ("training.frozen_blocks",)
         yield keys, recipe.warm_start_share, "warm_start.share=0.5"
         yield ("warm_start.share",), not warm_start.steps, "warm_start.steps=0"
     if network := recipe.network:
-        blocks = len(network.blocks)
+        blocks = network.depth
+        yield ("network.blocks",), network.backbone == "convnet", "network.backbone=convnet"
+        is_resnet = network.backbone == "resnet-12"
+        yield ("network.resnet_widths",), is_resnet, "network.backbone=resnet-12"
         lacking = {
             "network.stored_moments=true": not network.stored_moments,
             "warm_start.share=0.5": not recipe.warm_start_share,
@@ -66,6 +79,8 @@ def _needs(recipe: Recipe) -> Iterator[Need]:
             "z": ("taml.init_scale_per", "taml.z_starts_at_prior"),
         }.items():
             yield its_own, variable in taml.variables, f"taml.variables to a list with {variable}"
+    if bmaml := recipe.bmaml:
+        yield ("bmaml.leader_steps",), bmaml.loss == "chaser", "bmaml.loss=chaser"
     if (simba := recipe.simba) and recipe.inner:
         yield ("simba.kernel_step",), simba.learned_steps, "simba.learned_steps=true"
         yield ("simba.clipped_tasks",), recipe.inner.clip, "inner.clip=10"

@@ -36,6 +36,9 @@ def shown_name(key: str) -> str:
 
 def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     known, tree = flatten(recipe), _as_dict(recipe)
+    known |= {
+        f"plug_in.{key}": None for key, value in (recipe.plug_in or {}).items() if value is None
+    }
     for given, value in changes.items():
         if (key := stored_name(given)) not in known:
             raise unknown_name("setting of this method", given, map(shown_name, known))

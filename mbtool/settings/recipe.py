@@ -3,8 +3,9 @@
 A default is the value that a stored run had before the setting existed: never change one.
 """
 
+import re
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
@@ -21,6 +22,7 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Activation = Literal["relu", "tanh", "silu"]
 Statistic = Literal["mean", "variance", "skewness", "kurtosis"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
+BACKBONES = ("convnet", "resnet-12")
 # Users may give either name. Stored runs, and so the fields below, have the second.
 STORED_NAMES = {
     "network.rotations": "network.turns",
@@ -51,6 +53,24 @@ class Network:
     turns: Annotated[int, Meta(ge=1, le=4)] = 1
     zero_head: bool = False
     kernel_gain: Positive = 1.0
+    backbone: str = "convnet"
+    resnet_widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
+
+    def __post_init__(self) -> None:
+        if not (self.backbone in BACKBONES or re.fullmatch(r"\w[\w.]*:\w[\w.]*", self.backbone)):
+            choices = ", ".join(BACKBONES)
+            raise ValueError(f"network.backbone must be {choices} or package.module:function")
+
+    @property
+    def is_users_code(self) -> bool:
+        return self.backbone not in BACKBONES
+
+    @property
+    def depth(self) -> int:
+        """The `training.frozen_blocks` that freeze it all."""
+        if self.backbone == "resnet-12":
+            return len(self.resnet_widths)
+        return len(self.blocks) or int(self.is_users_code)
 
     @property
     def rotations(self) -> int:
@@ -184,6 +204,41 @@ class SimbaSettings:
     weigh_samples: bool = False
 
 
+@dataclass(frozen=True)
+class RelationSettings:
+    channels: Width
+    hidden: Width
+    loss: Literal["squares", "nll"]
+
+
+@dataclass(frozen=True)
+class VersaSettings:
+    hidden: Layers
+    samples: Samples
+    from_prototypes: bool = False
+
+
+@dataclass(frozen=True)
+class BmamlSettings:
+    particles: Annotated[int, Meta(ge=2, le=100)]
+    spread: Positive
+    prior_precision: NonNegative
+    loss: Literal["chaser", "nll"]
+    leader_steps: Annotated[int, Meta(ge=1, le=200)] = 1
+
+
+@dataclass(frozen=True)
+class LeoSettings:
+    latents: Width
+    tuning_steps: Annotated[int, Meta(ge=0, le=200)]
+    tuning_step_size: Positive
+    dropout: Fraction
+    kl_weight: NonNegative
+    encoder_penalty: NonNegative
+    orthogonality_penalty: NonNegative
+    from_prototypes: bool = False
+
+
 Balancing, Implicit = TamlSettings, SimbaSettings  # their names in release 1
 
 
@@ -200,6 +255,11 @@ class Recipe:
     simba: SimbaSettings | None = None
     gaussian: GaussianWeights | None = None
     layers: LayerSettings | None = None
+    relation: RelationSettings | None = None
+    versa: VersaSettings | None = None
+    bmaml: BmamlSettings | None = None
+    leo: LeoSettings | None = None
+    plug_in: dict[str, Any] | None = None  # its `Entry.settings` gives the types
 
     def __post_init__(self) -> None:
         calibration_share = self.training.calibration_share
@@ -230,10 +290,13 @@ class Recipe:
             raise ValueError("network.grid must be 1 for network.views or warm_start.crop")
         if self.network.head == "linear" and not self.inner:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
-        if self.warm_start_share and not self.network.blocks:
+        if self.warm_start_share and not self.network.depth:
             raise ValueError("warm_start.share must be 0 when network.blocks is empty")
-        all_frozen = self.frozen_blocks >= len(self.network.blocks)
-        if self.network.head == "euclidean" and all_frozen and not (self.taml or self.simba):
+        learns_a_head = any([self.taml, self.simba, self.relation, self.versa, self.leo])
+        if self.network.head == "linear" and any([self.relation, self.versa, self.leo]):
+            raise ValueError("network.head cannot be linear in a method that makes its own head")
+        all_frozen = self.frozen_blocks >= self.network.depth
+        if self.network.head == "euclidean" and all_frozen and not learns_a_head:
             raise ValueError("training.frozen_blocks leaves a euclidean head nothing to learn")
 
     @property
@@ -248,8 +311,12 @@ class Recipe:
 
     @property
     def frozen_blocks(self) -> int:
-        """None without a warm start, or they would stay random."""
-        return self.training.frozen_blocks if self.warm_start_share else 0
+        """None without a warm start, or they would stay random; but a user's may be pretrained."""
+        return self.training.frozen_blocks if self.warm_start_share or self.runs_users_code else 0
+
+    @property
+    def runs_users_code(self) -> bool:
+        return bool(self.network and self.network.is_users_code)
 
     @property
     def transductive(self) -> bool:

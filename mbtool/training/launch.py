@@ -15,7 +15,7 @@ from mbtool.data.sampler import Stream
 from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import replace_folder, scratch_beside
-from mbtool.methods import METHODS, preset_for
+from mbtool.methods import METHODS, own_settings, preset_for
 from mbtool.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.idle import idle_settings
@@ -45,6 +45,7 @@ class TrainOptions:
     resume: bool = False
     force: bool = False
     xla: bool | None = None  # None leaves it to the device
+    tensorboard: bool = False
 
 
 def train(
@@ -97,7 +98,7 @@ def train(
         from mbtool.training.loop import Trainer
 
         log.info("%d steps on %s.", run.settings.recipe.training.steps, machines.replicas)
-        Trainer(run, descent, planning_seconds).train(observe)
+        Trainer(run, descent, planning_seconds, options.tensorboard).train(observe)
     return run
 
 
@@ -143,7 +144,9 @@ def recipe_of(options: TrainOptions, domain: Domain, preset: Recipe | None = Non
     if options.seconds and isinstance(on_top := overrides.get("warm_start.steps"), int):
         # Until the time is turned into steps, the preset's stand in for those that follow.
         overrides = overrides | {"training.steps": on_top + preset.training.steps}
-    return override(preset, overrides)
+    recipe = override(preset, overrides)
+    own_settings(options.method, recipe)  # to refuse what is wrong
+    return recipe
 
 
 def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:

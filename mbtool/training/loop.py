@@ -6,6 +6,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from statistics import fmean
 
@@ -19,6 +20,7 @@ from mbtool.training.budget import pace_of
 from mbtool.training.descent import Descent
 from mbtool.training.distributed.replicas import LostPeer
 from mbtool.training.signals import deferred_stop
+from mbtool.training.tensorboard_log import TensorBoardLog
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_SEED = 0
@@ -27,9 +29,12 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, run: Run, descent: Descent, planning_seconds: float = 0.0) -> None:
+    def __init__(
+        self, run: Run, descent: Descent, planning_seconds: float = 0.0, tensorboard: bool = False
+    ) -> None:
         """The seconds that turning --time into steps took count as training."""
         self.planning_seconds = planning_seconds
+        self.board = TensorBoardLog(run.folder / "tensorboard") if tensorboard else None
         self.run, self.descent, self.settings = run, descent, run.settings
         self.dataset, self.state, self.spans = descent.dataset, descent.state, descent.spans
         self.training = run.settings.recipe.training
@@ -56,13 +61,16 @@ class Trainer:
         recent: dict[str, list[float]] = defaultdict(list)
         saved_at = time.monotonic()
         started_at = saved_at - self.history.seconds - self.planning_seconds
-        with deferred_stop() as stop_signals:
+        with deferred_stop() as stop_signals, closing(self.board) if self.board else nullcontext():
             for step, phase, metrics in self._descend():
                 self.history = replace(
                     self.history, step=step, seconds=time.monotonic() - started_at
                 )
                 for name, value in metrics.items():
                     recent[name].append(value)
+                if self.board:
+                    span = next(each for each in self.spans if step - 1 in each)
+                    self.board.add_step(step, phase, span.index(step - 1) / len(span), metrics)
                 if step == self.spans[0].stop and self.settings.recipe.warm_start_share:
                     self._save_warm_start()
                 if step in validation_steps:
@@ -107,6 +115,8 @@ class Trainer:
             nll=scores["nll"] if math.isfinite(scores["nll"]) else sys.float_info.max,
         )
         self.history = replace(self.history, validations=[*self.history.validations, validation])
+        if self.board:
+            self.board.add_validation(validation)
         if self.history.best is validation:
             checkpoints.save(self.run.best_checkpoint, self.weights, self.history)
 

@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 
 def borrow_warm_start(workspace: Workspace, run: Run) -> None:
-    if not run.settings.recipe.warm_start_share or run.latest_checkpoint.exists():
+    recipe = run.settings.recipe
+    if not recipe.warm_start_share or run.latest_checkpoint.exists():
+        return
+    if recipe.runs_users_code:  # which may have changed since
         return
     for name in workspace.run_names():
         try:
@@ -35,6 +38,8 @@ def _causes(run: Run) -> object:
         (settings.data_fingerprint, settings.inputs, settings.seed, run.versions),
         recipe.network
         and (recipe.network.blocks, recipe.network.grid, recipe.network.stored_moments),
+        recipe.network and (recipe.network.backbone, recipe.network.resnet_widths),
+        recipe.network and recipe.network.kernel_gain,
         recipe.warm_start and replace(recipe.warm_start, share=0, steps=0),
         steps_by(recipe.warm_start_share, recipe.training.steps),
     )

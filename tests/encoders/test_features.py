@@ -6,10 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
+from mbtool.data.images import read_input
 from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.registry import encoder_named
 from mbtool.errors import MbtoolError
+from mbtool.inference import load
 from mbtool.runs.run import open_run
 from tests.sources import write_class_folders, write_tiny_dino
 from tests.tiny import mbtool
@@ -74,3 +77,27 @@ def test_features_of_another_version_are_never_mixed_in(tmp_path, empty_workspac
     assert later.identity != Encoding(empty_workspace, encoder, folder).identity
     with pytest.raises(MbtoolError, match="made with version 2"):
         later.encode(np.zeros((2, 28, 28, 3), np.uint8))
+
+
+def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, queries):
+    encoder = ["--encoder", write_tiny_dino(tmp_path / "dino")]
+    domains = [
+        write_class_folders(tmp_path / name, dict.fromkeys("abc", 6), first=10 * number)
+        for number, name in enumerate(("first", "second", "third"))
+    ]
+    assert prepare(*domains, *encoder, "--size", 28)["channels"] == 12 * 24
+    mbtool(
+        "train", "taml", "--name", "mine", "--steps", 3, "--set", "training.validation_episodes=2"
+    )
+    mc, naive = json.loads(mbtool("eval", "--episodes", 2, "--json").stdout)["results"]
+    assert mc["nll"] != naive["nll"]
+    mbtool("export", "mine", *encoder, "--format", "savedmodel", "--out", tmp_path / "adaptable")
+    model = load("mine", encoder=encoder[1])
+    known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
+    pixels = [
+        np.stack([read_input(x, model.reader.format) for x in each]) for each in (known, asked)
+    ]
+    labels = np.repeat(np.int32([0, 1, 2]), (8, 5, 2))
+    found = tf.saved_model.load(tmp_path / "adaptable").classify(pixels[0], labels, pixels[1])
+    expected = [list(each.probabilities.values()) for each in model.adapt(support).predict(asked)]
+    np.testing.assert_allclose(found["probabilities"], expected, atol=5e-3)

@@ -4,17 +4,22 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
+from mbtool.data.images import read_input
 from mbtool.encoders.registry import PUBLISHED
+from mbtool.episode import InputFormat
 from tests.sources import write_tiny_dino
 from tests.tiny import mbtool
 
 OWN_ENVIRONMENT = dict(os.environ)  # before the fixtures cut it off from the network
+WITHOUT_TENSORFLOW = "import sys; sys.modules['tensorflow'] = None; import mbtool.__main__"
 CLASSES = ("china", "flower")
 
 
@@ -44,7 +49,29 @@ def test_through_a_tiny_encoder_of_the_same_width(command, tmp_path, monkeypatch
     monkeypatch.setattr(
         "mbtool.encoders.hub.file_digest", lambda _: PUBLISHED["dinov2-small"].weights
     )
-    predictions_in(mbtool(*command, "--encoder", encoder).stdout)
+    usual = predictions_in(mbtool(*command, "--encoder", encoder).stdout)
+    saving = [*command, "--encoder", encoder, "--size", 56, "--save", "small"]
+    smaller = predictions_in(mbtool(*saving).stdout)
+    assert smaller != usual
+
+    # Nothing is cached, and still it needs no TensorFlow: the encoder has been converted.
+    again = ["predict", "small", command[4], "--json"]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", WITHOUT_TENSORFLOW, *again],
+        env=os.environ | {"MBTOOL_CACHE_MB": "0"},
+    )
+    assert predictions_in(printed) == smaller
+    assert "--size" in mbtool(*again, "--size", 70, exit_code=2).stderr
+
+    export = ["export", "small", "--encoder", encoder, "--format", "tflite"]
+    mbtool(*export, "--out", tmp_path / "small.tflite")
+    images = [read_input(Path(each["path"]), InputFormat(56, 3, False)) for each in smaller]
+    lite = Interpreter(str(tmp_path / "small.tflite")).get_signature_runner()(
+        images=np.stack(images)
+    )
+    expected = [list(each["probabilities"].values()) for each in smaller]
+    np.testing.assert_allclose(lite["probabilities"], expected, atol=1e-3)
+    np.testing.assert_allclose(lite["unknown"], [each["unknown"] for each in smaller], atol=1e-3)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from mbtool.methods import METHODS, preset_for
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep
-from tests.tiny import EPISODES, SEED, probabilities, tiny_episode, tiny_method
+from tests.tiny import BACKBONES, EPISODES, SEED, probabilities, tiny_episode, tiny_method
 
 PRESETS = ("tuned", "paper")
 FIRST_ORDER = {"reptile"}  # its update is no gradient of its loss
@@ -54,7 +54,20 @@ def numbers(predictive):
     is_quick=lambda *case: case == ("maml", "images", "paper"),
 )
 def test_gradients_match_finite_differences(name, kind, preset, float64, unoptimised):
-    method, rng = tiny_method(name, preset, kind=kind), np.random.default_rng(0)
+    changes = {"bmaml.loss": "nll"} if name == "bmaml" else {}  # its leaders are held fixed
+    check_gradients(tiny_method(name, preset, changes, kind), kind)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("preset", PRESETS)
+def test_so_do_those_through_other_backbones(backbone, preset, float64, unoptimised):
+    changes = BACKBONES[backbone] | {"inner.steps": 1}
+    check_gradients(tiny_method("maml", preset, changes), "images")
+
+
+def check_gradients(method, kind):
+    rng = np.random.default_rng(0)
     for phase in method.phases():
         episode = (
             tiny_episode((2, 2, 2), 1) if phase.name == "warm-start" else tiny_episode(kind=kind)

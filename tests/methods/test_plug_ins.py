@@ -11,9 +11,20 @@ from mbtool.errors import MbtoolError
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods import build_method, entry_for, method_names, preset_for
 from mbtool.methods.baselines.reptile import Reptile
+from mbtool.runs.checkpoints import trained_method
+from mbtool.runs.run import open_run
 from mbtool.training.step import PhaseStep
 from tests import ROOT
-from tests.tiny import EPISODES, SEED, tiny_episode, tiny_method
+from tests.methods.plug_in_with_settings import MySettings
+from tests.tiny import (
+    EPISODES,
+    PLAIN_TASKS,
+    QUICK_TRAINING,
+    SEED,
+    mbtool,
+    tiny_episode,
+    tiny_method,
+)
 
 RELEASED_NAMES = {
     "methods.abml": "Abml",
@@ -53,6 +64,7 @@ def installed(tmp_path, monkeypatch):
     (tmp_path / "extra-1.dist-info/entry_points.txt").write_text(
         f"[mbtool.methods]\nmine = {module}:MINE\nborrowed = {module}:REPTILE\n"
         f"broken = {module}:MISSING\nmaml = {module}:MINE\n"
+        "a-typed = tests.methods.plug_in_with_settings:MINE\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -83,6 +95,15 @@ def test_a_plug_in_of_release_1_trains_and_answers(kind, installed, unoptimised)
 @pytest.mark.parametrize(("module", "names"), RELEASED_NAMES.items())
 def test_the_imports_of_release_1_still_work(module, names):
     assert set(names.split()) <= set(dir(importlib.import_module(f"mbtool.{module}")))
+
+
+def test_a_plug_in_has_typed_settings_that_its_run_keeps(installed, workspace):
+    train = ["train", "a-typed", *QUICK_TRAINING, *PLAIN_TASKS, "--steps", 2, "--name", "typed"]
+    for wrong, cause in {"pull=-1": "plug_in.pull", "pull=a": "float", "pul=1": "Did you"}.items():
+        assert cause in mbtool(*train, "--set", f"plug_in.{wrong}", exit_code=2).stderr
+    mbtool(*train, "--set", "plug_in.pull=2")
+    assert trained_method(open_run(workspace, "typed")).own_settings == MySettings(pull=2.0)
+    assert "plug_in.pull was 2" in mbtool(*train, "--resume", exit_code=1).stderr
 
 
 def test_the_guide_shows_reptile_as_it_is():

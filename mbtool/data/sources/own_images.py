@@ -33,7 +33,7 @@ def source_at(
     path: Path, size: int | None, wanted: InputFormat | None, value_range: ValueRange | None
 ) -> Iterator[Source]:
     """Unless a run wants them in its format, the images are judged to be drawings or photos."""
-    with labelled_images(path) as labelled:
+    with labelled_images(path, may_be_split=True) as labelled:
         if labelled.problem:
             raise labelled.problem
         files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)
@@ -60,6 +60,8 @@ def source_at(
                 yield label, from_pixels(pixels)
             _account(path, intake, lone=list(firsts))
 
+        splits = labelled.splits
+        described = [READING_VERSION, wanted.drawings, value_range, contents]
         suffix = path.suffix if path.is_file() else ""
         stem = path.resolve().name.removesuffix(suffix).removesuffix(".tar")
         yield Source(
@@ -67,9 +69,9 @@ def source_at(
             size=wanted.size,
             channels=wanted.channels,
             episodes=EpisodeSettings(ways=5, shots=(1, 15), queries=5),
-            split_rule=split_at_random,
+            split_rule=(lambda _names: dict(splits)) if splits else split_at_random,
             fetch=images,
-            digest=digest(READING_VERSION, wanted.drawings, value_range, contents),
+            digest=digest(*described, splits) if splits else digest(*described),
             intake=intake,
             uneven=True,
         )

@@ -8,6 +8,7 @@ from mbtool.folds import deal_into_folds
 from mbtool.inference.heads.protocol import Answers, Known
 from mbtool.near_duplicates import originals_of
 from mbtool.nets.layered import head
+from mbtool.nets.layered.arrays import unit
 from mbtool.nets.layered.experts import Experts, as_blocks
 from mbtool.nets.layered.posterior import Inference
 from mbtool.runs.run import Run
@@ -26,7 +27,9 @@ class LayeredHead:
         return AdaptedLayers(self, known)
 
     def embed(self, inputs: np.ndarray) -> np.ndarray:
-        return inputs
+        """Each block counts alike, however little it varies among these images."""
+        blocks = inputs.reshape(len(inputs), -1, self.width)
+        return unit(blocks - blocks.mean(axis=0), np).reshape(len(inputs), -1)
 
     def experts(self, features: np.ndarray, labels: np.ndarray) -> Experts:
         members = np.eye(labels.max() + 1, dtype=np.float32)[labels]

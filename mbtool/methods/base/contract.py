@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -70,11 +70,16 @@ class Method(ABC):
         likelihood: Scores outputs against targets, so that one method serves both kinds of task.
         variables: Holds all that is trained and stored.
 
+    Attributes:
+        own_settings: A plug-in's own settings, in the class that its `Entry` names.
+
     Examples:
         >>> posterior = method.adapt(episode.support, seed, samples=0)
         >>> method.predict(posterior, episode.query.inputs).probs_parameter().shape
         TensorShape([6, 3])
     """
+
+    own_settings: Any = None
 
     def __init__(
         self,

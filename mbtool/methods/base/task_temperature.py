@@ -29,7 +29,7 @@ class TaskTemperature(Method):
     def build(self) -> None:
         parts = self.method.net_and_head()
         self.net = parts[0] if parts else None
-        self.computes_features = bool(self.net and self.net.weight_names)
+        self.computes_features = bool(self.net and (self.net.weight_names or self.net.is_frozen))
         self.head = parts[1] if parts else self.method
 
     def phases(self) -> list[Phase]:

@@ -183,7 +183,9 @@ class Simba(AdaptiveMethod):
         second_order = self.settings.second_order == "all" or number == 0
         if not self.settings.learned_steps:
             return Step(size, second_order, self._clip(progress))
-        size *= tf.exp(weights["step_sizes/log_per_step"][number])
+        per_step = weights["step_sizes/log_per_step"]
+        if trained := per_step.shape[0]:  # steps beyond those of training repeat the last
+            size *= tf.exp(per_step[min(number, trained - 1)])
         factors = {
             name: tf.exp(weights[f"step_sizes/{name}/log_factor"])
             for name in weight_names(self.generator.adapted_layers)

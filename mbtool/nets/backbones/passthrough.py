@@ -9,7 +9,7 @@ from mbtool.nets.weights import Weights
 class Passthrough:
     def __init__(self, width: int) -> None:
         self.width, self.is_frozen = width, False  # there is nothing to compute ahead
-        self.weight_names: list[str] = []
+        self.side, self.weight_names = 1, list[str]()
 
     def fit(
         self, weights: Weights, inputs: tf.Tensor, labels: tf.Tensor | None = None

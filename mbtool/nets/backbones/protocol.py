@@ -15,6 +15,7 @@ class Backbone(Protocol):
     """
 
     width: int
+    side: int  # the features are square maps of this side, flattened
     weight_names: list[str]  # all that a method may adapt
     is_frozen: bool  # then an input's features are the same in every task
 

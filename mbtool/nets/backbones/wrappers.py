@@ -17,7 +17,7 @@ FOCUS = 0.5  # a standard deviation, in half-widths of the image
 
 
 class Wrapper(ABC):
-    is_frozen = True
+    is_frozen, side = True, 1
 
     def __init__(self, inner: Backbone) -> None:
         self.inner, self.width, self.weight_names = inner, inner.width, inner.weight_names

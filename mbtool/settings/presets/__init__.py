@@ -12,7 +12,23 @@ from mbtool.settings.presets.baselines import (
     PROTONET,
     REPTILE,
 )
+from mbtool.settings.presets.rivals import BMAML, LEO, MATCHING, RELATION, VERSA
 from mbtool.settings.presets.simba import SIMBA
 from mbtool.settings.presets.taml import TAML
 
-__all__ = ["ABML", "MAML", "META_SGD", "MT_NET", "PLATIPUS", "PROTONET", "REPTILE", "SIMBA", "TAML"]
+__all__ = [
+    "ABML",
+    "BMAML",
+    "LEO",
+    "MAML",
+    "MATCHING",
+    "META_SGD",
+    "MT_NET",
+    "PLATIPUS",
+    "PROTONET",
+    "RELATION",
+    "REPTILE",
+    "SIMBA",
+    "TAML",
+    "VERSA",
+]

@@ -23,9 +23,14 @@ log = logging.getLogger(__name__)
 class Machines:
     def __init__(self, recipe: Recipe, xla: bool | None) -> None:
         """Left open, XLA is used on a GPU: on a CPU it is slower."""
-        if recipe.layers:
+        if recipe.layers or recipe.runs_users_code:
             if xla:
-                raise UsageError("XLA cannot compile tasks of any ways.", "Leave out --xla.")
+                cause = (
+                    "XLA cannot compile tasks of any ways."
+                    if recipe.layers
+                    else "XLA gets the second-order gradients of some Keras layers wrong."
+                )
+                raise UsageError(cause, "Leave out --xla.")
             xla = False
         self.recipe, self.xla, self.cluster = recipe, xla, configured_cluster()
 

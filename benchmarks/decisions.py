@@ -1,0 +1,178 @@
+"""How honest `predict` is, and how useful `suggest`, on ten domains of photographs. Prints JSON.
+
+    python benchmarks/decisions.py FOLDER [sets bursts suspects accepting suggesting]
+
+FOLDER is as for photos.py, which must have been run: each domain is answered by the run that was
+trained without it. Figures are means over the domains.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+from domains import NAMES, Domain, folder_argument, held_out_run
+from PIL import Image, ImageEnhance
+from sklearn.metrics import roc_auc_score
+
+from mbtool.inference import load
+from mbtool.inference.suggestions import suggestions_among
+
+TASKS = 40
+FRAMES, SCENES = 5, 3  # in a burst, and bursts in a class
+PLANTED = 0.1
+
+# Named sums, of which a figure is a mean or a ratio.
+Counts = Iterator[dict[str, float]]
+RATIOS = {
+    "suspects": {"precision": ("found", "suspected"), "recall": ("found", "planted")},
+    "accepting": {
+        name.format(aim): (above.format(aim), below.format(aim))
+        for aim in (0.1, 0.05)
+        for name, above, below in [
+            ("error among the accepted at {}", "wrong at {}", "accepted at {}"),
+            ("share of the best in hindsight at {}", "accepted at {}", "hindsight at {}"),
+        ]
+    },
+    "suggesting": {
+        f"errors against random at {n}": (f"suggested {n}", f"random {n}") for n in (2, 4, 8)
+    },
+}
+
+
+def sets(domain: Domain) -> Counts:
+    """Ordinary tasks; one image against 30 of each other class; and one class left out."""
+    for number, task in enumerate(domain.tasks(TASKS)):
+        truth, lone = domain.labels[task.queries], number % domain.ways
+        shots = np.where(np.arange(domain.ways) == lone, 1, 30)
+        uneven = domain.task(shots, np.random.RandomState(number))
+        learned = domain.learned(task.support)
+        in_set = learned.answer(domain.inputs[task.queries])[1]
+        lone_sets = domain.learned(uneven.support).answer(domain.inputs[uneven.queries])[1]
+        without = domain.learned(task.support[domain.labels[task.support] != lone])
+        unknown = without.answer(domain.inputs[task.queries])[2]
+        yield {
+            "coverage": in_set[np.arange(len(truth)), truth].mean(),
+            "set size": in_set.sum(axis=1).mean(),
+            "coverage of a class of 1 against 30": lone_sets[truth == lone, lone].mean(),
+            "AUROC of unknown": roc_auc_score(truth == lone, unknown),
+            "false near-duplicates": 1 - learned.held_out.distinct.mean(),
+        }
+
+
+def bursts(domain: Domain) -> Counts:
+    """Each labelled image comes with copies that are moved, turned and lit a little differently."""
+    rng = np.random.RandomState(0)
+
+    def frame(path: Path) -> Image.Image:
+        image = Image.open(path).convert("RGB").rotate(rng.normal(0, 1), Image.Resampling.BILINEAR)
+        margins = rng.uniform(0.015, 0.045, 4) * np.tile(image.size, 2)
+        cropped = image.crop((*margins[:2], *(image.size - margins[2:])))
+        return ImageEnhance.Brightness(cropped).enhance(rng.uniform(0.93, 1.07))
+
+    task = domain.task([SCENES] * domain.ways, rng, asked=30)
+    by_class = task.support.reshape(domain.ways, SCENES)
+    frames = [[frame(domain.images[x]) for x in rows for _ in range(FRAMES)] for rows in by_class]
+    learned = (taken := Domain(domain.model, frames)).learned(range(len(taken.labels)))
+    probabilities, in_set, _ = learned.answer(domain.inputs[task.queries])
+    truth, held_out = domain.labels[task.queries], learned.held_out
+    hits = held_out.probabilities.argmax(axis=1) == held_out.labels
+    yield {
+        "leave-one-out accuracy": hits[held_out.judged].mean(),
+        "true accuracy": np.mean(probabilities.argmax(axis=1) == truth),
+        "coverage": in_set[np.arange(len(truth)), truth].mean(),
+        "groups for each burst": held_out.distinct.sum() / len(task.support),
+    }
+
+
+def suspects(domain: Domain) -> Counts:
+    """Of 15 labels a class, a tenth are changed at random."""
+    for rng in map(np.random.RandomState, range(TASKS // 2)):
+        rows, labels = domain.task([15] * domain.ways, rng).support, domain.labels.copy()
+        planted = rng.choice(rows, round(PLANTED * len(rows)), replace=False)
+        labels[planted] = (
+            labels[planted] + rng.randint(1, domain.ways, len(planted))
+        ) % domain.ways
+        reports = domain.learned(rows, labels).report.classes.values()
+        named = {int(path) for each in reports for path in each.suspect_paths}
+        yield {"planted": len(planted), "suspected": len(named), "found": len(named & {*planted})}
+
+
+def accepting(domain: Domain) -> Counts:
+    """Hindsight is the best threshold on confidence for each task's own 25 queries a class."""
+    for rng in map(np.random.RandomState, range(TASKS)):
+        task = domain.task(rng.randint(1, 16, domain.ways), rng, asked=25)
+        learned = domain.learned(task.support)
+        probabilities, _, unknown = learned.answer(domain.inputs[task.queries])
+        confidence = probabilities.max(axis=1)
+        wrong, counts = probabilities.argmax(axis=1) != domain.labels[task.queries], {}
+        places = np.arange(1, len(wrong) + 1)
+        running_error = np.cumsum(wrong[np.argsort(-confidence)]) / places
+        for aim in (0.1, 0.05):
+            decisions = learned.decisions(confidence, unknown, aim)
+            counts[f"accepted at {aim}"] = np.mean(decisions == "accept")
+            counts[f"wrong at {aim}"] = np.mean(wrong & (decisions == "accept"))
+            counts[f"hindsight at {aim}"] = places[running_error <= aim].max(initial=0) / len(wrong)
+        yield counts | {"called unknown": np.mean(decisions == "unknown")}
+
+
+def suggesting(domain: Domain) -> Counts:
+    """The share of a folder that is still wrong. A round has a label for each class."""
+    for rng in map(np.random.RandomState, range(100, 108)):
+        folder = rng.permutation(len(domain.labels))[: int(0.9 * len(domain.labels))]
+        row_of, suggested, counts = {domain.read[row].path: row for row in folder}, [], {}
+        for shots in range(1, 9):
+            rest = [domain.read[row] for row in folder if row not in suggested]
+            picks = suggestions_among(rest, domain.support(suggested), domain.model, domain.ways)
+            suggested += [row_of[each.path] for each in picks]
+            if shots in (2, 4, 8):
+                counts[f"suggested {shots}"] = _still_wrong(domain, folder, suggested)
+                at_random = [rng.permutation(folder)[: len(suggested)] for _ in range(3)]
+                counts[f"random {shots}"] = np.mean(
+                    [_still_wrong(domain, folder, x) for x in at_random]
+                )
+        yield counts
+
+
+def _still_wrong(domain: Domain, folder: np.ndarray, labelled: list[int]) -> float:
+    rest, classes = np.setdiff1d(folder, labelled), np.unique(domain.labels[labelled])
+    guesses = classes[0]
+    if len(classes) > 1:
+        answers = domain.learned(labelled).adapted.answer(domain.inputs[rest])
+        guesses = classes[answers.probabilities.argmax(axis=1)]
+    return np.sum(guesses != domain.labels[rest]) / len(folder)
+
+
+CASES = {case.__name__: case for case in (sets, bursts, suspects, accepting, suggesting)}
+
+
+def with_ratios(case: str, means: dict[str, float]) -> dict[str, float]:
+    ratios = {name: means[a] / (means[b] or 1) for name, (a, b) in RATIOS.get(case, {}).items()}
+    return {name: round(float(value), 4) for name, value in (means | ratios).items()}
+
+
+def mean_of(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: np.mean([row[name] for row in rows]) for name in rows[0]}
+
+
+@click.command(help=__doc__)
+@folder_argument
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+def main(folder: Path, cases: tuple[str, ...]) -> None:
+    means = defaultdict(dict)
+    for name in NAMES:
+        domain = Domain.in_folder(load(held_out_run("photos", name)), folder / name)
+        for case in cases or CASES:
+            means[case][name] = mean_of(list(CASES[case](domain)))
+    report = {
+        case: {"all": with_ratios(case, mean_of(list(by_domain.values())))}
+        | {name: with_ratios(case, each) for name, each in by_domain.items()}
+        for case, by_domain in means.items()
+    }
+    click.echo(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main()

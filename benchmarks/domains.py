@@ -1,0 +1,71 @@
+"""The ten domains of photographs, and tasks drawn from them. See README.md for their sources."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import numpy as np
+
+from mbtool.data.folders import files_under, subfolders
+from mbtool.data.value_ranges import ValueRanges
+from mbtool.inference import Model
+from mbtool.inference.learned import Learned
+from mbtool.inference.reader import Given, each_image
+from mbtool.inference.support import Example, Support
+
+NAMES = (
+    *("seedlings", "steel", "solar_cells", "ultrasound", "brain_mri"),
+    *("waste", "butterflies", "aerial", "coins", "batik"),
+)
+MOST_SHOTS, QUERIES = 15, 10
+
+folder_argument = click.argument("folder", type=click.Path(exists=True, path_type=Path))
+
+
+class Task(NamedTuple):
+    support: np.ndarray  # rows of a domain
+    queries: np.ndarray
+
+
+class Domain:
+    """Labelled images, as one model reads them."""
+
+    def __init__(self, model: Model, classes: Sequence[Sequence[Given]]) -> None:
+        self.model, self.ways = model, len(classes)
+        self.images = [image for each in classes for image in each]
+        batches = model.reader.batches(each_image(self.images), ValueRanges())
+        self.read = [each for batch in batches for each in batch]
+        self.inputs = np.stack([each.inputs for each in self.read])
+        self.labels = np.arange(self.ways).repeat([len(each) for each in classes])
+
+    @classmethod
+    def in_folder(cls, model: Model, folder: Path) -> "Domain":
+        return cls(model, [list(files_under(each)) for each in subfolders(folder)])
+
+    def tasks(self, count: int) -> Iterator[Task]:
+        """Every class, with 1 to 15 examples of each and 10 queries."""
+        for rng in map(np.random.RandomState, range(count)):
+            yield self.task(rng.randint(1, MOST_SHOTS + 1, self.ways), rng)
+
+    def task(self, shots: Sequence[int], rng: np.random.RandomState, asked: int = QUERIES) -> Task:
+        drawn = [rng.permutation(np.flatnonzero(self.labels == c)) for c in range(self.ways)]
+        return Task(
+            np.concatenate([rows[asked:][:n] for rows, n in zip(drawn, shots, strict=True)]),
+            np.concatenate([rows[:asked] for rows in drawn]),
+        )
+
+    def support(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Support:
+        """An example's path is its row."""
+        labels = self.labels if labels is None else labels
+        return Support(
+            [Example(str(row), f"{labels[row]:03d}", *self.read[row][1:]) for row in rows]
+        )
+
+    def learned(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Learned:
+        return Learned(self.model, self.support(rows, labels), 0.9, "uniform")
+
+
+def held_out_run(builtin: str, domain: str) -> str:
+    """The name under which photos.py trains a built-in run's recipe without that domain."""
+    return f"{builtin}-without-{domain}"

@@ -1,0 +1,73 @@
+"""mbtool label"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import adapting, model_named, support_options
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.command("label", cls=Command)
+@click.argument(
+    "images", nargs=-1, required=True, type=click.Path(exists=True), metavar="IMAGES..."
+)
+@click.option(
+    "--run",
+    default="builtin:photos",
+    show_default=True,
+    metavar="RUN",
+    help="The run that makes the guesses.",
+)
+@support_options
+@click.option(
+    "--labels",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="labels.csv",
+    show_default=True,
+    metavar="FILE",
+    help="The CSV file that keeps your labels. It serves as --support.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port on 127.0.0.1 to serve from.  [default: any free one]",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+@common_options
+def command(
+    workspace: "Workspace",
+    images: tuple[str, ...],
+    run: str,
+    support: tuple[Path, ...],
+    labels: Path,
+    port: int,
+    no_browser: bool,
+    **flags: Any,
+) -> None:
+    """Label and sort a folder of images, in your browser.
+
+    The page shows the images that are most worth labelling, and guesses the rest. Every label is
+    saved at once, and the same command picks up where you left off. It prints the page's address,
+    and serves until you press Ctrl+C.
+    """
+    from mbtool.labelling.labels_file import opened_labels
+    from mbtool.labelling.project import Project
+    from mbtool.labelling.server import PageServer
+
+    model = model_named(run, workspace, flags)
+    with opened_labels(labels) as labels_file:
+        project = Project(model, images, support, labels_file, **adapting(flags))
+        server = PageServer(project, port)
+        click.echo(server.address)
+        log.info("Labels are kept in %s. Press Ctrl+C to stop.", labels)
+        server.serve(open_browser=not no_browser)

@@ -1,0 +1,67 @@
+"""mbtool suggest"""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import model_named, out_option, query_paths, reading_options, support_option
+from mbtool.cli.styles import take_style
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("suggest", cls=Command)
+@click.argument("run")
+@click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
+@support_option
+@click.option(
+    "--count",
+    type=click.IntRange(1, 1000),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="How many images to suggest.",
+)
+@reading_options
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+@click.option("--csv", is_flag=True, help="Print CSV that, once filled in, serves as --support.")
+@out_option
+@common_options
+def command(
+    workspace: "Workspace",
+    run: str,
+    queries: tuple[str, ...],
+    support: tuple[Path, ...],
+    count: int,
+    out: Path | None,
+    **flags: Any,
+) -> None:
+    """Name the images that are most worth labelling next.
+
+    With no labels yet, they are a spread that covers the images. Later they are unsure and varied.
+    RUN and QUERY are as for `predict`.
+    """
+    from mbtool.report import console
+    from mbtool.report.answers import path_cell
+    from mbtool.report.tables import TextTable
+
+    style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
+    suggestions = model.suggest(
+        query_paths(queries), *support, count=count, value_range=flags["value_range"]
+    )
+    if style == "json":
+        console.print_json({"suggestions": suggestions}, out)
+    elif style == "csv":
+        with console.results_to(out) as file:
+            paths = (console.for_output(path_cell(each.path, out), file) for each in suggestions)
+            rows = [("path", "label"), *((path, "") for path in paths)]
+            csv.writer(file, lineterminator="\n").writerows(rows)
+    else:
+        table = TextTable(["image", "present guess"], [])
+        for each in suggestions:
+            table.add_texts(each.path, each.label or "-")
+        console.print_report(table if suggestions else "Every image has a label.", out)

@@ -1,0 +1,105 @@
+"""Which classes are for training, validation and testing, as published data sets say it."""
+
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from mbtool.data.csv_rows import read_csv_table
+from mbtool.data.folders import Listing, in_class_folders, subfolders
+from mbtool.data.names import as_text, class_name, plain_spaces, some_of
+from mbtool.errors import MbtoolError, UsageError
+
+NAMES = {
+    "train": ("train", "training", "base"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing", "novel"),
+}
+LIST_NAME = re.compile(r"([a-z]+?)([_ -]?classes)?(\.txt|\.csv)?")
+LABEL_COLUMNS = {"label", "class"}
+
+log = logging.getLogger(__name__)
+
+
+def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
+    """The images in SPLIT/CLASS/ folders, and each class's split.
+
+    None if the folder is not laid out so, or if its splits are of images within the same classes.
+    """
+    places = {each: _split_named(each.name) for each in subfolders(root)}
+    places = {each: split for each, split in places.items() if split and subfolders(each)}
+    classes = [{class_name(x.name) for x in subfolders(each)} for each in places]
+    if len(places) < 2 or set.intersection(*classes):
+        return None
+    if missing := [split for split in NAMES if split not in places.values()]:
+        raise UsageError(
+            f"{as_text(root)} holds splits of classes, but none named {missing[0]}.",
+            f"Move some classes into a folder {missing[0]}/.",
+        )
+    splits: dict[str, str] = {}
+    for split, names in zip(places.values(), classes, strict=True):
+        _add(splits, names, str(split), root)
+    listings = [in_class_folders(each) for each in places]
+    files, warnings = ([x for each in listings for x in each[part]] for part in (0, 1))
+    return Listing(files, warnings), splits
+
+
+def read_class_lists(folder: Path) -> dict[str, str]:
+    """Each class's split, from three files such as train.txt, val.txt and test.txt."""
+    named = [
+        (_split_named(found[1]), path)
+        for path in sorted(folder.iterdir())
+        if path.is_file() and (found := LIST_NAME.fullmatch(path.name.lower()))
+    ]
+    splits: dict[str, str] = {}
+    for split in NAMES:
+        paths = [path for its_split, path in named if its_split == split]
+        if len(paths) != 1:
+            found_there = " and ".join(path.name for path in paths) or "no list"
+            raise UsageError(
+                f"{folder} has {found_there} for the {split} classes.",
+                "Give it one each of train.txt, val.txt and test.txt, with a class on each line.",
+            )
+        _add(splits, _classes_in(paths[0]), split, folder)
+    return splits
+
+
+def as_listed(name: str) -> str:
+    """A class of the data, as `read_class_lists` would have it."""
+    return plain_spaces(name)
+
+
+def check_all_found(splits: Mapping[str, str], found: set[str]) -> None:
+    if absent := sorted(splits.keys() - found):
+        raise MbtoolError(
+            f"These listed classes have no images in the data: {some_of(absent)}.",
+            f"Spell them as the data does, such as {some_of(sorted(found)[:3])}.",
+        )
+    if unlisted := sorted(found - splits.keys()):
+        log.warning("These classes are in no list, and are left out: %s.", some_of(unlisted))
+
+
+def _classes_in(path: Path) -> set[str]:
+    """One on each line, or in a table's column of labels."""
+    if table := read_csv_table(path, LABEL_COLUMNS.intersection):
+        column = next(n for n, name in enumerate(table.names) if name in LABEL_COLUMNS)
+        lines = [cells[column] for _, cells in table.body]
+    else:
+        lines = [line.strip('"') for line in path.read_text(encoding="utf-8-sig").splitlines()]
+    if not (names := set(filter(None, map(as_listed, lines)))):
+        raise UsageError(f"{path} lists no class.", "Write one on each line.")
+    return names
+
+
+def _add(splits: dict[str, str], names: set[str], split: str, where: Path) -> None:
+    if shared := sorted(name for name in names if name in splits):
+        raise UsageError(
+            f"In {as_text(where)}, these classes are in both the {splits[shared[0]]} and the "
+            f"{split} split: {some_of(shared)}.",
+            "Few-shot learning tests on new classes, so keep each in one split.",
+        )
+    splits |= dict.fromkeys(names, split)
+
+
+def _split_named(name: str) -> str | None:
+    return next((split for split, names in NAMES.items() if name.lower() in names), None)

@@ -1,0 +1,199 @@
+"""Episodes for other programs to answer, and their answers as a run. Both are NPZ files."""
+
+import logging
+import math
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from mbtool import __version__
+from mbtool.data.dataset import Dataset, open_dataset
+from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
+from mbtool.data.store import ROWS_AT_ONCE
+from mbtool.episode import EpisodeSettings
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.evaluation.stored import write_predictions
+from mbtool.files import digest, replace_folder, scratch_beside, write_json
+from mbtool.metrics.classification import ClassPredictions
+from mbtool.outputs import output_file
+from mbtool.runs.run import RUN_FILE, Imported, Run, RunFile, RunSettings
+from mbtool.settings.recipe import Optimiser, Recipe, Training
+from mbtool.workspace import Workspace
+
+PADDING = -1
+SUM_TOLERANCE = 2e-3  # enough for 16-bit floats
+LEAST_PROBABILITY = 1e-12  # or one sure mistake would make the NLL infinite
+HEADER_BYTES = 1 << 14  # of an array, at most, and all of an id
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EpisodesId:
+    """All that decides some episodes. As text, a checksum follows it."""
+
+    data: str
+    fingerprint: str
+    stream: Stream
+    count: int
+
+    def __str__(self) -> str:
+        return f"{msgspec.json.encode(self).decode()}#{digest(self)}"
+
+    def drawn(self, dataset: Dataset) -> list[EpisodeIndices]:
+        classes = dataset.store.classes_in(self.stream.split)
+        return [sample_episode(classes, self.stream, index) for index in range(self.count)]
+
+
+def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> None:
+    if dataset.info.store.is_regression:
+        raise UsageError(f"'{dataset.name}' holds regression tasks.", "Name a data set of classes.")
+    dataset.check(stream)
+    if out.is_file() and out.stat().st_size and "support_index.npy" not in _members(out):
+        raise UsageError(f"{out} is no file of episodes, and would be lost.", "Name another --out.")
+    name = EpisodesId(dataset.name, dataset.info.store.fingerprint, stream, count)
+    support, support_labels, queries, query_labels = (
+        _padded(part) for part in zip(*name.drawn(dataset), strict=True)
+    )
+    used = np.union1d(support[support != PADDING], queries)
+    wanted = dataset.input_format
+    read = dataset.pixels if wanted.has_images else dataset.inputs
+    images = np.empty((len(used), *wanted.example_shape), "u1" if wanted.has_images else "f4")
+    for start in range(0, len(used), ROWS_AT_ONCE):
+        images[start : start + ROWS_AT_ONCE] = read(used[start : start + ROWS_AT_ONCE], wanted)
+    with output_file(out) as draft, draft.open("wb") as file:
+        np.savez_compressed(
+            file,
+            id=str(name),
+            images=images,
+            support_index=np.where(support == PADDING, PADDING, np.searchsorted(used, support)),
+            support_label=support_labels,
+            query_index=np.searchsorted(used, queries),
+            query_label=query_labels,
+        )
+
+
+def import_predictions(workspace: Workspace, path: Path, name: str, force: bool) -> Run:
+    folder = workspace.run_folder(name)
+    episodes = _episodes_named_in(path)
+    dataset, stream = _data_of(workspace, episodes, path), episodes.stream
+    probabilities = _checked_probabilities(path, stream.settings, episodes.count)
+    labels = np.stack([each.query_labels for each in episodes.drawn(dataset)])
+    if impossible := int(np.sum(np.take_along_axis(probabilities, labels[..., None], 2) == 0)):
+        log.warning(
+            "%d queries give their true class no probability. In the NLL they count as %g.",
+            *(impossible, LEAST_PROBABILITY),
+        )
+    logs = np.log(np.maximum(probabilities, LEAST_PROBABILITY)).astype(np.float32)
+    settings = RunSettings(
+        method="imported",
+        preset="external",
+        data=dataset.name,
+        data_fingerprint=episodes.fingerprint,
+        inputs=dataset.input_format,
+        episodes=stream.settings,
+        seed=0,
+        seconds=None,
+        recipe=Recipe(Training(steps=1, optimiser=Optimiser(1.0))),  # a run file must have one
+    )
+    imported = Imported(stream.split, stream.seed, episodes.count)
+    with workspace.training(name), scratch_beside(folder) as draft:
+        _check_free(folder, force)
+        write_json(draft / RUN_FILE, RunFile(settings, {"mbtool": __version__}, imported))
+        write_predictions(Run(draft).imported_predictions, ClassPredictions(logs, labels))
+        replace_folder(draft, folder)
+    workspace.remember_run(name)
+    return Run(folder)
+
+
+def _check_free(folder: Path, force: bool) -> None:
+    is_imported = (folder / RUN_FILE).exists() and Run(folder).imported
+    if folder.exists() and not (force and is_imported):
+        remedy = ", or replace it with --force" if is_imported else ": it was not imported"
+        cause = f"A run named '{folder.name}' already exists."
+        raise MbtoolError(cause, f"Choose another --name{remedy}.")
+
+
+def _episodes_named_in(path: Path) -> EpisodesId:
+    stored = _array(path, "id", HEADER_BYTES)
+    text = stored.item() if stored.size == 1 else None
+    text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+    try:
+        episodes = msgspec.json.decode(text.rpartition("#")[0], type=EpisodesId)
+    except msgspec.MsgspecError:
+        episodes = None
+    if not episodes or str(episodes) != text:
+        raise MbtoolError(
+            f"The 'id' in {path} names no episodes of mbtool's.",
+            "Copy it unchanged from the file that `mbtool episodes` wrote.",
+        )
+    return episodes
+
+
+def _data_of(workspace: Workspace, episodes: EpisodesId, path: Path) -> Dataset:
+    """It may have another name here than where the episodes were written."""
+    for name in sorted(workspace.data_names(), key=lambda name: name != episodes.data):
+        dataset = open_dataset(workspace, name)
+        if dataset.info.store.fingerprint == episodes.fingerprint:
+            dataset.check(episodes.stream)
+            return dataset
+    raise MbtoolError(
+        f"By its 'id', {path} answers episodes of a '{episodes.data}' that is not in "
+        f"{workspace.root}, or has changed since.",
+        "Use the workspace that wrote the episodes, or prepare the same data here.",
+    )
+
+
+def _checked_probabilities(path: Path, settings: EpisodeSettings, count: int) -> np.ndarray:
+    shape = (count, settings.ways * settings.queries, settings.ways)
+    given = _array(path, "probabilities", HEADER_BYTES + 64 * math.prod(shape))
+    where = f"The 'probabilities' in {path}"
+    if given.shape != shape or given.dtype.kind not in "fiub":
+        raise MbtoolError(
+            f"{where} have the shape {given.shape} and the type {given.dtype}.",
+            f"Give numbers in the shape {shape}, which is episodes, queries and ways.",
+        )
+    values = given.astype(np.float64)
+    sums = values.sum(axis=2)
+    for fault, is_wrong in {
+        "are not all finite": ~np.isfinite(sums),
+        "include a negative one": (values < 0).any(axis=2),
+        "have a sum of {:.4g}, not 1": np.abs(sums - 1) > SUM_TOLERANCE,
+    }.items():
+        for episode, query in np.argwhere(is_wrong)[:1]:
+            raise MbtoolError(
+                f"{where} {fault.format(sums[episode, query])}, at episode {episode}, "
+                f"query {query}.",
+                "Give probabilities, not logits or logarithms: apply a softmax over the ways.",
+            )
+    return values / sums[..., None]
+
+
+def _array(path: Path, name: str, most_bytes: int) -> np.ndarray:
+    remedy = "Write it with numpy.savez(FILE, id=episodes['id'], probabilities=...)."
+    if not (member := _members(path).get(f"{name}.npy")):
+        raise MbtoolError(f"{path} is no NPZ file with an array named '{name}'.", remedy)
+    if member.file_size > most_bytes:
+        raise MbtoolError(f"The shape of '{name}' in {path} is far too large.", remedy)
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return np.asarray(arrays[name])
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise MbtoolError(f"The '{name}' in {path} cannot be read ({error}).", remedy) from error
+
+
+def _members(path: Path) -> dict[str, zipfile.ZipInfo]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {each.filename: each for each in archive.infolist()}
+    except zipfile.BadZipFile:
+        return {}
+
+
+def _padded(rows: tuple[np.ndarray, ...]) -> np.ndarray:
+    most = max(map(len, rows))
+    return np.stack([np.pad(row, (0, most - len(row)), constant_values=PADDING) for row in rows])

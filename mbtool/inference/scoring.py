@@ -1,0 +1,244 @@
+"""How a classifier does on images whose classes are known. The field names are keys of the JSON."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mbtool.data.names import as_text, look_alikes, some_of
+from mbtool.errors import MbtoolError
+from mbtool.inference.answers import Skipped
+from mbtool.inference.learned import Learned
+from mbtool.inference.listing import SupportSource, listing_of
+from mbtool.inference.reader import Read, Reader
+from mbtool.metrics.calibration import reliability
+
+BINS = 15
+AIMS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)  # for the error among accepted answers
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    count: int
+    precision: float | None  # None if no image was given this class
+    recall: float | None  # None if no image is of it
+
+
+@dataclass(frozen=True)
+class Mistake:
+    path: str
+    truth: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """What `max_error` would do with all the images. An accepted stranger is an error."""
+
+    max_error: float
+    accepted_share: float
+    error: float | None
+
+
+@dataclass(frozen=True)
+class Strangers:
+    classes: dict[str, int]
+    count: int
+    called_unknown: float  # the share of them
+    auroc: float | None  # of `unknown`, for telling them from the other images
+
+
+@dataclass(frozen=True)
+class Bin:
+    count: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """A classifier's scores on labelled images. Get one from `Classifier.score`.
+
+    Images of a class that the classifier lacks are strangers. They count only in `strangers` and
+    `acceptance`. If all are strangers, the other scores are None.
+
+    Attributes:
+        classes: The classifier's classes, in the order of `confusion`.
+        count: How many images are of those classes.
+        accuracy: The share of them that got the right label.
+        accuracy_interval: Its exact 95% interval.
+        balanced_accuracy: The mean of the classes' recalls.
+        nll: The mean negative log-likelihood of the true class.
+        ece: The expected calibration error, with 15 bins.
+        coverage: How often the prediction set held the true class.
+        confusion: Counts, with a row for each true class and a column for each label.
+        per_class: Each class's `count`, `precision` and `recall`.
+        acceptance: For several values of `max_error`, the `accepted_share` and its `error`.
+        strangers: Their `classes` and `count`, the share `called_unknown`, and an `auroc`.
+        reliability: The bins of confidence that hold any image.
+        mistakes: Each one's `path`, `truth` and `label`, the most confident first.
+        skipped: The files that could not be read.
+        warnings: What may make these scores misleading.
+
+    Examples:
+        >>> score = classifier.score("new_images/")
+        >>> score.count, score.accuracy, score.confusion[0]
+        (6, 1.0, [2, 0, 0])
+    """
+
+    classes: list[str]
+    count: int
+    accuracy: float | None
+    accuracy_interval: tuple[float, float] | None
+    balanced_accuracy: float | None
+    nll: float | None
+    ece: float | None
+    coverage: float | None
+    confusion: list[list[int]]
+    per_class: dict[str, ClassScore]
+    acceptance: list[Acceptance]
+    strangers: Strangers | None
+    reliability: list[Bin]
+    mistakes: list[Mistake]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+class Answered(NamedTuple):
+    """A column for each thing that is known of the images."""
+
+    paths: np.ndarray
+    truths: np.ndarray  # as text
+    contents: np.ndarray
+    probabilities: np.ndarray
+    in_set: np.ndarray
+    unknown: np.ndarray
+
+
+def score_of(learned: Learned, reader: Reader, labelled: SupportSource) -> Score:
+    from mbtool.metrics.intervals import binomial_interval
+
+    classes = learned.support.classes
+    answered, skipped, warnings = _answered(learned, reader, labelled)
+    numbers = {name: number for number, name in enumerate(classes)}
+    truths = np.array([numbers.get(name, -1) for name in answered.truths])
+    labels, confidence = answered.probabilities.argmax(axis=1), answered.probabilities.max(axis=1)
+    correct, rows = labels == truths, np.flatnonzero(truths >= 0)
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (truths[rows], labels[rows]), 1)
+    per_class = {
+        name: ClassScore(int(of_class), _share(hits, given), _share(hits, of_class))
+        for name, hits, of_class, given in zip(
+            classes, confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0), strict=True
+        )
+    }
+    recalls = [each.recall for each in per_class.values() if each.recall is not None]
+    of_truth = np.maximum(answered.probabilities[rows, truths[rows]], np.finfo("f4").tiny)
+    bins = reliability(confidence[rows], correct[rows], BINS)
+    decisions = {aim: learned.decisions(confidence, answered.unknown, aim) for aim in AIMS}
+    wrong = sorted(rows[~correct[rows]], key=lambda row: -confidence[row])
+    return Score(
+        classes=classes,
+        count=len(rows),
+        accuracy=_share(correct.sum(), len(rows)),
+        accuracy_interval=binomial_interval(int(correct.sum()), len(rows)) if recalls else None,
+        balanced_accuracy=_share(sum(recalls), len(recalls)),
+        nll=_share(-np.log(of_truth).sum(), len(rows)),
+        ece=bins.ece if recalls else None,
+        coverage=_share(answered.in_set[rows, truths[rows]].sum(), len(rows)),
+        confusion=confusion.tolist(),
+        per_class=per_class,
+        acceptance=[
+            Acceptance(
+                aim, float(accepted.mean()), _share(sum(accepted & ~correct), accepted.sum())
+            )
+            for aim, accepted in ((aim, each == "accept") for aim, each in decisions.items())
+        ],
+        strangers=_strangers(answered, truths < 0, decisions[AIMS[0]] == "unknown"),
+        reliability=[
+            Bin(int(count), float(mean), float(accuracy))
+            for count, mean, accuracy in zip(
+                bins.counts, bins.confidence, bins.accuracy, strict=True
+            )
+            if count
+        ],
+        mistakes=[
+            Mistake(answered.paths[row], answered.truths[row], classes[labels[row]])
+            for row in wrong
+        ],
+        skipped=skipped,
+        warnings=[*warnings, *_warnings(learned, answered)],
+    )
+
+
+def _answered(
+    learned: Learned, reader: Reader, labelled: SupportSource
+) -> tuple[Answered, list[Skipped], list[str]]:
+    parts = []
+    with ExitStack() as archives:
+        listing = listing_of([labelled], learned.support.classes, archives)
+        checked = [each for each in listing.images if each.label and each.guess is None]
+        skipped = [
+            Skipped(as_text(each.path), "not in a class folder")
+            for each in listing.images
+            if not each.label
+        ]
+        truths = (each.label for each in checked)
+        named = ((each.path, each.image) for each in checked)
+        for batch in reader.batches(named, learned.support.ranges):
+            skipped += [each for each in batch if isinstance(each, Skipped)]
+            pairs = zip(batch, truths, strict=False)
+            if read := [(*each, truth) for each, truth in pairs if isinstance(each, Read)]:
+                paths, contents, inputs, its_truths = zip(*read, strict=True)
+                texts = (np.array(each, object) for each in (paths, its_truths, contents))
+                parts.append(Answered(*texts, *learned.answer(np.stack(inputs))))
+    warnings = list(listing.warnings)
+    if guesses := sum(each.guess is not None for each in listing.images):
+        warnings.append(
+            f"{guesses} rows are a model's own guesses, and are not scored. To confirm a row, put "
+            "any mark in a column named 'checked'."
+        )
+    if not parts:
+        reason = f" {skipped[0].path} was skipped: {skipped[0].reason}." if skipped else ""
+        raise next(iter(listing.problems), None) or MbtoolError(
+            " ".join([f"There is no labelled image to score.{reason}", *warnings]),
+            "Give a folder with a subfolder per class, or a CSV file of path,label.",
+        )
+    return Answered(*map(np.concatenate, zip(*parts, strict=True))), skipped, warnings
+
+
+def _strangers(
+    answered: Answered, is_stranger: np.ndarray, is_unknown: np.ndarray
+) -> Strangers | None:
+    if not is_stranger.any():
+        return None
+    from sklearn.metrics import roc_auc_score
+
+    names, counts = np.unique(answered.truths[is_stranger], return_counts=True)
+    return Strangers(
+        dict(zip(names.tolist(), counts.tolist(), strict=True)),
+        count=int(is_stranger.sum()),
+        called_unknown=float(is_unknown[is_stranger].mean()),
+        auroc=None if is_stranger.all() else float(roc_auc_score(is_stranger, answered.unknown)),
+    )
+
+
+def _warnings(learned: Learned, answered: Answered) -> Iterator[str]:
+    taught = {example.content for example in learned.support.examples}
+    pairs = zip(answered.paths, answered.contents, strict=True)
+    if seen := [path for path, content in pairs if content in taught]:
+        yield (
+            f"{len(seen)} of the images are in the support set, which flatters the scores: "
+            f"{some_of(seen)}."
+        )
+    if repeats := len(answered.contents) - len(set(answered.contents)):
+        yield f"{repeats} of the images repeat others, so the interval is too narrow."
+    if lacking := sorted(set(answered.truths) - set(learned.support.classes)):
+        yield f"The classifier lacks these classes, which count as strangers: {some_of(lacking)}."
+        yield from look_alikes({*lacking, *learned.support.classes}, "classes")
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

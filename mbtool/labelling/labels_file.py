@@ -1,0 +1,122 @@
+"""The user's labels, in a CSV file that serves as a support set."""
+
+import csv
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from mbtool.data.label_table import GUARDED_FORMULA, located, read_label_table
+from mbtool.data.names import as_text, class_name
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.outputs import output_file
+from mbtool.report.sheets import FORMULA
+
+# "none" is none of the classes. So is a "checked" with no label, which was judged in a check.
+How = Literal["labelled", "checked", "none", "skipped"]
+HEADER = ["path", "label", "how"]
+
+
+class Mark(NamedTuple):
+    """What the user has said of an image."""
+
+    label: str
+    how: How
+
+
+def key_of(path: str | Path) -> str:
+    """The same for every way of writing a path. A link is an image of its own."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)  # noqa: PTH118 (Path is slow)
+
+
+@contextmanager
+def opened_labels(path: Path) -> Iterator["LabelsFile"]:
+    """Held against other servers, which would write over each other."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    real = path.resolve()
+    try:
+        held = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        cause = f"Another `mbtool label` is using {path}."
+        raise MbtoolError(cause, "Use its page, stop it, or name other --labels.") from None
+    with held:
+        yield LabelsFile(path)
+
+
+class LabelsFile:
+    """Columns and rows that the user adds are kept, even while the page is open."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read()
+
+    def has_changed_elsewhere(self) -> bool:
+        """If so, it has been read again."""
+        if changed := self._stamp != self._stamp_now():
+            self._read()
+        return changed
+
+    def update(self, changes: Mapping[str, Mark | None]) -> None:
+        """By each image's key. When this returns, they are on the disk."""
+        rows, marks, folder = dict(self._rows), dict(self.marks), self.path.parent.resolve()
+        path_column, label_column, how_column = self._columns
+        for key, mark in changes.items():
+            row = list(rows.pop(key, [""] * len(self._header)))
+            row[path_column] = row[path_column] or _path_cell(key, folder)
+            row[label_column], row[how_column] = mark or ("", "")
+            row[label_column] = FORMULA.sub("'", row[label_column])
+            marks.pop(key, None)
+            if mark:
+                marks[key] = mark
+            if sum(map(bool, row)) > 1:
+                rows[key] = row
+        with output_file(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([self._header, *rows.values()])
+            file.flush()
+            os.fsync(file.fileno())
+        self._rows, self.marks, self._stamp = rows, marks, self._stamp_now()
+
+    def _read(self) -> None:
+        stamp, header, columns, body = self._stamp_now(), HEADER, [0, 1], []
+        if self.path.exists() and self.path.stat().st_size:
+            table, columns = read_label_table(self.path)
+            if table.header_row > 1 or {"confidence", "set"} <= {*table.names}:
+                raise UsageError(
+                    f"{self.path} holds predictions or titles, which labelling would spoil.",
+                    "Give it with --support, and name a new file with --labels.",
+                )
+            header, body = table.header + ["how"] * ("how" not in table.names), table.body
+        self._stamp, self._header = stamp, header
+        self._columns = [*columns, [name.lower() for name in header].index("how")]
+        self._rows: dict[str, list[str]] = {}
+        self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
+        for number, cells in body:
+            row = cells + [""] * (len(header) - len(cells))
+            path, label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns)
+            key = key_of(located(self.path, path)) if path else f"row {number}"
+            self._rows[key] = row
+            if path and (mark := _mark_of(class_name(label), how)):
+                self.marks[key] = mark
+
+    def _stamp_now(self) -> object:
+        status = self.path.stat() if self.path.exists() else None
+        return status and (status.st_ino, status.st_mtime_ns, status.st_size)
+
+
+def _mark_of(label: str, how: str) -> Mark | None:
+    if how == "checked":
+        return Mark(label, "checked")
+    if label:
+        return Mark(label, "labelled")
+    return {"none": Mark("", "none"), "skipped": Mark("", "skipped")}.get(how)
+
+
+def _path_cell(key: str, folder: Path) -> str:
+    """Relative if the image is below the file, so that the two can move together."""
+    path = Path(key)
+    text = as_text(path.relative_to(folder) if path.is_relative_to(folder) else path)
+    return f"./{text}" if FORMULA.match(text) or text[0].isspace() else text

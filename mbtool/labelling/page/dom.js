@@ -1,0 +1,33 @@
+// Building the page. Text only ever becomes text nodes, so no name can turn into markup.
+
+export const find = (selector, within = document) => within.querySelector(selector);
+export const findAll = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter((child) => child !== null && child !== false));
+  return made;
+}
+
+export const name = (text) => element("bdi", { title: text }, text);
+export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
+
+export function meter(share, kind = "") {
+  const filled = element("span", { className: kind });
+  filled.style.width = percent(share, 1);
+  return element("span", { className: "meter" }, filled);
+}
+
+let toastTimer;
+
+export function toast(text, isError = false) {
+  const shown = find("#toast");
+  shown.textContent = text;
+  shown.classList.toggle("error", isError);
+  shown.togglePopover(false); // so that it rises above a dialog that has opened since
+  shown.togglePopover(true);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => shown.togglePopover(false), isError ? 7000 : 2500);
+}

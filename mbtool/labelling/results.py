@@ -1,0 +1,61 @@
+"""What a labelling project gives: a table of answers, a saved classifier, and sorted folders."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mbtool.data.names import as_text
+from mbtool.errors import UsageError
+from mbtool.inference import Prediction
+from mbtool.inference.sorting import check_apart
+from mbtool.labelling.project import Project
+from mbtool.report.answers import CSV_COLUMNS, csv_row
+
+
+def answers_csv(project: Project) -> str:
+    """As `predict --csv` writes it. The user's own labels are marked as checked."""
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow([*CSV_COLUMNS, "decision", "checked"])
+    writer.writerows([*csv_row(each, None), "yes" * own] for each, own in _answers(project))
+    return text.getvalue()
+
+
+def save_classifier(project: Project, name: str, force: bool) -> None:
+    if not (classifier := project.guesses().classifier):
+        raise UsageError("There is no classifier yet.", "Label images of two classes or more.")
+    classifier.save(name, force)
+
+
+def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
+    if not folder.strip():
+        raise UsageError("No folder was named.", "Name one, such as sorted.")
+    target, classifier = Path(folder).expanduser(), project.final_guesses().classifier
+    assert classifier
+    check_apart(target, project.images, "images")
+    check_apart(target, filter(Path.is_dir, project.sources), "labelled examples")
+    return classifier.sort_into(target, [each for each, _ in _answers(project)], link)
+
+
+def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
+    """For each image of the folder, and whether the user gave it."""
+    guesses = project.final_guesses()
+    decisions, classes = guesses.decisions(project.max_error), guesses.support.classes
+    for picture in (each for each in project.pictures.all if each.in_folder and each.read):
+        path, label, mark = (
+            as_text(picture.key),
+            project.label_of(picture),
+            project.mark_of(picture),
+        )
+        if label:
+            yield Prediction(path, label, {label: 1.0}, [label], 0.0, "accept"), True
+        elif mark and mark.how != "skipped":  # none of the classes
+            yield Prediction(path, "", {"": 1.0}, [], 1.0, "unknown"), True
+        else:
+            row, unknown = guesses.probabilities[picture.id], float(guesses.unknown[picture.id])
+            ranked = np.argsort(-row, kind="stable")
+            in_set = [classes[n] for n in ranked if guesses.in_set[picture.id, n]]
+            by_class, decision = dict(zip(classes, row, strict=True)), str(decisions[picture.id])
+            yield Prediction(path, in_set[0], by_class, in_set, unknown, decision), False

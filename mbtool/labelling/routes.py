@@ -1,0 +1,95 @@
+"""The requests that the page makes. `server.py` decides who may make them."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from flask import Blueprint, Response, abort, request
+from msgspec import Struct
+
+from mbtool.errors import MbtoolError
+from mbtool.labelling import results, views
+from mbtool.labelling.labels_file import HEADER
+from mbtool.labelling.project import Change, Conflict, Project
+from mbtool.report.thumbnails import thumbnail
+
+PAGE_FOLDER = Path(__file__).with_name("page")
+SIDES = {"small": 320, "large": 1400}  # px
+ROUND = 12  # images that are offered at once
+
+Body = TypeVar("Body")
+
+
+class Renaming(Struct):
+    old: str
+    new: str
+
+
+class Saving(Struct):
+    name: str
+    force: bool
+
+
+class Sorting(Struct):
+    folder: str
+    link: bool
+
+
+def routes_of(project: Project) -> Blueprint:
+    routes = Blueprint("page", __name__, static_folder=PAGE_FOLDER, static_url_path="/page")
+
+    @routes.get("/image/<int:picture_id>/<any(small, large):size>")
+    def image(picture_id: int, size: str) -> Response:
+        content = thumbnail(project.picture(picture_id).path, project.given.ranges, SIDES[size])
+        headers = {"Cache-Control": "private, max-age=3600"}
+        return Response(content or abort(404), mimetype="image/jpeg", headers=headers)
+
+    @routes.get("/labels.csv")
+    def labels_csv() -> Response:
+        path = project.labels.path
+        return _download(path.read_bytes() if path.exists() else ",".join(HEADER) + "\n")
+
+    @routes.get("/answers.csv")
+    def answers_csv() -> Response:
+        return _download(results.answers_csv(project))
+
+    actions = {
+        "state": lambda: views.state(project),
+        "next": lambda: views.next_cards(project, ROUND),
+        "grid": lambda: views.grid(project, _body(views.Selection)),
+        "cards": lambda: views.cards(project, map(project.picture, _body(list[int]))),
+        "detail": lambda: views.detail(project, project.picture(_body(int))),
+        "suspects": lambda: views.suspect_cards(project),
+        "sample": lambda: views.cards(project, project.sample()),
+        "change": lambda: project.change(_body(list[Change])),
+        "rename": lambda: project.rename(*msgspec.structs.astuple(_body(Renaming))),
+        "aim": lambda: project.aim_for(_body(float)),
+        "start-check": lambda: project.start_check(_body(int)),
+        "end-check": project.end_check,
+        "save": lambda: results.save_classifier(project, *msgspec.structs.astuple(_body(Saving))),
+        "sort": lambda: results.sort_folder(project, *msgspec.structs.astuple(_body(Sorting))),
+    }
+
+    @routes.post("/api/<action>")
+    def act(action: str) -> Response:
+        return _json(actions[action]() if action in actions else abort(404))
+
+    @routes.errorhandler(MbtoolError)
+    @routes.errorhandler(OSError)
+    @routes.errorhandler(msgspec.MsgspecError)
+    def refuse(error: Exception) -> Response:
+        return _json({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
+
+    return routes
+
+
+def _body(kind: type[Body]) -> Body:
+    return msgspec.json.decode(request.get_data(), type=kind)
+
+
+def _json(document: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(document), status, mimetype="application/json")
+
+
+def _download(content: bytes | str) -> Response:
+    return Response(content, mimetype="text/csv", headers={"Content-Disposition": "attachment"})

@@ -1,0 +1,181 @@
+"""What the page shows, as JSON. An image is a card, which goes by its id."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from mbtool.data.names import as_text, from_text, look_alikes
+from mbtool.inference.suggestions import most_useful
+from mbtool.labelling.guesses import Guesses
+from mbtool.labelling.labels_file import key_of
+from mbtool.labelling.pictures import Picture
+from mbtool.labelling.project import Project
+from mbtool.nets.layered.arrays import unit
+
+NEAREST = 6
+MOST_PROBLEMS = 50
+
+Json = dict[str, Any]
+
+
+class Selection(Struct):
+    """A part of the grid."""
+
+    label: str | None = None
+    show: Literal["all", "guessed", "accept", "review", "unknown", "labelled", "aside"] = "all"
+    order: Literal["least-sure", "most-sure", "most-unknown"] = "least-sure"
+    most_confidence: float = 1.0
+    least_unknown: float = 0.0
+    limit: int = 60
+
+
+def state(project: Project) -> Json:
+    project.notice_the_file()
+    revision, guesses, pictures = project.revision, project.guesses(), project.pictures
+    labelled = Counter(filter(None, map(project.label_of, pictures.all)))
+    labelled.update(each.label for each in guesses.support.examples if each.is_guess)
+    open_ids = [each.id for each in pictures.all if project.is_open(each, guesses)]
+    guessed_ids = np.array(open_ids, int)[guesses.has_guess[open_ids]]
+    counts = np.bincount(guesses.probabilities[guessed_ids].argmax(axis=1)).tolist()
+    guessed = dict(zip(guesses.support.classes, counts, strict=False))
+    report = guesses.classifier.report if guesses.classifier else None
+    problems = [f"{as_text(each.path)}: {each.problem}" for each in pictures.all if each.problem]
+    total = sum(each.in_folder for each in pictures.all)
+    return {
+        "revision": revision,
+        "title": ", ".join(as_text(Path(each).resolve().name) for each in project.images[:3]),
+        "labels_file": as_text(project.labels.path),
+        "total": total,
+        "read": total - pictures.unfinished,
+        "failure": pictures.failure,
+        "problems": {"count": len(problems), "some": problems[:MOST_PROBLEMS]},
+        "warnings": [*project.given.warnings, *look_alikes(labelled, "classes")],
+        "classes": [
+            {"name": name, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
+            for name in sorted(labelled, key=str.casefold)
+        ],
+        "has_classifier": bool(report),
+        "loo_accuracy": report and report.loo_accuracy,
+        "max_error": project.max_error,
+        "decisions": Counter(guesses.decisions(project.max_error)[guessed_ids].tolist()),
+        "suspects": len(_suspects(project, guesses)),
+        "check": project.check_summary(),
+    }
+
+
+def next_cards(project: Project, count: int) -> list[Json]:
+    guesses = project.guesses()
+    new = [
+        x for x in project.pictures.all if project.is_open(x, guesses) and not project.mark_of(x)
+    ]
+    ready = {
+        x.read.content: x
+        for x in new
+        if x.read and (guesses.has_guess[x.id] or not guesses.classifier)
+    }
+    candidates = [ready[content] for content in sorted(ready)]
+    inputs = [each.read.inputs for each in candidates if each.read]
+    probabilities = (
+        guesses.probabilities[[x.id for x in candidates]] if guesses.classifier else None
+    )
+    places = most_useful(project.model.head, inputs, guesses.support, probabilities, count)
+    # Until enough are embedded, an even spread of the others.
+    unread, wanted = [each for each in new if not each.read], count - len(places)
+    filling = unread[:: max(len(unread) // wanted, 1)][:wanted] if wanted else []
+    project.pictures.hurry(filling)
+    return cards(project, [*(candidates[place] for place in places), *filling])
+
+
+def grid(project: Project, selection: Selection) -> Json:
+    guesses = project.guesses()
+    decisions, confidence = guesses.decisions(project.max_error), guesses.probabilities.max(axis=1)
+
+    def is_shown(picture: Picture) -> bool:
+        label, mark = project.label_of(picture), project.mark_of(picture)
+        if label:
+            kinds = {"labelled"}
+        elif mark and mark.how != "skipped":
+            return selection.show == "aside"
+        else:
+            kinds = {"guessed", decisions[picture.id], "aside" if mark else ""}
+        return (
+            selection.show in {"all", *kinds}
+            and selection.label in (None, label or guesses.label_of(picture.id))
+            and confidence[picture.id] <= selection.most_confidence
+            and guesses.unknown[picture.id] >= selection.least_unknown
+        )
+
+    keys = {"least-sure": confidence, "most-sure": -confidence, "most-unknown": -guesses.unknown}
+    in_order = (
+        project.picture(n) for n in np.argsort(keys[selection.order], kind="stable").tolist()
+    )
+    shown = [each for each in in_order if not each.problem and is_shown(each)]
+    shown.sort(key=lambda each: bool(project.label_of(each)))
+    return {"count": len(shown), "cards": cards(project, shown[: selection.limit])}
+
+
+def suspect_cards(project: Project) -> list[Json]:
+    return cards(project, _suspects(project, project.guesses()))
+
+
+def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
+    guesses = project.guesses()
+    decisions = guesses.decisions(project.max_error)
+    left_out = _left_out_answers(guesses)
+
+    def card(picture: Picture) -> Json:
+        shown = {
+            "id": picture.id,
+            "name": as_text(Path(picture.path).name),
+            "mark": project.mark_of(picture),
+            "label": project.label_of(picture),
+        }
+        if picture.read and picture.read.content in left_out:
+            probabilities = left_out[picture.read.content]
+        elif guesses.label_of(picture.id):
+            probabilities = guesses.probabilities[picture.id]
+            shown["unknown"] = float(guesses.unknown[picture.id])
+            shown["decision"] = str(decisions[picture.id])
+        else:
+            return shown | {"guesses": []}
+        ranked = np.argsort(-probabilities, kind="stable")[:10]
+        classes = guesses.support.classes
+        return shown | {"guesses": [(classes[n], float(probabilities[n])) for n in ranked]}
+
+    return list(map(card, pictures))
+
+
+def detail(project: Project, picture: Picture) -> Json:
+    """With its nearest labelled examples."""
+    others = [
+        x for x in project.pictures.all if x.read and project.label_of(x) and x is not picture
+    ]
+    nearest = []
+    if picture.read and others:
+        inputs = np.stack([each.read.inputs for each in (picture, *others) if each.read])
+        own, *vectors = unit(project.model.head.embed(inputs), np)
+        nearest = [others[n] for n in np.argsort(-(np.stack(vectors) @ own))[:NEAREST]]
+    shown, *neighbours = cards(project, [picture, *nearest])
+    return shown | {"path": as_text(picture.path), "nearest": neighbours}
+
+
+def _suspects(project: Project, guesses: Guesses) -> list[Picture]:
+    reports = guesses.classifier.report.classes.values() if guesses.classifier else ()
+    keys = (key_of(from_text(path)) for each in reports for path in each.suspect_paths)
+    return [project.pictures.by_key[key] for key in keys]
+
+
+def _left_out_answers(guesses: Guesses) -> dict[str, np.ndarray]:
+    """By content. An example's own answer would only repeat its label."""
+    if not guesses.classifier:
+        return {}
+    held_out, examples = guesses.classifier.learned.held_out, guesses.support.examples
+    return {
+        example.content: held_out.probabilities[original]
+        for example, original in zip(examples, held_out.adapted.originals, strict=True)
+        if held_out.judged[original]
+    }

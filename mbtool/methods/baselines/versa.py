@@ -1,0 +1,46 @@
+"""Versa (Gordon et al. 2019)."""
+
+import tensorflow as tf
+
+from mbtool.episode import Episode, Examples
+from mbtool.methods.base.adaptive import AdaptiveMethod
+from mbtool.methods.base.contract import Losses, Posterior
+from mbtool.methods.base.gaussians import Gaussians
+from mbtool.nets import classes
+from mbtool.nets.mlp import Mlp
+from mbtool.nets.randomness import Randomness
+
+FIRST_LOG_DEVIATION = -3.0  # at 0, the samples' noise would drown the first gradients
+
+
+class Versa(AdaptiveMethod):
+    def build(self) -> None:
+        super().build()
+        assert self.recipe.versa
+        self.settings, width = self.recipe.versa, self.learner.shapes["head/kernel"][0]
+        sizes, gain = [width, *self.settings.hidden, width + 1], 0.1
+        self.mean, self.log_deviation = (
+            Mlp(f"amortiser/{name}", sizes, "elu", self.variables, gain)
+            for name in ("mean", "log_deviation")
+        )
+
+    def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
+        """q(w_c, b_c) is a Gaussian that networks compute from the mean of class c's features."""
+        weights = self.variables.read()
+        task = self.learner.begin(weights, support)
+        pooled = classes.class_means(*task.support)
+        means = _as_head(self.mean(weights, pooled))
+        if self.settings.from_prototypes:
+            means = {name: task.initial[name] + each for name, each in means.items()}
+        q = Gaussians(means, _as_head(FIRST_LOG_DEVIATION + self.log_deviation(weights, pooled)))
+        return self.sampled_estimate(q.at(q.noise(Randomness(seed), samples)), task)
+
+    def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
+        """The queries' NLL under the mean of the samples. There is no KL."""
+        posterior = self.adapt(episode.support, seed, self.settings.samples)
+        return Losses({"loss": self.query_nll(posterior, episode.query)}, {})
+
+
+def _as_head(rows: tf.Tensor) -> dict[str, tf.Tensor]:
+    """From [ways, features + 1]."""
+    return {"head/kernel": tf.transpose(rows[:, :-1]), "head/bias": rows[:, -1]}

@@ -1,0 +1,70 @@
+"""What `score` shows: tables, and a page that adds plots and the mistakes."""
+
+import base64
+from functools import partial
+from typing import TextIO
+
+from mbtool.data.value_ranges import ValueRanges
+from mbtool.inference.scoring import Score
+from mbtool.report.sheets import Sheet, write_page
+from mbtool.report.thumbnails import inline_thumbnail
+
+MOST_CONFUSED_CLASSES = 30  # in a matrix that anyone could read
+MOST_MISTAKES = 1000
+
+
+def score_sheets(score: Score) -> list[Sheet]:
+    sheets = _of_known_classes(score) if score.count else []
+    rows = [[_percent(x) for x in vars(each).values()] for each in score.acceptance]
+    headers = ["--max-error", "accepted", "wrong among those"]
+    notes = []
+    if strangers := score.strangers:
+        notes.append(
+            f"{strangers.count} images are of classes that the classifier lacks. It calls "
+            f"{strangers.called_unknown:.0%} of them unknown; any that it accepts count as wrong."
+        )
+    return [*sheets, Sheet("Accepted share against error", [], headers, rows, notes)]
+
+
+def write_score_page(file: TextIO, score: Score, ranges: ValueRanges) -> None:
+    from mbtool.report.figures import as_png
+    from mbtool.report.score_figure import score_figure
+
+    (plots,) = as_png(lambda: {"plots": score_figure(score)}).values()
+    write_page(
+        file,
+        "score.html",
+        score=score,
+        sheets=score_sheets(score),
+        plots=base64.b64encode(plots).decode(),
+        mistakes=score.mistakes[:MOST_MISTAKES],
+        thumbnail=partial(inline_thumbnail, ranges=ranges),
+    )
+
+
+def _of_known_classes(score: Score) -> list[Sheet]:
+    low, high = map(_percent, score.accuracy_interval or ())
+    overall = [
+        ["Accuracy", f"{_percent(score.accuracy)} ({low} to {high})"],
+        ["Balanced accuracy", _percent(score.balanced_accuracy)],
+        ["NLL", f"{score.nll:.3f}"],
+        ["ECE", f"{score.ece:.3f}"],
+        ["Coverage of the sets", _percent(score.coverage)],
+    ]
+    by_class = [
+        [name, str(each.count), _percent(each.precision), _percent(each.recall)]
+        for name, each in score.per_class.items()
+    ]
+    note = "The range is an exact 95% interval, if the images were drawn at random."
+    sheets = [
+        Sheet(f"Scores on {score.count:,} images", ["score"], ["value"], overall, [note]),
+        Sheet("By class", ["class"], ["images", "precision", "recall"], by_class),
+    ]
+    if len(score.classes) <= MOST_CONFUSED_CLASSES:
+        rows = [[x, *map(str, row)] for x, row in zip(score.classes, score.confusion, strict=True)]
+        sheets.append(Sheet("Confusion: a column for each answer", ["truth"], score.classes, rows))
+    return sheets
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

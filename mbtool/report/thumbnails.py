@@ -1,0 +1,26 @@
+"""Small pictures of a user's images."""
+
+import base64
+import io
+from pathlib import Path
+
+from mbtool.data.images import UnreadableImage, upright
+from mbtool.data.names import from_text
+from mbtool.data.value_ranges import ValueRanges
+
+SIDE = 160  # px
+
+
+def thumbnail(path: str, ranges: ValueRanges, side: int = SIDE) -> bytes:
+    """A JPEG; or nothing, if the file has gone since it was classified."""
+    try:
+        image = upright(Path(from_text(path)), ranges, path)
+    except UnreadableImage:
+        return b""
+    image.thumbnail((side, side))
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return content.getvalue()
+
+
+def inline_thumbnail(path: str, ranges: ValueRanges) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(thumbnail(path, ranges)).decode()

@@ -1,0 +1,49 @@
+"""Our transformers, against keras-hub's and against themselves in LiteRT.
+
+benchmarks/encoders.py holds the real ones equal to Transformers on PyTorch.
+"""
+
+import numpy as np
+import pytest
+
+from mbtool.encoders.encoding import Encoding
+from mbtool.encoders.network import PretrainedNetwork
+from mbtool.encoders.protocol import IMAGENET_DEVIATION, IMAGENET_MEAN
+from mbtool.encoders.registry import encoder_named
+from mbtool.errors import UsageError
+from tests.sources import write_tiny_dino
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (3, 42, 42, 3), np.uint8)
+
+
+def test_dinov2s_plain_features_are_those_of_keras_hub(tmp_path):
+    import keras_hub
+
+    folder = write_tiny_dino(tmp_path / "dino")
+    theirs = keras_hub.models.Backbone.from_preset(str(folder), image_shape=(42, 42, 3))
+    tokens = theirs({"images": np.float32((PIXELS / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION)})
+    parts = [tokens[:, 0], np.mean(tokens[:, 1:], axis=1)]
+    expected = np.hstack([each / np.linalg.norm(each, axis=1, keepdims=True) for each in parts])
+    ours = PretrainedNetwork(folder, 42, layered=False).encode(PIXELS)
+    np.testing.assert_allclose(ours, expected / 2**0.5, atol=1e-5)
+
+
+def test_litert_gives_tensorflows_features_and_a_damaged_file_is_made_again(
+    tmp_path, empty_workspace, monkeypatch
+):
+    monkeypatch.setenv("MBTOOL_CACHE_MB", "0")
+    named = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 42, layered=True)
+    for _ in range(2):
+        (part,) = Encoding(empty_workspace, *named).parts
+        np.testing.assert_allclose(part.encode(PIXELS), part.network.encode(PIXELS), atol=1e-4)
+        converted = part.converted
+        assert converted.stat().st_size > 1000
+        del part
+        converted.unlink()
+        converted.write_text("damaged")
+
+
+def test_two_encoders_stand_side_by_side_only_if_their_blocks_fit():
+    assert encoder_named("siglip2-base+dinov2-small", None, layered=True)[0].beside.size == 224
+    with pytest.raises(UsageError, match="side by side"):
+        encoder_named("dinov2-small+siglip2-base", None, layered=True)

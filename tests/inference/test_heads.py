@@ -1,0 +1,147 @@
+"""The NumPy heads against TensorFlow's, and what a classifier promises whatever its head."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from mbtool.export.layered_graphs import LayeredGraphs
+from mbtool.inference import MbtoolError, load
+from mbtool.inference.heads.cosine import CosineHead
+from mbtool.inference.heads.graphs import Graphs
+from mbtool.inference.heads.protocol import Known
+from mbtool.inference.learned import Learned
+from mbtool.inference.support import Example, Support
+from mbtool.runs.run import Run
+from tests import ROOT
+from tests.sources import scribbles, write_class_folders
+
+PHOTO_RUNS = ["builtin:photos", "builtin:photos-large"]
+
+
+def features(model, shots, seed=0, gap=0.12):
+    """Classes that overlap, as an encoder's blocks of unit length."""
+    labels, width = np.arange(len(shots)).repeat(shots), model.run.settings.inputs.channels
+    rng = np.random.default_rng(seed)
+    centres, mixing = np.split(np.random.default_rng(99).normal(size=(40, width)), [20])
+    drawn = 2 * gap * centres[labels] + rng.normal(size=(len(labels), 20)) @ (mixing + centres) / 6
+    blocks = (drawn + 0.5 * rng.normal(size=drawn.shape)).reshape(len(labels), -1, 384)
+    unit = blocks / np.linalg.norm(blocks, axis=2, keepdims=True)
+    return unit.reshape(len(labels), -1).astype(np.float32), labels.astype(np.int32)
+
+
+def learned_from(model, inputs, labels):
+    rows = enumerate(zip(inputs, labels, strict=True))
+    examples = [Example(str(n), str(label), f"{n:04d}", row) for n, (row, label) in rows]
+    return Learned(model, Support(examples), 0.9, "uniform")
+
+
+def known(inputs, labels):
+    return Known(inputs, labels, np.ones(len(labels), bool))
+
+
+@pytest.mark.parametrize("name", PHOTO_RUNS)
+def test_the_head_for_layers_is_the_same_in_numpy_and_in_tensorflow(name):
+    model = load(name)
+    (inputs, labels), (asked, _) = features(model, (1, 7, 3)), features(model, (3, 3, 3), seed=1)
+    inputs[2] = inputs[1] * np.float32(1.001)  # a near-duplicate
+    graphs = LayeredGraphs(model.run)
+    expected = graphs.answer(graphs.posterior(inputs, labels), asked)
+    adapted = model.head.adapt(known(inputs, labels))
+    assert adapted.originals[1] == adapted.originals[2]
+    for ours, theirs in zip(adapted.answer(asked), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
+
+
+@pytest.mark.parametrize("kind", ["characters", "features"])
+def test_the_cosine_head_is_the_same_in_numpy_and_in_tensorflow(kind):
+    labels = np.repeat(np.int32([0, 1, 2]), (2, 8, 5))
+    if kind == "characters":
+        run = load("builtin:characters").run
+        drawn = [x for label, n in enumerate((2, 8, 5)) for x in scribbles(label, n, 28)]
+        inputs = np.float32([*drawn, *scribbles(0, 4, 28), *scribbles(9, 2, 28)])[..., None] / 255
+    else:
+        run = Run(ROOT / "tests/stored/v1-vectors/runs/saved")
+        inputs = np.float32(
+            np.random.default_rng(0).normal(size=(21, run.settings.inputs.channels))
+        )
+        inputs[:15] += 0.4 * labels[:, None]
+    ours, theirs = (head(run).adapt(known(inputs[:15], labels)) for head in (CosineHead, Graphs))
+    for found, expected in zip(
+        (*ours.answer(inputs[15:]), *ours.leave_one_out()),
+        (*theirs.answer(inputs[15:]), *theirs.leave_one_out()),
+        strict=True,
+    ):
+        np.testing.assert_allclose(found, expected, atol=5e-4)
+
+
+def test_sampled_answers_owe_nothing_to_the_order_of_classes_or_images():
+    model = load("builtin:photos")
+    (inputs, labels), (asked, _) = features(model, (1, 7, 3, 2)), features(model, (2,) * 4, seed=1)
+    order, renamed = np.random.default_rng(0).permutation(len(labels)), np.int32([2, 0, 3, 1])
+    first = model.head.adapt(known(inputs, labels))
+    second = model.head.adapt(known(inputs[order], renamed[labels[order]]))
+    assert first.posterior["block_weights"].std(axis=0).min() > 0
+    np.testing.assert_allclose(
+        second.answer(asked).probabilities[:, renamed], first.answer(asked).probabilities, atol=1e-4
+    )
+
+
+def test_bursts_are_judged_as_one_image():
+    model = load("builtin:photos")
+    inputs, labels = features(model, (6, 6, 6), gap=0.04)
+    noise = np.random.default_rng(0).normal(0, 0.003, (4 * len(labels), inputs.shape[1]))
+    plain = learned_from(model, inputs, labels).report
+    bursts = learned_from(model, np.float32(inputs.repeat(4, 0) + noise), labels.repeat(4)).report
+    assert plain.loo_accuracy < 0.9
+    assert bursts.loo_accuracy == pytest.approx(plain.loo_accuracy, abs=0.12)
+    assert any(each.startswith("54 images are near-duplicates") for each in bursts.warnings)
+
+
+def test_a_class_of_one_against_hundreds_is_covered_and_said_not_to_be_judged():
+    model, covered = load("builtin:photos"), []
+    asked, _ = features(model, (60,), seed=100)
+    for seed in range(5):
+        learned = learned_from(model, *features(model, (1, 150), seed))
+        covered.append(learned.answer(asked)[1][:, 0].mean())
+    assert np.mean(covered) > 0.85
+    assert any("cannot be judged" in each for each in learned.report.warnings)
+
+
+def test_adding_and_removing_is_as_if_from_the_start(support, queries, tmp_path):
+    model, more = load("builtin:characters"), write_class_folders(tmp_path / "more", {"arc": 2}, 40)
+    changed = model.adapt(support).add(more).remove([support / "hook/000.png"])
+    with pytest.raises(MbtoolError, match="not among"):
+        changed.remove([queries / "arc/020.png"])
+    with pytest.raises(MbtoolError, match="fewer than two classes"):
+        changed.remove([support / "zigzag", *sorted(support.glob("hook/*"))[1:]])
+    (support / "hook/000.png").unlink()
+    expected = list(model.adapt(support, more).predict([queries]))
+    with ThreadPoolExecutor(4) as threads:
+        assert (
+            list(threads.map(lambda _: list(changed.predict([queries])), range(4)))
+            == [expected] * 4
+        )
+
+
+QUIET_LIBRARY = """
+import json, os, sys
+def state():
+    return dict(os.environ), [os.fstat(n).st_ino for n in (1, 2)], sorted(os.listdir("/proc/self/fd"))
+before = state()
+from mbtool.inference import load
+for name in ("builtin:photos", "builtin:photos-large"):
+    load(name).head
+answers = list(load("builtin:characters").adapt(sys.argv[1]).predict([sys.argv[2]]))
+print(json.dumps([state() == before, "tensorflow" in sys.modules, len(answers)]))
+"""
+
+
+def test_a_built_in_run_needs_no_tensorflow_and_changes_nothing_global(support, queries):
+    plain = {key: value for key, value in os.environ.items() if not key.startswith(("TF_", "KER"))}
+    command = [sys.executable, "-c", QUIET_LIBRARY, support, queries]
+    assert json.loads(subprocess.check_output(command, env=plain)) == [True, False, 6]

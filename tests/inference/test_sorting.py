@@ -1,0 +1,122 @@
+"""Decisions, and sorting into folders without touching a file of the user's."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from mbtool.inference.sorting import RECORD, folder_names
+from mbtool.metrics.acceptance import confidence_for_error, strange_from
+from tests.tiny import mbtool
+
+PREDICT = ["predict", "builtin:characters", "--support", "support"]
+SORT = [*PREDICT, "queries", "--sort-into", "sorted"]
+
+
+@pytest.fixture(autouse=True)
+def here(support, queries, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def files(folder="sorted"):
+    return {str(x.relative_to(folder)): x.read_bytes() for x in Path(folder).glob("*/*")}
+
+
+def test_images_go_to_the_folder_of_their_decision():
+    Image.new("L", (40, 40), 255).save("queries/arc/blank.png")
+    originals = files("queries")
+    document = json.loads(mbtool(*SORT, "--max-error", 0.1, "--json").stdout)
+    folders = {Path(name).parent.name for name in files()}
+    assert files("queries") == originals and "_unknown/blank.png" in files()
+    assert sorted(files().values()) == sorted(originals.values())
+    for each in document["predictions"]:
+        folder = each["label"] if each["decision"] == "accept" else f"_{each['decision']}"
+        assert Path(each["path"]).read_bytes() in map(
+            Path.read_bytes, Path("sorted", folder).iterdir()
+        )
+    assert document["sorted"].keys() == folders
+    header = mbtool(*PREDICT, "queries", "--max-error", 0.1, "--csv").stdout.splitlines()[0]
+    assert header == "path,label,confidence,unknown,set,decision"
+    assert mbtool(*PREDICT, "queries").stdout.split()[-6:] == [
+        "arc",
+        "3",
+        "hook",
+        "2",
+        "zigzag",
+        "2",
+    ]
+
+
+@pytest.mark.parametrize("how", [[], ["--link"]])
+def test_after_a_correction_only_its_own_unchanged_copies_go(how):
+    Path("sorted/arc").mkdir(parents=True)
+    Path("sorted/arc/020.png").write_text("the user's")
+    mbtool(*SORT, *how)
+    first = files()
+    assert Path("sorted/hook/020.png").is_symlink() == bool(how)
+    mbtool(*SORT, *how)
+    assert files() == first and first["arc/020.png"] == b"the user's"
+    Path("sorted/hook/021.png").unlink()
+    Path("sorted/hook/021.png").write_text("retouched")
+    Path("fixes.csv").write_text("path,label\nqueries/hook/020.png,arc\nqueries/hook/021.png,arc\n")
+    mbtool(*SORT, *how, "--support", "fixes.csv")
+    assert {name: x for name, x in files().items() if name.startswith("hook")} == {
+        "hook/021.png": b"retouched"
+    }
+    assert sum(name.startswith("arc") for name in files()) == 5
+
+
+def test_the_last_copy_of_an_image_stays_and_so_does_what_a_record_names_outside():
+    mbtool(*SORT)
+    before = files()
+    placed = json.loads(Path("sorted", RECORD).read_text().splitlines()[0])
+    shutil.copy(Path("sorted", *placed[:2]), "precious.png")
+    with Path("sorted", RECORD).open("a") as record:
+        record.write(json.dumps(["..", "precious.png", *placed[2:]]) + '\n["cut sho')
+    shutil.rmtree("queries/hook")
+    mbtool(*SORT)
+    assert files() == before and Path("precious.png").exists()
+
+
+def test_a_folder_among_the_inputs_is_refused():
+    Path("alias").symlink_to("queries")
+    for target in ("queries", "queries/arc/new", "alias/new", ".", "support/arc"):
+        refused = mbtool(*PREDICT, "queries", "--sort-into", target, exit_code=2)
+        assert "one within the other" in refused.stderr
+    assert "--sort-into" in mbtool(*PREDICT, "queries", "--link", exit_code=2).stderr
+    assert len(files("queries")) == 6
+
+
+AWKWARD = ["..", ".", "a/b", "a_b", "_review", "_UNKNOWN", "Cat", "cat", "nul", "é" * 300, "/"]
+
+
+@given(st.sets(st.text(min_size=1), max_size=5))
+def test_any_classes_get_safe_and_distinct_folders(classes):
+    names = folder_names({*classes, *AWKWARD, "plain 日本"})
+    assert names["plain 日本"] == "plain 日本" and names["a_b"] == "a_b"
+    assert len({x.casefold() for x in [*names.values(), "_review", "_unknown"]}) == len(names) + 2
+    for name in names.values():
+        assert Path(name).name == name and name[0] != "." and len(name.encode()) < 255
+
+
+@pytest.mark.parametrize("overconfidence", [1, 2])
+def test_the_threshold_meets_its_aim_on_new_answers(overconfidence):
+    rng = np.random.default_rng(0)
+    doubts = rng.uniform(0, 0.45, 20_000)
+    correct = rng.random(len(doubts)) > overconfidence * doubts
+    least = confidence_for_error(1 - doubts[:2000], correct[:2000], 0.1)
+    accepted = 1 - doubts[2000:] >= least
+    assert 1 - correct[2000:][accepted].mean() == pytest.approx(0.1, abs=0.015)
+
+
+@pytest.mark.parametrize("count", [6, 25, 200])
+def test_one_member_in_twenty_is_called_unknown(count):
+    drawn = np.random.default_rng(0).normal(0.5, 0.05, (2000, count + 1))
+    assert np.mean([row[0] > strange_from(row[1:]) for row in drawn]) == pytest.approx(
+        0.05, abs=0.015
+    )

@@ -1,0 +1,195 @@
+"""The server of `mbtool label`, asked as its page asks it."""
+
+import csv
+import json
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import requests
+from scipy.stats import binomtest
+
+from tests.labelling.conftest import CLASSES
+from tests.tiny import mbtool
+
+
+class Tab:
+    def __init__(self, address):
+        self.origin, token = address.split("/?token=")
+        self.base = f"{self.origin}/{token}"
+        while (state := self.ask("state"))["read"] < state["total"]:
+            time.sleep(0.05)
+        self.cards = {x["name"]: x for x in self.ask("grid", {"limit": 999})["cards"]}
+
+    def ask(self, action, body=None, status=200):
+        response = requests.post(f"{self.base}/api/{action}", json.dumps(body))
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def mark(self, name, label, how="labelled", status=200):
+        card = self.cards[name]
+        answer = self.ask("change", [[card["id"], [label, how], card["mark"]]], status)
+        card["mark"] = [label, how] if status == 200 else card["mark"]
+        return answer
+
+    def teach(self, shots=4):
+        for label in CLASSES:
+            for number in range(shots):
+                self.mark(f"{label}-{number:03d}.png", label)
+
+    def labelled(self):
+        return {each["name"]: each["labelled"] for each in self.ask("state")["classes"]}
+
+
+def rows():
+    with Path("labels.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_a_killed_server_loses_nothing_and_its_file_serves_as_support(start):
+    process, address = start()
+    tab = Tab(address)
+    assert len({card["name"].split("-")[0] for card in tab.ask("next")[:3]}) == 3
+    tab.teach(2)
+    tab.mark("arc-010.png", "=1+1, 日本")
+    tab.mark("arc-011.png", "", "none")
+    tab.mark("arc-012.png", "", "skipped")
+    process.kill()
+    process.wait()
+    assert rows()[-3] == ["inbox/arc-010.png", "'=1+1, 日本", "labelled"]
+    expected = dict.fromkeys(CLASSES, 2) | {"=1+1, 日本": 1}
+    process, address = start()
+    again = Tab(address)
+    assert again.labelled() == expected
+    assert not {card["name"] for card in again.ask("next")} & {f"arc-01{n}.png" for n in range(3)}
+    command = ["predict", "builtin:characters", "--support", "labels.csv", "inbox", "--json"]
+    document = json.loads(mbtool(*command).stdout)
+    assert {name: each["count"] for name, each in document["support"].items()} == expected
+    by_name = {Path(each["path"]).name: each["probabilities"] for each in document["predictions"]}
+    assert dict(again.cards["hook-019.png"]["guesses"]) == pytest.approx(
+        by_name["hook-019.png"], abs=1e-5
+    )
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(30) in (0, 128 + signal.SIGTERM)
+
+
+def test_two_tabs_do_not_undo_each_other(start):
+    first, second = (Tab(address) for address in [start()[1]] * 2)
+    undo = first.mark("arc-000.png", "arc")
+    second.mark("hook-000.png", "hook")
+    assert "another tab" in second.mark("arc-000.png", "hook", status=409)["error"]
+    second.cards["arc-000.png"]["mark"] = ["arc", "labelled"]
+    second.mark("arc-000.png", "bow")
+    first.ask("change", undo, status=409)
+    assert first.labelled() == {"bow": 1, "hook": 1}
+    undo = first.ask("rename", {"old": "bow", "new": "hook"})
+    assert second.labelled() == {"hook": 2}
+    first.ask("change", undo)
+    assert second.labelled() == {"bow": 1, "hook": 1}
+    assert "Another `mbtool label`" in mbtool("label", "inbox", exit_code=1).stderr
+
+
+def test_only_the_holder_of_the_address_gets_anything(start):
+    tab = Tab(address := start()[1])
+    image = f"{tab.base}/image/0/small"
+    assert requests.get(image).headers["Content-Type"] == "image/jpeg"
+    assert "default-src 'self'" in requests.get(address).headers["Content-Security-Policy"]
+    for url, headers in [
+        (f"{tab.origin}/", {}),
+        (f"{tab.origin}/?token=wrong", {}),
+        (f"{tab.origin}/é/image/0/small", {}),
+        (f"{tab.origin}/page/main.js", {}),
+        (address, {"Host": "example.org"}),
+        (image, {"Origin": "http://example.org"}),
+        (image, {"Origin": "null"}),
+    ]:
+        assert requests.get(url, headers=headers).status_code == 403
+    foreign = requests.post(f"{tab.base}/api/state", headers={"Origin": "http://127.0.0.1:1"})
+    assert foreign.status_code == 403
+    for path in ("image/inbox%2Farc-000.png/small", "image/999/small", "page/..%2Fserver.py"):
+        assert requests.get(f"{tab.base}/{path}").status_code in (400, 404)
+    assert "cannot name a class" in tab.mark("arc-000.png", " ", status=400)["error"]
+    tab.ask("change", {"not": "a list"}, status=400)
+
+
+def test_a_check_is_fixed_beforehand_and_spent_once_it_teaches(start):
+    process, address = start()
+    tab = Tab(address)
+    tab.teach()
+    accepted = tab.ask("state")["decisions"]["accept"]
+    tab.ask("start-check", accepted + 1, status=400)
+    tab.ask("start-check", 10)
+    sample = tab.ask("sample")
+    assert {card["decision"] for card in sample} == {"accept"} and not any(
+        x["mark"] for x in sample
+    )
+    outsider = next(x for x in tab.cards if "-01" in x and x not in [c["name"] for c in sample])
+    tab.mark(outsider, "arc", status=409)
+    tab.mark(outsider, "arc", "checked", status=409)
+    tab.mark(sample[0]["name"], "arc", "labelled", status=409)
+    tab.ask("aim", 0.2, status=409)
+    tab.mark(sample[0]["name"], "", "checked")
+    tab.mark(sample[1]["name"], "another", "checked")
+    assert tab.ask("state")["check"]["interval"] is None
+
+    process.kill()
+    process.wait()
+    tab = Tab(start()[1])
+    for before, now in zip(sample, tab.ask("sample"), strict=True):
+        assert dict(now["guesses"]) == pytest.approx(dict(before["guesses"]), abs=1e-5)
+    for card in sample[2:]:
+        tab.mark(card["name"], card["guesses"][0][0], "checked")
+    check = tab.ask("state")["check"]
+    assert (check["stage"], check["errors"], check["accepted"]) == ("done", 2, accepted)
+    assert check["interval"] == pytest.approx(list(binomtest(2, 10).proportion_ci()))
+    assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 3
+
+    tab.mark(outsider, outsider.split("-")[0])
+    assert tab.ask("state")["check"]["stage"] == "spent"
+    assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 4
+    tab.ask("start-check", 3)
+    assert not {x["id"] for x in tab.ask("sample")} & {x["id"] for x in sample}
+
+
+def test_a_table_of_the_users_own_keeps_its_rows_and_columns(start, inbox):
+    (inbox / "notes.txt").write_text("no image")
+    Path("labels.csv").write_text(
+        "\ufeffFile;Class;Note\r\ninbox\\arc-000.png;arc;mine\r\ngone.png;hook;\r\n",
+        encoding="utf-8",
+    )
+    tab = Tab(start()[1])
+    assert tab.cards["arc-000.png"]["label"] == "arc" and "notes.txt" not in tab.cards
+    tab.mark("arc-000.png", "bow")
+    with Path("labels.csv").open("a") as file:
+        file.write("inbox/hook-000.png,hook,in an editor,\n")
+    tab.mark("zigzag-000.png", "zigzag")
+    assert rows() == [
+        ["File", "Class", "Note", "how"],
+        ["gone.png", "hook", "", ""],
+        ["inbox\\arc-000.png", "bow", "mine", "labelled"],
+        ["inbox/hook-000.png", "hook", "in an editor", ""],
+        ["inbox/zigzag-000.png", "zigzag", "", "labelled"],
+    ]
+
+
+def test_examples_from_support_can_be_corrected(start, support):
+    (support / "arc/003.png").rename(support / "hook/stray.png")
+    for copy in Path("inbox").glob("*-00?.png"):
+        copy.unlink()
+    tab = Tab(start("--support", "support")[1])
+    (suspect,) = tab.ask("suspects")
+    assert (suspect["name"], suspect["guesses"][0][0]) == ("stray.png", "arc")
+    assert "--support" in tab.mark("stray.png", "", "none", status=400)["error"]
+    tab.mark("stray.png", "arc")
+    assert tab.labelled() == {"arc": 8, "hook": 5, "zigzag": 2} and not tab.ask("suspects")
+
+
+def test_bad_requests_name_their_cause(inbox):
+    Path("empty").mkdir()
+    Path("answers.csv").write_text("path,label,confidence,set\ninbox/arc-000.png,arc,0.9,arc\n")
+    for arguments, cause in [
+        (["empty"], "no file to label"),
+        (["inbox", "--labels", "answers.csv"], "holds predictions"),
+    ]:
+        assert cause in mbtool("label", *arguments, exit_code=2).stderr
