@@ -26,11 +26,11 @@ from mbtool.data.joining import join
 from mbtool.data.prepare import PrepareOptions
 from mbtool.encoders.features import prepare_features
 from mbtool.inference import Model, load
+from mbtool.inference.heads.layered import AdaptedLayers
+from mbtool.inference.heads.protocol import Known
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
-from mbtool.nets.layered import head
 from mbtool.nets.layered.arrays import unit
-from mbtool.nets.layered.posterior import Noise
 from mbtool.report.progress import track
 from mbtool.training.launch import TrainOptions, train
 from mbtool.workspace import Workspace
@@ -68,17 +68,13 @@ def as_predict_does(domain: Domain, task: Task) -> np.ndarray:
 
 
 def at_each_temperature(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
-    adapted = domain.learned(task.support).adapted
-    no_noise = Noise(*(np.zeros((1, n)) for n in (len(adapted.beliefs.z), domain.ways, 1)))
-    support = domain.support(task.support)
-    experts = domain.model.head.experts(support.inputs, support.labels)
-    naive = head.posterior_of(experts, adapted.beliefs, no_noise, np)
-    for name, posterior in (("mc", adapted.posterior), ("naive", naive)):
-        scores = head.cosines_of(posterior, domain.inputs[task.queries], np) - posterior["offsets"]
-        logits = head.sampled_logits(posterior, scores, np)
+    labels = domain.labels[task.support]
+    known = Known(domain.inputs[task.support], labels, trusted=labels >= 0)
+    for name in ("mc", "naive"):
+        adapted = AdaptedLayers(domain.model.head, known, naive=name == "naive")
+        logs = np.log(adapted.answer(domain.inputs[task.queries]).probabilities + 1e-30)
         for factor in FACTORS:
-            each = np.exp(log_softmax(factor * logits, axis=-1))
-            yield f"{name} {factor:.3f}", np.log(each.mean(axis=0))
+            yield f"{name} {factor:.3f}", log_softmax(factor * logs, axis=1)
 
 
 def baselines(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
@@ -167,7 +163,7 @@ def main(folder: Path, builtin: str, rival: str | None, episodes: int) -> None:
         ours, constant = trained_without(folder, builtin, name)
         models = {"ours": ours, "constant-z": constant} | ({"rival": load(rival)} if rival else {})
         answers[name] = answers_on(folder / name, models, episodes)
-        click.echo(f"{name}: {[answers[name][x].scores(15) for x in models]}", err=True)
+        click.echo(f"{name}: {answers[name]['ours'].scores(15)['accuracy']:.1%}", err=True)
     click.echo(json.dumps({"run": builtin, "episodes": episodes, **summary(answers)}, indent=1))
 
 

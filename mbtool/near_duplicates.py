@@ -7,7 +7,7 @@ import numpy as np
 from mbtool.episode import Array
 
 CLOSEST = 0.04  # the cosine distance within which two images may be near-duplicates
-RIVAL_SHARE = 0.5  # of the distance to the nearest image of another class
+RIVAL_SHARE = 0.3  # of the distance to the nearest image of another class
 MOST_PAIRS = 1 << 24  # at once
 
 

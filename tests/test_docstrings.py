@@ -14,7 +14,7 @@ FOR_USERS = [
     "inference.answers",
     "inference.classifier",
     "inference.model",
-    "inference.scoring",
+    "inference.score",
 ]
 FOR_PLUG_INS = [
     "episode",

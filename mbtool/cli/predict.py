@@ -93,7 +93,7 @@ def command(
     if sort_into:
         queries = tuple(query_paths(queries))
         check_apart(sort_into, queries, "queries")
-        check_apart(sort_into, filter(Path.is_dir, support), "labelled examples")
+        check_apart(sort_into, [each for each in support if each.is_dir()], "labelled examples")
     model = model_named(run, workspace, flags)
     model.reader.room = 0  # each image is asked about once
     classifier = model.adapt(*support, **adapting(flags))

@@ -40,8 +40,8 @@ def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
     for split, names in zip(places.values(), classes, strict=True):
         _add(splits, names, str(split), root)
     listings = [in_class_folders(each) for each in places]
-    files, warnings = ([x for each in listings for x in each[part]] for part in (0, 1))
-    return Listing(files, warnings), splits
+    files = [file for each in listings for file in each.files]
+    return Listing(files, [warning for each in listings for warning in each.warnings]), splits
 
 
 def read_class_lists(folder: Path) -> dict[str, str]:

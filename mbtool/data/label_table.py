@@ -41,7 +41,7 @@ def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
 
 def in_label_table(table: Path) -> Listing:
     parsed, columns = read_label_table(table)
-    files, guesses = [], {}
+    files, guesses = list[LabelledPath](), dict[int, float]()
     for row, cells in parsed.body:
         written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
         if label and not written:

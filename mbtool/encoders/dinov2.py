@@ -47,7 +47,7 @@ class DinoV2:
 
         def layer(name: str) -> vit.Layer:
             attention = vit.Attention(
-                *(file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")),
+                [file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")],
                 out=file.dense(f"{name}.attention.output.dense", f"{name}.layer_scale1.lambda1"),
                 heads=config["num_attention_heads"],
             )

@@ -43,8 +43,8 @@ class SigLip:
             return vit.Mlp(file.norm(f"{name}.{norm}"), widen, vit.ACTIVATIONS["tanh-gelu"], narrow)
 
         def layer(name: str) -> vit.Layer:
-            parts = (file.dense(f"{name}.self_attn.{x}_proj") for x in ("q", "k", "v", "out"))
-            attention = vit.Attention(*parts, heads=heads)
+            *parts, out = (file.dense(f"{name}.self_attn.{x}_proj") for x in ("q", "k", "v", "out"))
+            attention = vit.Attention(parts, out, heads)
             return vit.Layer(file.norm(f"{name}.layer_norm1"), attention, mlp(name, "layer_norm2"))
 
         transformer = vit.Transformer(
@@ -57,7 +57,7 @@ class SigLip:
         # It has no class token. A learned probe attends to the patches instead.
         stacked = (tf.split(file[f"head.attention.in_proj_{x}"], 3) for x in ("weight", "bias"))
         out, probe = file.dense("head.attention.out_proj"), file["head.probe"]
-        attend = vit.Attention(*map(vit.Dense, *stacked), out=out, heads=heads)
+        attend = vit.Attention(list(map(vit.Dense, *stacked)), out, heads)
         finish = mlp("head", "layernorm")
 
         def network(images: Array) -> list[LayerOutput]:

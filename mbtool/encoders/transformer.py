@@ -64,23 +64,21 @@ class WeightsFile:
 
 
 class Attention(NamedTuple):
-    query: Dense
-    key: Dense
-    value: Dense
+    projections: Sequence[Dense]  # to the queries, the keys and the values
     out: Dense
     heads: int
 
     def __call__(self, asking: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
         """[images, asking, width] and [images, tokens, width], to the shape of the first."""
-        width = tokens.shape[-1]
+        width, (query, key, value) = tokens.shape[-1], self.projections
 
         def by_head(vectors: tf.Tensor) -> tf.Tensor:
             shape = [-1, vectors.shape[1], self.heads, width // self.heads]
             return tf.transpose(tf.reshape(vectors, shape), [0, 2, 1, 3])
 
-        queries = by_head(self.query(asking) / math.sqrt(width // self.heads))
-        shares = tf.nn.softmax(tf.matmul(queries, by_head(self.key(tokens)), transpose_b=True))
-        attended = tf.transpose(shares @ by_head(self.value(tokens)), [0, 2, 1, 3])
+        queries = by_head(query(asking) / math.sqrt(width // self.heads))
+        shares = tf.nn.softmax(tf.matmul(queries, by_head(key(tokens)), transpose_b=True))
+        attended = tf.transpose(shares @ by_head(value(tokens)), [0, 2, 1, 3])
         return self.out(tf.reshape(attended, [-1, asking.shape[1], width]))
 
 

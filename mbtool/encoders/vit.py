@@ -34,7 +34,7 @@ class Vit:
 
         def layer(name: str) -> vit.Layer:
             attention = vit.Attention(
-                *(file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")),
+                [file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")],
                 out=file.dense(f"{name}.attention.output.dense"),
                 heads=config["num_attention_heads"],
             )

@@ -114,7 +114,7 @@ def on_imported_episodes(runs: Sequence[Run], options: EvalOptions, given: Set[s
     """If a run was imported, the options that are not `given` become those of its episodes."""
     for run in runs:
         if run.imported:
-            own = vars(run.imported) | {"data": run.settings.data}
+            own: dict[str, Any] = vars(run.imported) | {"data": run.settings.data}
             changes = vars(run.settings.episodes) | options.episode_changes
             defaults = {name: value for name, value in own.items() if name not in given}
             return replace(options, episode_changes=changes, **defaults)

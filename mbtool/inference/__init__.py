@@ -10,7 +10,7 @@ from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Prediction, Skipped, Suggestion
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.model import Model, load
-from mbtool.inference.scoring import Score
+from mbtool.inference.score import Score
 
 __all__ = [
     "Classifier",

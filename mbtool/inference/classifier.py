@@ -21,7 +21,8 @@ from mbtool.inference.learned import Learned
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Given, Read, each_image
-from mbtool.inference.scoring import Score, score_of
+from mbtool.inference.score import Score
+from mbtool.inference.scoring import score_of
 from mbtool.runs.run import LOG_FILE, Run
 from mbtool.workspace import Workspace
 

@@ -45,7 +45,7 @@ class CrossValidation:
             rows, thinned = (each[self.support.trusted[rows]] for each in (rows, thinned))
             lower = conformal_threshold(thinned, coverage, len(set(rows)), ways)
             thresholds[is_small] = min(thresholds[0], lower)
-        for label in np.flatnonzero(is_small):
+        for label in np.flatnonzero(is_small).tolist():
             if not thinnings or self.sizes.max() > OUTNUMBERED * self.sizes[label]:
                 thresholds[label] = min(thresholds[label], self._by_rivals(label, coverage))
         return thresholds.astype(np.float32)

@@ -12,7 +12,7 @@ from mbtool.inference.classifier import Classifier
 from mbtool.inference.gathering import gather
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import Given, each_image
+from mbtool.inference.reader import Given, Read, each_image
 from mbtool.inference.suggestions import MOST_SUGGESTED, suggestions_among
 from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
@@ -143,7 +143,7 @@ class Model(LoadedRun):
         known = gather(support, self.own_support(value_range), self.reader, fewest_classes=0)
         for warning in known.warnings:
             log.warning("%s", warning)
-        read, skipped = {}, list(known.skipped)
+        read, skipped = dict[str, Read](), list(known.skipped)
         for each in itertools.chain(*self.reader.batches(each_image(images), known.ranges)):
             if isinstance(each, Skipped):
                 skipped.append(each)

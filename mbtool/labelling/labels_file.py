@@ -51,7 +51,10 @@ class LabelsFile:
     """Columns and rows that the user adds are kept, even while the page is open."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._header, self._columns = path, HEADER, [0, 1, 2]
+        self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
+        self._rows: dict[str, list[str]] = {}
+        self._stamp: object = None
         self._read()
 
     def has_changed_elsewhere(self) -> bool:
@@ -92,15 +95,15 @@ class LabelsFile:
             header, body = table.header + ["how"] * ("how" not in table.names), table.body
         self._stamp, self._header = stamp, header
         self._columns = [*columns, [name.lower() for name in header].index("how")]
-        self._rows: dict[str, list[str]] = {}
-        self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
+        rows, marks = {}, {}
         for number, cells in body:
             row = cells + [""] * (len(header) - len(cells))
             path, label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns)
             key = key_of(located(self.path, path)) if path else f"row {number}"
-            self._rows[key] = row
+            rows[key] = row
             if path and (mark := _mark_of(class_name(label), how)):
-                self.marks[key] = mark
+                marks[key] = mark
+        self._rows, self.marks = rows, marks
 
     def _stamp_now(self) -> object:
         status = self.path.stat() if self.path.exists() else None

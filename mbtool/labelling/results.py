@@ -35,7 +35,7 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
     target, classifier = Path(folder).expanduser(), project.final_guesses().classifier
     assert classifier
     check_apart(target, project.images, "images")
-    check_apart(target, filter(Path.is_dir, project.sources), "labelled examples")
+    check_apart(target, [each for each in project.sources if each.is_dir()], "labelled examples")
     return classifier.sort_into(target, [each for each, _ in _answers(project)], link)
 
 

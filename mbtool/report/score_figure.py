@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from mbtool.inference.scoring import Score
+from mbtool.inference.score import Score
 from mbtool.report.figure_style import colour
 
 

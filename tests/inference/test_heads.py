@@ -131,7 +131,7 @@ def test_adding_and_removing_is_as_if_from_the_start(support, queries, tmp_path)
 QUIET_LIBRARY = """
 import json, os, sys
 def state():
-    return dict(os.environ), [os.fstat(n).st_ino for n in (1, 2)], sorted(os.listdir("/proc/self/fd"))
+    return dict(os.environ), [os.fstat(n).st_ino for n in (1, 2)], os.listdir("/dev/fd")
 before = state()
 from mbtool.inference import load
 for name in ("builtin:photos", "builtin:photos-large"):

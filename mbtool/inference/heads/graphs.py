@@ -32,9 +32,8 @@ class Graphs:
         self.answer_from = tf.function(self._answer_from, reduce_retracing=True, autograph=False)
 
     def adapt(self, known: Known) -> "AdaptedGraphs":
-        return AdaptedGraphs(
-            self, *self.learn(known.inputs, known.labels, known.trusted), known.closest
-        )
+        posterior, features = self.learn(known.inputs, known.labels, known.trusted)
+        return AdaptedGraphs(self, posterior, features, known.closest)
 
     def embed(self, inputs: np.ndarray) -> np.ndarray:
         unlabelled = Examples(tf.constant(never_alone(inputs)), tf.zeros(max(len(inputs), 2)))

@@ -10,7 +10,7 @@ from mbtool.near_duplicates import originals_of
 from mbtool.nets.layered import head
 from mbtool.nets.layered.arrays import unit
 from mbtool.nets.layered.experts import Experts, as_blocks
-from mbtool.nets.layered.posterior import Inference
+from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.runs.run import Run
 
 MOST_CELLS = 4_000_000  # examples times classes that are left out in turn, to bound the memory
@@ -37,7 +37,7 @@ class LayeredHead:
 
 
 class AdaptedLayers:
-    def __init__(self, owner: LayeredHead, known: Known) -> None:
+    def __init__(self, owner: LayeredHead, known: Known, naive: bool = False) -> None:
         features, labels, trusted, closest = known
         self.features, self.originals = features, originals_of(features, labels, closest)
         self.rows = rows = _evidence(labels, np.unique(self.originals))
@@ -49,8 +49,15 @@ class AdaptedLayers:
         self.beliefs = self.inference.beliefs(owner.settings.adapt_z)
         experts = judges if len(rows) == len(labels) else owner.experts(features, labels)
         noise = head.fixed_noise(features, experts.members, len(self.beliefs.z), np)
-        self.posterior = head.posterior_of(experts, self.beliefs, noise, np)
-        self.of_judges = head.posterior_of(judges, self.beliefs, noise, np)
+        noise = Noise(*(0 * each[:1] for each in noise)) if naive else noise
+        posterior = head.posterior_of(experts, self.beliefs, noise, np)
+        scores = self.inference.unaided_scores(self.beliefs.z)
+        chunks = (scores[:, start : start + CHUNK] for start in range(0, len(rows), CHUNK))
+        plain = np.concatenate([head.probabilities_from(posterior, each, np) for each in chunks])
+        fitted = {"sharpness": head.sharpness_for(plain, self.inference.judged, np)}
+        self.left_out = head.sharpened(plain, fitted["sharpness"], np)
+        self.posterior = posterior | fitted
+        self.of_judges = head.posterior_of(judges, self.beliefs, noise, np) | fitted
 
     def answer(self, inputs: np.ndarray) -> Answers:
         return _in_chunks(self.posterior, inputs)
@@ -58,11 +65,7 @@ class AdaptedLayers:
     def leave_one_out(self) -> Answers:
         count, ways = len(self.features), len(self.beliefs.gains)
         probabilities, unknown = np.zeros((count, ways), np.float32), np.zeros(count, np.float32)
-        scores = self.inference.unaided_scores(self.beliefs.z)
-        for start in range(0, len(self.rows), CHUNK):
-            part = slice(start, start + CHUNK)
-            each = head.probabilities_from(self.posterior, scores[:, part], np)
-            probabilities[self.rows[part]] = each
+        probabilities[self.rows] = self.left_out
         unknown[self.rows] = head.unknown_from(self.posterior, self.inference.gained, np)
         if len(others := np.setdiff1d(self.originals, self.rows)):
             probabilities[others], unknown[others] = _in_chunks(

@@ -14,7 +14,7 @@ from mbtool.near_duplicates import CLOSEST, earlier_twins
 from mbtool.nets import classes
 from mbtool.nets.layered import head, posterior
 from mbtool.nets.layered.experts import Experts, as_blocks
-from mbtool.nets.layered.posterior import Beliefs, Inference, Noise
+from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.nets.randomness import Randomness
 
 
@@ -36,11 +36,16 @@ class LayeredTaml(Method):
         """Every example shapes the experts, and near-duplicates give their evidence once."""
         twins = earlier_twins(*support, slice(None), CLOSEST, keras.ops)
         distinct = ~tf.reduce_any(twins, axis=1)
-        _, beliefs = self._infer(Examples(support.inputs[distinct], support.targets[distinct]))
-        return head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
+        _, inference = self._infer(Examples(support.inputs[distinct], support.targets[distinct]))
+        beliefs = inference.beliefs(self.settings.adapt_z)
+        posterior = head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
+        scores = inference.unaided_scores(beliefs.z)
+        left_out = head.probabilities_from(posterior, scores, keras.ops)
+        return posterior | {"sharpness": head.sharpness_for(left_out, inference.judged, keras.ops)}
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
-        return self.likelihood.mixture(self._logits(posterior, inputs))
+        mean = self.likelihood.mixture(self._logits(posterior, inputs)).logits_parameter()
+        return tfp.distributions.Categorical(posterior["sharpness"] * mean)
 
     def embed(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         return inputs
@@ -57,7 +62,8 @@ class LayeredTaml(Method):
         if self.recipe.training.shifted_tasks:
             support = thin_out(support, random)
         noise = self._noise(support, random.seed(), self.settings.samples)
-        experts, beliefs = self._infer(support)
+        experts, inference = self._infer(support)
+        beliefs = inference.beliefs(self.settings.adapt_z)
         logits = self._logits(
             head.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
         )
@@ -74,12 +80,12 @@ class LayeredTaml(Method):
         members = classes.membership(support.targets)
         return Experts(blocks, members, self.settings.shrinkage, keras.ops)
 
-    def _infer(self, support: Examples) -> tuple[Experts, Beliefs]:
+    def _infer(self, support: Examples) -> tuple[Experts, Inference]:
         experts, trusted = self._experts(support), classes.present(support.targets)
         inference = Inference(
             self.variables.read(), experts.leave_one_out(), experts.members, trusted, keras.ops
         )
-        return experts, inference.beliefs(self.settings.adapt_z)
+        return experts, inference
 
     def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         scores = head.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]

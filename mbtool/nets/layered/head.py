@@ -1,5 +1,6 @@
 """From a support set to a posterior, and from that to answers."""
 
+import math
 from types import ModuleType
 
 import numpy as np
@@ -11,6 +12,7 @@ from mbtool.nets.layered.posterior import Beliefs, Noise
 
 Posterior = dict[str, Array]
 SAMPLES, CLASS_DRAWS = 32, 128  # of `fixed_noise`
+LOG_SHARPNESSES, SHARPNESS_DEVIATION = np.linspace(-1.2, 1.5, 28), 0.4  # of its prior
 MOST_UNKNOWN = 0.999  # 1 is kept for a blank page
 
 
@@ -25,6 +27,7 @@ def posterior_of(experts: Experts, beliefs: Beliefs, noise: Noise, ops: ModuleTy
         "block_weights": ops.exp(z + gamma),  # [samples, blocks]
         "class_scales": ops.exp(beliefs.omega + beliefs.omega_deviation * noise.omega)[:, None],
         "shifts": beliefs.shifts,
+        "sharpness": ops.ones_like(beliefs.gamma),
     }
 
 
@@ -42,7 +45,32 @@ def sampled_logits(posterior: Posterior, scores: Array, ops: ModuleType) -> Arra
 
 def probabilities_from(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
     """[examples, ways]: the mean over the samples."""
-    return ops.mean(softmax(sampled_logits(posterior, scores, ops), ops), axis=0)
+    mean = ops.mean(softmax(sampled_logits(posterior, scores, ops), ops), axis=0)
+    return sharpened(mean, posterior["sharpness"], ops)
+
+
+def sharpened(probabilities: Array, sharpness: Array, ops: ModuleType) -> Array:
+    return softmax(sharpness * ops.log(probabilities + 1e-30), ops)
+
+
+def sharpness_for(left_out: Array, judged: Array, ops: ModuleType) -> Array:
+    """[1]: the power of the probabilities that the left-out answers call for.
+
+    Gamma has learned what suits the training domains, and a new one may be easier or harder than
+    any. `judged` is one-hot in the examples that are evidence. Classes count alike, as among the
+    queries, and one class alone says nothing: sharpening would only favour it further.
+    """
+    sizes = ops.sum(judged, axis=0)
+    shares, known = judged / ops.maximum(sizes, 1), ops.sum(ops.minimum(sizes, 1))
+    effective = known / (ops.sum(shares * shares) + 1e-9)
+    weights = shares * effective * ops.maximum(known - 1, 0) / (ops.sum(ops.ones_like(sizes)) - 1)
+    log_posterior = [
+        ops.sum(weights * ops.log(sharpened(left_out, math.exp(each), ops) + 1e-30))
+        - (each / SHARPNESS_DEVIATION) ** 2 / 2
+        for each in LOG_SHARPNESSES.tolist()
+    ]
+    chances = softmax(ops.stack(log_posterior), ops)
+    return ops.exp(ops.sum(chances * LOG_SHARPNESSES.astype(np.float32), keepdims=True))
 
 
 def unknown_from(posterior: Posterior, cosines: Array, ops: ModuleType) -> Array:
