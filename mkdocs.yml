@@ -48,18 +48,22 @@ validation:
 nav:
   - Home: index.md
   - Tutorials:
-      - Classify your own images: tutorials/your-own-images.md
+      - Sort your own images: tutorials/your-own-images.md
       - Run your first experiment: tutorials/first-experiment.md
   - How-to:
       - Install mbtool: how-to/install.md
       - Train on your own data: how-to/own-data.md
       - Compare runs and reproduce papers: experiments.md
+      - Use another network: how-to/backbones.md
+      - Score any model: how-to/other-models.md
+      - Watch and search: how-to/watch-and-search.md
       - Use GPUs and several machines: how-to/gpus.md
       - Export a classifier: how-to/export.md
       - Add a method: adding-a-method.md
   - Reference:
       - Commands: commands.md
       - The predict command: predict.md
+      - Labelling and sorting: labelling.md
       - Settings: settings.md
       - Data sets: data.md
       - File formats: formats.md
@@ -68,5 +72,7 @@ nav:
   - Explanation:
       - Methods: methods.md
       - Results: results.md
+      - Results on your own images: own-results.md
+      - Five more rivals: rivals.md
       - Performance: performance.md
       - Architecture: architecture.md

@@ -14,8 +14,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
 """
 
 
-def cost(*arguments: object, stdin: Path | None = None) -> dict[str, float]:
-    command = [sys.executable, "-c", GO_BETWEEN, sys.executable, *map(str, arguments)]
+def cost(
+    *arguments: object, stdin: Path | None = None, python: str = sys.executable
+) -> dict[str, float]:
+    command = [sys.executable, "-c", GO_BETWEEN, python, *map(str, arguments)]
     start = time.perf_counter()
     with (stdin or Path(os.devnull)).open() as lines:
         peak = float(subprocess.check_output(command, stdin=lines))

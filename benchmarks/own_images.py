@@ -1,6 +1,6 @@
 """`predict` beside nearest centroid and logistic regression on the same features. Prints JSON.
 
-python benchmarks/own_images.py builtin:photos --fit cifar_fs:val fashion_mnist:test
+python benchmarks/own_images.py builtin:characters --fit omniglot:val mnist:test
 
 Episodes are 8-way with 1 to 15 shots, and 2 more classes appear only among the queries. The
 baselines' scale and C are those with the least NLL on the --fit sets.
@@ -55,18 +55,10 @@ def tasks(model: Model, name: str, episodes: int, images: int) -> Iterator[Task]
 
 def baselines(task: Task, settings: dict[str, list[int]]) -> Iterator[tuple[str, np.ndarray]]:
     """On unit features, centred on the mean of the class means, which helps both."""
-    classifier, model, labels = (
-        task.classifier,
-        task.classifier.model,
-        task.classifier.support.labels,
-    )
-    ways = len(classifier.classes)
-    known = np.stack([example.inputs for example in classifier.support.examples])
+    model, learned = task.classifier.model, task.classifier.learned
+    labels, ways, known = learned.support.labels, len(learned.prior), learned.adapted.features
     asked = model.reader.inputs([read_input(each, model.reader.format) for each in task.queries])
-    known, asked = (
-        np.asarray(model.graphs.method.features(classifier.posterior, inputs))
-        for inputs in (known, asked[: ways * QUERIES])
-    )
+    asked = model.head.features(learned.adapted.posterior, asked[: ways * QUERIES])
     centre = np.mean([known[labels == label].mean(0) for label in range(ways)], axis=0)
     known, asked = normalize(known - centre), normalize(asked - centre)
     centroids = normalize([known[labels == label].mean(0) for label in range(ways)])

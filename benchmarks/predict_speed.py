@@ -1,90 +1,165 @@
-"""Time and peak memory of `mbtool predict`, start-up included. Prints JSON.
+"""Time and peak memory of `predict` and of the labelling page. Prints JSON.
 
-python benchmarks/predict_speed.py characters many-queries many-classes photos
+    python benchmarks/predict_speed.py FOLDER [--peer PYTHON] [CASE...]
+
+FOLDER is as for photos.py, and PYTHON has torch, transformers and pillow. Whole commands include
+their start-up. The photographs are 256 px JPEG files.
 """
 
 import json
+import shutil
+import statistics
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 import numpy as np
 from costs import cost
+from domains import folder_argument
+from PIL import Image
 
 from mbtool.data.images import from_pixels
 from mbtool.data.prepare import prepared
+from mbtool.inference import load
+from mbtool.labelling import views
+from mbtool.labelling.labels_file import Mark, opened_labels
+from mbtool.labelling.project import Change, Project
 from mbtool.workspace import Workspace
 
-# What `predict builtin:photos` cannot do without: load the encoder, decode, and embed.
-ENCODER_ALONE = """
-import sys, pathlib, numpy
-from mbtool import runtime
-runtime.configure()
-from mbtool.data.images import read_input
-from mbtool.encoders import hub, registry
-from mbtool.encoders.network import PretrainedNetwork
-encoder = registry.encoder_named("dinov2-small", None)[0]
-network = PretrainedNetwork(hub.weights_folder(encoder, None), encoder.size)
-paths = sorted(pathlib.Path(sys.argv[1]).rglob("*.png"))
-for start in range(0, len(paths), 64):
-    batch = [read_input(path, encoder.images) for path in paths[start : start + 64]]
-    network.encode(numpy.stack(batch))
-"""
+REPEATS = 5
 
 
-def write_images(folder: Path, data: str, classes: int, shots: int, queries: int) -> None:
-    store = prepared(Workspace.at(None), data).store
-    for label, stored in enumerate(store.classes_in("test")[:classes]):
-        for number, pixels in enumerate(store.read(stored.start + np.arange(shots + queries))):
-            place = folder / ("support" if number < shots else "queries") / str(label)
-            place.mkdir(parents=True, exist_ok=True)
-            from_pixels(pixels).save(place / f"{number}.png")
+class Bench:
+    """100 labelled and 1,000 other images of each kind, in a workspace of their own."""
+
+    def __init__(self, domains: Path, scratch: Path, peer: str | None) -> None:
+        self.scratch, self.workspace, self.peer = scratch, scratch / "work", peer
+        names = ("aerial", "butterflies", "waste", "batik")
+        paths = [path for name in names for path in sorted(domains.glob(f"{name}/*/*"))][:1100]
+        photographs = (Image.open(path).convert("RGB").resize((256, 256)) for path in paths)
+        digits = prepared(Workspace.at(None), "mnist").store
+        rows = np.concatenate([each.start + np.arange(110) for each in digits.classes])
+        kinds = {"photos": photographs, "characters": map(from_pixels, digits.read(rows))}
+        for kind, images in kinds.items():
+            for number, image in enumerate(images):
+                part = "queries" if number % 11 else "support"
+                (folder := scratch / kind / part / str(number // 110)).mkdir(
+                    parents=True, exist_ok=True
+                )
+                image.save(folder / f"{number}.{'jpg' if kind == 'photos' else 'png'}")
+        self.predict("photos", scratch / "photos/support/0", "--save", "saved")  # and converts
+
+    def predict(self, kind: str, *arguments: object) -> dict[str, float]:
+        run = ["saved"]
+        if kind != "saved":
+            run = [f"builtin:{kind}", "--support", self.scratch / kind / "support"]
+        options = ["--workspace", self.workspace, "--quiet", "--csv"]
+        return cost("-m", "mbtool", "predict", *run, *options, *arguments)
+
+    def new(self) -> object:
+        queries = self.scratch / "photos/queries"
+        report = {"mbtool": self.predict("photos", queries)}
+        if self.peer:
+            script = Path(__file__).with_name("in_transformers.py")
+            report["transformers"] = cost(
+                script, "facebook/dinov2-small", 196, queries, python=self.peer
+            )
+        return report
+
+    def cached(self) -> object:
+        return median_of(lambda _: self.predict("photos", self.scratch / "photos/queries"))
+
+    def saved(self) -> object:
+        def one_new(number: int) -> dict[str, float]:
+            photograph = Image.open(self.scratch / "photos/queries/0/1.jpg").rotate(number + 1)
+            photograph.save(path := self.scratch / "new.jpg")
+            return self.predict("saved", path)
+
+        return median_of(one_new)
+
+    def characters(self) -> object:
+        return median_of(lambda _: self.predict("characters", self.scratch / "characters/queries"))
+
+    def add(self) -> object:
+        return {kind: self._add_and_answer(kind) for kind in ("photos", "characters")}
+
+    def _add_and_answer(self, kind: str) -> object:
+        """One more label beside 200, and then all answers again."""
+        many, labelled = self._ten_thousand(kind)
+        more = [{path.parent.name: [path]} for path in labelled]
+        model = load(f"builtin:{kind}", workspace=self.workspace)
+        classifier = model.adapt(self.scratch / kind / "support", *more[:100])
+        list(classifier.predict([many]))
+        return median_of(timed(lambda n: list(classifier.add(more[100 + n]).predict([many]))))
+
+    def page(self) -> object:
+        """The server's work from a key press until every guess is renewed, and for a round."""
+        many, labelled = self._ten_thousand("photos")
+        model, support = (
+            load("builtin:photos", workspace=self.workspace),
+            self.scratch / "photos/support",
+        )
+        with opened_labels(self.scratch / "labels.csv") as labels:
+            project = Project(model, [str(many)], [support], labels)
+            project.pictures.start(project.given.ranges)
+            while project.pictures.unfinished:
+                time.sleep(1)
+
+            def label(number: int) -> None:
+                picture = project.pictures.include(str(many / "0" / labelled[number].name))
+                project.change(
+                    [Change(picture.id, Mark(labelled[number].parent.name, "labelled"), None)]
+                )
+                views.state(project)
+                views.cards(project, project.pictures.all[:12])
+
+            for number in range(100):
+                label(REPEATS + number)
+            return {
+                "label": median_of(timed(label)),
+                "round": median_of(timed(lambda _: views.next_cards(project, 12))),
+            }
+
+    def _ten_thousand(self, kind: str) -> tuple[Path, list[Path]]:
+        """Ten copies of the queries, and some of those to label."""
+        many, queries = (
+            self.scratch / kind / "many",
+            sorted(self.scratch.glob(f"{kind}/queries/*/*")),
+        )
+        for copy in () if many.exists() else range(10):
+            (many / str(copy)).mkdir(parents=True)
+            for path in queries:
+                shutil.copy(path, many / str(copy))
+        return many, queries[::9]
 
 
-def predict(run: str, folder: Path, repeats: int = 1) -> dict[str, float]:
-    paths = folder / "paths.txt"
-    paths.write_text("".join(f"{path}\n" for path in folder.glob("queries/*/*")) * repeats)
-    options = ["--support", folder / "support", "--workspace", folder / "empty", "--quiet"]
-    return cost("-m", "mbtool", "predict", run, *options, "--csv", "-", stdin=paths)
+def timed(work: Callable[[int], object]) -> Callable[[int], dict[str, float]]:
+    def measure(number: int) -> dict[str, float]:
+        start = time.perf_counter()
+        work(number)
+        return {"seconds": time.perf_counter() - start}
+
+    return measure
 
 
-def characters(folder: Path) -> object:
-    write_images(folder, "mnist", classes=10, shots=10, queries=100)
-    return [predict("builtin:characters", folder) for _ in range(3)]
+def median_of(measure: Callable[[int], dict[str, float]]) -> dict[str, float]:
+    rows = [measure(number) for number in range(REPEATS)]
+    return {name: statistics.median(row[name] for row in rows) for name in rows[0]}
 
 
-def many_queries(folder: Path) -> object:
-    write_images(folder, "mnist", classes=10, shots=10, queries=100)
-    return {1000 * times: predict("builtin:characters", folder, times) for times in (10, 100)}
-
-
-def many_classes(folder: Path) -> object:
-    write_images(folder, "omniglot", classes=200, shots=15, queries=5)
-    return predict("builtin:characters", folder)
-
-
-def photos(folder: Path) -> object:
-    write_images(folder, "mini_imagenet", classes=10, shots=10, queries=100)
-    return {
-        "predict": predict("builtin:photos", folder),
-        "encoder": cost("-c", ENCODER_ALONE, folder),
-    }
-
-
-CASES = {
-    case.__name__.replace("_", "-"): case
-    for case in (characters, many_queries, many_classes, photos)
-}
+CASES = ("new", "cached", "saved", "characters", "add", "page")
 
 
 @click.command(help=__doc__)
-@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-def main(cases: tuple[str, ...]) -> None:
-    report = {}
-    for name in cases or CASES:
-        with tempfile.TemporaryDirectory() as folder:
-            report[name] = CASES[name](Path(folder))
-    click.echo(json.dumps(report, indent=1))
+@folder_argument
+@click.argument("cases", nargs=-1, type=click.Choice(CASES))
+@click.option("--peer")
+def main(folder: Path, cases: tuple[str, ...], peer: str | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(folder, Path(scratch), peer)
+        click.echo(json.dumps({name: getattr(bench, name)() for name in cases or CASES}, indent=1))
 
 
 if __name__ == "__main__":

@@ -66,6 +66,8 @@ class SingleEncoding:
     @cached_property
     def _fastest(self) -> Encode:
         """TensorFlow on a GPU, and otherwise LiteRT."""
+        if self.folder:  # a wrong one is an error, even where a converted copy would do
+            _ = self._checked_folder
         if not runtime.has_gpu():
             try:
                 return litert.opened(self.converted) or self._newly_converted()

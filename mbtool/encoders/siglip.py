@@ -63,8 +63,8 @@ class SigLip:
         def network(images: Array) -> list[LayerOutput]:
             outputs = transformer(2 * images - 1, DEPTHS if layered else [1])
             return [
-                LayerOutput(finish(attend(0 * patches[:, :1] + probe, patches))[:, 0], patches)
-                for patches in outputs
+                LayerOutput(finish(attend(vit.for_each_image(probe, each), each))[:, 0], each)
+                for each in outputs
             ]
 
         return network

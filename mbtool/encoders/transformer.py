@@ -138,7 +138,12 @@ class Transformer(NamedTuple):
         tokens = tf.reshape(maps, [-1, side * side, width]) + positions
         if self.class_token is None:
             return tokens
-        return tf.concat([0 * tokens[:, :1] + self.class_token, tokens], axis=1)
+        return tf.concat([for_each_image(self.class_token, tokens), tokens], axis=1)
+
+
+def for_each_image(token: np.ndarray, tokens: tf.Tensor) -> tf.Tensor:
+    """[images, 1, width]. Tiled, since LiteRT would fix the batch size of a broadcast."""
+    return tf.tile(token.reshape(1, 1, -1), [tf.shape(tokens)[0], 1, 1])
 
 
 def _swiglu(hidden: tf.Tensor) -> tf.Tensor:

@@ -42,7 +42,6 @@ def state(project: Project) -> Json:
     guessed_ids = np.array(open_ids, int)[guesses.has_guess[open_ids]]
     counts = np.bincount(guesses.probabilities[guessed_ids].argmax(axis=1)).tolist()
     guessed = dict(zip(guesses.support.classes, counts, strict=False))
-    report = guesses.classifier.report if guesses.classifier else None
     problems = [f"{as_text(each.path)}: {each.problem}" for each in pictures.all if each.problem]
     total = sum(each.in_folder for each in pictures.all)
     return {
@@ -58,8 +57,7 @@ def state(project: Project) -> Json:
             {"name": name, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
             for name in sorted(labelled, key=str.casefold)
         ],
-        "has_classifier": bool(report),
-        "loo_accuracy": report and report.loo_accuracy,
+        "has_classifier": bool(guesses.classifier),
         "max_error": project.max_error,
         "decisions": Counter(guesses.decisions(project.max_error)[guessed_ids].tolist()),
         "suspects": len(_suspects(project, guesses)),
@@ -125,7 +123,7 @@ def suspect_cards(project: Project) -> list[Json]:
 def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
     guesses = project.guesses()
     decisions = guesses.decisions(project.max_error)
-    left_out = _left_out_answers(guesses)
+    left_out, suspects = _left_out_answers(guesses), {x.id for x in _suspects(project, guesses)}
 
     def card(picture: Picture) -> Json:
         shown = {
@@ -133,6 +131,7 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
             "name": as_text(Path(picture.path).name),
             "mark": project.mark_of(picture),
             "label": project.label_of(picture),
+            "is_suspect": picture.id in suspects,
         }
         if picture.read and picture.read.content in left_out:
             probabilities = left_out[picture.read.content]

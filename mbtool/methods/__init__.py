@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -88,7 +88,7 @@ def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
         raise UsageError(f"{method} {cause}.", f"Use {' or '.join(able)}.")
     recipe = entry_for(method).presets[domain][preset]
     if (own := own_settings(method, recipe)) is not None:
-        return replace(recipe, plug_in=msgspec.to_builtins(own))
+        return replace(recipe, plug_in=asdict(own))
     return recipe
 
 

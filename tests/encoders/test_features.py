@@ -59,6 +59,7 @@ def test_from_a_pretrained_encoder_to_predictions(tmp_path, support, queries, mo
         "training.validation_episodes=2",
     )
     command = ["predict", "head", "--support", support, queries, "--json"]
+    shutil.rmtree(tmp_path / "work/cache/encoders")
     assert "name that with --encoder" in mbtool(*command, exit_code=2).stderr
     assert "other weights" in mbtool(*command, "--encoder", other, exit_code=1).stderr
     first = mbtool(*command, "--encoder", encoder).stdout
@@ -98,6 +99,7 @@ def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, que
         np.stack([read_input(x, model.reader.format) for x in each]) for each in (known, asked)
     ]
     labels = np.repeat(np.int32([0, 1, 2]), (8, 5, 2))
-    found = tf.saved_model.load(tmp_path / "adaptable").classify(pixels[0], labels, pixels[1])
+    exported = tf.saved_model.load(tmp_path / "adaptable")
+    found = exported.classify(pixels[0], labels, pixels[1])
     expected = [list(each.probabilities.values()) for each in model.adapt(support).predict(asked)]
     np.testing.assert_allclose(found["probabilities"], expected, atol=5e-3)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.inference import MbtoolError, load
@@ -50,7 +51,9 @@ def test_the_head_for_layers_is_the_same_in_numpy_and_in_tensorflow(name):
     (inputs, labels), (asked, _) = features(model, (1, 7, 3)), features(model, (3, 3, 3), seed=1)
     inputs[2] = inputs[1] * np.float32(1.001)  # a near-duplicate
     graphs = LayeredGraphs(model.run)
-    expected = graphs.answer(graphs.posterior(inputs, labels), asked)
+    expected = graphs.answer(
+        graphs.posterior(tf.constant(inputs), tf.constant(labels)), tf.constant(asked)
+    )
     adapted = model.head.adapt(known(inputs, labels))
     assert adapted.originals[1] == adapted.originals[2]
     for ours, theirs in zip(adapted.answer(asked), expected, strict=True):
@@ -65,7 +68,7 @@ def test_the_cosine_head_is_the_same_in_numpy_and_in_tensorflow(kind):
         drawn = [x for label, n in enumerate((2, 8, 5)) for x in scribbles(label, n, 28)]
         inputs = np.float32([*drawn, *scribbles(0, 4, 28), *scribbles(9, 2, 28)])[..., None] / 255
     else:
-        run = Run(ROOT / "tests/stored/v1-vectors/runs/saved")
+        run = Run(ROOT / "tests/stored/v1-photos")
         inputs = np.float32(
             np.random.default_rng(0).normal(size=(21, run.settings.inputs.channels))
         )

@@ -99,7 +99,7 @@ def test_the_imports_of_release_1_still_work(module, names):
 
 def test_a_plug_in_has_typed_settings_that_its_run_keeps(installed, workspace):
     train = ["train", "a-typed", *QUICK_TRAINING, *PLAIN_TASKS, "--steps", 2, "--name", "typed"]
-    for wrong, cause in {"pull=-1": "plug_in.pull", "pull=a": "float", "pul=1": "Did you"}.items():
+    for wrong, cause in {"pull=-1": ">= 0", "pull=a": "float", "pul=1": "Did you"}.items():
         assert cause in mbtool(*train, "--set", f"plug_in.{wrong}", exit_code=2).stderr
     mbtool(*train, "--set", "plug_in.pull=2")
     assert trained_method(open_run(workspace, "typed")).own_settings == MySettings(pull=2.0)

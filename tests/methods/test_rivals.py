@@ -43,7 +43,7 @@ def test_relation_scores_the_maps_of_each_pair_side_by_side(float64):
         probabilities(method, support, query.inputs), scores / scores.sum(axis=1, keepdims=True)
     )
     loss = method.episode_loss(tiny_episode(), SEED, 0.0).by_group["loss"]
-    assert loss == pytest.approx(np.sum((scores - np.eye(3)[query.targets]) ** 2) / 6)
+    assert float(loss) == pytest.approx(np.sum((scores - np.eye(3)[query.targets]) ** 2) / 6)
 
 
 def test_versa_samples_each_classs_weights_from_its_own_gaussian(float64):

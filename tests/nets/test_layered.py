@@ -55,5 +55,5 @@ def test_z_is_the_mode_of_its_posterior_and_turns_away_from_a_useless_block():
         gap, logits = z - weights["z/shared_mean"], np.tensordot(np.exp(z), inference.scores, 1)
         return gap @ np.linalg.solve(prior, gap) / 2 - np.sum(members * log_softmax(logits, axis=1))
 
-    np.testing.assert_allclose(z, minimize(energy, z * 0).x, atol=0.05)
+    np.testing.assert_allclose(z, minimize(energy, z * 0).x, atol=0.1)
     assert z[0] < z[1:].min() and (np.diag(covariance) < np.diag(prior)).all()

@@ -112,7 +112,8 @@ def test_a_users_backbone_is_warm_started_frozen_and_exported_only_by_leave(
     (answer,) = model.adapt(support).predict([queries / "arc/020.png"])
     (read,) = next(model.reader.batches([("", queries / "arc/020.png")], None))
     pixels = np.uint8(np.rint(255 * read.inputs))[None]
-    found = tf.saved_model.load(tmp_path / "x").classify(pixels)["probabilities"][0]
+    exported = tf.saved_model.load(tmp_path / "x")
+    found = exported.classify(pixels)["probabilities"][0]
     np.testing.assert_allclose(found, list(answer.probabilities.values()), atol=1e-4)
 
 

@@ -2,7 +2,8 @@
 
 tests/stored/vN is a workspace with a made-up data set and a run on it, and the scores that the run
 had then. vN-vectors has what holds vectors: a regression run, and a classifier saved on a tiny
-encoder's features. Never change one: add a folder for a new version.
+encoder's features. v1-photos is that release's builtin:photos, which saved classifiers hold a copy
+of. Never change one: add a folder for a new version.
 """
 
 import json

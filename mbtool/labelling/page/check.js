@@ -8,6 +8,9 @@ export function drawCheck({ check, decisions }) {
   const stage = check?.stage;
   start.hidden = stage === "open" || stage === "done";
   start.elements.size.max = decisions.accept ?? 0;
+  if (decisions.accept && start.elements.size.validity.rangeOverflow) {
+    start.elements.size.value = decisions.accept;
+  }
   drawPromise();
   find("#check-progress").hidden = stage !== "open";
   find("#check-result").hidden = !check?.interval;

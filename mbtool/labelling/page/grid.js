@@ -111,9 +111,9 @@ function caption(card) {
   const line = (kind, ...parts) => element("span", { className: `line ${kind}` }, ...parts);
   const note = (...parts) => element("span", { className: "note" }, ...parts);
   if (card.label) {
-    const doubt =
-      guess && guess !== card.label ? note("looks like ", name(guess)) : note("labelled");
-    return [line("own", name(card.label)), doubt];
+    const isDoubted = guess && guess !== card.label && (card.is_suspect || card.decision);
+    const below = isDoubted ? note("looks like ", name(guess)) : note(name(card.name));
+    return [line("own", name(card.label)), below];
   }
   if (card.mark) return [line("aside", ASIDE[card.mark[1]]), note(name(card.name))];
   if (!guess) return [line("aside", "No guess yet"), note(name(card.name))];

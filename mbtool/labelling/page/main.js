@@ -183,11 +183,16 @@ function askForName(old) {
   input.select();
 }
 
-const hasGuesses = () => grid.targets.every(guessOf);
+/** In a check, a stray Enter must not turn a verdict of "wrong" into "right". */
+async function takeGuesses() {
+  const cards = grid.targets.filter(
+    (card) => guessOf(card) && (view !== "check" || isUndone(card)),
+  );
+  await mark((card) => asLabel(guessOf(card)), cards);
+}
 
 const ACTIONS = {
-  confirm: () =>
-    hasGuesses() ? inTurn(() => hasGuesses() && mark((card) => asLabel(guessOf(card)))) : choose(),
+  confirm: () => (grid.targets.every(guessOf) ? inTurn(takeGuesses) : choose()),
   choose,
   none: () => inTurn(() => mark(() => ["", view === "check" ? "checked" : "none"])),
   skip: () => view !== "check" && inTurn(() => mark(() => ["", "skipped"])),

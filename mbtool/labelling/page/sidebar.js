@@ -1,6 +1,6 @@
 // The classes, the progress and the outlook.
 
-import { count, element, find, findAll, name, percent, plural } from "./dom.js";
+import { count, element, find, findAll, name, plural } from "./dom.js";
 
 const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unknown" };
 const MOST_KEYS = 9;
@@ -90,12 +90,7 @@ function segment(decision, state) {
 
 function drawNotes(state) {
   const labelled = state.classes.reduce((sum, each) => sum + each.labelled, 0);
-  const accuracy =
-    state.loo_accuracy === null
-      ? ""
-      : ` Left out in turn, ${percent(state.loo_accuracy)} of them are guessed right.`;
-  find("#saved").textContent =
-    `${plural(labelled, "label")}, kept in ${state.labels_file}.${accuracy}`;
+  find("#saved").textContent = `${plural(labelled, "label")}, kept in ${state.labels_file}.`;
   for (const each of findAll(".labels-file")) each.textContent = state.labels_file;
   const notes = [...state.warnings, ...state.problems.some.map((each) => `Unreadable: ${each}`)];
   find("#notes").hidden = !notes.length;

@@ -58,7 +58,7 @@ class TaskTemperature(Method):
             return {}, support
         images, count = support.inputs, tf.size(support.targets)
         chunks = (count + CHUNK - 1) // CHUNK
-        sample = tf.gather(images, _by_content(images)[::chunks])
+        sample = tf.gather(images, tf.ensure_shape(_by_content(images)[::chunks], [None]))
         moments = self.net.fit(self.variables.read(), sample)[1]
         shape = [None, self.net.width]
         features = tf.map_fn(

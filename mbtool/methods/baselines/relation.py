@@ -1,6 +1,7 @@
 """Relation networks (Sung et al. 2018)."""
 
 import math
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -17,8 +18,10 @@ from mbtool.nets.backbones.normalised import (
     normalised,
 )
 from mbtool.nets.heads.classifiers import ClassLearner
+from mbtool.nets.kernels import Maps
 from mbtool.nets.mlp import Mlp
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import Block
 
 BLOCKS = ("relation/first", "relation/second")
 
@@ -71,18 +74,22 @@ class Relation(AdaptiveMethod):
         """[examples, ways]. A convolution of two maps side by side is the sum of one of each."""
         ops, ways = kernels.current(), tf.shape(weights["class_means"])[0]
 
-        def activate(name: str, maps: tf.Tensor) -> tf.Tensor:
-            pooled = ops.as_maps(ops.max_pool(maps, 2))
-            return tf.nn.relu(normalised(weights, name, pooled, moments))
+        def activate(name: str, maps: Maps) -> tf.Tensor:
+            return tf.nn.relu(normalised(weights, name, maps, moments))
+
+        def convolved(rows: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+            block = Block(self.settings.channels, kernel.shape[0], pool=1)
+            layer = kernels.Layer(kernel, block, lambda maps: maps.affine(1, 0 * kernel[0, 0, 0]))
+            maps = ops.layers(tf.reshape(rows, [-1, *self.map_shape]), [layer])
+            return tf.reshape(maps, [-1, math.prod(shape)])
 
         first, second = (weights[f"{name}/kernel"] for name in BLOCKS)
-        asked, known = (
-            ops.convolve(tf.reshape(each, [-1, *self.map_shape]), half)
-            for each, half in zip(
-                (features, weights["class_means"]), tf.split(first, 2, axis=2), strict=True
-            )
+        shape = [*self.map_shape[:2], self.settings.channels]
+        asked, known = map(
+            convolved, (features, weights["class_means"]), tf.split(first, 2, axis=2)
         )
-        rows = [tf.reshape(each, [-1, math.prod(asked.shape[1:])]) for each in (asked, known)]
-        pairs = activate(BLOCKS[0], tf.reshape(rows[0][:, None] + rows[1], [-1, *asked.shape[1:]]))
-        pairs = activate(BLOCKS[1], ops.convolve(pairs, second))
+        pairs = ops.max_pool(tf.reshape(asked[:, None] + known, [-1, *shape]), 2)
+        block = Block(self.settings.channels, second.shape[0])
+        layer = kernels.Layer(second, block, partial(activate, BLOCKS[1]))
+        pairs = ops.layers(activate(BLOCKS[0], ops.as_maps(pairs)), [layer])
         return tf.reshape(self.score(weights, tf.reshape(pairs, [-1, self.width])), [-1, ways])

@@ -5,7 +5,8 @@ forms that give the same results. Code takes each operation from `current()`.
 """
 
 from mbtool.nets.kernels.choice import current, for_this_device, for_xla
+from mbtool.nets.kernels.maps import Maps
 from mbtool.nets.kernels.portable import Layer
 from mbtool.nets.kernels.xla import PADDING
 
-__all__ = ["PADDING", "Layer", "current", "for_this_device", "for_xla"]
+__all__ = ["PADDING", "Layer", "Maps", "current", "for_this_device", "for_xla"]

@@ -1,0 +1,53 @@
+"""How far mbtool's encoders, in LiteRT, are from Transformers on PyTorch. Prints JSON.
+
+    python benchmarks/encoders.py FOLDER --peer PYTHON
+
+FOLDER holds a few photographs, and PYTHON has torch, transformers and pillow.
+"""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+
+from mbtool.data.images import read_input
+from mbtool.encoders.encoding import Encoding
+from mbtool.encoders.registry import PUBLISHED, encoder_named
+from mbtool.nets.layered.arrays import unit
+from mbtool.workspace import Workspace
+
+CASES = [
+    ("dinov2-small", 196),
+    ("dinov2-base", 112),
+    ("siglip2-base", 224),
+    ("siglip2-base", 128),
+    ("vit-base", 224),
+]
+LAYERS = 4  # whose summaries come first among the blocks
+
+
+def largest_difference(name: str, size: int, folder: Path, peer: str) -> float:
+    encoder, _ = encoder_named(name, size, layered=True)
+    pixels = np.stack([read_input(path, encoder.images) for path in sorted(folder.iterdir())])
+    features = Encoding(Workspace.at(None), encoder, None).encode(pixels)
+    ours = features.reshape(len(pixels), -1, encoder.block_width)[:, LAYERS - 1]
+    with tempfile.TemporaryDirectory() as scratch:
+        script, out = Path(__file__).with_name("in_transformers.py"), Path(scratch, "theirs.npy")
+        arguments = [peer, script, PUBLISHED[name].repository, str(size), folder, out]
+        subprocess.run(arguments, check=True, capture_output=True)
+        return float(np.abs(ours - unit(np.load(out), np)).max())
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(exists=True, path_type=Path))
+@click.option("--peer", required=True)
+def main(folder: Path, peer: str) -> None:
+    report = {f"{x} at {size} px": largest_difference(x, size, folder, peer) for x, size in CASES}
+    click.echo(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main()
