@@ -24,3 +24,8 @@ def two_outputs(input_shape):
 
 def no_model(input_shape):
     return input_shape
+
+
+def shared_norm(input_shape):
+    images, norm = keras.Input(input_shape), layers.BatchNormalization()
+    return keras.Model(images, norm(layers.ReLU()(norm(images))))

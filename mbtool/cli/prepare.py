@@ -118,12 +118,14 @@ def command(
             raise UsageError(
                 "--from and --splits serve one data set.", "Prepare each first, then join them."
             )
-        own = PrepareOptions(size=options.size, value_range=options.value_range)
+        own = PrepareOptions(
+            size=options.size, value_range=options.value_range, force=options.force
+        )
 
         def domain(name: str) -> "Dataset":
             if encoder:
                 return prepare_features(workspace, name, encoder, own, track, layers)
-            if name in workspace.data_names():
+            if name in workspace.data_names() and not Path(name).exists():
                 return open_dataset(workspace, name)
             return prepare(workspace, name, own)
 

@@ -64,4 +64,4 @@ def command(
         table = TextTable(["image", "present guess"], [])
         for each in suggestions:
             table.add_texts(each.path, each.label or "-")
-        console.print_report(table if suggestions else "Every image has a label.", out)
+        console.print_report(table if suggestions else "Every image is in the support set.", out)

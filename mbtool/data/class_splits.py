@@ -26,12 +26,15 @@ def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
 
     None if the folder is not laid out so, or if its splits are of images within the same classes.
     """
-    places = {each: _split_named(each.name) for each in subfolders(root)}
+    folders = subfolders(root)
+    places = {each: _split_named(each.name) for each in folders}
     places = {each: split for each, split in places.items() if split and subfolders(each)}
     classes = [{class_name(x.name) for x in subfolders(each)} for each in places]
-    if len(places) < 2 or set.intersection(*classes):
+    others = [as_text(each.name) for each in folders if each not in places]
+    missing = [split for split in NAMES if split not in places.values()]
+    if len(places) < 2 or set.intersection(*classes) or (missing and others):
         return None
-    if missing := [split for split in NAMES if split not in places.values()]:
+    if missing:
         raise UsageError(
             f"{as_text(root)} holds splits of classes, but none named {missing[0]}.",
             f"Move some classes into a folder {missing[0]}/.",
@@ -41,7 +44,9 @@ def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
         _add(splits, names, str(split), root)
     listings = [in_class_folders(each) for each in places]
     files = [file for each in listings for file in each.files]
-    return Listing(files, [warning for each in listings for warning in each.warnings]), splits
+    warnings = [warning for each in listings for warning in each.warnings]
+    warnings += [f"These folders are no split, and are left out: {some_of(others)}."] * bool(others)
+    return Listing(files, warnings), splits
 
 
 def read_class_lists(folder: Path) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A prepared data set: its folder, its description and its images."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,8 @@ import numpy as np
 
 from mbtool.batching import Encode
 from mbtool.data.images import from_pixels, to_pixels
-from mbtool.data.sampler import Stream, capped, check_feasible
+from mbtool.data.names import some_of
+from mbtool.data.sampler import Stream, by_domain, capped, check_feasible
 from mbtool.data.store import REMEDY, SPLITS, Store, StoreSummary
 from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained, as_vectors
 from mbtool.errors import UsageError, unknown_name
@@ -17,6 +19,8 @@ from mbtool.workspace import Workspace
 
 INFO_FILE = "dataset.json"
 STORE_FILE = "store.h5"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,11 @@ class Dataset:
             raise UsageError(f"'{self.name}' holds regression tasks.", "Leave out --ways.")
         uneven = self.info.uneven and not whole_shots
         check_feasible(self.name, self.store.classes_in(stream.split), stream, uneven)
+
+    def warn_of_idle_domains(self, split: str, ways: int) -> None:
+        domains = by_domain(self.store.classes_in(split)) if self.info.domains else []
+        if idle := [each[0].domain for each in domains if len(each) < ways]:
+            log.warning("These domains have too few classes for %d ways: %s.", ways, some_of(idle))
 
     def check_readable_as(self, wanted: InputFormat) -> None:
         def describe(inputs: InputFormat) -> str:

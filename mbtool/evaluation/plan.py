@@ -170,6 +170,7 @@ def _stream(dataset: Dataset, run: Run, options: EvalOptions, is_own: bool) -> S
     stream = Stream(split, replace(defaults, **options.episode_changes), options.seed)
     _check_ways(run, stream.settings.ways)
     dataset.check(stream)
+    dataset.warn_of_idle_domains(split, stream.settings.ways)
     if dataset.info.uneven:
         log.info("On '%s': %s, or the shots that a class has.", dataset.name, stream.settings)
     return stream
@@ -177,7 +178,8 @@ def _stream(dataset: Dataset, run: Run, options: EvalOptions, is_own: bool) -> S
 
 def _warn_of_shared_classes(trained_on: Dataset, scored: Dataset, split: str) -> None:
     def names(dataset: Dataset, split: str) -> set[str]:
-        return {re.sub(NOT_OF_THE_CLASS, "", each.name) for each in dataset.store.classes_in(split)}
+        own = (x.name.removeprefix(f"{x.domain}/") for x in dataset.store.classes_in(split))
+        return {re.sub(NOT_OF_THE_CLASS, "", name) for name in own}
 
     asked = names(scored, split)
     if shared := asked & names(trained_on, "train"):

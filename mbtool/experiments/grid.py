@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from mbtool.errors import UsageError, unknown_name
 from mbtool.experiments.definitions import Experiment, Row, settings_of
-from mbtool.methods import METHODS
 from mbtool.settings.overrides import flatten, shown_name
 
 MOST_COMBINATIONS = 1000
@@ -22,10 +21,12 @@ def expanded(experiment: Experiment) -> tuple[Experiment, dict[str, Choice]]:
     """With a row for each combination, and by their labels what those rows stand for."""
     grid = flatten(experiment.grid)
     known = {row.label: settings_of(row.method) for row in experiment.rows}
-    anyones = set().union(*known.values(), *map(settings_of, METHODS))
+    anyones = set().union(*known.values())
     for key, values in grid.items():
         if key not in anyones:
-            raise unknown_name("setting", key, anyones, "See docs/settings.md.")
+            raise unknown_name(
+                "setting of these rows' methods", key, anyones, "See docs/settings.md."
+            )
         if not (isinstance(values, list) and values):
             raise UsageError(f"The grid gives {key} no list of values.", "Write one, as in [1, 5].")
     if (count := math.prod(map(len, grid.values()))) > MOST_COMBINATIONS:

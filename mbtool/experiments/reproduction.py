@@ -59,6 +59,8 @@ def reproduce(
     if configured_cluster():
         raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
     experiment.check_names()
+    if "training.steps" in flatten(experiment.grid):
+        raise UsageError("The budget sets training.steps.", "Take it out of the grid.")
     experiment, choices = expanded(experiment) if experiment.grid else (experiment, {})
     # Data and settings first, so that no mistake waits hours to be found.
     plans = {

@@ -129,7 +129,12 @@ class Classifier:
             each.path: sorting.FOLDER_OF_DECISION.get(each.decision or "", names[each.label])
             for each in predictions
         }
-        labelled = {each.path: names[each.label] for each in support.examples if not each.is_guess}
+        labelled = {
+            each.path: names[each.label]
+            for each in support.examples
+            if not each.is_guess
+            and self.model.reader.still_shows(each.path, each.content, support.ranges)
+        }
         return dict(sorted(sorting.sort_files(Path(folder), wanted, labelled, link).items()))
 
     def add(self, *support: SupportSource) -> "Classifier":

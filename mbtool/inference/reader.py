@@ -13,7 +13,7 @@ from PIL import Image
 from mbtool.data.folders import file_names_under
 from mbtool.data.images import AnyImage, UnreadableImage, read_input
 from mbtool.data.intake import content_of
-from mbtool.data.names import as_text
+from mbtool.data.names import as_text, from_text
 from mbtool.data.value_ranges import ValueRanges
 from mbtool.encoders.encoding import Encoding
 from mbtool.episode import LARGEST_SIZE, InputFormat
@@ -74,6 +74,11 @@ class Reader:
             yield [
                 read or self._kept(key, next(new)) for key, read in zip(keys, known, strict=True)
             ]
+
+    def still_shows(self, path: str, content: str, ranges: ValueRanges) -> bool:
+        """A camera gives the names of a saved classifier's examples to new pictures."""
+        pixels = self._pixels(path, from_text(path), ranges)
+        return not isinstance(pixels, str) and content_of(pixels) == content
 
     def _read(self, batch: list[Named], ranges: ValueRanges) -> Iterator[Read | Skipped]:
         decoded = [(as_text(name), self._pixels(name, image, ranges)) for name, image in batch]

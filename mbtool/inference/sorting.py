@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import os
 import re
 import shutil
@@ -25,6 +26,8 @@ LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix
 # What some system refuses in a name, hides, or drops from its end.
 UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 class Placed(NamedTuple):
@@ -73,10 +76,11 @@ def sort_files(
     """
     sources = {Path(from_text(path)).absolute(): folder for path, folder in wanted.items()}
     check_apart(root, sources, "queries")
-    if gone := [source for source in sources if not source.is_file()]:
-        raise MbtoolError(f"{as_text(gone[0])} is no file.", "Sort only images that are on disk.")
+    for gone in [source for source in sources if not source.is_file()]:
+        log.warning("%s is no file, and is not sorted.", as_text(gone))
+        del sources[gone]
     files = {Path(from_text(path)): folder for path, folder in labelled.items()}
-    taught = {file_digest(path): folder for path, folder in files.items() if path.is_file()}
+    taught = {file_digest(path): folder for path, folder in files.items()}
     root.mkdir(parents=True, exist_ok=True)
     with lock_if_possible(root / f"{RECORD}.lock"):
         record = Record(root)
@@ -86,15 +90,17 @@ def sort_files(
             if os.path.lexists(root / folder) and not (root / folder).is_dir():
                 raise MbtoolError(f"{root / folder} is in a folder's way.", "Move it elsewhere.")
         current = {record.place(x, contents[x], folder, link) for x, folder in places.items()}
-        # The copy of an image that this run has not met may be the only one left.
-        met, paths = set(contents.values()), set(map(str, sources))
-        record.remove(
-            each
-            for each in record.unchanged - current
-            if each.content in met
-            or (each.is_link and each.source in paths)
-            or taught.get(each.content, each.folder) != each.folder
-        )
+        folders = {contents[source]: folder for source, folder in places.items()} | taught
+        paths, in_use = set(map(str, sources)), {x.parent.resolve() / x.name for x in files}
+
+        def is_outdated(placed: Placed) -> bool:
+            """Not if it may be an image's only copy, nor if one of the user's labels names it."""
+            if (root / placed.folder).resolve() / placed.name in in_use:
+                return False
+            is_replaced = placed.source in paths and (placed.is_link or placed.content in folders)
+            return is_replaced or folders.get(placed.content, placed.folder) != placed.folder
+
+        record.remove(filter(is_outdated, record.unchanged - current))
     return Counter(places.values())
 
 

@@ -12,7 +12,7 @@ class Guesses:
 
     def __init__(self, support: Support, classifier: Classifier | None, count: int) -> None:
         self.support, self.classifier, self.answered = support, classifier, 0
-        self.contents = {example.content for example in support.examples}
+        self.contents = {example.content for example in support.examples if not example.is_guess}
         self.has_guess, self.unknown = np.zeros(count, bool), np.zeros(count, np.float32)
         self.probabilities = np.zeros((count, max(len(support.classes), 1)))
         self.in_set = np.zeros(self.probabilities.shape, bool)

@@ -1,5 +1,6 @@
 """The user's labels, in a CSV file that serves as a support set."""
 
+import codecs
 import csv
 import os
 from collections.abc import Iterator, Mapping
@@ -55,6 +56,7 @@ class LabelsFile:
         self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
         self._rows: dict[str, list[str]] = {}
         self._stamp: object = None
+        self._delimiter, self._encoding = ",", "utf-8"  # a spreadsheet's own are kept
         self._read()
 
     def has_changed_elsewhere(self) -> bool:
@@ -77,8 +79,12 @@ class LabelsFile:
                 marks[key] = mark
             if sum(map(bool, row)) > 1:
                 rows[key] = row
-        with output_file(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([self._header, *rows.values()])
+        with (
+            output_file(self.path) as draft,
+            draft.open("w", encoding=self._encoding, newline="") as file,
+        ):
+            writer = csv.writer(file, delimiter=self._delimiter, lineterminator="\n")
+            writer.writerows([self._header, *rows.values()])
             file.flush()
             os.fsync(file.fileno())
         self._rows, self.marks, self._stamp = rows, marks, self._stamp_now()
@@ -93,17 +99,30 @@ class LabelsFile:
                     "Give it with --support, and name a new file with --labels.",
                 )
             header, body = table.header + ["how"] * ("how" not in table.names), table.body
-        self._stamp, self._header = stamp, header
+            has_mark = self.path.read_bytes().startswith(codecs.BOM_UTF8)
+            self._delimiter, self._encoding = table.delimiter, "utf-8-sig" if has_mark else "utf-8"
+        self._header = header
         self._columns = [*columns, [name.lower() for name in header].index("how")]
-        rows, marks = {}, {}
+        rows, marks = dict[str, list[str]](), {}
         for number, cells in body:
             row = cells + [""] * (len(header) - len(cells))
-            path, label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns)
+            path = GUARDED_FORMULA.sub("", row[columns[0]])
             key = key_of(located(self.path, path)) if path else f"row {number}"
-            rows[key] = row
+            rows[key] = row = self._merged(rows.get(key, row), row, number)
+            label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns[1:])
             if path and (mark := _mark_of(class_name(label), how)):
                 marks[key] = mark
-        self._rows, self.marks = rows, marks
+        self._rows, self.marks, self._stamp = rows, marks, stamp
+
+    def _merged(self, earlier: list[str], later: list[str], number: int) -> list[str]:
+        """Two rows for one image."""
+        pairs = list(zip(earlier, later, strict=True))
+        if any(a and b and a != b for n, (a, b) in enumerate(pairs) if n != self._columns[0]):
+            raise UsageError(
+                f"{self.path}, row {number} disagrees with an earlier row for the same image.",
+                "Delete one of the two.",
+            )
+        return [a or b for a, b in pairs]
 
     def _stamp_now(self) -> object:
         status = self.path.stat() if self.path.exists() else None

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +59,8 @@ class Project:
         if not self.given.examples:
             spread = self.pictures.all[:: len(self.pictures.all) // SURVEYED + 1]
             survey((Path(each.path) for each in spread), self.given.ranges)
-        for example in (each for each in self.given.examples if not each.is_guess):
-            self.pictures.include_example(example)
+        self.given = replace(self.given, examples=list(map(self._adopted, self.given.examples)))
+        self._folder = digest([_stamp_of(each) for each in self.pictures.all if each.in_folder])
         self._check_path = labels.path.with_name(f".{labels.path.name}.check.json")
         remedy = "Delete it: the labels are not in it."
         self.check = (
@@ -171,15 +173,30 @@ class Project:
         """For a job that needs a classifier, and its answer for every image."""
         if waiting := self.pictures.unfinished:
             raise Conflict(f"{waiting:,} images are still to be read.", "Try again when they are.")
-        if not (guesses := self.guesses()).classifier:
+        self.classifier()
+        return self.guesses()
+
+    def classifier(self) -> Classifier:
+        """One that has learned every label."""
+        if any(not (each.read or each.problem) for each, _ in self._teaching()):
+            raise Conflict("Some labelled images are still to be read.", "Try again in a moment.")
+        if not (classifier := self.guesses().classifier):
             raise UsageError("There is no classifier yet.", "Label images of two classes or more.")
-        return guesses
+        return classifier
 
     def notice_the_file(self) -> None:
         """The user may have edited it."""
         with self._editing:
             if self.labels.has_changed_elsewhere():
                 self._after_change()
+
+    def _adopted(self, example: Example) -> Example:
+        """Its file may be gone, or hold another picture by now."""
+        if not self.model.reader.still_shows(example.path, example.content, self.given.ranges):
+            example = example._replace(path=f"{example.path} (as saved, {example.content[:6]})")
+        if not example.is_guess:
+            self.pictures.include_example(example)
+        return example
 
     def _after_change(self) -> None:
         marked = [self.pictures.include(key) for key, x in self.labels.marks.items() if x.label]
@@ -208,7 +225,7 @@ class Project:
 
     def _fingerprint(self) -> str:
         return digest(
-            (self._weights, self.model.reader.wanted, self._settings, self.max_error),
+            (self._folder, self._weights, self.model.reader.wanted, self._settings, self.max_error),
             [(each.content, each.label) for each in self.given.examples],
             sorted((as_text(picture.key), label) for picture, label in self._teaching()),
         )
@@ -249,3 +266,10 @@ class Project:
     def _keep(self, check: Check) -> None:
         write_json(self._check_path, check)
         self.check, self.revision = check, self.revision + 1
+
+
+def _stamp_of(picture: Picture) -> object:
+    with suppress(OSError):
+        status = Path(picture.path).stat()
+        return as_text(picture.key), status.st_size, status.st_mtime_ns
+    return None

@@ -23,17 +23,10 @@ def answers_csv(project: Project) -> str:
     return text.getvalue()
 
 
-def save_classifier(project: Project, name: str, force: bool) -> None:
-    if not (classifier := project.guesses().classifier):
-        raise UsageError("There is no classifier yet.", "Label images of two classes or more.")
-    classifier.save(name, force)
-
-
 def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
     if not folder.strip():
         raise UsageError("No folder was named.", "Name one, such as sorted.")
-    target, classifier = Path(folder).expanduser(), project.final_guesses().classifier
-    assert classifier
+    target, classifier = Path(folder).expanduser(), project.classifier()
     check_apart(target, project.images, "images")
     check_apart(target, [each for each in project.sources if each.is_dir()], "labelled examples")
     return classifier.sort_into(target, [each for each, _ in _answers(project)], link)

@@ -66,7 +66,7 @@ def routes_of(project: Project) -> Blueprint:
         "aim": lambda: project.aim_for(_body(float)),
         "start-check": lambda: project.start_check(_body(int)),
         "end-check": project.end_check,
-        "save": lambda: results.save_classifier(project, *msgspec.structs.astuple(_body(Saving))),
+        "save": lambda: project.classifier().save(*msgspec.structs.astuple(_body(Saving))),
         "sort": lambda: results.sort_folder(project, *msgspec.structs.astuple(_body(Sorting))),
     }
 

@@ -37,7 +37,7 @@ def state(project: Project) -> Json:
     project.notice_the_file()
     revision, guesses, pictures = project.revision, project.guesses(), project.pictures
     labelled = Counter(filter(None, map(project.label_of, pictures.all)))
-    labelled.update(each.label for each in guesses.support.examples if each.is_guess)
+    labelled.update(dict.fromkeys(guesses.support.classes, 0))
     open_ids = [each.id for each in pictures.all if project.is_open(each, guesses)]
     guessed_ids = np.array(open_ids, int)[guesses.has_guess[open_ids]]
     counts = np.bincount(guesses.probabilities[guessed_ids].argmax(axis=1)).tolist()

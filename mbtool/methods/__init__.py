@@ -80,7 +80,7 @@ def entry_for(method: str) -> Entry:
 
 
 def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
-    if domain == "layers" and domain not in entry_for(method).presets:
+    if domain == "layers" and method != "taml":  # even in a plug-in that borrows TAML's presets
         domain = "features"
     if domain not in entry_for(method).presets:
         able = [name for name, entry in METHODS.items() if domain in entry.presets]

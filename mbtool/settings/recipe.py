@@ -22,6 +22,7 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Activation = Literal["relu", "tanh", "silu"]
 Statistic = Literal["mean", "variance", "skewness", "kurtosis"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
+EVERY_BLOCK = 10_000  # more than any backbone has
 BACKBONES = ("convnet", "resnet-12")
 # Users may give either name. Stored runs, and so the fields below, have the second.
 STORED_NAMES = {
@@ -70,7 +71,7 @@ class Network:
         """The `training.frozen_blocks` that freeze it all."""
         if self.backbone == "resnet-12":
             return len(self.resnet_widths)
-        return len(self.blocks) or int(self.is_users_code)
+        return EVERY_BLOCK if self.is_users_code else len(self.blocks)
 
     @property
     def rotations(self) -> int:

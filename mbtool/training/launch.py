@@ -21,7 +21,7 @@ from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import flatten, override, shown_name
 from mbtool.settings.presets.released import released_presets
-from mbtool.settings.recipe import Recipe
+from mbtool.settings.recipe import EVERY_BLOCK, Recipe
 from mbtool.training.distributed.machines import Machines
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
@@ -59,6 +59,8 @@ def train(
     built_in = options.method if options.method in METHODS else None
     for warning in idle_settings(settings.recipe, _fit_warm_start(preset, dataset), built_in):
         log.warning("%s", warning)
+    if not settings.recipe.layers:
+        dataset.warn_of_idle_domains("train", settings.episodes.ways)
     machines = Machines(settings.recipe, options.xla)
     if machines.cluster:
         if options.seconds:
@@ -146,6 +148,10 @@ def recipe_of(options: TrainOptions, domain: Domain, preset: Recipe | None = Non
         overrides = overrides | {"training.steps": on_top + preset.training.steps}
     recipe = override(preset, overrides)
     own_settings(options.method, recipe)  # to refuse what is wrong
+    if recipe.runs_users_code and "training.frozen_blocks" not in overrides:
+        # The preset counts the blocks of its own network.
+        is_frozen = recipe.warm_start_share and recipe.training.frozen_blocks
+        return override(recipe, {"training.frozen_blocks": EVERY_BLOCK if is_frozen else 0})
     return recipe
 
 

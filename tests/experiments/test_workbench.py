@@ -21,7 +21,7 @@ set.warm_start.share = 0
 set.training = {validation_episodes = 1, validations_per_phase = 1, shifted_tasks = false}
 scores = ["nll"]
 grid.network.shrinkage = [0.01, 100]
-grid.inner.steps = [1, 2]
+grid.network.centre = ["task"]
 """
 
 
@@ -52,11 +52,11 @@ def test_tensorboard_gets_every_step_and_eval_takes_other_inner_steps(workspace)
 def test_a_grid_is_run_on_validation_data_and_its_best_is_named(workspace, tmp_path):
     (path := tmp_path / "grid.toml").write_text(GRID)
     table = printed("reproduce", path, "--steps", 1)
-    assert table["split"] == "val" and len(table["cells"]) == 2  # ProtoNet has no inner steps
+    assert table["split"] == "val" and len(table["cells"]) == 2
     (best,) = table["best"]
     assert best["value"] == min(cell["nll"] for cell in table["cells"])
     network = open_run(workspace, best["runs"][0]).settings.recipe.network
-    assert best["settings"] == {"network.shrinkage": network.shrinkage}
+    assert best["settings"] == {"network.shrinkage": network.shrinkage, "network.centre": "task"}
     assert best["assignments"] in mbtool("reproduce", path, "--steps", 1).stdout
     refused = mbtool("eval", best["runs"][0], "--inner-steps", 2, exit_code=2)
     assert "takes no inner steps" in refused.stderr
@@ -66,9 +66,10 @@ def test_a_grid_is_run_on_validation_data_and_its_best_is_named(workspace, tmp_p
     ("change", "options", "cause"),
     [
         (("", ""), ["--split", "test"], "validation data"),
-        (("grid.inner.steps", "grid.inner.stps"), [], "Did you mean 'inner.steps'"),
-        (("[1, 2]", "2"), [], "no list of values"),
-        (("[1, 2]", str([*range(600)])), [], "1,200 combinations"),
+        (("network.centre", "network.center"), [], "Did you mean 'network.centre'"),
+        (("network.centre", "training.steps"), [], "The budget sets"),
+        (('["task"]', "2"), [], "no list of values"),
+        (('["task"]', str([*range(600)])), [], "1,200 combinations"),
         (("[0.01, 100]", "[1, -1]"), [], "network.shrinkage"),
         (('"Omniglot"}', '"MNIST", ood = "mnist"}'), [], "only test classes"),
         (("scores =", 'set.network.backbone = "a.b:c"\nscores ='), [], "--allow-code"),

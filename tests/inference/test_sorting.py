@@ -83,6 +83,14 @@ def test_the_last_copy_of_an_image_stays_and_so_does_what_a_record_names_outside
     assert files() == before and Path("precious.png").exists()
 
 
+def test_a_copy_that_a_label_names_stays():
+    mbtool(*SORT)
+    Path("fixes.csv").write_text("path,label\nsorted/hook/020.png,arc\n")
+    for _ in range(2):
+        mbtool(*SORT, "--support", "fixes.csv")
+        assert files()["arc/020-2.png"] == files()["hook/020.png"]
+
+
 def test_a_folder_among_the_inputs_is_refused():
     Path("alias").symlink_to("queries")
     for target in ("queries", "queries/arc/new", "alias/new", ".", "support/arc"):

@@ -42,9 +42,9 @@ class Tab:
         return {each["name"]: each["labelled"] for each in self.ask("state")["classes"]}
 
 
-def rows():
+def rows(delimiter=","):
     with Path("labels.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
+        return list(csv.reader(file, delimiter=delimiter))
 
 
 def test_a_killed_server_loses_nothing_and_its_file_serves_as_support(start):
@@ -155,17 +155,17 @@ def test_a_check_is_fixed_beforehand_and_spent_once_it_teaches(start):
 def test_a_table_of_the_users_own_keeps_its_rows_and_columns(start, inbox):
     (inbox / "notes.txt").write_text("no image")
     Path("labels.csv").write_text(
-        "\ufeffFile;Class;Note\r\ninbox\\arc-000.png;arc;mine\r\ngone.png;hook;\r\n",
+        "\ufeffFile;Class;Note\r\ninbox\\arc-000.png;arc;mine\r\ngone.png;hook;\r\ninbox/arc-000.png;;\r\n",
         encoding="utf-8",
     )
     tab = Tab(start()[1])
     assert tab.cards["arc-000.png"]["label"] == "arc" and "notes.txt" not in tab.cards
     tab.mark("arc-000.png", "bow")
     with Path("labels.csv").open("a") as file:
-        file.write("inbox/hook-000.png,hook,in an editor,\n")
+        file.write("inbox/hook-000.png;hook;in an editor;\n")
     tab.mark("zigzag-000.png", "zigzag")
-    assert rows() == [
-        ["File", "Class", "Note", "how"],
+    assert rows(";") == [
+        ["\ufeffFile", "Class", "Note", "how"],
         ["gone.png", "hook", "", ""],
         ["inbox\\arc-000.png", "bow", "mine", "labelled"],
         ["inbox/hook-000.png", "hook", "in an editor", ""],
@@ -183,6 +183,23 @@ def test_examples_from_support_can_be_corrected(start, support):
     assert "--support" in tab.mark("stray.png", "", "none", status=400)["error"]
     tab.mark("stray.png", "arc")
     assert tab.labelled() == {"arc": 8, "hook": 5, "zigzag": 2} and not tab.ask("suspects")
+
+
+def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inbox):
+    process, address = start()
+    tab = Tab(address)
+    tab.teach()
+    tab.ask("start-check", 1)
+    tab.mark(tab.ask("sample")[0]["name"], "arc", "checked")
+    tab.ask("save", {"name": "mine", "force": False})
+    process.kill()
+    process.wait()
+    (inbox / "hook-019.png").replace(inbox / "arc-000.png")
+    assert Tab(start()[1]).ask("state")["check"]["stage"] == "spent"
+    card = Tab(start("--run", "mine", "--labels", "new.csv")[1]).cards["arc-000.png"]
+    assert (card["label"], card["guesses"][0][0]) == (None, "hook")
+    mbtool("predict", "mine", "inbox/arc-000.png", "--sort-into", "sorted")
+    assert Path("sorted/hook/arc-000.png").exists()
 
 
 def test_bad_requests_name_their_cause(inbox):

@@ -17,7 +17,15 @@ from mbtool.nets.weights import Variables
 from mbtool.runs.run import open_run
 from mbtool.settings.recipe import Network
 from tests import own_networks
-from tests.tiny import BACKBONES, INPUTS, mbtool, probabilities, tiny_episode, tiny_method
+from tests.tiny import (
+    BACKBONES,
+    INPUTS,
+    mbtool,
+    probabilities,
+    stored_arrays,
+    tiny_episode,
+    tiny_method,
+)
 
 OWN = "tests.own_networks:residual"
 QUICK = [
@@ -88,9 +96,11 @@ def test_a_users_backbone_is_warm_started_frozen_and_exported_only_by_leave(
     workspace, support, queries, tmp_path, monkeypatch
 ):
     own = ["--set", f"network.backbone={OWN}", "--set", "network.stored_moments=true"]
-    mbtool("train", "protonet", "--name", "own", *QUICK, *own, "--set", "training.frozen_blocks=5")
+    mbtool("train", "protonet", "--name", "own", *QUICK, *own)
     run = open_run(workspace, "own")
-    assert [each.phase for each in run.history().validations][-1] == "meta-training"
+    warm, last = map(stored_arrays, (run.warm_start_checkpoint, run.best_checkpoint))
+    own_weights = [name for name in warm if name.startswith("weights/net/")]
+    assert len(own_weights) == 9 and all((warm[x] == last[x]).all() for x in own_weights)
     export = [
         "export",
         "own",
@@ -125,6 +135,7 @@ def test_a_users_backbone_is_warm_started_frozen_and_exported_only_by_leave(
         ("tests.own_networks:missing", "has no attribute"),
         ("tests.own_networks:no_model", "returned a tuple"),
         ("tests.own_networks:two_outputs", "no single tensor"),
+        ("tests.own_networks:shared_norm", "BatchNormalization layer twice"),
     ],
 )
 def test_a_bad_backbone_is_refused_by_name(name, cause):

@@ -28,9 +28,9 @@ function drawState() {
   });
   drawCheck(state);
   const chosen = filters.elements.label.value;
-  const options = keyed.map((value) =>
-    element("option", { value, selected: value === chosen }, value),
-  );
+  const options = keyed
+    .filter(Boolean)
+    .map((value) => element("option", { value, selected: value === chosen }, value));
   filters.elements.label.replaceChildren(
     element("option", { value: "" }, "All classes"),
     ...options,
@@ -148,7 +148,10 @@ const asLabel = (label) => [label, view === "check" ? "checked" : "labelled"];
 /** The picker opens at once, so that the letters that follow are not taken for commands. */
 function choose() {
   if (!grid.current) return;
-  const choice = pickClass([...keyed], grid.selected.size > 1 ? [] : grid.targets[0].guesses);
+  const choice = pickClass(
+    keyed.filter(Boolean),
+    grid.selected.size > 1 ? [] : grid.targets[0].guesses,
+  );
   inTurn(async () => {
     const label = await choice;
     if (label) await mark(() => asLabel(label));
@@ -156,8 +159,12 @@ function choose() {
 }
 
 async function undo() {
-  const changes = undoStack.pop();
+  const changes = undoStack.at(-1);
   if (!changes) return;
+  if (state.check?.stage === "open" && changes.some(([, , was]) => was?.[1] !== "checked")) {
+    throw new Error("Finish the check, or give it up, before you undo earlier labels.");
+  }
+  undoStack.pop();
   try {
     await ask("change", changes);
   } finally {
@@ -183,11 +190,10 @@ function askForName(old) {
   input.select();
 }
 
-/** In a check, a stray Enter must not turn a verdict of "wrong" into "right". */
+/** A stray Enter must not replace a verdict, nor the labels that a selection has swept up. */
 async function takeGuesses() {
-  const cards = grid.targets.filter(
-    (card) => guessOf(card) && (view !== "check" || isUndone(card)),
-  );
+  const mayReplace = view === "suspects" || (view !== "check" && grid.targets.length === 1);
+  const cards = grid.targets.filter((card) => guessOf(card) && (mayReplace || isUndone(card)));
   await mark((card) => asLabel(guessOf(card)), cards);
 }
 

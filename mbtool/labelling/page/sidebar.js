@@ -5,7 +5,7 @@ import { count, element, find, findAll, name, plural } from "./dom.js";
 const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unknown" };
 const MOST_KEYS = 9;
 
-/** Classes in the order of their keys. A class keeps its key while others come and go. */
+/** Classes in the order of their keys, with null for a free one. A class keeps its key while others come and go. */
 export const keyed = [];
 
 export function renameKey(old, now) {
@@ -14,11 +14,11 @@ export function renameKey(old, now) {
 
 export function drawSidebar(state, { onClass, onRename, onDecision }) {
   const classes = new Map(state.classes.map((each) => [each.name, each]));
-  keyed.splice(
-    0,
-    Infinity,
-    ...new Set([...keyed.filter((each) => classes.has(each)), ...classes.keys()]),
-  );
+  keyed.forEach((label, place) => (keyed[place] = classes.has(label) ? label : null));
+  for (const label of classes.keys()) {
+    if (!keyed.includes(label))
+      keyed[keyed.includes(null) ? keyed.indexOf(null) : keyed.length] = label;
+  }
 
   function classRow(label, place) {
     const { labelled, guessed } = classes.get(label);
@@ -65,9 +65,13 @@ export function drawSidebar(state, { onClass, onRename, onDecision }) {
 
   document.title = `${state.title} · mbtool label`;
   find("#title").textContent = state.title;
-  find("#classes").replaceChildren(...keyed.map(classRow));
-  find("#no-classes").hidden = keyed.length > 0;
-  find("#class-names").replaceChildren(...keyed.map((value) => element("option", { value })));
+  find("#classes").replaceChildren(
+    ...keyed.flatMap((label, place) => (label ? [classRow(label, place)] : [])),
+  );
+  find("#no-classes").hidden = classes.size > 0;
+  find("#class-names").replaceChildren(
+    ...[...classes.keys()].map((value) => element("option", { value })),
+  );
   Object.assign(find("#suspect-count"), { textContent: state.suspects, hidden: !state.suspects });
   find("#reading").hidden = state.read === state.total;
   find("#reading-text").textContent =

@@ -51,11 +51,10 @@ class KerasBackbone(NormalisedNetwork):
             for number, layer in enumerate(each for each in layers if _own_weights(each))
         ]
         blocks = [block for block in blocks if block.weights or block.norms]
-        if 0 < len(settings.blocks) <= frozen_blocks:  # as the presets freeze a whole network
-            frozen_blocks = len(blocks)
         super().__init__(settings, blocks, frozen_blocks, side, channels)
         self.is_frozen |= not blocks
         self.frozen_names += [name for name in self.stand_ins if name not in self.weight_names]
+        self._check_norms_are_used_once(settings.backbone, variables.read())
 
     def through(self, weights: Weights, inputs: tf.Tensor, moments: Moments) -> tf.Tensor:
         size = self.inputs.size
@@ -70,6 +69,22 @@ class KerasBackbone(NormalisedNetwork):
         finally:
             _moments.reset(token)
         return outputs if outputs.shape.rank == 4 else outputs[:, None, None]
+
+    def _check_norms_are_used_once(self, backbone: str, weights: Weights) -> None:
+        used = list[str]()
+
+        def moments(name: str, maps: kernels.Maps) -> tuple[tf.Tensor, tf.Tensor]:
+            used.append(name)
+            return maps.powers(None)
+
+        self.through(
+            weights, tf.zeros([2, *self.inputs.example_shape], keras.config.floatx()), moments
+        )
+        if len(set(used)) < len(used):
+            raise UsageError(
+                f"The backbone '{backbone}' calls one BatchNormalization layer twice.",
+                "Give each place a layer of its own, so that each has its own statistics.",
+            )
 
     def _adopt(
         self, layer: keras.Layer, block: str, variables: Variables, stored_moments: bool
@@ -110,7 +125,9 @@ def _built(name: str, inputs: InputFormat, seed: int) -> tuple[keras.Layer, tupl
     try:
         build = pkgutil.resolve_name(name)
         keras.utils.set_random_seed(seed)
-        model = build(inputs.example_shape) if inspect.signature(build).parameters else build()
+        first = list(inspect.signature(build).parameters.values())[:1]
+        takes_shape = any(each.default is each.empty or "shape" in each.name for each in first)
+        model = build(inputs.example_shape) if takes_shape else build()
         if not isinstance(model, keras.Layer):
             raise TypeError(f"it returned a {type(model).__name__}")
         outputs = model(tf.zeros([2, *inputs.example_shape], keras.config.floatx()), training=False)
