@@ -22,11 +22,12 @@ from mbtool.inference.suggestions import suggestions_among
 
 TASKS = 40
 FRAMES, SCENES = 5, 3  # in a burst, and bursts in a class
-PLANTED = 0.1
+PLANTED = 0.06
 
 # Named sums, of which a figure is a mean or a ratio.
 Counts = Iterator[dict[str, float]]
 RATIOS = {
+    "sets": {"coverage of classes of 1 to 3": ("small and covered", "small")},
     "suspects": {"precision": ("found", "suspected"), "recall": ("found", "planted")},
     "accepting": {
         name.format(aim): (above.format(aim), below.format(aim))
@@ -53,8 +54,12 @@ def sets(domain: Domain) -> Counts:
         lone_sets = domain.learned(uneven.support).answer(domain.inputs[uneven.queries])[1]
         without = domain.learned(task.support[domain.labels[task.support] != lone])
         unknown = without.answer(domain.inputs[task.queries])[2]
+        covered = in_set[np.arange(len(truth)), truth]
+        is_small = np.bincount(domain.labels[task.support])[truth] <= 3
         yield {
-            "coverage": in_set[np.arange(len(truth)), truth].mean(),
+            "coverage": covered.mean(),
+            "small": is_small.mean(),
+            "small and covered": np.mean(is_small & covered),
             "set size": in_set.sum(axis=1).mean(),
             "coverage of a class of 1 against 30": lone_sets[truth == lone, lone].mean(),
             "AUROC of unknown": roc_auc_score(truth == lone, unknown),
@@ -88,7 +93,7 @@ def bursts(domain: Domain) -> Counts:
 
 
 def suspects(domain: Domain) -> Counts:
-    """Of 15 labels a class, a tenth are changed at random."""
+    """Of 15 labels a class, 6% are changed at random."""
     for rng in map(np.random.RandomState, range(TASKS // 2)):
         rows, labels = domain.task([15] * domain.ways, rng).support, domain.labels.copy()
         planted = rng.choice(rows, round(PLANTED * len(rows)), replace=False)

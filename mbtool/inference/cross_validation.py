@@ -16,7 +16,8 @@ from mbtool.metrics.prediction_sets import (
 )
 
 OUTNUMBERED = 20  # times a small class's size: a class so large says little about it
-SUSPECT_ODDS = 0.05  # of its own label, against the mean of the other classes
+LEAST_SOFTENING = 0.4
+SUSPECT_ODDS = 0.1  # of its own label, against the mean of the other classes
 ENOUGH_IMAGES, ENOUGH_ACCURACY = 3, 0.7
 
 
@@ -56,9 +57,17 @@ class CrossValidation:
         return SupportReport(classes, coverage, self.support.skipped, warnings)
 
     def _by_rivals(self, label: int, coverage: float) -> float:
-        rows = self.judged & (self.labels != label)
-        given, shares = self.probabilities[rows, label], 1 / self.sizes[self.labels[rows]]
-        return threshold_by_rivals(given, shares, (1 - coverage) / 2)
+        """From the probabilities that the other classes' images give this one.
+
+        Where large classes vie with each other, answers are as sharp as suits those, and too sharp
+        for a small class. So they are softened first, the more the smaller it is.
+        """
+        rows, others = self.judged & (self.labels != label), np.delete(self.sizes, label)
+        power = np.clip((self.sizes[label] / others.mean()) ** 0.25, LEAST_SOFTENING, 1)
+        power = power if len(others) > 1 else 1
+        given = self.probabilities[rows, label] ** power
+        shares = len(others) ** (power - 1) / self.sizes[self.labels[rows]]
+        return float(threshold_by_rivals(given, shares, (1 - coverage) / 2) ** (1 / power))
 
     def _class_report(self, label: int) -> ClassReport:
         members = self.labels == label

@@ -4,6 +4,7 @@ import numpy as np
 
 STRANGE_SHARE = 0.05  # of the images that do belong to a class
 PRIOR_ERRORS = 10  # the weight of the belief that confidences are right
+CAUTION = 1.25  # new images err more than held-out ones, which come mostly from the larger classes
 
 
 def confidence_for_error(confidence: np.ndarray, correct: np.ndarray, error: float) -> float:
@@ -13,7 +14,7 @@ def confidence_for_error(confidence: np.ndarray, correct: np.ndarray, error: flo
     these erred against their confidence. Counting the errors above each level would be too noisy.
     """
     doubts = np.sort(1 - confidence)
-    factor = (np.sum(~correct) + PRIOR_ERRORS) / (doubts.sum() + PRIOR_ERRORS)
+    factor = CAUTION * (np.sum(~correct) + PRIOR_ERRORS) / (doubts.sum() + PRIOR_ERRORS)
     # One more answer right at the level stands for the new image, as in conformal prediction.
     levels = np.linspace(0, 1, 1001)
     counts = np.searchsorted(doubts, levels, side="right")

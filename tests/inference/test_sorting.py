@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mbtool.inference.sorting import RECORD, folder_names
-from mbtool.metrics.acceptance import confidence_for_error, strange_from
+from mbtool.metrics.acceptance import CAUTION, confidence_for_error, strange_from
 from tests.tiny import mbtool
 
 PREDICT = ["predict", "builtin:characters", "--support", "support"]
@@ -119,7 +119,7 @@ def test_the_threshold_meets_its_aim_on_new_answers(overconfidence):
     correct = rng.random(len(doubts)) > overconfidence * doubts
     least = confidence_for_error(1 - doubts[:2000], correct[:2000], 0.1)
     accepted = 1 - doubts[2000:] >= least
-    assert 1 - correct[2000:][accepted].mean() == pytest.approx(0.1, abs=0.015)
+    assert 1 - correct[2000:][accepted].mean() == pytest.approx(0.1 / CAUTION, abs=0.015)
 
 
 @pytest.mark.parametrize("count", [6, 25, 200])
