@@ -39,14 +39,12 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
-    graphs, prior = _graphs_of(model), learned.prior.astype("float32")
+    graphs, prior, thresholds = _graphs_of(model), learned.prior.astype("f4"), learned.thresholds
 
     def classify(images: tf.Tensor) -> Outputs:
         constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}
         even, unknown = graphs.answer(constants, _inputs(model, images))
-        probabilities, sets = probabilities_and_sets(
-            even, unknown, prior, learned.thresholds, keras.ops
-        )
+        probabilities, sets = probabilities_and_sets(even, unknown, prior, thresholds, keras.ops)
         return {"probabilities": probabilities, "sets": sets, "unknown": unknown}
 
     module = _module(graphs, classify, [_images_spec(model, "images")])

@@ -15,7 +15,7 @@ def score_figure(score: Score) -> Figure:
         area = 8 + 120 * each.count / most
         calibration.scatter(each.confidence, each.accuracy, area, color=colour(0), clip_on=False)
     calibration.set(xlabel="Confidence (larger dots hold more images)", ylabel="Accuracy")
-    calibration.set(title="Is it as sure as it should be?", xlim=(0, 1), ylim=(0, 1))
+    calibration.set(title="Is it as sure as it should be?", xlim=(0, 1.03), ylim=(0, 1.05))
     points = [each for each in score.acceptance if each.error is not None]
     shares = [each.accepted_share for each in points]
     acceptance.plot(shares, [x.error for x in points], "o-", color=colour(0), label="measured")

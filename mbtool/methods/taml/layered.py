@@ -89,7 +89,7 @@ class LayeredTaml(Method):
 
     def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         scores = head.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]
-        return head.sampled_logits(posterior, scores, keras.ops)
+        return tf.linalg.matrix_transpose(head.sampled_logits(posterior, scores, keras.ops))
 
     def _noise(self, support: Examples, seed: tf.Tensor, samples: int) -> Noise:
         """In opposite pairs, which steadies their mean."""

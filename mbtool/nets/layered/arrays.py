@@ -25,9 +25,9 @@ def indicator(mask: Array, like: Array, ops: ModuleType) -> Array:
     return ops.where(mask, one, 0 * one)
 
 
-def softmax(logits: Array, ops: ModuleType) -> Array:
-    odds = ops.exp(logits - ops.max(logits, axis=-1, keepdims=True))
-    return odds / ops.sum(odds, axis=-1, keepdims=True)
+def softmax(logits: Array, ops: ModuleType, axis: int = -1) -> Array:
+    odds = ops.exp(logits - ops.max(logits, axis=axis, keepdims=True))
+    return odds / ops.sum(odds, axis=axis, keepdims=True)
 
 
 def softplus(values: Array, ops: ModuleType) -> Array:

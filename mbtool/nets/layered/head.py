@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.nets.layered.arrays import softmax
+from mbtool.nets.layered.arrays import softmax, transposed
 from mbtool.nets.layered.experts import Experts, as_blocks, cosines
 from mbtool.nets.layered.posterior import Beliefs, Noise
 
@@ -25,7 +25,7 @@ def posterior_of(experts: Experts, beliefs: Beliefs, noise: Noise, ops: ModuleTy
         "offsets": beliefs.offsets,
         "block_shares": softmax(beliefs.z, ops),
         "block_weights": ops.exp(z + gamma),  # [samples, blocks]
-        "class_scales": ops.exp(beliefs.omega + beliefs.omega_deviation * noise.omega)[:, None],
+        "class_scales": ops.exp(beliefs.omega + beliefs.omega_deviation * noise.omega)[..., None],
         "shifts": beliefs.shifts,
         "sharpness": ops.ones_like(beliefs.gamma),
     }
@@ -38,15 +38,18 @@ def cosines_of(posterior: Posterior, features: Array, ops: ModuleType) -> Array:
 
 
 def sampled_logits(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
-    """[samples, examples, ways], from the cosines less their offsets."""
-    mixed = ops.tensordot(posterior["block_weights"], scores, 1)
-    return mixed * posterior["class_scales"] + posterior["shifts"]
+    """[samples, ways, examples], from the cosines less their offsets.
+
+    NumPy is several times slower to reduce over a short last axis.
+    """
+    mixed = ops.tensordot(posterior["block_weights"], transposed(scores, ops), 1)
+    return mixed * posterior["class_scales"] + posterior["shifts"][:, None]
 
 
 def probabilities_from(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
     """[examples, ways]: the mean over the samples."""
-    mean = ops.mean(softmax(sampled_logits(posterior, scores, ops), ops), axis=0)
-    return sharpened(mean, posterior["sharpness"], ops)
+    mean = ops.mean(softmax(sampled_logits(posterior, scores, ops), ops, axis=1), axis=0)
+    return sharpened(transposed(mean, ops), posterior["sharpness"], ops)
 
 
 def sharpened(probabilities: Array, sharpness: Array, ops: ModuleType) -> Array:
