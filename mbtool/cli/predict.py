@@ -141,7 +141,7 @@ def _write(
             case "csv":
                 writers.write_csv(file, predictions, out, decides=tally.max_error is not None)
             case "html":
-                ranges = classifier.learned.support.ranges
+                ranges = classifier.support.ranges
                 contact_sheet.write_contact_sheet(file, report, predictions, tally, ranges)
             case _:
                 writers.write_table(file, report, predictions, tally)

@@ -54,6 +54,6 @@ def command(
         return
     with console.results_to(out) as file:
         if style == "html":
-            scores.write_score_page(file, score, classifier.learned.support.ranges)
+            scores.write_score_page(file, score, classifier.support.ranges)
         else:
             sheets.write_terminal(file, scores.score_sheets(score))

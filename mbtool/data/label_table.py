@@ -47,7 +47,7 @@ def in_label_table(table: Path) -> Listing:
         if label and not written:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
         if label:
-            named = dict(zip(parsed.names, cells, strict=True))
+            named = dict(zip(parsed.names, cells, strict=False))
             if (confidence := _confidence_if_guess(label, named)) is not None:
                 guesses[len(files)] = confidence
             files.append(LabelledPath(located(table, written), class_name(label)))

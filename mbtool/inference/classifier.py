@@ -53,8 +53,12 @@ class Classifier:
         self.learned, self._changing = Learned(model, support, coverage, prior), threading.Lock()
 
     @property
+    def support(self) -> supports.Support:
+        return self.learned.support
+
+    @property
     def classes(self) -> list[str]:
-        return self.learned.support.classes
+        return self.support.classes
 
     @property
     def report(self) -> SupportReport:

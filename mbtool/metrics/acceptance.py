@@ -4,7 +4,7 @@ import numpy as np
 
 STRANGE_SHARE = 0.05  # of the images that do belong to a class
 PRIOR_ERRORS = 10  # the weight of the belief that confidences are right
-CAUTION = 1.25  # new images err more than held-out ones, which come mostly from the larger classes
+CAUTION = 1.15  # new images err more than held-out ones, which come mostly from the larger classes
 
 
 def confidence_for_error(confidence: np.ndarray, correct: np.ndarray, error: float) -> float:

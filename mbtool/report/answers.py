@@ -86,7 +86,7 @@ def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
 
 
 def write_csv(
-    file: TextIO, predictions: Iterable[Prediction], out: Path | None, decides: bool
+    file: TextIO, predictions: Iterable[Prediction], out: Path | None, decides: bool = False
 ) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([*CSV_COLUMNS, "decision"] if decides else CSV_COLUMNS)

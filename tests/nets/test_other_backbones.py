@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mbtool.data.images import read_input
 from mbtool.errors import UsageError
 from mbtool.inference import load
 from mbtool.methods import METHODS
@@ -120,8 +121,7 @@ def test_a_users_backbone_is_warm_started_frozen_and_exported_only_by_leave(
     mbtool(*export, "--allow-code")
     model = load("own", allow_code=True)
     (answer,) = model.adapt(support).predict([queries / "arc/020.png"])
-    (read,) = next(model.reader.batches([("", queries / "arc/020.png")], None))
-    pixels = np.uint8(np.rint(255 * read.inputs))[None]
+    pixels = read_input(queries / "arc/020.png", model.reader.format)[None]
     exported = tf.saved_model.load(tmp_path / "x")
     found = exported.classify(pixels)["probabilities"][0]
     np.testing.assert_allclose(found, list(answer.probabilities.values()), atol=1e-4)

@@ -195,7 +195,7 @@ def hub_of(server_of, tmp_path, monkeypatch):
     """Serves a tiny encoder at its pinned revision alone."""
     files = write_tiny_dino(tmp_path / "served/makers/tiny/resolve" / REVISION)
     checksum = hashlib.sha256((files / "model.safetensors").read_bytes()).hexdigest()
-    monkeypatch.setitem(hub.PUBLISHED, "tiny", Published("makers/tiny", REVISION, checksum))
+    monkeypatch.setitem(hub.PUBLISHED, "tiny", Published("makers/tiny", REVISION, checksum, 24))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.delenv("HF_HUB_DOWNLOAD_TIMEOUT", raising=False)
 
