@@ -1,4 +1,4 @@
-"""Write the tables of docs/results.md and benchmarks/README.md from the result files.
+"""Write the tables of the manual and of benchmarks/README.md from the result files.
 
 Each file in benchmarks/results/experiments/ is a table.json of `mbtool reproduce`. A table goes
 between a line such as <!-- scores NAME --> or <!-- claims NAME NAME --> and <!-- end -->.
@@ -13,7 +13,7 @@ from mbtool.report.comparisons import reproduction_sheets
 from mbtool.report.sheets import Sheet, write_markdown
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "docs/results.md", ROOT / "benchmarks/README.md")
+PAGES = (ROOT / "docs/results.md", ROOT / "docs/rivals.md", ROOT / "benchmarks/README.md")
 RESULTS = ROOT / "benchmarks/results/experiments"
 
 

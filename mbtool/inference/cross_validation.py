@@ -46,9 +46,13 @@ class CrossValidation:
             rows, thinned = (each[self.support.trusted[rows]] for each in (rows, thinned))
             lower = conformal_threshold(thinned, coverage, len(set(rows)), ways)
             thresholds[is_small] = min(thresholds[0], lower)
+        # Measured: a head that is refitted is too sure against one large class, and the head for
+        # layers among several.
+        is_too_sure = ways == 2 if thinnings else ways > 2
         for label in np.flatnonzero(is_small).tolist():
             if not thinnings or self.sizes.max() > OUTNUMBERED * self.sizes[label]:
-                thresholds[label] = min(thresholds[label], self._by_rivals(label, coverage))
+                lower = self._by_rivals(label, coverage, soften=is_too_sure)
+                thresholds[label] = min(thresholds[label], lower)
         return thresholds.astype(np.float32)
 
     def report(self, coverage: float) -> SupportReport:
@@ -56,15 +60,14 @@ class CrossValidation:
         warnings = [*self.support.warnings, *self._warnings(classes, coverage)]
         return SupportReport(classes, coverage, self.support.skipped, warnings)
 
-    def _by_rivals(self, label: int, coverage: float) -> float:
+    def _by_rivals(self, label: int, coverage: float, soften: bool) -> float:
         """From the probabilities that the other classes' images give this one.
 
-        Where large classes vie with each other, answers are as sharp as suits those, and too sharp
-        for a small class. So they are softened first, the more the smaller it is.
+        They are softened the more, the more the class is outnumbered.
         """
         rows, others = self.judged & (self.labels != label), np.delete(self.sizes, label)
         power = np.clip((self.sizes[label] / others.mean()) ** 0.25, LEAST_SOFTENING, 1)
-        power = power if len(others) > 1 else 1
+        power = power if soften else 1
         given = self.probabilities[rows, label] ** power
         shares = len(others) ** (power - 1) / self.sizes[self.labels[rows]]
         return float(threshold_by_rivals(given, shares, (1 - coverage) / 2) ** (1 / power))

@@ -155,9 +155,8 @@ def test_odd_names_stay_distinct_and_our_own_csv_splits_none(support, tmp_path):
         write_csv(file, classifier.predict([support]), table)
     again = model.adapt(support, table)
     assert again.classes == classifier.classes and not again.report.skipped
-    assert (
-        "look alike" in model.adapt(support, {"Zigzag": [support / "zigzag "]}).report.warnings[0]
-    )
+    relabelled = model.adapt(support, {"Zigzag": [support / "zigzag /000.png"]})
+    assert "look alike" in relabelled.report.warnings[0]
 
 
 def test_csv_on_a_terminal_holds_no_escapes():

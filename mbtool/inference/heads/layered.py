@@ -74,7 +74,7 @@ class AdaptedLayers:
         return Answers(probabilities, unknown)
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """None: omega was trained to be as unsure of a small class as it should be."""
+        """None, since each would take as long as adapting."""
         return iter(())
 
 
