@@ -65,6 +65,8 @@ class WholeNetwork(ClassLearner):
         head = ["head/kernel", "head/bias"]
         adapted = variables.named([*net.weight_names, *head])
         self.shapes = {name: tuple(variable.shape) for name, variable in adapted.items()}
+        # What the backbone may read and never adapts, such as stored moments or pretrained layers.
+        self.fixed = [name for name in variables.by_name if name not in adapted]
         self.body = frozenset(net.weight_names)
         self.zeroed = head if settings.zero_head else []
 
@@ -74,7 +76,8 @@ class WholeNetwork(ClassLearner):
 
     def begin(self, weights: Weights, support: Examples) -> Task:
         weights = weights | {name: tf.zeros_like(weights[name]) for name in self.zeroed}
-        return Task(support, context={}, initial={name: weights[name] for name in self.shapes})
+        context = {name: weights[name] for name in self.fixed}
+        return Task(support, context, initial={name: weights[name] for name in self.shapes})
 
     def over_samples(self, function: Callable[[Weights], Any], sampled: Weights) -> Any:
         return for_each_sample(function, sampled)  # convolutions do not broadcast
@@ -83,7 +86,7 @@ class WholeNetwork(ClassLearner):
         return dense(weights, "head", self.net.fit(weights, *task.support)[0])
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
-        return adapted | self.net.fit(adapted, *task.support)[1]
+        return adapted | self.net.fit(task.context | adapted, *task.support)[1]
 
     def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
         return self._query_features(weights, encoded)
