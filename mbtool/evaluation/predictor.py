@@ -1,6 +1,7 @@
 """A method's answers to the queries of many episodes."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,8 @@ from mbtool.nets.kernels import for_this_device
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import override
+
+AT_ONCE = 2  # episodes
 
 
 class Predictor:
@@ -44,15 +47,20 @@ class Predictor:
         )
 
     def __call__(self, episodes: Iterable[Episode], seed: int) -> Predictions:
-        return self.for_each_count(episodes, seed)[0]
+        return _stacked([self._answered(seed, *each) for each in enumerate(episodes)])[0]
 
     def for_each_count(self, episodes: Iterable[Episode], seed: int) -> list[Predictions]:
-        answers = [
-            tf.nest.map_structure(np.asarray, self.answer(episode, seed_for(seed, index)))
-            for index, episode in enumerate(episodes)
-        ]
-        stacked = tf.nest.map_structure(lambda *values: np.stack(values), *answers)
-        return list(map(predictions_from, stacked))
+        """Two episodes at a time, since the small operations of one leave cores idle."""
+        self.answer.get_concrete_function()
+        answers = []
+        with ThreadPoolExecutor(AT_ONCE) as threads:
+            for index, episode in enumerate(episodes):
+                answers.append(threads.submit(self._answered, seed, index, episode))
+                answers[max(index - AT_ONCE, 0)].result()  # so that few are read ahead
+        return _stacked([each.result() for each in answers])
+
+    def _answered(self, seed: int, index: int, episode: Episode) -> object:
+        return tf.nest.map_structure(np.asarray, self.answer(episode, seed_for(seed, index)))
 
 
 def method_to_score(run: Run, inner_steps: int | None = None) -> Method:
@@ -78,6 +86,11 @@ def frozen_part(method: Method) -> tuple[Encode, Method] | None:
         return net.fit(method.variables.read(), tf.cast(pixels, tf.float32) / 255)[0]
 
     return partial(results_for, features), head
+
+
+def _stacked(answers: list[object]) -> list[Predictions]:
+    stacked = tf.nest.map_structure(lambda *values: np.stack(values), *answers)
+    return list(map(predictions_from, stacked))
 
 
 def _classes(predictive: tfp.distributions.Distribution, labels: tf.Tensor) -> dict[str, tf.Tensor]:
