@@ -69,11 +69,6 @@ def read_class_lists(folder: Path) -> dict[str, str]:
     return splits
 
 
-def as_listed(name: str) -> str:
-    """A class of the data, as `read_class_lists` would have it."""
-    return plain_spaces(name)
-
-
 def check_all_found(splits: Mapping[str, str], found: set[str]) -> None:
     if absent := sorted(splits.keys() - found):
         raise MbtoolError(
@@ -91,7 +86,7 @@ def _classes_in(path: Path) -> set[str]:
         lines = [cells[column] for _, cells in table.body]
     else:
         lines = [line.strip('"') for line in path.read_text(encoding="utf-8-sig").splitlines()]
-    if not (names := set(filter(None, map(as_listed, lines)))):
+    if not (names := set(filter(None, map(plain_spaces, lines)))):
         raise UsageError(f"{path} lists no class.", "Write one on each line.")
     return names
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
-from mbtool.data.class_splits import as_listed, check_all_found
+from mbtool.data.class_splits import check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
+from mbtool.data.names import plain_spaces
 from mbtool.data.sampler import Stream
 from mbtool.data.sources import SOURCES, own_images, task_table, tfds
 from mbtool.data.sources.origin import origin_of
@@ -152,7 +153,9 @@ def _resplit(source: Source, splits: Mapping[str, str]) -> Source:
 
     def split_rule(names: list[str]) -> dict[str, str]:
         unturned = [name.rpartition("/")[0] if source.rotations else name for name in names]
-        return {name: splits[as_listed(each)] for name, each in zip(names, unturned, strict=True)}
+        return {
+            name: splits[plain_spaces(each)] for name, each in zip(names, unturned, strict=True)
+        }
 
     reduced = "split by your own lists of classes" if source.name in SOURCES else source.reduced
     return replace(source, split_rule=split_rule, full_count=None, reduced=reduced)
@@ -161,8 +164,8 @@ def _resplit(source: Source, splits: Mapping[str, str]) -> Source:
 def _listed(images: LabelledImages, splits: Mapping[str, str]) -> LabelledImages:
     found = set()
     for name, image in images:
-        found.add(as_listed(name))
-        if as_listed(name) in splits:
+        found.add(plain_spaces(name))
+        if plain_spaces(name) in splits:
             yield name, image
     check_all_found(splits, found)
 

@@ -52,7 +52,8 @@ class Project:
         self.model, self.images, self.labels = model, images, labels
         self.sources, self._settings = support, (coverage, prior)
         model.reader.room = 0  # the pictures keep what it reads
-        paths = (path for path, _ in each_image(images) if key_of(path) != key_of(labels.path))
+        labels_key = key_of(labels.path)
+        paths = (path for path, _ in each_image(images) if key_of(path) != labels_key)
         self.pictures = Pictures(paths, model.reader)
         others = [each for each in support if each.resolve() != labels.path.resolve()]
         self.given = gather(others, model.own_support(value_range), model.reader, fewest_classes=0)
