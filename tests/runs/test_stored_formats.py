@@ -3,16 +3,19 @@
 tests/stored/vN is a workspace with a made-up data set and a run on it, and the scores that the run
 had then. vN-vectors has what holds vectors: a regression run, and a classifier saved on a tiny
 encoder's features. v1-photos is that release's builtin:photos, which saved classifiers hold a copy
-of. Never change one: add a folder for a new version.
+of. v1-15884e6 is what that commit wrote, with its answers in answers/. Never change one: add a
+folder for a new version.
 """
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mbtool.files import FORMAT_VERSION
+from mbtool.inference import load
 from tests import ROOT
 from tests.tiny import mbtool, stored_arrays
 
@@ -55,3 +58,32 @@ def test_a_classifier_saved_on_features_answers_as_it_did(with_vectors):
         stored_arrays(with_vectors / f"runs/{n}/support.h5") for n in ("saved", "again")
     )
     np.testing.assert_array_equal(again["inputs"], saved["inputs"])
+
+
+@pytest.fixture
+def with_added_fields(empty_workspace, monkeypatch):
+    shutil.copytree(ROOT / "tests/stored/v1-15884e6", empty_workspace.root)
+    monkeypatch.chdir(empty_workspace.root)
+    return lambda name: json.loads((empty_workspace.root / f"answers/{name}.json").read_text())
+
+
+def test_a_classifier_saved_from_characters_answers_and_sorts_as_it_did(with_added_fields):
+    command = ["predict", "characters", "queries", "--json", "--sort-into", "sorted"]
+    then, now = with_added_fields("characters"), json.loads(mbtool(*command).stdout)
+    for ours, theirs in zip(now["predictions"], then["predictions"], strict=True):
+        assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-4)
+    assert now["sorted"] == then["sorted"] and len(list(Path("sorted").glob("*/*.png"))) == 9
+
+
+def test_a_classifier_saved_from_photos_keeps_its_probabilities(with_added_fields):
+    then = [list(x["probabilities"].values()) for x in with_added_fields("photos")["predictions"]]
+    now = load("photos").adapt().learned.answer(np.load("answers/photos-query-features.npy"))
+    np.testing.assert_allclose(np.log(now[0]), np.log(then), atol=1e-3)
+
+
+@pytest.mark.parametrize("run", ["layers", "imported"])
+def test_a_layered_run_and_an_imported_one_score_as_they_did(with_added_fields, run):
+    (then,) = with_added_fields(run)["results"]
+    scoring = ["--episodes", 3, "--approx", "naive", "--json"]
+    (now,) = json.loads(mbtool("eval", run, *scoring).stdout)["results"]
+    assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)
