@@ -15,8 +15,8 @@ from mbtool.files import remove_scratch_beside, replace_folder, scratch_beside, 
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.metrics.prediction_sets import probabilities_and_sets
 from mbtool.outputs import output_file, through_link
+from mbtool.uncertainty.prediction_sets import probabilities_and_sets
 
 Outputs = dict[str, tf.Tensor]
 

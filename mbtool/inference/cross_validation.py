@@ -8,7 +8,7 @@ from mbtool.data.names import some_of
 from mbtool.inference.answers import ClassReport, SupportReport
 from mbtool.inference.heads.protocol import Adapted
 from mbtool.inference.support import Support
-from mbtool.metrics.prediction_sets import (
+from mbtool.uncertainty.prediction_sets import (
     FEW_SHOTS,
     conformal_threshold,
     fewest_for_coverage,

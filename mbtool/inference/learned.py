@@ -11,8 +11,8 @@ from mbtool.inference.cross_validation import CrossValidation
 from mbtool.inference.heads.protocol import Known
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.support import Support
-from mbtool.metrics.acceptance import confidence_for_error, strange_from
-from mbtool.metrics.prediction_sets import probabilities_and_sets
+from mbtool.uncertainty.acceptance import confidence_for_error, strange_from
+from mbtool.uncertainty.prediction_sets import probabilities_and_sets
 
 
 class Learned:

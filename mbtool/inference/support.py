@@ -13,7 +13,7 @@ from mbtool.data.value_ranges import ValueRange, ValueRanges
 from mbtool.episode import as_pixels, as_vectors
 from mbtool.files import read_hdf5, write_hdf5
 from mbtool.inference.answers import Skipped
-from mbtool.near_duplicates import CLOSEST
+from mbtool.uncertainty.near_duplicates import CLOSEST
 
 TEXT_COLUMNS = ("path", "label", "content")
 REMEDY = "Restore it from a copy, or save the classifier again."

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mbtool.inference.sorting import RECORD, folder_names
-from mbtool.metrics.acceptance import CAUTION, confidence_for_error, strange_from
+from mbtool.uncertainty.acceptance import CAUTION, confidence_for_error, strange_from
 from tests.tiny import mbtool
 
 PREDICT = ["predict", "builtin:characters", "--support", "support"]

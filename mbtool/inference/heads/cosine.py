@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mbtool.folds import deal_into_folds
 from mbtool.inference.heads import convnet, tuned_taml
 from mbtool.inference.heads.protocol import Answers, Known
 from mbtool.inference.heads.refitting import SPREAD, Refitting
@@ -16,6 +15,7 @@ from mbtool.inference.heads.tuned_taml import Weights, log_softmax, unit
 from mbtool.runs.run import Run, RunSettings
 from mbtool.settings.presets import TAML
 from mbtool.temperatures import FOLDS, LOG_FACTORS, LOG_PRIOR
+from mbtool.uncertainty.folds import deal_into_folds
 
 FACTORS = np.exp(LOG_FACTORS, dtype=np.float32)
 MOST_FOR_MOMENTS = 512  # images

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mbtool.folds import deal_into_folds
 from mbtool.inference.heads.protocol import Answers, Known
-from mbtool.near_duplicates import originals_of
 from mbtool.nets.layered import head
 from mbtool.nets.layered.arrays import unit
 from mbtool.nets.layered.experts import Experts, as_blocks
 from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.runs.run import Run
+from mbtool.uncertainty.folds import deal_into_folds
+from mbtool.uncertainty.near_duplicates import originals_of
 
 MOST_CELLS = 4_000_000  # examples times classes that are left out in turn, to bound the memory
 CHUNK = 256  # images answered at once

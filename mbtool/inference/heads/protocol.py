@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mbtool.near_duplicates import CLOSEST
+from mbtool.uncertainty.near_duplicates import CLOSEST
 
 
 class Known(NamedTuple):

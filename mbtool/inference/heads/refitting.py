@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mbtool.folds import deal_into_folds
 from mbtool.inference.heads.protocol import Answers
-from mbtool.metrics.prediction_sets import FEW_SHOTS
-from mbtool.near_duplicates import originals_of
+from mbtool.uncertainty.folds import deal_into_folds
+from mbtool.uncertainty.near_duplicates import originals_of
+from mbtool.uncertainty.prediction_sets import FEW_SHOTS
 
 MOST_FOLDS, FEWEST_FOLDS = 20, 5
 MOST_ROWS = 50_000  # folds times images: a large support set gets fewer folds

@@ -10,11 +10,11 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Examples
-from mbtool.folds import deal_into_folds
 from mbtool.methods.base.contract import Method, Phase, Posterior
 from mbtool.methods.base.likelihoods import Categorical
 from mbtool.nets import classes
 from mbtool.temperatures import FOLDS, LOG_FACTORS, LOG_PRIOR
+from mbtool.uncertainty.folds import deal_into_folds
 
 CHUNK = 512  # images that go through the network at once
 

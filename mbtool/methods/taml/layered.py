@@ -10,12 +10,12 @@ from mbtool.episode import Episode, Examples
 from mbtool.methods.base.adaptive import predictive_nll
 from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.base.distortions import thin_out
-from mbtool.near_duplicates import CLOSEST, earlier_twins
 from mbtool.nets import classes
 from mbtool.nets.layered import head, posterior
 from mbtool.nets.layered.experts import Experts, as_blocks
 from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.nets.randomness import Randomness
+from mbtool.uncertainty.near_duplicates import CLOSEST, earlier_twins
 
 
 class LayeredTaml(Method):

@@ -8,7 +8,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mbtool.folds import deal_into_folds
+from mbtool.uncertainty.folds import deal_into_folds
 
 in_a_graph = tf.function(
     lambda labels: deal_into_folds(labels, 3, keras.ops),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mbtool.metrics.prediction_sets import conformal_threshold, fewest_for_coverage
+from mbtool.uncertainty.prediction_sets import conformal_threshold, fewest_for_coverage
 
 
 @pytest.mark.parametrize(("images", "coverage"), [(9, 0.9), (30, 0.9), (100, 0.8), (40, 0.95)])

@@ -1,0 +1,1 @@
+"""From probabilities and labels to sets, decisions and audits. Arrays only, for any model."""
