@@ -1,6 +1,7 @@
 """What a support set says of itself, when parts of it are held out and answered from the rest."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from mbtool.data.names import some_of
 from mbtool.inference.answers import ClassReport, SupportReport
 from mbtool.inference.heads.protocol import Adapted
 from mbtool.inference.support import Support
+from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.prediction_sets import (
     FEW_SHOTS,
     conformal_threshold,
     fewest_for_coverage,
     threshold_by_rivals,
 )
+from mbtool.uncertainty.strangers import strange_from
 
 OUTNUMBERED = 20  # times a small class's size: a class so large says little about it
 LEAST_SOFTENING = 0.4
@@ -32,6 +35,28 @@ class CrossValidation:
         self.judged = self.distinct & support.trusted & (self.sizes[self.labels] > 1)
         self.probabilities, self.unknown = adapted.leave_one_out()
         self.of_truth = self.probabilities[np.arange(count), self.labels]
+
+    @cached_property
+    def strange_above(self) -> float:
+        """A class's only example is itself a kind of stranger, so it can only lower this."""
+        answered = self.distinct & self.support.trusted & ~np.isnan(self.unknown)
+        return min(strange_from(self.unknown[rows]) for rows in (self.judged, answered))
+
+    def evidence(self) -> Evidence:
+        """The left-out answers of the examples that may be taken for a random sample.
+
+        An example that was drawn at random, and is its class's only one, stands for the classes
+        that have yet to be drawn: without it, its answer would have been wrong.
+        """
+        examples, probabilities = self.support.examples, self.probabilities.copy()
+        weights = np.array([1.0 if each.weight is None else each.weight for each in examples])
+        is_drawn = np.array([bool(each.weight) for each in examples])
+        if len(alone := np.flatnonzero(is_drawn & self.distinct & (self.sizes[self.labels] == 1))):
+            others = self.adapted.answer(self.support.inputs[alone]).probabilities + 1e-30
+            others[np.arange(len(alone)), self.labels[alone]] = 0
+            probabilities[alone] = others / others.sum(axis=1, keepdims=True)
+        counts = (self.judged & (weights > 0)) | (self.distinct & is_drawn)
+        return Evidence(probabilities, self.unknown, self.labels, weights).where(counts)
 
     def thresholds(self, coverage: float) -> np.ndarray:
         """[ways]: the probability from which each class is in a prediction set."""

@@ -40,16 +40,13 @@ def threshold_by_rivals(given: np.ndarray, shares: np.ndarray, misses: float) ->
     return float(np.append(given[order], 1)[np.searchsorted(fallen, misses, side="right")])
 
 
-def probabilities_and_sets(
-    even: Array, unknown: Array, prior: Array, thresholds: Array, ops: ModuleType
-) -> tuple[Array, Array]:
-    """[images, ways] each: the probabilities under the prior, and a mask of each set.
+def sets_of(
+    probabilities: Array, even: Array, thresholds: Array, is_strange: Array, ops: ModuleType
+) -> Array:
+    """[images, ways]: a mask of each set. The thresholds apply to `even`, the head's own answers.
 
-    `even` has the probabilities under a uniform prior, to which the thresholds apply. `ops` is
-    NumPy, or `keras.ops` within a graph.
+    They were found on images that belong, so a stranger's set rules out no class. `ops` is NumPy,
+    or `keras.ops` within a graph.
     """
-    weighted = even * prior
-    likeliest = weighted >= ops.max(weighted, axis=1, keepdims=True)
-    is_blank = unknown[:, None] >= 1  # which rules out no class
-    probabilities = weighted / ops.sum(weighted, axis=1, keepdims=True)
-    return probabilities, likeliest | (even >= thresholds) | is_blank
+    likeliest = probabilities >= ops.max(probabilities, axis=1, keepdims=True)
+    return likeliest | (even >= thresholds) | is_strange[:, None]

@@ -1,8 +1,8 @@
 """How much of an image the examples cannot explain, which tells images of another kind apart.
 
 In each block of features, an image is projected onto the centred examples with a ridge. What is
-left is the predictive variance of a Gaussian process with a linear kernel (Rasmussen and Williams
-2006, sections 2.1 and 5.4.2), which also has a closed form for leaving an example out.
+left is the predictive variance of a Gaussian process with a linear kernel, which has a closed form
+for leaving an example out (Dubrule 1983).
 """
 
 from types import ModuleType

@@ -38,7 +38,7 @@ def features(model, shots, seed=0, gap=0.12):
 def learned_from(model, inputs, labels):
     rows = enumerate(zip(inputs, labels, strict=True))
     examples = [Example(str(n), str(label), f"{n:04d}", row) for n, (row, label) in rows]
-    return Learned(model, Support(examples), 0.9, "uniform")
+    return Learned(model, Support(examples))
 
 
 def known(inputs, labels):

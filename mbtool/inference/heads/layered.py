@@ -5,16 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from mbtool.inference.heads.protocol import Answers, Known
-from mbtool.nets.layered import head
+from mbtool.nets.layered import head, strangeness
 from mbtool.nets.layered.arrays import unit
 from mbtool.nets.layered.experts import Experts, as_blocks
 from mbtool.nets.layered.posterior import Inference, Noise
+from mbtool.nets.layered.self_training import SecondOpinion, second_opinion
 from mbtool.runs.run import Run
 from mbtool.uncertainty.folds import deal_into_folds
 from mbtool.uncertainty.near_duplicates import originals_of
+from mbtool.uncertainty.residuals import log_residuals
 
 MOST_CELLS = 4_000_000  # examples times classes that are left out in turn, to bound the memory
 CHUNK = 256  # images answered at once
+MOST_FOR_SECOND_OPINION = 256  # examples: with more, guesses add little but time
 
 
 class LayeredHead:
@@ -39,7 +42,8 @@ class LayeredHead:
 class AdaptedLayers:
     def __init__(self, owner: LayeredHead, known: Known, naive: bool = False) -> None:
         features, labels, trusted, closest = known
-        self.features, self.originals = features, originals_of(features, labels, closest)
+        self.owner, self.features, self.labels = owner, features, labels
+        self.originals = originals_of(features, labels, closest)
         self.rows = rows = _evidence(labels, np.unique(self.originals))
         judges = owner.experts(features[rows], labels[rows])
         left_out = judges.leave_one_out()
@@ -56,6 +60,15 @@ class AdaptedLayers:
         plain = np.concatenate([head.probabilities_from(posterior, each, np) for each in chunks])
         fitted = {"sharpness": head.sharpness_for(plain, self.inference.judged, np)}
         self.left_out = head.sharpened(plain, fitted["sharpness"], np)
+        self.nearness = head.mixed(posterior, self.inference.gained, np)
+        fitted["nearness_scales"] = strangeness.nearness_scales(
+            self.nearness, self.inference.judged, np
+        )
+        self.anchors = rows[strangeness.anchors_among(features[rows], labels[rows], np)]
+        projection, self.of_anchors = strangeness.projection_for(
+            features, self.anchors, owner.width, np
+        )
+        fitted |= projection
         self.posterior = posterior | fitted
         self.of_judges = head.posterior_of(judges, self.beliefs, noise, np) | fitted
 
@@ -66,7 +79,16 @@ class AdaptedLayers:
         count, ways = len(self.features), len(self.beliefs.gains)
         probabilities, unknown = np.zeros((count, ways), np.float32), np.zeros(count, np.float32)
         probabilities[self.rows] = self.left_out
-        unknown[self.rows] = head.unknown_from(self.posterior, self.inference.gained, np)
+        residuals = log_residuals(
+            self.posterior, as_blocks(self.features, self.owner.width, np), np
+        )
+        residuals[self.anchors] = self.of_anchors
+        # A class's only example is as near to the rest as the image of a new class would be.
+        is_alone = self.inference.members * (self.inference.sizes == 1)
+        nearness = self.nearness * (1 - is_alone)
+        unknown[self.rows] = strangeness.unknown_from(
+            self.posterior, nearness, residuals[self.rows], np
+        )
         if len(others := np.setdiff1d(self.originals, self.rows)):
             probabilities[others], unknown[others] = _in_chunks(
                 self.of_judges, self.features[others]
@@ -74,8 +96,16 @@ class AdaptedLayers:
         return Answers(probabilities, unknown)
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """None, since each would take as long as adapting."""
+        """This head offers no thinned support sets: each would cost a full adaptation."""
         return iter(())
+
+    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> SecondOpinion | None:
+        guessed = inputs[guesses >= 0]
+        if len(guessed) < 2 or len(self.features) > MOST_FOR_SECOND_OPINION:
+            return None
+        labels = np.concatenate([self.labels, guesses[guesses >= 0]])
+        experts = self.owner.experts(np.concatenate([self.features, guessed]), labels)
+        return second_opinion(experts, guessed, self.posterior["block_shares"])
 
 
 def _evidence(labels: np.ndarray, distinct: np.ndarray) -> np.ndarray:

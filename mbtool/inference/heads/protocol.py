@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from mbtool.nets.layered.self_training import SecondOpinion
 from mbtool.uncertainty.near_duplicates import CLOSEST
 
 
@@ -31,10 +32,16 @@ class Adapted(Protocol):
     def answer(self, inputs: np.ndarray) -> Answers: ...
 
     def leave_one_out(self) -> Answers:
-        """For the support set. Only the rows of originals with a classmate mean anything."""
+        """For the support set. Only the rows of originals with a classmate mean anything.
+
+        A class's only example has the `unknown` of a new class's image, or else NaN.
+        """
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows of large classes, and their own class's probability had that been a small one."""
+
+    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> SecondOpinion | None:
+        """From also learning these images' guesses, where they are not -1. None if it cannot."""
 
 
 class Head(Protocol):

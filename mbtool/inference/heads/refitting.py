@@ -37,10 +37,14 @@ class Refitting(ABC):
         fold_of = np.full(count, -1)
         fold_of[self.distinct] = deal_into_folds(self.labels[self.distinct], self.rounds, np)
         probabilities = np.zeros((count, self.labels.max() + 1), np.float32)
-        unknown = np.zeros(count, np.float32)
+        unknown = np.full(count, np.nan, np.float32)
         for asked in (fold_of == fold for fold in range(fold_of.max() + 1)):
             probabilities[asked], unknown[asked] = self.answer_from(self.distinct & ~asked, asked)
         return Answers(probabilities, unknown)
+
+    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> None:
+        """This head has none: leaving each guess out would cost a full adaptation."""
+        return None
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Large classes take turns at being as small as the small ones."""

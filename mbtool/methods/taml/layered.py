@@ -11,7 +11,7 @@ from mbtool.methods.base.adaptive import predictive_nll
 from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.base.distortions import thin_out
 from mbtool.nets import classes
-from mbtool.nets.layered import head, posterior
+from mbtool.nets.layered import head, posterior, strangeness
 from mbtool.nets.layered.experts import Experts, as_blocks
 from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.nets.randomness import Randomness
@@ -30,18 +30,17 @@ class LayeredTaml(Method):
             self.variables.add_dense(f"{name}/out", posterior.HIDDEN_WIDTH, outputs, gain=0.05)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        return self.adapt_with(support, self._noise(support, seed, samples))
+        return self._fit(support, _distinct(support), self._noise(support, seed, samples))[0]
 
-    def adapt_with(self, support: Examples, noise: Noise) -> Posterior:
-        """Every example shapes the experts, and near-duplicates give their evidence once."""
-        twins = earlier_twins(*support, slice(None), CLOSEST, keras.ops)
-        distinct = ~tf.reduce_any(twins, axis=1)
-        _, inference = self._infer(Examples(support.inputs[distinct], support.targets[distinct]))
-        beliefs = inference.beliefs(self.settings.adapt_z)
-        posterior = head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
-        scores = inference.unaided_scores(beliefs.z)
-        left_out = head.probabilities_from(posterior, scores, keras.ops)
-        return posterior | {"sharpness": head.sharpness_for(left_out, inference.judged, keras.ops)}
+    def adapt_for_answers(self, support: Examples, noise: Noise) -> Posterior:
+        """With all that `head.answer` needs for `unknown`."""
+        distinct, ops = _distinct(support), keras.ops
+        posterior, inference = self._fit(support, distinct, noise)
+        anchors = strangeness.anchors_among(*distinct, ops)
+        projection, _ = strangeness.projection_for(distinct.inputs, anchors, self.width, ops)
+        left_out = head.mixed(posterior, inference.gained, ops)
+        scales = strangeness.nearness_scales(left_out, inference.judged, ops)
+        return posterior | projection | {"nearness_scales": scales}
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
         mean = self.likelihood.mixture(self._logits(posterior, inputs)).logits_parameter()
@@ -55,6 +54,18 @@ class LayeredTaml(Method):
         groups = {"loss": Group(self.variables.by_name, training.optimiser)}
         episodes = replace(self.episodes, ways=max(self.episodes.ways, self.settings.most_ways))
         return [Phase("meta-training", 1.0, episodes, groups, self._loss, any_ways=True)]
+
+    def _fit(
+        self, support: Examples, distinct: Examples, noise: Noise
+    ) -> tuple[Posterior, Inference]:
+        """Every example shapes the experts, and near-duplicates give their evidence once."""
+        _, inference = self._infer(distinct)
+        beliefs = inference.beliefs(self.settings.adapt_z)
+        posterior = head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
+        scores = inference.unaided_scores(beliefs.z)
+        left_out = head.probabilities_from(posterior, scores, keras.ops)
+        sharpness = head.sharpness_for(left_out, inference.judged, keras.ops)
+        return posterior | {"sharpness": sharpness}, inference
 
     def _loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """The queries' NLL under the mean of the samples, which rewards an honest width."""
@@ -98,3 +109,9 @@ class LayeredTaml(Method):
             return Noise(*(0 * random.normal(1, size) for size in sizes))
         halves = (random.normal(-(-samples // 2), size) for size in sizes)
         return Noise(*(tf.concat([half, -half], axis=0)[:samples] for half in halves))
+
+
+def _distinct(support: Examples) -> Examples:
+    twins = earlier_twins(*support, slice(None), CLOSEST, keras.ops)
+    is_original = ~tf.reduce_any(twins, axis=1)
+    return Examples(support.inputs[is_original], support.targets[is_original])

@@ -9,11 +9,12 @@ from mbtool.episode import Array
 from mbtool.nets.layered.arrays import softmax, transposed
 from mbtool.nets.layered.experts import Experts, as_blocks, cosines
 from mbtool.nets.layered.posterior import Beliefs, Noise
+from mbtool.nets.layered.strangeness import unknown_from
+from mbtool.uncertainty.residuals import log_residuals
 
 Posterior = dict[str, Array]
 SAMPLES, CLASS_DRAWS = 32, 128  # of `fixed_noise`
 LOG_SHARPNESSES, SHARPNESS_DEVIATION = np.linspace(-1.2, 1.5, 28), 0.4  # of its prior
-MOST_UNKNOWN = 0.999  # 1 is kept for a blank page
 
 
 def posterior_of(experts: Experts, beliefs: Beliefs, noise: Noise, ops: ModuleType) -> Posterior:
@@ -76,17 +77,18 @@ def sharpness_for(left_out: Array, judged: Array, ops: ModuleType) -> Array:
     return ops.exp(ops.sum(chances * LOG_SHARPNESSES.astype(np.float32), keepdims=True))
 
 
-def unknown_from(posterior: Posterior, cosines: Array, ops: ModuleType) -> Array:
-    """[examples]: one minus the cosine to the nearest class."""
-    mixed = ops.sum(posterior["block_shares"][:, None, None] * cosines, axis=0)
-    return ops.clip(1 - ops.max(mixed, axis=1), 0, MOST_UNKNOWN)
+def mixed(posterior: Posterior, cosines: Array, ops: ModuleType) -> Array:
+    """[examples, ways]: the mean over the blocks, each by its weight."""
+    return ops.sum(posterior["block_shares"][:, None, None] * cosines, axis=0)
 
 
 def answer(posterior: Posterior, features: Array, ops: ModuleType) -> tuple[Array, Array]:
     """Probabilities [examples, ways], and `unknown` [examples]."""
-    each = cosines_of(posterior, features, ops)
+    blocks = as_blocks(features, posterior["centre"].shape[-1], ops)
+    each = cosines(posterior["centre"], posterior["kernel"], blocks, ops)
     probabilities = probabilities_from(posterior, each - posterior["offsets"], ops)
-    return probabilities, unknown_from(posterior, each, ops)
+    residuals = log_residuals(posterior, blocks, ops)
+    return probabilities, unknown_from(posterior, mixed(posterior, each, ops), residuals, ops)
 
 
 def fixed_noise(features: Array, members: Array, blocks: int, ops: ModuleType) -> Noise:

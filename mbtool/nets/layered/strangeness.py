@@ -1,0 +1,60 @@
+"""`unknown`, from how near an image is to a class, and how much of it no example explains.
+
+Nearness tells a new class of the same kind of image. But a cosine drops the distance, so it takes
+the residual to tell an image of another kind altogether.
+"""
+
+from types import ModuleType
+
+from mbtool.episode import Array
+from mbtool.nets.layered.experts import as_blocks
+from mbtool.uncertainty import residuals
+from mbtool.uncertainty.folds import deal_into_folds
+
+NEARNESS_WEIGHT, RESIDUAL_WEIGHT = 3.0, 1.2
+# A residual so many deviations above the examples' own decides almost alone.
+EDGE, EXCESS_WEIGHT = 2.0, 20.0
+MOST_ANCHORS = 64  # examples that explain an image: more cost time, and tell little more
+PRIOR_SHOTS, LEAST_NEARNESS = 2, 0.05
+
+
+def anchors_among(features: Array, labels: Array, ops: ModuleType) -> Array:
+    """Rows, taken from each class in turn, and by content, so that their order changes nothing."""
+    order = ops.argsort(ops.sum(features, axis=1))
+    turns = deal_into_folds(ops.take(labels, order), 1 << 20, ops)
+    places = ops.cumsum(ops.ones_like(turns))
+    turns = ops.minimum(turns, MOST_ANCHORS)
+    return ops.take(order, ops.argsort(turns * ops.max(places) + places)[:MOST_ANCHORS])
+
+
+def projection_for(
+    features: Array, anchors: Array, width: int, ops: ModuleType
+) -> tuple[dict[str, Array], Array]:
+    """With the anchors' own log residuals, each from the others."""
+    blocks = as_blocks(ops.take(features, anchors, axis=0), width, ops)
+    projection, left_out = residuals.fit(blocks, ops)
+    edge = ops.mean(left_out, keepdims=True) + EDGE * ops.std(left_out)
+    return projection | {"residual/edge": edge}, left_out
+
+
+def nearness_scales(left_out: Array, judged: Array, ops: ModuleType) -> Array:
+    """[ways]: above 1 for a loose class, whose own images are seldom near its mean.
+
+    `left_out` has the examples' cosines, mixed over the blocks. `judged` is one-hot in those that
+    are evidence.
+    """
+    totals, sizes = ops.sum(left_out * judged, axis=0), ops.sum(judged, axis=0)
+    usual = ops.maximum(ops.sum(totals) / ops.maximum(ops.sum(sizes), 1), LEAST_NEARNESS)
+    own = (totals + PRIOR_SHOTS * usual) / (sizes + PRIOR_SHOTS)
+    return usual / ops.maximum(own, LEAST_NEARNESS)
+
+
+def unknown_from(
+    posterior: dict[str, Array], cosines: Array, log_residuals: Array, ops: ModuleType
+) -> Array:
+    """[examples], between 0 and 1. The cosines are mixed over the blocks: [examples, ways]."""
+    nearness = ops.max(cosines * posterior["nearness_scales"], axis=1)
+    excess = ops.maximum(log_residuals - posterior["residual/edge"], 0)
+    score = RESIDUAL_WEIGHT * log_residuals + EXCESS_WEIGHT * excess - NEARNESS_WEIGHT * nearness
+    # Unlike a sigmoid, this still ranks the far strangers in 32 bits.
+    return (1 + score / ops.sqrt(score * score + 4)) / 2

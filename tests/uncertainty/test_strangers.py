@@ -1,0 +1,12 @@
+import numpy as np
+import pytest
+
+from mbtool.uncertainty.strangers import strange_from
+
+
+@pytest.mark.parametrize("count", [6, 25, 200])
+def test_one_member_in_twenty_is_called_unknown(count):
+    drawn = np.random.default_rng(0).normal(0.5, 0.05, (2000, count + 1))
+    assert np.mean([row[0] > strange_from(row[1:]) for row in drawn]) == pytest.approx(
+        0.05, abs=0.015
+    )
