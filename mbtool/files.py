@@ -103,14 +103,16 @@ def read_json(path: Path, schema: type[Document], remedy: str) -> Document:
 
 
 @contextmanager
-def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
+def write_hdf5(
+    path: Path, large_bytes: int = 0, version: int = FORMAT_VERSION
+) -> Iterator[h5py.File]:
     """HDF5 can crash on a full disk. So it writes to memory, or if large, where there is room."""
     with atomic_file(path) as draft:
         if large_bytes > shutil.disk_usage(draft.parent).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
         content = io.BytesIO()
         with h5py.File(draft if large_bytes else content, "w", locking=False) as file:
-            file.attrs["format_version"] = FORMAT_VERSION
+            file.attrs["format_version"] = version
             yield file
         if not large_bytes:
             draft.write_bytes(content.getbuffer())
@@ -122,10 +124,10 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 @contextmanager
-def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
+def read_hdf5(path: Path, remedy: str, newest: int = FORMAT_VERSION) -> Iterator[h5py.File]:
     try:
         with open_hdf5(path) as file:
-            _check_version(path, file.attrs["format_version"])
+            _check_version(path, file.attrs["format_version"], newest)
             if fault := file.visititems_links(lambda name, link: _fault_of(file, name, link)):
                 raise OSError(fault)
             yield file
@@ -179,9 +181,9 @@ def _fault_of(file: h5py.File, name: str, link: object) -> str | None:
     return None
 
 
-def _check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
+def _check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
         raise MbtoolError(
-            f"{path} has format version {version}; this mbtool reads up to {FORMAT_VERSION}.",
+            f"{path} has format version {version}; this mbtool reads up to {newest}.",
             "Upgrade mbtool.",
         )

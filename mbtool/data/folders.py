@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class Listing(NamedTuple):
     warnings: list[str]
     problem: MbtoolError | None = None  # why none of its files is of use
     guesses: Mapping[int, float] = {}  # the files, by number, whose label is only a prediction
+    weights: Mapping[int, float] = {}  # as evidence, of the files whose choice is on record
+    outsiders: Sequence[tuple[Path, float]] = ()  # marked as none of the classes, with weights
 
 
 def files_under(path: Path) -> Iterator[Path]:

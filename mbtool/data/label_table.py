@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
+from mbtool.data.cells import GUARDED_FORMULA
 from mbtool.data.csv_rows import CsvTable, read_csv_table
 from mbtool.data.folders import LabelledPath, Listing
 from mbtool.data.names import class_name, from_text
@@ -14,7 +16,7 @@ HEADERS = {
     "path": re.compile(r"(image|img|photo|picture)?(file)?(path|name)?s?|fname"),
     "label": re.compile(r"(label|class|category|choice|target|annotation)(name|label)?(e?s)?"),
 }
-GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@])")  # as `predict --csv` writes it
+WEIGHT_COLUMN = "evidence_weight"
 
 
 def is_label_table(table: Path) -> bool:
@@ -41,23 +43,47 @@ def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
 
 def in_label_table(table: Path) -> Listing:
     parsed, columns = read_label_table(table)
-    files, guesses = list[LabelledPath](), dict[int, float]()
+    files, guesses, weights = list[LabelledPath](), dict[int, float](), dict[int, float]()
+    outsiders = list[tuple[Path, float]]()
     for row, cells in parsed.body:
         written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
         if label and not written:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+        named = dict(zip(parsed.names, cells, strict=False))
+        weight = evidence_weight(named, f"{table}, row {row}")
         if label:
-            named = dict(zip(parsed.names, cells, strict=False))
             if (confidence := _confidence_if_guess(label, named)) is not None:
                 guesses[len(files)] = confidence
+            if weight is not None:
+                weights[len(files)] = weight
             files.append(LabelledPath(located(table, written), class_name(label)))
+        elif written and named.get("how") in ("none", "checked"):
+            outsiders.append((located(table, written), weight or 0.0))
     if not files or any(_exists(path) for path, _ in files):
-        return Listing(files, [], None, guesses)
+        return Listing(files, [], None, guesses, weights, outsiders)
     problem = MbtoolError(
         f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
         "Its paths start from its own folder. Move it to where they hold, or give full paths.",
     )
     return Listing(files, [str(problem)], problem)
+
+
+def evidence_weight(row: dict[str, str], where: str) -> float | None:
+    """What a row counts for in a bound on errors, or None if nothing says how it was chosen.
+
+    A row of the labelling page or of a table of predictions was picked by someone who saw the
+    classifier's answers, so it counts for nothing unless it has a weight.
+    """
+    if not (cell := row.get(WEIGHT_COLUMN)):
+        is_picked = row.get("how") in ("labelled", "checked", "none")
+        return 0.0 if is_picked or {"confidence", "set"} <= row.keys() else None
+    with suppress(ValueError):
+        if 0 <= (weight := float(cell.replace(",", "."))) <= 1:
+            return weight
+    raise MbtoolError(
+        f"{where}: the {WEIGHT_COLUMN} is '{cell}', which is no number from 0 to 1.",
+        "Put back what mbtool wrote there, or else 0.",
+    )
 
 
 def _confidence_if_guess(label: str, row: dict[str, str]) -> float | None:

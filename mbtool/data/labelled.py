@@ -1,6 +1,6 @@
 """A user's labelled images, from a folder per class, an archive of those, or a label table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,8 @@ class Labelled(NamedTuple):
     warnings: list[str]
     problem: MbtoolError | None
     guesses: Mapping[int, float]  # the confidence of each file, by number, whose label is a guess
+    weights: Mapping[int, float]
+    outsiders: Sequence[tuple[Path, float]]
     root: Path  # that the files' paths start from
     unpacked_to: Path | None = None  # of an archive
     is_table: bool = False
