@@ -1,0 +1,157 @@
+"""mbtool check draw, and mbtool check report"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import (
+    COUNT,
+    adapting,
+    limit_options,
+    model_named,
+    out_option,
+    query_paths,
+    support_options,
+    unlabelled_option,
+)
+from mbtool.cli.styles import take_style
+from mbtool.errors import UsageError
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@click.group("check")
+@common_options
+def command() -> None:
+    """Measure a classifier on your folder, from a sample that you judge.
+
+    \b
+      mbtool check draw builtin:photos --support labels.csv images/ --out sample.csv
+      (fill in the labels of sample.csv)
+      mbtool check report sample.csv --save checked
+    """
+
+
+@command.command("draw", cls=Command)
+@click.argument("run")
+@click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
+@support_options
+@unlabelled_option
+@limit_options
+@click.option(
+    "--count",
+    type=COUNT,
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="How many images to draw. More give narrower intervals, and let more be accepted.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The random seed, which decides the sample.",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="FILE",
+    help="The CSV file to fill in. FILE.check.h5, beside it, keeps the classifier and its answers.",
+)
+@click.option("--force", is_flag=True, help="Let --out replace a file that is no blank sample.")
+@common_options
+def draw(
+    workspace: "Workspace",
+    run: str,
+    queries: tuple[str, ...],
+    support: tuple[Path, ...],
+    count: int,
+    seed: int,
+    out: Path,
+    force: bool,
+    **flags: Any,
+) -> None:
+    """Draw a random sample of a folder, for you to label.
+
+    RUN and QUERY are as for `predict`. The check earns a threshold for --max-error, which is 0.1
+    unless you or a saved classifier say otherwise.
+    """
+    from mbtool.inference.check import check_room_for
+    from mbtool.report.progress import track
+
+    check_room_for(out, force)
+    model = model_named(run, workspace, flags)
+    model.reader.room = 0  # each image is asked about once
+    classifier = model.adapt(*support, **adapting(flags))
+    for each in classifier.report.skipped:
+        log.warning("Skipped %s: %s.", each.path, each.reason)
+    for warning in classifier.report.warnings:
+        log.warning("%s", warning)
+    check = classifier.draw_check(query_paths(queries), count, seed, track=track)
+    for warning in check.drawn.warnings:
+        log.warning("%s", warning)
+    check.write(out, force)
+    click.echo(out)
+    log.info(
+        "Give each of its %d images a label, then run `mbtool check report`.", len(check.paths)
+    )
+
+
+@command.command("report", cls=Command)
+@click.argument(
+    "sample", type=click.Path(exists=True, dir_okay=False, path_type=Path), metavar="SAMPLE.csv"
+)
+@click.option(
+    "--save",
+    metavar="NAME",
+    help="Save the checked classifier under this name, with the threshold that it has earned.",
+)
+@click.option("--force", is_flag=True, help="Let --save replace a saved classifier.")
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+@click.option(
+    "--html", is_flag=True, help="Print a web page that also says what was done, and how."
+)
+@out_option
+@common_options
+def report(
+    workspace: "Workspace",
+    sample: Path,
+    save: str | None,
+    force: bool,
+    out: Path | None,
+    **flags: Any,
+) -> None:
+    """Estimate the errors and each class's count, from a filled-in sample.
+
+    Every figure is for the whole folder, and has a 95% interval.
+    """
+    from mbtool.inference import read_check
+    from mbtool.report import checks, console, sheets
+
+    style = take_style(flags, ("json", "html"))
+    if force and not save:
+        raise UsageError("--force replaces a saved classifier.", "Add --save NAME.")
+    check, verdicts = read_check(sample, workspace=workspace.root)
+    found = check.report(verdicts)
+    for warning in found.warnings:
+        log.warning("%s", warning)
+    if save:
+        check.save(save, verdicts, force)
+        log.info("Saved as '%s'. It needs neither --support nor --max-error.", save)
+    if style == "json":
+        console.print_json(found, out)
+        return
+    with console.results_to(out) as file:
+        if style == "html":
+            checks.write_check_page(file, found)
+        else:
+            sheets.write_terminal(file, checks.check_sheets(found))

@@ -1,0 +1,182 @@
+"""A check for scripts: a sample to judge, its table, and the classifier that it vouches for."""
+
+import csv
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mbtool.data.cells import GUARDED_FORMULA, path_cell
+from mbtool.data.label_table import WEIGHT_COLUMN, read_label_table
+from mbtool.data.names import some_of
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.inference import check_file, support_file
+from mbtool.inference.check_report import CheckReport
+from mbtool.inference.drawn import Drawn
+from mbtool.inference.saving import SUPPORT_FILE, new_classifier
+from mbtool.outputs import output_file
+from mbtool.runs.run import Run
+from mbtool.workspace import Workspace
+
+AnyPath = str | os.PathLike[str]
+
+
+class Check:
+    """A random sample of a folder, for a person to judge. Get one from `Classifier.draw_check`.
+
+    It keeps the classifier as it was when the sample was drawn.
+
+    Attributes:
+        paths: The images to judge, in random order.
+
+    Examples:
+        >>> check = classifier.draw_check(["new_images/"], count=4)
+        >>> len(check.paths)
+        4
+    """
+
+    def __init__(self, drawn: Drawn, classifier: dict[str, bytes], workspace: Workspace) -> None:
+        self.drawn, self._classifier, self._workspace = drawn, classifier, workspace
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.drawn.paths)
+
+    def report(self, verdicts: Mapping[str, str]) -> CheckReport:
+        """Estimate the errors and the classes' counts in the whole folder.
+
+        Args:
+            verdicts: The true class of each of `paths`. It may be one that the classifier lacks.
+
+        Raises:
+            MbtoolError: An image of the sample has no verdict, or another image has one.
+
+        Examples:
+            >>> check = classifier.draw_check(["new_images/"])
+            >>> check.report({path: path.split("/")[1] for path in check.paths}).error.interval
+            (0.0, 0.0)
+        """
+        return self.drawn.report(verdicts)
+
+    def save(self, name: str, verdicts: Mapping[str, str], force: bool = False) -> None:
+        """Keep the classifier as a run, which decides by the threshold that this check earned.
+
+        Args:
+            name: The run's name.
+            verdicts: As for `report`. They teach the classifier nothing.
+            force: Whether to replace a saved classifier of that name.
+
+        Examples:
+            >>> check = classifier.draw_check(["new_images/"])
+            >>> check.save("checked", {path: path.split("/")[1] for path in check.paths})
+            >>> next(load("checked").adapt().predict(["new_images/"])).decision
+            'review'
+        """
+        evidence = self.drawn.evidence(verdicts)
+        with new_classifier(self._workspace, name, force) as draft:
+            draft.mkdir()
+            for file, content in self._classifier.items():
+                (draft / file).write_bytes(content)
+            holds_features = bool(Run(draft).settings.inputs.pretrained)
+            support = support_file.load(draft / SUPPORT_FILE, holds_features)
+            choices = support.choices.but(**self.drawn.limits._asdict())
+            support_file.save(
+                draft / SUPPORT_FILE, replace(support, choices=choices, verdicts=evidence)
+            )
+
+    def write(self, table: AnyPath, force: bool = False) -> None:
+        """Write the sample as a CSV file to fill in, and all else in a file beside it.
+
+        Args:
+            table: The CSV file. The other file has the same name, followed by `.check.h5`.
+            force: Whether to replace a file that is not a sample with its labels still blank.
+
+        Examples:
+            >>> classifier.draw_check(["new_images/"]).write("sample.csv")
+        """
+        out = Path(table)
+        check_room_for(out, force)
+        cells = [path_cell(path, out) for path in self.paths]
+        weights = (f"{each:.4g}" for each in self.drawn.weights)
+        with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(["path", "label", WEIGHT_COLUMN])
+            writer.writerows((cell, "", each) for cell, each in zip(cells, weights, strict=True))
+            check_file.save(_beside(out), check_file.Kept(self.drawn, cells, self._classifier))
+
+
+def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Check, dict[str, str]]:
+    """Open a sample that `Check.write` or `mbtool check draw` wrote.
+
+    Args:
+        table: The CSV file. Its rows may have been sorted, and columns added.
+        workspace: Where `Check.save` keeps the classifier, as for `load`.
+
+    Returns:
+        The check, and the verdicts that have been filled in.
+
+    Raises:
+        MbtoolError: Rows were added or removed, or the file beside the table is missing.
+
+    Examples:
+        >>> classifier.draw_check(["new_images/"]).write("sample.csv")
+        >>> check, verdicts = read_check("sample.csv")
+        >>> len(check.paths), verdicts
+        (6, {})
+    """
+    rows = _rows_of(Path(table))
+    kept = _kept_for(Path(table), {cell for cell, _ in rows})
+    paths = dict(zip(map(_plain, kept.cells), kept.drawn.paths, strict=True))
+    found, drawn = Counter(cell for cell, _ in rows), Counter(paths.keys())
+    for what, cells in (("added to", found - drawn), ("removed from", drawn - found)):
+        if cells:
+            raise UsageError(
+                f"Rows were {what} {table}: {some_of([each or '(no path)' for each in cells])}.",
+                "Undo that. The figures hold only for the sample as it was drawn.",
+            )
+    check = Check(kept.drawn, kept.classifier, Workspace.at(Path(workspace) if workspace else None))
+    return check, {paths[cell]: label for cell, label in rows if label}
+
+
+def check_room_for(table: Path, force: bool) -> None:
+    """Only a sample that no one has begun to fill in is replaced unasked."""
+    if table.exists() and not table.is_file():
+        raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
+    if force or not (table.exists() and table.stat().st_size):
+        return
+    if not _beside(table).exists() or any(label for _, label in _rows_of(table)):
+        raise UsageError(
+            f"{table} is not a blank sample, and would be lost.",
+            "Choose another name, or replace it with --force.",
+        )
+
+
+def _beside(table: Path) -> Path:
+    return table.with_name(table.name + check_file.SUFFIX)
+
+
+def _rows_of(table: Path) -> list[tuple[str, str]]:
+    """Each one's path and label."""
+    parsed, (path, label) = read_label_table(table)
+    rows = ((_plain(x[path]), GUARDED_FORMULA.sub("", x[label])) for _, x in parsed.body)
+    return [row for row in rows if any(row)]
+
+
+def _plain(cell: str) -> str:
+    """Without what a spreadsheet or another system may change in a path."""
+    return unicodedata.normalize("NFC", GUARDED_FORMULA.sub("", cell).strip().replace("\\", "/"))
+
+
+def _kept_for(table: Path, cells: set[str]) -> check_file.Kept:
+    """A spreadsheet often saves under a new name, so a sample is also known by its rows."""
+    if _beside(table).exists():
+        return check_file.load(_beside(table))
+    others = map(check_file.load, sorted(table.parent.glob(f"[!.]*{check_file.SUFFIX}")))
+    if len(same := [each for each in others if {*map(_plain, each.cells)} == cells]) == 1:
+        return same[0]
+    raise MbtoolError(
+        f"{_beside(table)} is missing, and with it the answers that {table} is to check.",
+        "Keep the two files of `mbtool check draw` together, and rename both or neither.",
+    )

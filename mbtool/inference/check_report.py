@@ -1,0 +1,73 @@
+"""What a check says of a folder. The field names are keys of its JSON output."""
+
+from dataclasses import dataclass
+
+from mbtool.inference.score import Mistake
+from mbtool.uncertainty.audit import Estimate
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What was checked, and on what."""
+
+    run: str
+    examples: dict[str, int]  # by class
+    unlabelled: int  # images that the classifier learned from
+    prior: str
+    queries: list[str]
+    seed: int
+    drawn_at: str
+    mbtool_version: str
+
+
+@dataclass(frozen=True)
+class ClassAudit:
+    count: Estimate
+    recall: Estimate
+    precision: Estimate
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What the verdicts on a sample say of the whole folder. Get one from `Check.report`.
+
+    Each figure has an `estimate` and a 95% `interval`. Both are None if it does not exist, as the
+    error of no answers does not. Images that already had a label count only in `images` and in
+    each class's `count`.
+
+    Attributes:
+        images: How many images the folder holds.
+        judged: How many of them were in the sample.
+        confidence: The level of the intervals, 0.95.
+        max_error: The share of the accepted answers that may be wrong.
+        accepted: How many answers the verdicts allow to be accepted.
+        accepted_error: The share of those that is wrong.
+        error: The share of all answers that is wrong.
+        per_class: Each class's `count` in the folder, its `recall` and its `precision`. A class
+            that only the verdicts name is there too.
+        warnings: What may make the figures misleading, and why nothing is accepted, if so.
+        max_miss: The share of any class that may be accepted as another, or None.
+        threshold: The least confidence that is accepted, or None if no confidence is enough.
+        mistakes: Each wrong answer in the sample, with its `path`, `truth` and `label`.
+        origin: The `run`, its `examples`, the `queries`, the `seed`, and when it was `drawn_at`.
+
+    Examples:
+        >>> check = classifier.draw_check(["new_images/"], count=4)
+        >>> report = check.report({path: path.split("/")[1] for path in check.paths})
+        >>> report.images, report.judged, report.per_class["hook"].count.estimate
+        (6, 4, 2)
+    """
+
+    images: int
+    judged: int
+    confidence: float
+    max_error: float
+    accepted: int
+    accepted_error: Estimate
+    error: Estimate
+    per_class: dict[str, ClassAudit]
+    warnings: list[str]
+    max_miss: float | None
+    threshold: float | None
+    mistakes: list[Mistake]
+    origin: Origin

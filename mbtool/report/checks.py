@@ -1,0 +1,73 @@
+"""What `check report` shows: tables, and a page that also says what was checked, and how."""
+
+from collections.abc import Callable
+from typing import TextIO
+
+from mbtool.inference.check_report import CheckReport
+from mbtool.report.sheets import Sheet, write_page
+from mbtool.uncertainty import error_bound, sampling
+from mbtool.uncertainty.audit import Estimate
+
+
+def check_sheets(report: CheckReport) -> list[Sheet]:
+    answers = [
+        [f"The {report.accepted:,} accepted", _with_interval(report.accepted_error, _percent)],
+        ["All", _with_interval(report.error, _percent)],
+    ]
+    by_class = [
+        [
+            name,
+            _with_interval(each.count, "{:,.0f}".format),
+            *(_with_interval(share, _percent) for share in (each.recall, each.precision)),
+        ]
+        for name, each in report.per_class.items()
+    ]
+    title = f"{report.images:,} images, of which {report.judged:,} were judged"
+    note = f"The ranges are {report.confidence:.0%} intervals, for the whole folder."
+    return [
+        Sheet(title, ["answers"], ["wrong"], answers, _promises(report)),
+        Sheet("By class", ["class"], ["images", "recall", "precision"], by_class, [note]),
+    ]
+
+
+def write_check_page(file: TextIO, report: CheckReport) -> None:
+    mistakes = [[each.path, each.truth, each.label] for each in report.mistakes]
+    title = f"Wrong answers in the sample: {len(mistakes):,}"
+    write_page(
+        file,
+        "check.html",
+        report=report,
+        origin=report.origin,
+        sheets=check_sheets(report),
+        mistakes=[Sheet(title, ["image", "verdict", "answer"], [], mistakes)] * bool(mistakes),
+        sampling=sampling,
+        risk=error_bound.RISK,
+    )
+
+
+def _promises(report: CheckReport) -> list[str]:
+    if not report.accepted:
+        return []
+    which = (
+        f"from a confidence of {report.threshold:.2%}" if report.threshold else "at any confidence"
+    )
+    promises = [
+        f"Answers are accepted {which}, unless the image is unknown. In at least nine checks of "
+        f"ten, at most {100 * report.max_error:g}% of them are wrong."
+    ]
+    if report.max_miss:
+        promises.append(
+            "An accepted answer must also rule out every other class, so that on average at most "
+            f"{100 * report.max_miss:g}% of any class is accepted as another."
+        )
+    return promises
+
+
+def _with_interval(figure: Estimate, written: Callable[[float], str]) -> str:
+    if figure.estimate is None or figure.interval is None:
+        return "-"
+    return "{} ({} to {})".format(*map(written, (figure.estimate, *figure.interval)))
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}"
