@@ -5,6 +5,7 @@ import click
 from mbtool import __version__
 from mbtool.cli import (
     calibrate,
+    check,
     clean,
     compare,
     demo,
@@ -56,6 +57,7 @@ for module in (
     predict,
     label,
     suggest,
+    check,
     score,
     export,
     listing,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, model_named, support_options
+from mbtool.cli.options import adapting, model_named, support_options, unlabelled_option
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 @click.command("export", cls=Command)
 @click.argument("run")
 @support_options
+@unlabelled_option
 @click.option(
     "--format",
     "style",
@@ -56,6 +57,8 @@ def command(
     fixed = support or model.run.saved_support.exists()
     if tflite and not fixed:
         raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")
+    if flags["unlabelled"] and not fixed:
+        raise UsageError("--unlabelled needs classes to learn about.", "Give them with --support.")
     check_target(out, tflite, flags["force"])
     runtime.load_tensorflow()
     from mbtool.export.saved_model import export_adaptable, export_fixed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, model_named, support_options
+from mbtool.cli.options import adapting, limit_options, model_named, support_options
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
     help="The run that makes the guesses.",
 )
 @support_options
+@limit_options
 @click.option(
     "--labels",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -56,9 +57,9 @@ def command(
 ) -> None:
     """Label and sort a folder of images, in your browser.
 
-    The page shows the images that are most worth labelling, and guesses the rest. Every label is
-    saved at once, and the same command picks up where you left off. It prints the page's address,
-    and serves until you press Ctrl+C.
+    The page shows the images that are most worth labelling, and guesses the rest, for which it
+    learns from the unlabelled images too. Every label is saved at once, and the same command picks
+    up where you left off. It prints the page's address, and serves until you press Ctrl+C.
     """
     from mbtool.labelling.labels_file import opened_labels
     from mbtool.labelling.project import Project

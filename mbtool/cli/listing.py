@@ -63,7 +63,7 @@ def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
 
 
 def describe_run(run: "Run") -> dict[str, Any]:
-    from mbtool.inference.support import saved_counts
+    from mbtool.inference.support_file import saved_counts
 
     settings, history, is_saved = run.settings, run.history(), run.saved_support.exists()
     best = None if is_saved else history.best  # which is the base run's, on other classes

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 episode_options = combined(
     click.option(
@@ -117,20 +118,45 @@ support_options = combined(
     support_option,
     click.option(
         "--coverage",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
-        default=0.9,
-        show_default=True,
+        type=SHARE,
         metavar="P",
-        help="How often an answer's set of possible classes should hold the true one.",
+        help="How often an answer's set of possible classes should hold the true one.  "
+        "[default: a saved classifier's, else 0.9]",
     ),
     click.option(
         "--prior",
-        type=click.Choice(["uniform", "support"]),
-        default="uniform",
-        show_default=True,
-        help="Take the classes to be equally common, or as common as among your examples.",
+        type=click.Choice(["folder", "uniform", "support"]),
+        help="Take the classes to be as common as the unlabelled images suggest, equally common, "
+        "or as common as among your examples.  [default: a saved classifier's, else folder, which "
+        "is uniform without unlabelled images]",
     ),
     reading_options,
+)
+
+unlabelled_option = click.option(
+    "--unlabelled",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR",
+    help="Also learn the classes' shares and shapes from these images, such as the folder that "
+    "you want classified. Repeat it for several.",
+)
+
+limit_options = combined(
+    click.option(
+        "--max-error",
+        type=SHARE,
+        metavar="E",
+        help="Accept answers so that at most this share of them is wrong, such as 0.1, in at least "
+        "90% of uses. Leave the others to review, or call them unknown.",
+    ),
+    click.option(
+        "--max-miss",
+        type=SHARE,
+        metavar="R",
+        help="Accept answers so that, on average, at most this share of any class is accepted as "
+        "another. It protects rare classes.",
+    ),
 )
 
 split_option = click.option(
@@ -229,8 +255,9 @@ def model_named(run: str, workspace: "Workspace", flags: dict[str, Any]) -> "Mod
 
 
 def adapting(flags: dict[str, Any]) -> dict[str, Any]:
-    """Those of `support_options` that `Model.adapt` takes."""
-    return {key: flags[key] for key in ("coverage", "prior", "value_range")}
+    """Those of the given options that `Model.adapt` takes."""
+    keys = ("unlabelled", "coverage", "prior", "max_error", "max_miss", "value_range")
+    return {key: flags[key] for key in keys if flags.get(key)}
 
 
 def take_episode_changes(flags: dict[str, Any]) -> dict[str, Any]:

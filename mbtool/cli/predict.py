@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, model_named, out_option, query_paths, support_options
+from mbtool.cli.options import (
+    adapting,
+    limit_options,
+    model_named,
+    out_option,
+    query_paths,
+    support_options,
+    unlabelled_option,
+)
 from mbtool.cli.styles import take_style
 from mbtool.errors import MbtoolError, UsageError
 
@@ -27,25 +35,20 @@ log = logging.getLogger(__name__)
 @click.argument("run")
 @click.argument("queries", nargs=-1, metavar="QUERY...")
 @support_options
+@unlabelled_option
 @click.option(
     "--save",
     metavar="NAME",
-    help="Save the classifier under this name, to use later without --support.",
+    help="Save the classifier under this name, with its examples and all that shapes its answers.",
 )
 @click.option("--force", is_flag=True, help="Let --save replace a saved classifier.")
-@click.option(
-    "--max-error",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="E",
-    help="Decide accept, review or unknown for each image, aiming for at most this share of wrong "
-    "answers among the accepted, such as 0.05.",
-)
+@limit_options
 @click.option(
     "--sort-into",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Copy each image into DIR/CLASS/, or into DIR/_review/ or DIR/_unknown/ if --max-error "
-    "does not accept it.",
+    help="Copy each image into DIR/CLASS/, or into DIR/_review/ or DIR/_unknown/ if its answer "
+    "is not accepted.",
 )
 @click.option("--link", is_flag=True, help="With --sort-into, make symbolic links and no copies.")
 @click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
@@ -63,7 +66,6 @@ def command(
     queries: tuple[str, ...],
     support: tuple[Path, ...],
     save: str | None,
-    max_error: float | None,
     sort_into: Path | None,
     strict: bool,
     out: Path | None,
@@ -76,7 +78,7 @@ def command(
     RUN is builtin:photos, builtin:photos-large, builtin:characters, or the name or folder of a run.
     A QUERY is an image, a folder of them, or - for one path per line on stdin.
     """
-    from mbtool.inference.classifier import folder_to_save_in
+    from mbtool.inference.saving import folder_to_save_in
     from mbtool.inference.sorting import check_apart
     from mbtool.report.answers import Tally
     from mbtool.report.progress import track
@@ -102,8 +104,8 @@ def command(
     if save:
         classifier.save(save, flags["force"])
         log.info("Saved as '%s'. It needs no --support.", save)
-    tally = Tally(max_error)
-    answers: Iterable[Prediction | Skipped] = classifier.predict(query_paths(queries), max_error)
+    tally = Tally(classifier.support.choices.limits)
+    answers: Iterable[Prediction | Skipped] = classifier.predict(query_paths(queries))
     # On one terminal, a bar would garble the results.
     if queries and (out or sort_into or not sys.stdout.isatty()):
         answers = track(answers, None, "Classifying")
@@ -139,7 +141,7 @@ def _write(
             case "jsonl":
                 writers.write_jsonl(file, predictions)
             case "csv":
-                writers.write_csv(file, predictions, out, decides=tally.max_error is not None)
+                writers.write_csv(file, predictions, out, decides=any(tally.limits))
             case "html":
                 ranges = classifier.support.ranges
                 contact_sheet.write_contact_sheet(file, report, predictions, tally, ranges)

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, model_named, out_option, support_options
+from mbtool.cli.options import (
+    adapting,
+    limit_options,
+    model_named,
+    out_option,
+    support_options,
+    unlabelled_option,
+)
 from mbtool.cli.styles import take_style
 
 if TYPE_CHECKING:
@@ -20,6 +27,8 @@ log = logging.getLogger(__name__)
 @click.argument("run")
 @click.argument("labelled", type=click.Path(exists=True, path_type=Path))
 @support_options
+@unlabelled_option
+@limit_options
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option(
     "--html", is_flag=True, help="Print a web page that adds plots, and the mistakes as pictures."

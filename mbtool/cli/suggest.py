@@ -42,11 +42,14 @@ def command(
 ) -> None:
     """Name the images that are most worth labelling next.
 
-    With no labels yet, they are a spread that covers the images. Later they are unsure and varied.
+    With no labels yet, they are a spread that covers the images. Later they are unsure and varied,
+    and every fourth is drawn at random, so that its label can back --max-error.
+
     RUN and QUERY are as for `predict`.
     """
+    from mbtool.data.cells import path_cell
+    from mbtool.data.label_table import WEIGHT_COLUMN
     from mbtool.report import console
-    from mbtool.report.answers import path_cell
     from mbtool.report.tables import TextTable
 
     style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
@@ -58,7 +61,9 @@ def command(
     elif style == "csv":
         with console.results_to(out) as file:
             paths = (console.for_output(path_cell(each.path, out), file) for each in suggestions)
-            rows = [("path", "label"), *((path, "") for path in paths)]
+            weights = (f"{each.evidence_weight:g}" for each in suggestions)
+            blank = ((path, "", weight) for path, weight in zip(paths, weights, strict=True))
+            rows = [("path", "label", WEIGHT_COLUMN), *blank]
             csv.writer(file, lineterminator="\n").writerows(rows)
     else:
         table = TextTable(["image", "present guess"], [])

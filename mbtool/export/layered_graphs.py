@@ -19,7 +19,7 @@ class LayeredGraphs:
 
     def posterior(self, inputs: tf.Tensor, labels: tf.Tensor) -> head.Posterior:
         noise = head.fixed_noise(inputs, classes.membership(labels), self.method.blocks, keras.ops)
-        return self.method.adapt_with(Examples(inputs, labels), noise)
+        return self.method.adapt_for_answers(Examples(inputs, labels), noise)
 
     def answer(self, posterior: head.Posterior, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return head.answer(posterior, inputs, keras.ops)

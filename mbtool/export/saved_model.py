@@ -16,7 +16,6 @@ from mbtool.inference.classifier import Classifier
 from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.outputs import output_file, through_link
-from mbtool.uncertainty.prediction_sets import probabilities_and_sets
 
 Outputs = dict[str, tf.Tensor]
 
@@ -39,12 +38,13 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
-    graphs, prior, thresholds = _graphs_of(model), learned.prior.astype("f4"), learned.thresholds
+    graphs = _graphs_of(model)
 
     def classify(images: tf.Tensor) -> Outputs:
         constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}
-        even, unknown = graphs.answer(constants, _inputs(model, images))
-        probabilities, sets = probabilities_and_sets(even, unknown, prior, thresholds, keras.ops)
+        inputs = _inputs(model, images)
+        even, unknown = graphs.answer(constants, inputs)
+        probabilities, sets, _ = learned.completed(even, unknown, inputs, keras.ops)
         return {"probabilities": probabilities, "sets": sets, "unknown": unknown}
 
     module = _module(graphs, classify, [_images_spec(model, "images")])

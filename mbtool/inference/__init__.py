@@ -8,11 +8,15 @@ The names here keep working in later releases, with the members that their docst
 
 from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Prediction, Skipped, Suggestion
+from mbtool.inference.check import Check, read_check
+from mbtool.inference.check_report import CheckReport
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.model import Model, load
 from mbtool.inference.score import Score
 
 __all__ = [
+    "Check",
+    "CheckReport",
     "Classifier",
     "MbtoolError",
     "Model",
@@ -21,4 +25,5 @@ __all__ = [
     "Skipped",
     "Suggestion",
     "load",
+    "read_check",
 ]

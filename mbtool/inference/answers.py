@@ -12,9 +12,11 @@ class Prediction:
         label: The likeliest class.
         probabilities: Each class's probability. They add up to 1.
         set: The classes that cannot be ruled out at the chosen coverage, the likeliest first.
+            For an image that is unlike all the examples, that is every class.
         unknown: From 0 to 1, how unlike every class the image is. It ranks images, and is not a
             probability.
-        decision: "accept", "review" or "unknown" if `max_error` was given, and otherwise None.
+        decision: "accept", "review" or "unknown" if `max_error` or `max_miss` is set, and
+            otherwise None.
 
     Examples:
         >>> answer = next(classifier.predict(["new_images/hook/020.png"]))
@@ -60,6 +62,9 @@ class Suggestion:
     Attributes:
         path: The image's file.
         label: The present guess, or None while fewer than two classes are known.
+        evidence_weight: 1 if it was drawn at random, so that its label can back `max_error`, and
+            0 if it was picked for what it would teach. To keep this, give `Model.adapt` the
+            suggestion itself in place of its path.
 
     Examples:
         >>> load("builtin:characters").suggest(["new_images/"], count=1)[0].label is None
@@ -68,6 +73,7 @@ class Suggestion:
 
     path: str
     label: str | None
+    evidence_weight: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -2,29 +2,27 @@
 
 import logging
 import os
-import shutil
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from mbtool.data.names import as_text, some_of
-from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import replace_folder, scratch_beside
+from mbtool.errors import UsageError
 from mbtool.inference import sorting
-from mbtool.inference import support as supports
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
+from mbtool.inference.check import Check
+from mbtool.inference.drawn import answered_by, draw
 from mbtool.inference.gathering import gather, without
 from mbtool.inference.learned import Learned
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import Given, Read, each_image
+from mbtool.inference.reader import Given, Read, each_image, one_or_several
+from mbtool.inference.saving import classifier_files, new_classifier, write_classifier
 from mbtool.inference.score import Score
 from mbtool.inference.scoring import score_of
-from mbtool.runs.run import LOG_FILE, Run
-from mbtool.workspace import Workspace
+from mbtool.inference.support import Support
+from mbtool.progress import Tracker
+from mbtool.uncertainty.decisions import Limits
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +44,11 @@ class Classifier:
         8
     """
 
-    def __init__(
-        self, model: LoadedRun, support: supports.Support, coverage: float, prior: str
-    ) -> None:
-        self.model, self._settings = model, (coverage, prior)
-        self.learned, self._changing = Learned(model, support, coverage, prior), threading.Lock()
+    def __init__(self, model: LoadedRun, support: Support) -> None:
+        self.model, self.learned, self._changing = model, Learned(model, support), threading.Lock()
 
     @property
-    def support(self) -> supports.Support:
+    def support(self) -> Support:
         return self.learned.support
 
     @property
@@ -65,15 +60,16 @@ class Classifier:
         return self.learned.report
 
     def predict(
-        self, images: Iterable[Given], max_error: float | None = None
+        self, images: Iterable[Given], max_error: float | None = None, max_miss: float | None = None
     ) -> Iterator[Prediction | Skipped]:
         """Classify images. They are read a batch at a time, so there may be any number.
 
         Args:
             images: Paths of files or folders, Pillow images, or arrays of [height, width] or
                 [height, width, channels]. A folder stands for every file under it.
-            max_error: The share of wrong answers to aim for among those that are accepted, such
-                as 0.05. With it, each prediction has a `decision`.
+            max_error: As for `Model.adapt`, in place of the classifier's own.
+            max_miss: Likewise. With either, each prediction has a `decision`. If the labels
+                cannot back them, nothing is accepted, and `report.warnings` says what would help.
 
         Yields:
             One answer for each image, in order: a `Prediction`, or `Skipped` if it is unreadable.
@@ -83,8 +79,52 @@ class Classifier:
             >>> [answer.label for answer in answers]
             ['arc', 'arc', 'hook', 'hook', 'zigzag', 'zigzag']
         """
-        check_max_error(max_error)
-        return self._answers(self.learned, images, max_error)
+        learned = self.learned
+        limits = learned.support.choices.but(max_error=max_error, max_miss=max_miss).limits
+        _warn(learned, learned.shortfalls(limits))
+        return self._answers(learned, images, limits)
+
+    def draw_check(
+        self,
+        images: Iterable[Given] | Given,
+        count: int = 100,
+        seed: int = 0,
+        max_error: float | None = None,
+        max_miss: float | None = None,
+        track: Tracker | None = None,
+    ) -> Check:
+        """Draw a random sample of a folder, whose true labels will say how good the answers are.
+
+        Rare classes and doubtful images are a little likelier to be drawn, and the report allows
+        for that. An image that has a label is never drawn.
+
+        Args:
+            images: The whole folder, in any form that `predict` takes.
+            count: How many to draw, at most. Decide it now: a sample cannot grow later.
+            seed: The same seed draws the same sample.
+            max_error: What the check is to earn a threshold for. The default is the classifier's
+                own, or else 0.1.
+            max_miss: As for `Model.adapt`.
+            track: A function that is given the images, their number and a title, and yields the
+                images while it shows how far they have come.
+
+        Raises:
+            MbtoolError: There is no readable image without a label.
+
+        Examples:
+            >>> len(classifier.draw_check(["new_images/"], count=4).paths)
+            4
+        """
+        model, learned, given = self.model, self.learned, list(one_or_several(images))
+        limits = learned.support.choices.but(max_error=max_error, max_miss=max_miss).limits
+        names = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+        # A file that is named twice counts once, and the order of the files changes nothing.
+        once = {Path(name).absolute(): (name, image) for name, image in each_image(given)}
+        folder = [once[key] for key in sorted(once)]
+        tracked = track(folder, len(folder), "Classifying") if track else folder
+        answered = answered_by(learned, model.reader, tracked, names)
+        drawn = draw(model.run.name, learned, answered, limits, count, seed)
+        return Check(drawn, classifier_files(model, learned), model.workspace)
 
     def score(self, labelled: SupportSource) -> Score:
         """Score the classifier on images whose classes are known.
@@ -184,7 +224,7 @@ class Classifier:
         return self
 
     def save(self, name: str, force: bool = False) -> None:
-        """Keep the classifier, with its labelled images, as a run of the workspace.
+        """Keep the classifier, with all that shapes its answers, as a run of the workspace.
 
         Args:
             name: The run's name.
@@ -198,34 +238,22 @@ class Classifier:
             >>> load("strokes").adapt().classes
             ['arc', 'hook', 'zigzag']
         """
-        workspace, run = self.model.workspace, self.model.run
-        folder = folder_to_save_in(workspace, name, force)
-        with workspace.training(name), scratch_beside(folder) as draft:
-            Run.create(draft, replace(run.settings, inputs=self.model.reader.wanted), run.versions)
-            for file in (LOG_FILE, run.best_checkpoint.name):
-                shutil.copyfile(run.folder / file, draft / file)
-            supports.save(draft / run.saved_support.name, self.learned.support)
-            replace_folder(draft, folder_to_save_in(workspace, name, force))
+        with new_classifier(self.model.workspace, name, force) as draft:
+            write_classifier(draft, self.model, self.learned)
 
-    def _learn(self, support: supports.Support) -> None:
-        self.learned = Learned(self.model, support, *self._settings)
+    def _learn(self, support: Support) -> None:
+        self.learned = Learned(self.model, support.noting_the_check_of(self.support))
 
     def _answers(
-        self, learned: Learned, images: Iterable[Given], max_error: float | None
+        self, learned: Learned, images: Iterable[Given], limits: Limits
     ) -> Iterator[Prediction | Skipped]:
         ranges = learned.support.ranges
         for batch in self.model.reader.batches(each_image(images), ranges):
-            for warning in (
-                each for each in ranges.warnings() if each not in learned.report.warnings
-            ):
-                learned.report.warnings.append(warning)
-                log.warning("%s", warning)
-            if read := [each for each in batch if isinstance(each, Read)]:
-                paths, _, inputs = zip(*read, strict=True)
-                answers = learned.predictions(paths, np.stack(inputs), max_error)
+            _warn(learned, ranges.warnings())
+            answers = learned.predictions([x for x in batch if isinstance(x, Read)], limits)
             yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
 
-    def _places(self, support: supports.Support, images: Iterable[Given] | Given) -> set[int]:
+    def _places(self, support: Support, images: Iterable[Given] | Given) -> set[int]:
         """By path, since a saved example's file may be gone, and otherwise by content."""
         named, paths = list(each_image(images)), {example.path for example in support.examples}
         by_path = {as_text(name) for name, image in named if isinstance(image, str)} & paths
@@ -245,15 +273,9 @@ class Classifier:
         }
 
 
-def check_max_error(max_error: float | None) -> None:
-    if max_error is not None and not 0 < max_error < 1:
-        raise UsageError(f"The error to aim for is {max_error}.", "Give a share, such as 0.05.")
-
-
-def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:
-    folder = workspace.run_folder(name)
-    is_classifier = (folder / "support.h5").exists()
-    if folder.exists() and not (force and is_classifier):
-        remedy = ", or replace it with --force" if is_classifier else ": it is no saved classifier"
-        raise MbtoolError(f"A run named '{name}' already exists.", f"Choose another name{remedy}.")
-    return folder
+def _warn(learned: Learned, warnings: Iterable[str]) -> None:
+    """Each is logged once, and stays in the report."""
+    for warning in warnings:
+        if warning not in learned.report.warnings:
+            learned.report.warnings.append(warning)
+            log.warning("%s", warning)

@@ -2,19 +2,20 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
 from mbtool.data.images import survey
 from mbtool.data.intake import Intake
-from mbtool.data.names import some_of
+from mbtool.data.names import as_text, some_of
 from mbtool.data.value_ranges import ValueRanges
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.listing import Listed, SupportSource, listing_of
-from mbtool.inference.reader import BATCH, Reader
-from mbtool.inference.support import Example, Support
+from mbtool.inference.reader import BATCH, Named, Read, Reader
+from mbtool.inference.support import NONE_OF_THESE, Example, Support
+from mbtool.inference.unlabelled import sample_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions give
@@ -32,14 +33,14 @@ def gather(
         _check_size(classes | set(earlier.classes), len(listed) + len(earlier.examples))
         checked = [each for each in listed if each.guess is None]
         stand_ins = _stand_ins(listed, earlier)
-        survey((each.image for each in checked + stand_ins if each.label), ranges)
+        survey((each.image for each in checked + stand_ins if each.label is not None), ranges)
         ranges.shared |= earlier.ranges.shared  # the earlier examples were read so
         merger = _Merger(earlier, reader, ranges)
         for _, of_source in itertools.groupby(checked, lambda each: each.source):
             merger.correct(list(of_source))
         merger.fill_in(stand_ins)
     intake = Intake(reader.format, ranges)
-    examples = [each for each in merger.examples if intake.admit(*each[:3])]
+    examples = [each for each in merger.examples if each.label and intake.admit(*each[:3])]
     if len(intake.counts) < fewest_classes:
         raise listing.problems[0] if listing.problems else _too_few(intake, merger.skipped)
     guessed = Counter(each.label for each in listed if each.label and each.guess is not None)
@@ -47,19 +48,44 @@ def gather(
     warnings = [*intake.warnings(), *listing.warnings, *_of_changes(merger, guessed.total())]
     emptied = sorted(classes - set(intake.counts))
     warnings += [f"The class '{name}' has no readable image, and is left out." for name in emptied]
-    support = Support(examples, ranges, merger.skipped, warnings, guessed - used)
-    return support if sources else replace(support, closest=earlier.closest)
+    labelled = {each.content for each in examples}
+    outsiders = {x.content: x for x in merger.examples if not x.label and x.content not in labelled}
+    support = Support(
+        examples,
+        ranges,
+        merger.skipped,
+        warnings,
+        guessed - used,
+        outsiders=list(outsiders.values()),
+        choices=earlier.choices,
+    )
+    if sources:
+        return support.learning_from(earlier.unlabelled)
+    kept = ("closest", "unlabelled", "lesson", "verdicts")
+    return replace(support, **{name: getattr(earlier, name) for name in kept})
+
+
+def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -> Support:
+    """A sample of them takes the place of any that it had."""
+    read = list(itertools.chain(*reader.batches(sample_of(images), support.ranges)))
+    if not (readable := [each for each in read if isinstance(each, Read)]):
+        raise MbtoolError("None of the unlabelled images could be read.", "Check the paths.")
+    return support.learning_from(readable)
 
 
 def without(support: Support, unwanted: set[int]) -> Support:
     """Less the examples at those places."""
     kept = [each for place, each in enumerate(support.examples) if place not in unwanted]
-    return replace(support, examples=kept, skipped=[], warnings=[])
+    return replace(support, examples=kept, skipped=[], warnings=[], lesson=None, verdicts=None)
 
 
 class _Merger:
     def __init__(self, earlier: Support, reader: Reader, ranges: ValueRanges) -> None:
-        self.examples, self.reader, self.ranges = list(earlier.examples), reader, ranges
+        self.examples, self.reader, self.ranges = (
+            [*earlier.examples, *earlier.outsiders],
+            reader,
+            ranges,
+        )
         self.skipped: list[Skipped] = []
         self.relabelled: list[str] = []
         self.stood_in: list[Example] = []
@@ -72,7 +98,8 @@ class _Merger:
             is_overruled = old.content in latest and (old.content, old.label) not in pairs
             if is_overruled and not old.is_guess:
                 now = latest[old.content]
-                self.relabelled.append(f"{now.path} from '{old.label}' to '{now.label}'")
+                before, after = (each.label or NONE_OF_THESE for each in (old, now))
+                self.relabelled.append(f"{now.path} from '{before}' to '{after}'")
             if not (is_overruled or (old.is_guess and old.content in latest)):
                 kept.append(old)
         self.examples = kept + new
@@ -88,9 +115,11 @@ class _Merger:
     def _read(self, listed: list[Listed]) -> Iterator[Example]:
         intake = Intake(self.reader.format, self.ranges)
         images = intake.decoded(each[:3] for each in listed)
+        weights = {as_text(each.path): each.weight for each in listed}
         while batch := list(itertools.islice(images, BATCH)):
             inputs = self.reader.inputs([pixels for *_, pixels in batch])
-            yield from (Example(*each[:3], row) for each, row in zip(batch, inputs, strict=True))
+            for (path, label, content, _), row in zip(batch, inputs, strict=True):
+                yield Example(path, label, content, row, weight=weights[path])
         self.skipped += [Skipped(*each) for each in intake.skipped]
 
 

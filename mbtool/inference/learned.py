@@ -2,21 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
+from mbtool.episode import Array
 from mbtool.errors import UsageError
 from mbtool.inference.answers import Prediction, SupportReport
 from mbtool.inference.cross_validation import CrossValidation
 from mbtool.inference.heads.protocol import Known
 from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference.reader import Read
+from mbtool.inference.shortfalls import shortfalls
 from mbtool.inference.support import Support
-from mbtool.uncertainty.acceptance import confidence_for_error, strange_from
-from mbtool.uncertainty.prediction_sets import probabilities_and_sets
+from mbtool.inference.unlabelled import folder_of
+from mbtool.uncertainty.decisions import Limits, Rule, rule_for
+from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.prediction_sets import sets_of
+from mbtool.uncertainty.strangers import is_strange
+
+CHUNK = 256  # images that are answered at once, so that they stay in the processor's cache
 
 
 class Learned:
-    def __init__(self, model: LoadedRun, support: Support, coverage: float, prior: str) -> None:
+    def __init__(self, model: LoadedRun, support: Support) -> None:
         settings, ways = model.run.settings, len(support.classes)
         if settings.recipe.fixed_ways and ways != settings.episodes.ways:
             raise UsageError(
@@ -24,12 +33,14 @@ class Learned:
                 f"and the support set has {ways}.",
                 "Use a run whose head takes any number, such as one of `mbtool train taml`.",
             )
-        self.support, self.coverage = support, coverage
+        self.support, self.coverage = support, support.choices.coverage
         self.adapted = model.head.adapt(
             Known(support.inputs, support.labels, support.trusted, support.closest)
         )
-        self.prior = np.bincount(support.labels) if prior == "support" else np.ones(ways)
-        self._limits: dict[float, tuple[float, float]] = {}  # of confidence and `unknown`, by aim
+        by_support = support.choices.prior == "support"
+        self.prior = np.bincount(support.labels) * 1.0 if by_support else np.ones(ways)
+        self.folder = folder_of(self.held_out, model.balancing) if support.unlabelled else None
+        self._rules: dict[Limits, Rule] = {}
 
     @cached_property
     def held_out(self) -> CrossValidation:
@@ -37,48 +48,76 @@ class Learned:
 
     @cached_property
     def report(self) -> SupportReport:
-        return self.held_out.report(self.coverage)
+        report = self.held_out.report(self.coverage)
+        if self.support.unlabelled and not self.folder:
+            report.warnings.append(
+                "Too few of the unlabelled images are like the examples to learn anything from."
+            )
+        return report
 
     @cached_property
     def thresholds(self) -> np.ndarray:
         return self.held_out.thresholds(self.coverage)
 
-    def decisions(
-        self, confidence: np.ndarray, unknown: np.ndarray, max_error: float
-    ) -> np.ndarray:
-        """[images]: "accept", "review" or "unknown"."""
-        if max_error not in self._limits:
-            held_out, rows = self.held_out, self.held_out.judged
-            weighted = held_out.probabilities[rows] * self.prior
-            correct = weighted.argmax(axis=1) == held_out.labels[rows]
-            self._limits[max_error] = (
-                confidence_for_error(
-                    weighted.max(axis=1) / weighted.sum(axis=1), correct, max_error
-                ),
-                strange_from(held_out.unknown[rows]),
-            )
-        least, strange = self._limits[max_error]
-        is_strange = (unknown > strange) | (unknown >= 1)
-        return np.where(is_strange, "unknown", np.where(confidence >= least, "accept", "review"))
+    @cached_property
+    def evidence(self) -> Evidence:
+        """A check's verdicts on this very classifier, or else its examples, each left out."""
+        if self.support.verdicts:
+            return self.support.verdicts
+        left_out = self.held_out.evidence()
+        parts = [left_out._replace(probabilities=self.weighed(left_out.probabilities, None, np))]
+        if drawn := [each for each in self.support.outsiders if each.weight]:
+            probabilities, _, unknown = self.answer(np.stack([each.inputs for each in drawn]))
+            weights = np.array([each.weight for each in drawn])
+            parts.append(Evidence(probabilities, unknown, np.full(len(drawn), NO_CLASS), weights))
+        return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def rule(self, limits: Limits) -> Rule:
+        if limits not in self._rules:
+            self._rules[limits] = rule_for(self.evidence, self.held_out.strange_above, limits)
+        return self._rules[limits]
+
+    def shortfalls(self, limits: Limits) -> list[str]:
+        """Why answers cannot be accepted within these limits, and what would help."""
+        if not any(limits):
+            return []
+        labels = None if self.support.verdicts else int(self.support.trusted.sum())
+        rule, classes = self.rule(limits), self.support.classes
+        return list(shortfalls(self.evidence, rule, limits, classes, labels))
 
     def answer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The probabilities and a mask of each set, [images, ways], and `unknown`, [images]."""
-        even, unknown = self.adapted.answer(inputs)
-        prior = self.prior.astype(np.float64)
-        return *probabilities_and_sets(even, unknown, prior, self.thresholds, np), unknown
+        chunks = (inputs[start : start + CHUNK] for start in range(0, len(inputs), CHUNK))
+        parts = (self.completed(*self.adapted.answer(each), each, np) for each in chunks)
+        probabilities, in_set, unknown = map(np.concatenate, zip(*parts, strict=True))
+        return probabilities, in_set, unknown
 
-    def predictions(
-        self, paths: Sequence[str], inputs: np.ndarray, max_error: float | None = None
-    ) -> Iterator[Prediction]:
-        probabilities, in_set, unknown = self.answer(inputs)
-        decisions = [None] * len(paths)
-        if max_error is not None:
-            decisions = self.decisions(probabilities.max(axis=1), unknown, max_error).tolist()
+    def completed(
+        self, even: Array, unknown: Array, inputs: Array, ops: ModuleType
+    ) -> tuple[Array, Array, Array]:
+        """As `answer`, from the head's own. `ops` is NumPy, or `keras.ops` within an export."""
+        probabilities = self.weighed(even, inputs, ops)
+        strange = is_strange(unknown, self.held_out.strange_above)
+        return probabilities, sets_of(probabilities, even, self.thresholds, strange, ops), unknown
+
+    def weighed(self, even: Array, inputs: Array | None, ops: ModuleType) -> Array:
+        """The head's probabilities, under the prior and with what the folder has taught."""
+        learned = self.folder.probabilities(even, inputs, ops) if self.folder else even
+        weighted = learned * (self.prior if ops is np else self.prior.astype(np.float32))
+        return weighted / ops.sum(weighted, axis=1, keepdims=True)
+
+    def predictions(self, images: Sequence[Read], limits: Limits) -> Iterator[Prediction]:
+        probabilities, in_set, unknown = self.answer(np.stack([each.inputs for each in images]))
+        is_outsider = np.array([each.content in self.support.outside for each in images])
+        in_set[is_outsider], decisions = True, [None] * len(images)
+        if any(limits):
+            decided = self.rule(limits).decisions(probabilities, unknown)
+            decisions = np.where(is_outsider, "unknown", decided).tolist()
         classes, ranks = self.support.classes, np.argsort(-probabilities, kind="stable")
         columns = (each.tolist() for each in (probabilities, ranks, in_set, unknown))
-        for path, decision, row, ranked, kept, strangeness in zip(
-            paths, decisions, *columns, strict=True
+        for image, decision, row, ranked, kept, strangeness in zip(
+            images, decisions, *columns, strict=True
         ):
             in_order = [classes[each] for each in ranked if kept[each]]
             by_class = dict(zip(classes, row, strict=True))
-            yield Prediction(path, in_order[0], by_class, in_order, strangeness, decision)
+            yield Prediction(image.path, in_order[0], by_class, in_order, strangeness, decision)

@@ -1,7 +1,7 @@
 """The labelled images that a user's folders, archives, tables and dictionaries name."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,18 +11,20 @@ from mbtool.data.images import AnyImage
 from mbtool.data.labelled import labelled_images
 from mbtool.data.names import class_name
 from mbtool.errors import MbtoolError
-from mbtool.inference.reader import Given, each_image
+from mbtool.inference.answers import Suggestion
+from mbtool.inference.reader import Given, each_image, one_or_several
 
 # A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
-SupportSource = str | os.PathLike[str] | Mapping[str, Iterable[Given]]
+SupportSource = str | os.PathLike[str] | Mapping[str, Iterable[Given | Suggestion]]
 
 
 class Listed(NamedTuple):
     path: str
     image: AnyImage
-    label: str | None  # None for a file beside the class folders
+    label: str | None  # None for a file beside the class folders, and "" for none of the classes
     source: int
     guess: float | None = None  # the confidence of a label that is only a prediction
+    weight: float | None = None  # as evidence, if it is on record how the image was chosen
 
 
 @dataclass
@@ -39,13 +41,8 @@ def listing_of(
     listing, tables = Listing(), set()
     for number, source in enumerate(sources):
         if isinstance(source, Mapping):
-            listing.images += [
-                Listed(
-                    path, Path(image) if isinstance(image, str) else image, class_name(name), number
-                )
-                for name, images in source.items()
-                for path, image in each_image(images, str(name))
-            ]
+            for name, images in source.items():
+                listing.images += _of_class(name, images, number)
             continue
         labelled = archives.enter_context(labelled_images(Path(source)))
         listing.warnings += labelled.warnings
@@ -54,9 +51,12 @@ def listing_of(
         for row, (path, label) in enumerate(labelled.files):
             top = labelled.unpacked_to
             shown = Path(source, path.relative_to(top)) if top else path
-            listing.images.append(
-                Listed(str(shown), path, label, number, labelled.guesses.get(row))
-            )
+            guess, weight = labelled.guesses.get(row), labelled.weights.get(row)
+            listing.images.append(Listed(str(shown), path, label, number, guess, weight))
+        listing.images += [
+            Listed(str(path), path, "", number, weight=weight)
+            for path, weight in labelled.outsiders
+        ]
     # A table loses the spaces around a label, which the name of a class's folder may have.
     known = {
         *known_classes,
@@ -70,3 +70,13 @@ def listing_of(
         for each in listing.images
     ]
     return listing
+
+
+def _of_class(name: str, images: Iterable[Given | Suggestion], source: int) -> Iterator[Listed]:
+    """A suggestion remembers whether it was drawn at random."""
+    several = list(one_or_several(images))
+    weights = {x.path: x.evidence_weight for x in several if isinstance(x, Suggestion)}
+    given = [each.path if isinstance(each, Suggestion) else each for each in several]
+    for path, image in each_image(given, str(name)):
+        file_or_image = Path(image) if isinstance(image, str) else image
+        yield Listed(path, file_or_image, class_name(name), source, weight=weights.get(path))

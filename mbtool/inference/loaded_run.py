@@ -4,11 +4,13 @@ from functools import cached_property
 from pathlib import Path
 
 from mbtool.data.value_ranges import checked_range
-from mbtool.inference import support as supports
+from mbtool.inference import support_file
 from mbtool.inference.heads import head_of
 from mbtool.inference.heads.protocol import Head
 from mbtool.inference.reader import Reader
+from mbtool.inference.support import Support
 from mbtool.runs.run import Run
+from mbtool.uncertainty.balancing import Weights, trained_weights
 from mbtool.workspace import Workspace
 
 
@@ -25,12 +27,15 @@ class LoadedRun:
         """If it needs TensorFlow, that loads only now, so that bad input is refused at once."""
         return head_of(self.run)
 
-    def own_support(self, value_range: tuple[float, float] | None = None) -> supports.Support:
+    @cached_property
+    def balancing(self) -> Weights:
+        """The network that balances the classes for a folder. Every run has the same."""
+        return trained_weights()
+
+    def own_support(self, value_range: tuple[float, float] | None = None) -> Support:
         """The examples of a saved classifier, and none for any other run."""
         path = self.run.saved_support
-        own = (
-            supports.load(path, bool(self.reader.encoding)) if path.exists() else supports.Support()
-        )
+        own = support_file.load(path, bool(self.reader.encoding)) if path.exists() else Support()
         if value_range:
             own.ranges.given = checked_range(*value_range)
         return own

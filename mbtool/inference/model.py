@@ -9,7 +9,7 @@ from pathlib import Path
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped, Suggestion
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.gathering import gather
+from mbtool.inference.gathering import gather, with_unlabelled
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Given, Read, each_image
@@ -69,20 +69,31 @@ class Model(LoadedRun):
     def adapt(
         self,
         *support: SupportSource,
-        coverage: float = 0.9,
-        prior: str = "uniform",
+        unlabelled: Iterable[Given] | Given | None = None,
+        coverage: float | None = None,
+        prior: str | None = None,
+        max_error: float | None = None,
+        max_miss: float | None = None,
         value_range: tuple[float, float] | None = None,
     ) -> Classifier:
         """Learn classes from a few labelled images of each.
+
+        A saved classifier keeps its own value of each argument that is not given.
 
         Args:
             *support: Each is a folder or archive with a subfolder per class, a CSV file of
                 `path,label`, or a dictionary from labels to lists of images, in any form that
                 `Classifier.predict` takes. They merge by class name, and a later one may relabel
                 an image of an earlier one. A saved classifier needs none.
-            coverage: How often a prediction's `set` should hold the true class, between 0 and 1.
-            prior: "uniform" takes the classes to be equally common. "support" takes them to be as
-                common as they are among the labelled images.
+            unlabelled: Images like those that it will be asked about, in any form that `predict`
+                takes. It learns the classes' shares and shapes from up to 512 of them.
+            coverage: How often a prediction's `set` should hold the true class. The default is 0.9.
+            prior: "folder", the default, infers how common each class is from `unlabelled`, and
+                is "uniform" without. That takes the classes to be equally common, and "support"
+                takes them to be as common as they are among the labelled images.
+            max_error: The share of the accepted answers that may be wrong, such as 0.05. It holds
+                in at least 90% of uses.
+            max_miss: The share of any class that may be accepted as another, on average.
             value_range: The values of black and of white in images of more than 8 bits, such as
                 `(0, 4095)`. By default they come from the images' tags or values.
 
@@ -97,17 +108,19 @@ class Model(LoadedRun):
             >>> model.adapt("examples_by_class/", coverage=0.95).classes
             ['arc', 'hook', 'zigzag']
         """
-        if not 0 < coverage < 1:
-            raise UsageError(f"The coverage is {coverage}.", "Ask for more than 0 and less than 1.")
-        if prior not in ("uniform", "support"):
-            raise UsageError(f"There is no prior '{prior}'.", "Choose uniform or support.")
         if not (support or self.run.saved_support.exists()):
             raise UsageError(
                 f"'{self.run.name}' has no classes of its own.",
                 "Give examples with --support: a folder with a subfolder per class, or a CSV file.",
             )
-        gathered = gather(support, self.own_support(value_range), self.reader)
-        return Classifier(self, gathered, coverage, prior)
+        own = self.own_support(value_range)
+        choices = own.choices.but(
+            coverage=coverage, prior=prior, max_error=max_error, max_miss=max_miss
+        )
+        gathered = gather(support, own, self.reader).choosing(choices)
+        if unlabelled is not None:
+            gathered = with_unlabelled(gathered, each_image(unlabelled), self.reader)
+        return Classifier(self, gathered.noting_the_check_of(own))
 
     def suggest(
         self,
@@ -119,7 +132,8 @@ class Model(LoadedRun):
         """Choose the images that are most worth labelling next.
 
         With no labels yet, they are a spread that covers the images. Later they are unsure and
-        varied. None is in the support set, and no two are the same picture.
+        varied, and every fourth is drawn at random, so that its label can back `max_error`. None
+        is in the support set, and no two are the same picture. The guesses learn from `images` too.
 
         Args:
             images: Those to choose from, in any form that `Classifier.predict` takes.
@@ -153,5 +167,5 @@ class Model(LoadedRun):
             log.warning("Skipped %s: %s.", each.path, each.reason)
         if not read:
             raise MbtoolError("No query could be read as an image.", "Check the paths.")
-        new = sorted(read.keys() - {example.content for example in known.examples})
+        new = sorted(read.keys() - known.outside - {example.content for example in known.examples})
         return suggestions_among([read[content] for content in new], known, self, count)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -107,12 +107,15 @@ class Reader:
 
 def each_image(given: Iterable[Given] | Given, prefix: str = "") -> Iterator[Named]:
     """An image in memory is named by its position."""
-    several = [given] if isinstance(given, str | os.PathLike | Image.Image) else given
-    for position, each in enumerate(several):
+    for position, each in enumerate(one_or_several(given)):
         if isinstance(each, str | os.PathLike):
             yield from ((name, name) for name in file_names_under(each))
         else:
             yield f"{prefix}#{position}", each
+
+
+def one_or_several(given: Any) -> Iterable[Any]:
+    return [given] if isinstance(given, str | os.PathLike | Image.Image) else given
 
 
 def _identity(image: object, reading: str) -> object:

@@ -10,6 +10,8 @@ class ClassScore:
     count: int
     precision: float | None  # None if no image was given this class
     recall: float | None  # None if no image is of it
+    precision_interval: tuple[float, float] | None
+    recall_interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Acceptance:
     max_error: float
     accepted_share: float
     error: float | None
+    worst_miss: float | None  # the largest share of a class that is accepted as another
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,10 @@ class Score:
         ece: The expected calibration error, with 15 bins.
         coverage: How often the prediction set held the true class.
         confusion: Counts, with a row for each true class and a column for each label.
-        per_class: Each class's `count`, `precision` and `recall`.
-        acceptance: For several values of `max_error`, the `accepted_share` and its `error`.
+        per_class: Each class's `count`, `precision` and `recall`, with an exact 95%
+            `precision_interval` and `recall_interval`.
+        acceptance: For several values of `max_error`, the `accepted_share`, its `error`, and the
+            `worst_miss`: the largest share of a class that is accepted as another.
         strangers: Their `classes` and `count`, the share `called_unknown`, and an `auroc`.
         reliability: The bins of confidence that hold any image.
         mistakes: Each one's `path`, `truth` and `label`, the most confident first.

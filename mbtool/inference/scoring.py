@@ -13,10 +13,13 @@ from mbtool.inference.learned import Learned
 from mbtool.inference.listing import SupportSource, listing_of
 from mbtool.inference.reader import Read, Reader
 from mbtool.inference.score import Acceptance, Bin, ClassScore, Mistake, Score, Strangers
+from mbtool.inference.support import NONE_OF_THESE
 from mbtool.metrics.calibration import reliability
+from mbtool.uncertainty.decisions import Rule
+from mbtool.uncertainty.strangers import is_strange
 
 BINS = 15
-AIMS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)  # for the error among accepted answers
+MAX_ERRORS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
 
 
 class Answered(NamedTuple):
@@ -33,7 +36,10 @@ class Answered(NamedTuple):
 def score_of(learned: Learned, reader: Reader, labelled: SupportSource) -> Score:
     from mbtool.metrics.intervals import binomial_interval
 
-    classes = learned.support.classes
+    def interval(hits: int, count: int) -> tuple[float, float] | None:
+        return binomial_interval(int(hits), int(count)) if count else None
+
+    classes, own = learned.support.classes, learned.support.choices.limits
     answered, skipped, warnings = _answered(learned, reader, labelled)
     numbers = {name: number for number, name in enumerate(classes)}
     truths = np.array([numbers.get(name, -1) for name in answered.truths])
@@ -42,7 +48,13 @@ def score_of(learned: Learned, reader: Reader, labelled: SupportSource) -> Score
     confusion = np.zeros((len(classes), len(classes)), int)
     np.add.at(confusion, (truths[rows], labels[rows]), 1)
     per_class = {
-        name: ClassScore(int(of_class), _share(hits, given), _share(hits, of_class))
+        name: ClassScore(
+            int(of_class),
+            _share(hits, given),
+            _share(hits, of_class),
+            interval(hits, given),
+            interval(hits, of_class),
+        )
         for name, hits, of_class, given in zip(
             classes, confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0), strict=True
         )
@@ -50,26 +62,26 @@ def score_of(learned: Learned, reader: Reader, labelled: SupportSource) -> Score
     recalls = [each.recall for each in per_class.values() if each.recall is not None]
     of_truth = np.maximum(answered.probabilities[rows, truths[rows]], np.finfo("f4").tiny)
     bins = reliability(confidence[rows], correct[rows], BINS)
-    decisions = {aim: learned.decisions(confidence, answered.unknown, aim) for aim in AIMS}
+    rules = {
+        error: learned.rule(own._replace(max_error=error))
+        for error in sorted({*MAX_ERRORS, own.max_error or MAX_ERRORS[0]})
+    }
     wrong = sorted(rows[~correct[rows]], key=lambda row: -confidence[row])
     return Score(
         classes=classes,
         count=len(rows),
         accuracy=_share(correct.sum(), len(rows)),
-        accuracy_interval=binomial_interval(int(correct.sum()), len(rows)) if recalls else None,
+        accuracy_interval=interval(correct.sum(), len(rows)),
         balanced_accuracy=_share(sum(recalls), len(recalls)),
         nll=_share(-np.log(of_truth).sum(), len(rows)),
         ece=bins.ece if recalls else None,
         coverage=_share(answered.in_set[rows, truths[rows]].sum(), len(rows)),
         confusion=confusion.tolist(),
         per_class=per_class,
-        acceptance=[
-            Acceptance(
-                aim, float(accepted.mean()), _share(sum(accepted & ~correct), accepted.sum())
-            )
-            for aim, accepted in ((aim, each == "accept") for aim, each in decisions.items())
-        ],
-        strangers=_strangers(answered, truths < 0, decisions[AIMS[0]] == "unknown"),
+        acceptance=[_acceptance(*each, answered, truths) for each in rules.items()],
+        strangers=_strangers(
+            answered, truths < 0, is_strange(answered.unknown, learned.held_out.strange_above)
+        ),
         reliability=[
             Bin(int(count), float(mean), float(accuracy))
             for count, mean, accuracy in zip(
@@ -92,13 +104,13 @@ def _answered(
     parts = []
     with ExitStack() as archives:
         listing = listing_of([labelled], learned.support.classes, archives)
-        checked = [each for each in listing.images if each.label and each.guess is None]
+        checked = [each for each in listing.images if each.label is not None and each.guess is None]
         skipped = [
             Skipped(as_text(each.path), "not in a class folder")
             for each in listing.images
-            if not each.label
+            if each.label is None
         ]
-        truths = (each.label for each in checked)
+        truths = (each.label or NONE_OF_THESE for each in checked)
         named = ((each.path, each.image) for each in checked)
         for batch in reader.batches(named, learned.support.ranges):
             skipped += [each for each in batch if isinstance(each, Skipped)]
@@ -122,6 +134,16 @@ def _answered(
     return Answered(*map(np.concatenate, zip(*parts, strict=True))), skipped, warnings
 
 
+def _acceptance(max_error: float, rule: Rule, answered: Answered, truths: np.ndarray) -> Acceptance:
+    accepted = rule.accepts(answered.probabilities, answered.unknown)
+    wrong = accepted & (answered.probabilities.argmax(axis=1) != truths)
+    worst = max((wrong[truths == each].mean() for each in set(truths) - {-1}), default=None)
+    error = _share(wrong.sum(), accepted.sum())
+    return Acceptance(
+        max_error, float(accepted.mean()), error, None if worst is None else float(worst)
+    )
+
+
 def _strangers(
     answered: Answered, is_stranger: np.ndarray, is_unknown: np.ndarray
 ) -> Strangers | None:
@@ -139,6 +161,7 @@ def _strangers(
 
 
 def _warnings(learned: Learned, answered: Answered) -> Iterator[str]:
+    yield from learned.shortfalls(learned.support.choices.limits)
     taught = {example.content for example in learned.support.examples}
     pairs = zip(answered.paths, answered.contents, strict=True)
     if seen := [path for path, content in pairs if content in taught]:

@@ -1,6 +1,8 @@
 """Which images are most worth labelling next."""
 
+import heapq
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,30 +12,62 @@ from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Read
 from mbtool.inference.support import Support
+from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
 from mbtool.nets.layered.arrays import unit
 
 MOST_SUGGESTED = 1000
 MOST_COMPARED = 1500  # images, each with every other
 COMPONENTS = 32
 FEWEST_SHOTS = 2  # on average, before the classifier's doubts are a better guide than a spread
+RANDOM_EVERY, FIRST_RANDOM = 4, 12  # labels: the first few are better spent on finding the classes
+
+
+class Pick(NamedTuple):
+    place: int  # among the candidates
+    is_random: bool
 
 
 def suggestions_among(
     candidates: Sequence[Read], support: Support, model: LoadedRun, count: int
 ) -> list[Suggestion]:
+    """The candidates are in the order of their contents."""
     inputs, probabilities = [each.inputs for each in candidates], None
     if candidates and len(support.classes) > 1:
-        probabilities = Learned(model, support, 0.9, "uniform").adapted.answer(np.stack(inputs))[0]
+        sample = heapq.nsmallest(MOST_STUDIED, candidates, key=lambda x: sample_rank(x.path))
+        probabilities = Learned(model, support.learning_from(sample)).answer(np.stack(inputs))[0]
     return [
         Suggestion(
-            candidates[row].path,
-            None if probabilities is None else support.classes[probabilities[row].argmax()],
+            candidates[place].path,
+            None if probabilities is None else support.classes[probabilities[place].argmax()],
+            float(is_random),
         )
-        for row in most_useful(model.head, inputs, support, probabilities, count)
+        for place, is_random in picks_among(model.head, inputs, support, probabilities, count)
     ]
 
 
-def most_useful(
+def picks_among(
+    head: Head,
+    candidates: Sequence[np.ndarray],
+    support: Support,
+    probabilities: np.ndarray | None,
+    count: int,
+) -> list[Pick]:
+    """Useful ones, and among them some random ones, whose labels can back a bound on errors.
+
+    The candidates are in the order of their contents' digests, so the first are a random sample,
+    and one that is left unlabelled is offered again.
+    """
+    labels, first = len(support.examples), max(FIRST_RANDOM, FEWEST_SHOTS * len(support.classes))
+    turns = range(labels + 1, labels + 1 + min(count, len(candidates)))
+    is_random = [turn > first and turn % RANDOM_EVERY == 0 for turn in turns]
+    drawn = sum(is_random)
+    rest = None if probabilities is None else probabilities[drawn:]
+    useful = iter(_most_useful(head, candidates[drawn:], support, rest, len(turns) - drawn))
+    in_order = iter(range(drawn))
+    return [Pick(next(in_order) if each else drawn + next(useful), each) for each in is_random]
+
+
+def _most_useful(
     head: Head,
     candidates: Sequence[np.ndarray],
     support: Support,

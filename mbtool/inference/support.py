@@ -1,22 +1,21 @@
-"""A support set, and the file that keeps it with a saved run."""
+"""A support set, with all else that shapes a classifier's answers."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from mbtool.data.value_ranges import ValueRange, ValueRanges
-from mbtool.episode import as_pixels, as_vectors
-from mbtool.files import read_hdf5, write_hdf5
+from mbtool.data.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
+from mbtool.inference.choices import Choices
+from mbtool.inference.reader import Read
+from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.near_duplicates import CLOSEST
 
-TEXT_COLUMNS = ("path", "label", "content")
-REMEDY = "Restore it from a copy, or save the classifier again."
+NONE_OF_THESE = "(none of these)"  # how reports name an image that is of none of the classes
 
 
 class Example(NamedTuple):
@@ -25,11 +24,15 @@ class Example(NamedTuple):
     content: str  # a digest of its pixels
     inputs: np.ndarray
     is_guess: bool = False
+    weight: float | None = None  # as evidence, if it is on record how the image was chosen
 
 
-class SavedRanges(NamedTuple):
-    given: ValueRange | None = None
-    shared: dict[str, tuple[float, float]] | None = None
+class Lesson(NamedTuple):
+    """What the unlabelled images taught."""
+
+    guesses: np.ndarray  # [unlabelled]: the class that each one was taken for, or -1
+    scale: np.float32  # from the second opinion's cosines to logits
+    balance: np.ndarray  # [ways, 3]
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,43 @@ class Support:
     warnings: list[str] = field(default_factory=list)
     unused_guesses: Counter[str] = field(default_factory=Counter)  # by class
     closest: float = CLOSEST  # saved with it, so that its prediction sets stay as they were
+    outsiders: list[Example] = field(default_factory=list)  # marked as none of the classes
+    unlabelled: list[Read] = field(default_factory=list)  # a sample of the folder
+    choices: Choices = field(default_factory=Choices)
+    # These two hold only for the very classifier that they were found for.
+    lesson: Lesson | None = None
+    verdicts: Evidence | None = None
 
     def __post_init__(self) -> None:
         # By content, so that neither file names nor their order can change an answer.
         self.examples.sort(key=lambda example: example.content)
+
+    def learning_from(self, images: Iterable[Read]) -> "Support":
+        """With those as its unlabelled images, less any that has a label or is a copy."""
+        known = self.outside | {example.content for example in self.examples}
+        new = {each.content: each for each in images if each.content not in known}
+        unlabelled = [new[content] for content in sorted(new)]
+        return replace(self, unlabelled=unlabelled, lesson=None, verdicts=None)
+
+    def choosing(self, choices: Choices) -> "Support":
+        if choices.prior == self.choices.prior:
+            return replace(self, choices=choices)
+        return replace(self, choices=choices, lesson=None, verdicts=None)
+
+    def noting_the_check_of(self, earlier: "Support") -> "Support":
+        """With a warning, if that one was checked and this one no longer is."""
+        if not earlier.verdicts or self.verdicts:
+            return self
+        warning = (
+            "This is no longer the classifier that was checked, so the threshold that its check "
+            "earned does not apply. Give the check's sample as support too, or check again."
+        )
+        return replace(self, warnings=[*self.warnings, warning])
+
+    @cached_property
+    def outside(self) -> set[str]:
+        """The outsiders' contents."""
+        return {each.content for each in self.outsiders}
 
     @cached_property
     def classes(self) -> list[str]:
@@ -61,32 +97,3 @@ class Support:
     @property
     def inputs(self) -> np.ndarray:
         return np.stack([example.inputs for example in self.examples])
-
-
-def save(path: Path, support: Support) -> None:
-    with write_hdf5(path) as file:
-        for name in TEXT_COLUMNS:
-            file[name] = [getattr(example, name) for example in support.examples]
-        file["is_guess"] = ~support.trusted
-        inputs = as_pixels(support.inputs)
-        file.create_dataset("inputs", data=inputs, compression="gzip", fletcher32=True)
-        ranges = SavedRanges(support.ranges.given, support.ranges.shared)
-        file.attrs["value_ranges"] = msgspec.json.encode(ranges).decode()
-        file.attrs["near_duplicate_distance"] = support.closest
-
-
-def load(path: Path, holds_features: bool) -> Support:
-    with read_hdf5(path, REMEDY) as file:
-        inputs = as_vectors(file["inputs"][:]) if holds_features else file["inputs"][:]
-        guesses = file["is_guess"][:].tolist() if "is_guess" in file else [False] * len(inputs)
-        columns = [*(file[name].asstr()[:] for name in TEXT_COLUMNS), inputs, guesses]
-        ranges = msgspec.json.decode(file.attrs.get("value_ranges", "[]"), type=SavedRanges)
-        closest = float(file.attrs.get("near_duplicate_distance", 0))
-    examples = [Example(*row) for row in zip(*columns, strict=True)]
-    return Support(examples, ValueRanges(ranges.given, ranges.shared or {}), closest=closest)
-
-
-def saved_counts(path: Path) -> dict[str, int]:
-    """Images by class, without reading them."""
-    with read_hdf5(path, REMEDY) as file:
-        return dict(sorted(Counter(file["label"].asstr()[:]).items()))

@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -14,11 +13,11 @@ from typing import TextIO
 from rich.console import Group
 from rich.table import Table
 
-from mbtool.data.names import as_text
+from mbtool.data.cells import FORMULA, path_cell
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
-from mbtool.report.sheets import FORMULA
 from mbtool.report.tables import TextTable
+from mbtool.uncertainty.decisions import Limits
 
 ROWS_PER_TABLE = 500
 CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set")
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 class Tally:
     """What has gone by, for the end of a report."""
 
-    max_error: float | None = None
+    limits: Limits = field(default_factory=Limits)
     labels: Counter[str] = field(default_factory=Counter)
     decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # with the label
     folders: dict[str, int] | None = None  # that the images were sorted into
@@ -75,7 +74,7 @@ def write_json(
         "skipped": [vars(each) for each in tally.skipped],
         "warnings": report.warnings,
     }
-    optional = {"max_error": tally.max_error, "sorted": tally.folders}
+    optional = {**tally.limits._asdict(), "sorted": tally.folders}
     tail |= {key: value for key, value in optional.items() if value is not None}
     file.write("],\n" + json.dumps(tail).removeprefix("{") + "\n")
 
@@ -103,21 +102,11 @@ def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
     return [path_cell(prediction.path, out), label, *numbers, in_set, *decision]
 
 
-def path_cell(given: str, out: Path | None) -> str:
-    """One that holds wherever the file is read as a support set: relative to it, or absolute."""
-    path = Path(given)
-    if not path.is_absolute():
-        path = path.parent.resolve() / path.name
-        if out and path.anchor == out.resolve().anchor:
-            path = Path(os.path.relpath(path, out.resolve().parent))
-    return FORMULA.sub("'", as_text(path))
-
-
 def write_table(
     file: TextIO, report: SupportReport, predictions: Iterator[Prediction], tally: Tally
 ) -> None:
     write_report(Group(_support_table(report), *_support_notes(report)), file)
-    decision = ["decision"] if tally.max_error else []
+    decision = ["decision"] if any(tally.limits) else []
     while rows := list(itertools.islice(predictions, ROWS_PER_TABLE)):
         table = TextTable(
             ["image", "label", *decision, "prediction set"], ["confidence", "unknown"]
@@ -132,7 +121,7 @@ def write_table(
 
 
 def _counts_table(report: SupportReport, tally: Tally) -> Table:
-    decisions = DECISIONS if tally.max_error else ()
+    decisions = DECISIONS if any(tally.limits) else ()
     table = TextTable(["class"], ["answers", *decisions])
     for name in report.classes:
         counts = [tally.labels[name], *(tally.decisions[name, each] for each in decisions)]
@@ -147,11 +136,14 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
             f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
         )
         yield "Unknown ranks images by how little they resemble any class; it is not a probability."
-    if tally.predictions and tally.max_error:
+    max_error, max_miss = tally.limits
+    if tally.predictions and max_error:
         yield (
-            f"At most {100 * tally.max_error:g}% of the accepted answers should be wrong. That is "
-            "an aim, and no guarantee: the Check of `mbtool label` measures it."
+            f"In at least nine uses of ten, at most {100 * max_error:g}% of the accepted answers "
+            "are wrong, if these images are like the ones that you labelled."
         )
+    if tally.predictions and max_miss:
+        yield f"On average, at most {100 * max_miss:g}% of any class is accepted as another."
     if tally.skipped:
         yield f"Files skipped: {len(tally.skipped)}."
 

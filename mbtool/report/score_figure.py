@@ -19,7 +19,9 @@ def score_figure(score: Score) -> Figure:
     points = [each for each in score.acceptance if each.error is not None]
     shares = [each.accepted_share for each in points]
     acceptance.plot(shares, [x.error for x in points], "o-", color=colour(0), label="measured")
-    acceptance.plot(shares, [x.max_error for x in points], "s:", color=colour(1), label="aim", ms=3)
+    acceptance.plot(
+        shares, [x.max_error for x in points], "s:", color=colour(1), label="bound", ms=3
+    )
     acceptance.set(xlabel="Share accepted", ylabel="Error among the accepted")
     acceptance.set(title="What --max-error gives", xlim=(0, 1.02), ylim=(-0.005, None))
     acceptance.legend()

@@ -16,7 +16,7 @@ MOST_MISTAKES = 1000
 def score_sheets(score: Score) -> list[Sheet]:
     sheets = _of_known_classes(score) if score.count else []
     rows = [[_percent(x) for x in vars(each).values()] for each in score.acceptance]
-    headers = ["--max-error", "accepted", "wrong among those"]
+    headers = ["--max-error", "accepted", "wrong among those", "most missed of a class"]
     notes = []
     if strangers := score.strangers:
         notes.append(
@@ -43,19 +43,23 @@ def write_score_page(file: TextIO, score: Score, ranges: ValueRanges) -> None:
 
 
 def _of_known_classes(score: Score) -> list[Sheet]:
-    low, high = map(_percent, score.accuracy_interval or ())
     overall = [
-        ["Accuracy", f"{_percent(score.accuracy)} ({low} to {high})"],
+        ["Accuracy", _with_interval(score.accuracy, score.accuracy_interval)],
         ["Balanced accuracy", _percent(score.balanced_accuracy)],
         ["NLL", f"{score.nll:.3f}"],
         ["ECE", f"{score.ece:.3f}"],
         ["Coverage of the sets", _percent(score.coverage)],
     ]
     by_class = [
-        [name, str(each.count), _percent(each.precision), _percent(each.recall)]
+        [
+            name,
+            str(each.count),
+            _with_interval(each.precision, each.precision_interval),
+            _with_interval(each.recall, each.recall_interval),
+        ]
         for name, each in score.per_class.items()
     ]
-    note = "The range is an exact 95% interval, if the images were drawn at random."
+    note = "The ranges are exact 95% intervals, if the images were drawn at random."
     sheets = [
         Sheet(f"Scores on {score.count:,} images", ["score"], ["value"], overall, [note]),
         Sheet("By class", ["class"], ["images", "precision", "recall"], by_class),
@@ -64,6 +68,10 @@ def _of_known_classes(score: Score) -> list[Sheet]:
         rows = [[x, *map(str, row)] for x, row in zip(score.classes, score.confusion, strict=True)]
         sheets.append(Sheet("Confusion: a column for each answer", ["truth"], score.classes, rows))
     return sheets
+
+
+def _with_interval(share: float | None, interval: tuple[float, float] | None) -> str:
+    return "{} ({} to {})".format(*map(_percent, (share, *interval))) if interval else "-"
 
 
 def _percent(share: float | None) -> str:

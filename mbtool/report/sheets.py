@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TextIO
 import jinja2
 from rich.console import Group
 
+from mbtool.data.cells import FORMULA
 from mbtool.report import console
 from mbtool.report.console import printable
 from mbtool.report.tables import TextTable
 
-FORMULA = re.compile(r"^(?='*[=+\-@])")
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},

@@ -15,6 +15,7 @@ from sklearn.datasets import load_sample_image
 from mbtool.data.images import read_input
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.episode import InputFormat
+from mbtool.inference import load
 from tests.sources import write_tiny_dino
 from tests.tiny import mbtool
 
@@ -28,7 +29,7 @@ def command(tmp_path):
     rng = np.random.default_rng(0)
     for name in CLASSES:
         photograph = Image.fromarray(load_sample_image(f"{name}.jpg"))
-        for part, count in (("support", 5), ("queries", 2)):
+        for part, count in (("support", 5), ("queries", 2), ("others", 8)):
             (tmp_path / part / name).mkdir(parents=True)
             for number, (left, top) in enumerate(rng.integers(0, 100, (count, 2))):
                 crop = photograph.crop((left + 80, top, left + 400, top + 320))
@@ -51,8 +52,9 @@ def test_through_a_tiny_encoder_of_the_same_width(command, tmp_path, monkeypatch
     )
     usual = predictions_in(mbtool(*command, "--encoder", encoder).stdout)
     saving = [*command, "--encoder", encoder, "--size", 56, "--save", "small"]
+    saving += ["--unlabelled", tmp_path / "others", "--unlabelled", tmp_path / "queries"]
     smaller = predictions_in(mbtool(*saving).stdout)
-    assert smaller != usual
+    assert smaller != usual and load("small").adapt().learned.folder.opinion
 
     # Nothing is cached, and still it needs no TensorFlow: the encoder has been converted.
     again = ["predict", "small", command[4], "--json"]

@@ -52,7 +52,7 @@ def test_scores_are_scikit_learns_on_predicts_answers(support, labelled):
     )
     precision, recall, _, count = metrics.precision_recall_fscore_support(truths, labels)
     np.testing.assert_allclose(
-        [list(each.values()) for each in score["per_class"].values()],
+        [list(each.values())[:3] for each in score["per_class"].values()],
         np.c_[count, precision, recall],
     )
     wrong = [truth != x["label"] for truth, x in pairs if x["decision"] == "accept"]
@@ -92,11 +92,12 @@ def test_suggestions_cover_the_folder_and_never_repeat_a_label(tmp_path, monkeyp
 
     mbtool("suggest", RUN, "inbox", "--count", 5, "--csv", "--out", "sheets/next.csv")
     header, *rows = csv.reader(Path("sheets/next.csv").read_text().splitlines())
-    assert header == ["path", "label"] and rows[0] == [f"../{first[0]['path']}", ""]
+    assert header == ["path", "label", "evidence_weight"]
+    assert rows[0] == [f"../{first[0]['path']}", "", "0"]
     shutil.copy(first[0]["path"], "inbox/copy.png")
     for filled in (1, 5):
         lines = [
-            f"{path},{Path(path).parent.name * (n < filled)}" for n, (path, _) in enumerate(rows)
+            f"{path},{Path(path).parent.name * (n < filled)}" for n, (path, *_) in enumerate(rows)
         ]
         Path("sheets/next.csv").write_text("\n".join(["path,label", *lines]))
         rest = printed("suggest", RUN, "--support", "sheets/next.csv", "inbox", "--count", 99)

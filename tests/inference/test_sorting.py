@@ -4,14 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from mbtool.inference.sorting import RECORD, folder_names
-from mbtool.uncertainty.acceptance import CAUTION, confidence_for_error, strange_from
 from tests.tiny import mbtool
 
 PREDICT = ["predict", "builtin:characters", "--support", "support"]
@@ -30,7 +28,7 @@ def files(folder="sorted"):
 def test_images_go_to_the_folder_of_their_decision():
     Image.new("L", (40, 40), 255).save("queries/arc/blank.png")
     originals = files("queries")
-    document = json.loads(mbtool(*SORT, "--max-error", 0.1, "--json").stdout)
+    document = json.loads(mbtool(*SORT, "--max-error", 0.3, "--json").stdout)
     folders = {Path(name).parent.name for name in files()}
     assert files("queries") == originals and "_unknown/blank.png" in files()
     assert sorted(files().values()) == sorted(originals.values())
@@ -110,21 +108,3 @@ def test_any_classes_get_safe_and_distinct_folders(classes):
     assert len({x.casefold() for x in [*names.values(), "_review", "_unknown"]}) == len(names) + 2
     for name in names.values():
         assert Path(name).name == name and name[0] != "." and len(name.encode()) < 255
-
-
-@pytest.mark.parametrize("overconfidence", [1, 2])
-def test_the_threshold_meets_its_aim_on_new_answers(overconfidence):
-    rng = np.random.default_rng(0)
-    doubts = rng.uniform(0, 0.45, 20_000)
-    correct = rng.random(len(doubts)) > overconfidence * doubts
-    least = confidence_for_error(1 - doubts[:2000], correct[:2000], 0.1)
-    accepted = 1 - doubts[2000:] >= least
-    assert 1 - correct[2000:][accepted].mean() == pytest.approx(0.1 / CAUTION, abs=0.015)
-
-
-@pytest.mark.parametrize("count", [6, 25, 200])
-def test_one_member_in_twenty_is_called_unknown(count):
-    drawn = np.random.default_rng(0).normal(0.5, 0.05, (2000, count + 1))
-    assert np.mean([row[0] > strange_from(row[1:]) for row in drawn]) == pytest.approx(
-        0.05, abs=0.015
-    )

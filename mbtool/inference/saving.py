@@ -1,0 +1,51 @@
+"""Keeping a classifier as a run of the workspace."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mbtool.errors import MbtoolError
+from mbtool.files import replace_folder, scratch_beside
+from mbtool.inference import support_file
+from mbtool.inference.learned import Learned
+from mbtool.inference.loaded_run import LoadedRun
+from mbtool.runs.run import LOG_FILE, RUN_FILE, Run
+from mbtool.workspace import Workspace
+
+SUPPORT_FILE = "support.h5"
+CLASSIFIER_FILES = (RUN_FILE, LOG_FILE, "best.h5", SUPPORT_FILE)
+
+
+def write_classifier(folder: Path, model: LoadedRun, learned: Learned) -> None:
+    run, lesson = model.run, learned.folder.lesson if learned.folder else None
+    Run.create(folder, replace(run.settings, inputs=model.reader.wanted), run.versions)
+    for file in (LOG_FILE, run.best_checkpoint.name):
+        shutil.copyfile(run.folder / file, folder / file)
+    support_file.save(folder / SUPPORT_FILE, replace(learned.support, lesson=lesson))
+
+
+def classifier_files(model: LoadedRun, learned: Learned) -> dict[str, bytes]:
+    with TemporaryDirectory() as folder:
+        write_classifier(Path(folder), model, learned)
+        return {name: Path(folder, name).read_bytes() for name in CLASSIFIER_FILES}
+
+
+@contextmanager
+def new_classifier(workspace: Workspace, name: str, force: bool) -> Iterator[Path]:
+    """Make the yielded folder. It becomes the run of that name only if the block succeeds."""
+    folder = folder_to_save_in(workspace, name, force)
+    with workspace.training(name), scratch_beside(folder) as draft:
+        yield draft
+        replace_folder(draft, folder_to_save_in(workspace, name, force))
+
+
+def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:
+    folder = workspace.run_folder(name)
+    is_classifier = (folder / SUPPORT_FILE).exists()
+    if folder.exists() and not (force and is_classifier):
+        remedy = ", or replace it with --force" if is_classifier else ": it is no saved classifier"
+        raise MbtoolError(f"A run named '{name}' already exists.", f"Choose another name{remedy}.")
+    return folder

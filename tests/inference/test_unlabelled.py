@@ -1,0 +1,89 @@
+"""Learning from a folder's unlabelled images, and telling strangers from them."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mbtool.inference import load
+from mbtool.inference.choices import Choices
+from mbtool.inference.learned import Learned
+from mbtool.inference.reader import Read
+from tests.inference.test_heads import features, known, learned_from
+from tests.sources import write_class_folders
+from tests.tiny import mbtool
+
+
+def with_folder(model, alone, inputs, **choices):
+    folder = (Read("", f"u{row:04d}", each) for row, each in enumerate(inputs))
+    return Learned(model, replace(alone.support, choices=Choices(**choices)).learning_from(folder))
+
+
+@pytest.mark.parametrize(("counts", "gain"), [((40, 40, 40), 0.02), ((170, 15, 15), 0.05)])
+def test_a_folder_raises_accuracy_and_lowers_the_nll(counts, gain):
+    model, changes = load("builtin:photos"), []
+    for seed in range(4):
+        alone = learned_from(model, *features(model, (3, 3, 3), seed, gap=0.3))
+        inputs, truths = features(model, counts, seed + 10, gap=0.3)
+        answers = [x.answer(inputs)[0] for x in (alone, with_folder(model, alone, inputs))]
+        scores = [
+            [
+                np.mean(each.argmax(axis=1) == truths),
+                -np.log(each[range(len(truths)), truths]).mean(),
+            ]
+            for each in answers
+        ]
+        changes.append(np.diff(scores, axis=0)[0])
+    accuracy, nll = np.mean(changes, axis=0)
+    assert accuracy > gain and nll < 0
+
+
+def test_an_image_that_taught_gets_no_help_from_its_own_guess():
+    model = load("builtin:photos")
+    adapted, (inputs, guesses) = (
+        model.head.adapt(known(*features(model, (3, 3, 3)))),
+        features(model, (20, 20, 20), seed=1),
+    )
+    guesses[0] = 1  # a wrong one
+    without = adapted.second_opinion(inputs[1:], guesses[1:]).scores(inputs[:1], np)
+    opinion = adapted.second_opinion(inputs, guesses)
+    rounded = inputs[:1].astype(np.float16).astype(np.float32)
+    within = opinion.scores(rounded, np)
+    assert within - within.mean() == pytest.approx(without - without.mean(), abs=0.03)
+    assert opinion.posterior["corrections"][0, 1] < -0.1
+
+
+def test_a_given_prior_is_not_overruled_by_the_folder():
+    model = load("builtin:photos")
+    alone = learned_from(model, *features(model, (3, 3, 3), gap=0.3))
+    inputs, _ = features(model, (170, 15, 15), seed=1, gap=0.3)
+    inferred, uniform = (with_folder(model, alone, inputs, prior=x) for x in ("folder", "uniform"))
+    assert inferred.folder.lesson.balance[:, 2].argmax() == 0
+    assert not uniform.folder.lesson.balance[:, 2].any()
+
+
+def test_images_of_another_kind_are_unknown_and_rule_out_no_class():
+    model, rng = load("builtin:photos"), np.random.default_rng(0)
+    learned = learned_from(model, *features(model, (6, 6, 6)))
+    members, _ = features(model, (40, 40, 40), seed=1)
+    # Each is as near to a class's mean as a member is, and has as much again that is new.
+    strangers = members + np.float32(rng.normal(size=members.shape) / 384**0.5)
+    (_, _, own), (_, in_set, unknown) = learned.answer(members), learned.answer(strangers)
+    level = learned.held_out.strange_above
+    assert (unknown > level).all() and in_set.all() and np.mean(own > level) < 0.15
+    assert with_folder(model, learned, strangers).folder is None
+
+
+def test_a_saved_classifier_keeps_all_that_shaped_its_answers(support, queries, tmp_path):
+    folder = write_class_folders(tmp_path / "folder", {"arc": 30, "hook": 3, "zigzag": 3}, first=40)
+    plain = ["predict", "builtin:characters", "--support", support, queries, "--json"]
+    options = ["--unlabelled", folder, "--coverage", 0.99, "--max-error", 0.3, "--max-miss", 0.4]
+    first = json.loads(mbtool(*plain, *options, "--save", "kept").stdout)
+    assert json.loads(mbtool("predict", "kept", queries, "--json").stdout) == first
+    without = json.loads(mbtool(*plain).stdout)["predictions"]
+    assert [x["probabilities"] for x in without] != [
+        x["probabilities"] for x in first["predictions"]
+    ]
+    (alone,) = load("kept").adapt().predict([queries / "hook/020.png"])
+    assert alone.probabilities == pytest.approx(first["predictions"][2]["probabilities"], abs=1e-6)
