@@ -1,63 +1,97 @@
-"""A random sample of the accepted answers, which the user judges.
+"""The page's check, which outlasts a restart. Its verdicts are marks in the labels file.
 
-Its interval holds only because the sample, its size and the classifier are all fixed before the
-first verdict. The verdicts teach the classifier nothing until the check is spent.
+They teach the classifier nothing until the check is spent, since its figures hold only for the
+classifier that the sample was drawn for.
 """
 
-import random
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from mbtool.errors import UsageError
-from mbtool.labelling.labels_file import Mark
-from mbtool.metrics.intervals import binomial_interval
+from mbtool.data.names import from_text
+from mbtool.files import read_json, write_json
+from mbtool.inference import CheckReport, check_file
+from mbtool.inference.drawn import Drawn
+from mbtool.inference.support import NONE_OF_THESE
+from mbtool.labelling.labels_file import LabelsFile
+from mbtool.uncertainty.evidence import Evidence
+
+REMEDY = "Delete it: the labels are not in it."
 
 
 @dataclass(frozen=True)
-class Check:
+class Record:
     classifier: str  # a digest of all that decides the answers
     max_error: float
-    accepted: int  # the answers that it was drawn from
-    sample: dict[str, str]  # the guess for each image, by its key as text, in random order
     is_spent: bool = False
-    last_errors: int | None = None  # if it was finished before it was spent
+    last_report: CheckReport | None = None  # if it was finished before it was spent
 
-    @classmethod
-    def drawn(
-        cls, classifier: str, max_error: float, accepted: Mapping[str, str], size: int
-    ) -> "Check":
-        if not 1 <= size <= len(accepted):
-            raise UsageError(
-                f"{size} images cannot be drawn from {len(accepted)} accepted answers.",
-                "Choose a smaller sample, or label more images first.",
-            )
-        sample = random.SystemRandom().sample(sorted(accepted.items()), size)
-        return cls(classifier, max_error, len(accepted), dict(sample))
 
-    def verdicts(self, marks: Mapping[str, Mark]) -> dict[str, str]:
+class PageCheck:
+    def __init__(self, labels: LabelsFile) -> None:
+        self.labels, hidden = labels, f".{labels.path.name}"
+        self._record_path: Path = labels.path.with_name(f"{hidden}.check.json")
+        self._drawn_path: Path = labels.path.with_name(hidden + check_file.SUFFIX)
+        self.record: Record | None = None
+        self._drawn: Drawn | None = None
+        self.weights: dict[str, float] = {}  # of the unspent sample, by each image's key, in order
+        self._reported: tuple[Mapping[str, str], CheckReport] | None = None
+        if self._record_path.exists():
+            self.record = read_json(self._record_path, Record, REMEDY)
+            if not self.record.is_spent and self._drawn_path.exists():
+                self._hold(check_file.load(self._drawn_path).drawn)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some of the sample is still to be judged."""
+        return len(self.verdicts()) < len(self.weights)
+
+    def start(self, drawn: Drawn, classifier: str, max_error: float) -> None:
+        check_file.save(self._drawn_path, check_file.Kept(drawn, cells=[], classifier={}))
+        self._keep(Record(classifier, max_error))
+        self._hold(drawn)
+
+    def spend(self) -> None:
+        if self.record and self._drawn:
+            self._keep(replace(self.record, is_spent=True, last_report=self.report()))
+            self._drawn, self.weights = None, {}
+            self._drawn_path.unlink(missing_ok=True)
+
+    def verdicts(self) -> dict[str, str]:
         """The true labels so far."""
-        judged = (key for key in self.sample if key in marks and marks[key].how == "checked")
-        return {key: marks[key].label for key in judged}
+        paths = self._drawn.paths if self._drawn else ()
+        marks = ((path, self.labels.marks.get(from_text(path))) for path in paths)
+        return {path: x.label or NONE_OF_THESE for path, x in marks if x and x.how == "checked"}
 
-    def errors(self, marks: Mapping[str, Mark]) -> int | None:
+    def evidence(self) -> Evidence | None:
+        """Of a check that is finished, and not yet spent."""
+        return self._drawn.evidence(self.verdicts()) if self._drawn and not self.is_open else None
+
+    def report(self) -> CheckReport | None:
         """None until all are judged, so that no one can stop at a lucky moment."""
-        if self.is_spent:
-            return self.last_errors
-        if len(verdicts := self.verdicts(marks)) < len(self.sample):
+        if not self._drawn:
+            return self.record.last_report if self.record else None
+        if self.is_open:
             return None
-        return sum(truth != self.sample[key] for key, truth in verdicts.items())
+        if not self._reported or self._reported[0] != self.verdicts():
+            self._reported = self.verdicts(), self._drawn.report(self.verdicts())
+        return self._reported[1]
 
-    def spent(self, marks: Mapping[str, Mark]) -> "Check":
-        return replace(self, is_spent=True, last_errors=self.errors(marks))
-
-    def summary(self, marks: Mapping[str, Mark]) -> dict[str, Any]:
-        errors, size = self.errors(marks), len(self.sample)
+    def summary(self) -> dict[str, Any] | None:
+        if not self.record:
+            return None
         return {
-            "stage": "spent" if self.is_spent else "open" if errors is None else "done",
-            "size": size,
-            "judged": len(self.verdicts(marks)),
-            "accepted": self.accepted,
-            "errors": errors,
-            "interval": None if errors is None else binomial_interval(errors, size),
+            "stage": "spent" if not self._drawn else "open" if self.is_open else "done",
+            "size": len(self.weights),
+            "judged": len(self.verdicts()),
+            "report": self.report(),
         }
+
+    def _hold(self, drawn: Drawn) -> None:
+        self._drawn, self._reported = drawn, None
+        self.weights = dict(zip(map(from_text, drawn.paths), drawn.weights.tolist(), strict=True))
+
+    def _keep(self, record: Record) -> None:
+        write_json(self._record_path, record)
+        self.record = record

@@ -5,6 +5,7 @@ import numpy as np
 from mbtool.inference import Classifier
 from mbtool.inference.support import Support
 from mbtool.labelling.pictures import Pictures
+from mbtool.uncertainty.decisions import Limits
 
 
 class Guesses:
@@ -16,6 +17,7 @@ class Guesses:
         self.has_guess, self.unknown = np.zeros(count, bool), np.zeros(count, np.float32)
         self.probabilities = np.zeros((count, max(len(support.classes), 1)))
         self.in_set = np.zeros(self.probabilities.shape, bool)
+        self._is_outsider = np.zeros(count, bool)
 
     def catch_up(self, pictures: Pictures) -> None:
         """With the images that have been embedded since."""
@@ -25,15 +27,17 @@ class Guesses:
             answers = self.classifier.learned.answer(inputs)
             self.probabilities[ids], self.in_set[ids], self.unknown[ids] = answers
             self.has_guess[ids] = True
+            if outside := self.support.outside:
+                read = (pictures.all[each].read for each in ids)
+                self._is_outsider[ids] = [each and each.content in outside for each in read]
         self.answered += len(ids)
 
-    def decisions(self, max_error: float) -> np.ndarray:
+    def decisions(self, limits: Limits) -> np.ndarray:
         """Empty where there is no guess."""
         if not self.classifier:
             return np.full(len(self.unknown), "")
-        confidence = self.probabilities.max(axis=1)
-        decided = self.classifier.learned.decisions(confidence, self.unknown, max_error)
-        return np.where(self.has_guess, decided, "")
+        decided = self.classifier.learned.rule(limits).decisions(self.probabilities, self.unknown)
+        return np.where(self.has_guess, np.where(self._is_outsider, "unknown", decided), "")
 
     def label_of(self, picture_id: int) -> str | None:
         if picture_id >= len(self.has_guess) or not self.has_guess[picture_id]:

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from mbtool.data.label_table import GUARDED_FORMULA, located, read_label_table
+from mbtool.data.cells import FORMULA, GUARDED_FORMULA
+from mbtool.data.label_table import WEIGHT_COLUMN, evidence_weight, located, read_label_table
 from mbtool.data.names import as_text, class_name
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.outputs import output_file
-from mbtool.report.sheets import FORMULA
 
 # "none" is none of the classes. So is a "checked" with no label, which was judged in a check.
 How = Literal["labelled", "checked", "none", "skipped"]
@@ -54,6 +54,7 @@ class LabelsFile:
     def __init__(self, path: Path) -> None:
         self.path, self._header, self._columns = path, HEADER, [0, 1, 2]
         self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
+        self.weights: dict[str, float | None] = {}  # of those marks, as evidence
         self._rows: dict[str, list[str]] = {}
         self._stamp: object = None
         self._delimiter, self._encoding = ",", "utf-8"  # a spreadsheet's own are kept
@@ -65,18 +66,31 @@ class LabelsFile:
             self._read()
         return changed
 
-    def update(self, changes: Mapping[str, Mark | None]) -> None:
-        """By each image's key. When this returns, they are on the disk."""
-        rows, marks, folder = dict(self._rows), dict(self.marks), self.path.parent.resolve()
+    def update(self, changes: Mapping[str, Mark | None], drawn: Mapping[str, float]) -> None:
+        """By each image's key. When this returns, they are on the disk.
+
+        `drawn` has the weights of images that were drawn at random. A correction keeps its weight.
+        """
+        header, folder = self._header, self.path.parent.resolve()
+        names = [name.lower() for name in header]
+        if WEIGHT_COLUMN not in names and drawn.keys() & changes.keys():
+            header, names = [*header, WEIGHT_COLUMN], [*names, WEIGHT_COLUMN]
+        rows = {key: row + [""] * (len(header) - len(row)) for key, row in self._rows.items()}
+        marks, weights = dict(self.marks), dict(self.weights)
         path_column, label_column, how_column = self._columns
         for key, mark in changes.items():
-            row = list(rows.pop(key, [""] * len(self._header)))
+            row = rows.pop(key, [""] * len(header))
             row[path_column] = row[path_column] or _path_cell(key, folder)
             row[label_column], row[how_column] = mark or ("", "")
             row[label_column] = FORMULA.sub("'", row[label_column])
+            if WEIGHT_COLUMN in names and (not mark or mark.how == "skipped"):
+                row[names.index(WEIGHT_COLUMN)] = ""
+            elif key in drawn:
+                row[names.index(WEIGHT_COLUMN)] = f"{drawn[key]:.4g}"
             marks.pop(key, None)
             if mark:
                 marks[key] = mark
+                weights[key] = evidence_weight(dict(zip(names, row, strict=True)), str(self.path))
             if sum(map(bool, row)) > 1:
                 rows[key] = row
         with (
@@ -84,10 +98,11 @@ class LabelsFile:
             draft.open("w", encoding=self._encoding, newline="") as file,
         ):
             writer = csv.writer(file, delimiter=self._delimiter, lineterminator="\n")
-            writer.writerows([self._header, *rows.values()])
+            writer.writerows([header, *rows.values()])
             file.flush()
             os.fsync(file.fileno())
-        self._rows, self.marks, self._stamp = rows, marks, self._stamp_now()
+        self._header, self._rows, self._stamp = header, rows, self._stamp_now()
+        self.marks, self.weights = marks, weights
 
     def _read(self) -> None:
         stamp, header, columns, body = self._stamp_now(), HEADER, [0, 1], []
@@ -101,9 +116,9 @@ class LabelsFile:
             header, body = table.header + ["how"] * ("how" not in table.names), table.body
             has_mark = self.path.read_bytes().startswith(codecs.BOM_UTF8)
             self._delimiter, self._encoding = table.delimiter, "utf-8-sig" if has_mark else "utf-8"
-        self._header = header
-        self._columns = [*columns, [name.lower() for name in header].index("how")]
-        rows, marks = dict[str, list[str]](), {}
+        self._header, names = header, [name.lower() for name in header]
+        self._columns = [*columns, names.index("how")]
+        rows, marks, weights = dict[str, list[str]](), {}, {}
         for number, cells in body:
             row = cells + [""] * (len(header) - len(cells))
             path = GUARDED_FORMULA.sub("", row[columns[0]])
@@ -111,8 +126,12 @@ class LabelsFile:
             rows[key] = row = self._merged(rows.get(key, row), row, number)
             label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns[1:])
             if path and (mark := _mark_of(class_name(label), how)):
-                marks[key] = mark
-        self._rows, self.marks, self._stamp = rows, marks, stamp
+                named = dict(zip(names, row, strict=False))
+                marks[key], weights[key] = (
+                    mark,
+                    evidence_weight(named, f"{self.path}, row {number}"),
+                )
+        self._rows, self.marks, self.weights, self._stamp = rows, marks, weights, stamp
 
     def _merged(self, earlier: list[str], later: list[str], number: int) -> list[str]:
         """Two rows for one image."""

@@ -1,7 +1,7 @@
 """The images of a labelling project, which are embedded while the page is in use."""
 
+import itertools
 import logging
-import random
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.reader import Read, Reader
 from mbtool.inference.support import Example
+from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
 from mbtool.labelling.labels_file import key_of
 
 MOST_PICTURES = 100_000
@@ -50,7 +51,8 @@ class Pictures:
         self.failure: str | None = None
         self._room, self._stopping = len(self.all), threading.Event()
         # At random, so that the first few already are a fair sample.
-        self._waiting = deque(random.Random(0).sample(self.all, len(self.all)))
+        self._waiting = deque(sorted(self.all, key=lambda each: sample_rank(each.key)))
+        self._sample = list(self._waiting)[:MOST_STUDIED]
         self._has_work, self._thread = threading.Event(), threading.Thread()
 
     def include(self, path: str, in_folder: bool = False) -> Picture:
@@ -72,6 +74,17 @@ class Pictures:
     @property
     def unfinished(self) -> int:
         return sum(not (each.read or each.problem) for each in self.all if each.in_folder)
+
+    @property
+    def has_whole_sample(self) -> bool:
+        return all(each.read or each.problem for each in self._sample)
+
+    def sample(self) -> list[Read]:
+        """For a classifier to learn the folder from. While it is embedded, it grows by doubling."""
+        done = list(itertools.takewhile(lambda each: each.read or each.problem, self._sample))
+        if len(done) < len(self._sample):
+            done = done[: (1 << len(done).bit_length()) // 2]
+        return [each.read for each in done if each.read]
 
     def start(self, ranges: ValueRanges) -> None:
         self._thread = threading.Thread(target=self._embed, args=[ranges], daemon=True)

@@ -1,27 +1,29 @@
 """One folder being labelled: its labels, its check and its present classifier."""
 
+import secrets
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from mbtool import __version__
 from mbtool.data.images import survey
-from mbtool.data.names import as_text, class_name, from_text, plain_spaces
+from mbtool.data.names import as_text, class_name, plain_spaces
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import digest, file_digest, read_json, write_json
+from mbtool.files import digest, file_digest
 from mbtool.inference import Classifier, Model
-from mbtool.inference.classifier import check_max_error
+from mbtool.inference.drawn import USUAL_MAX_ERROR, Answered, draw
 from mbtool.inference.gathering import MOST_CLASSES, gather
 from mbtool.inference.reader import each_image
-from mbtool.inference.support import Example, Support
-from mbtool.labelling.check import Check
+from mbtool.inference.support import NONE_OF_THESE, Example, Support
+from mbtool.labelling.check import PageCheck
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.labelling.pictures import Picture, Pictures
 
-FIRST_MAX_ERROR = 0.1
 LONGEST_NAME = 100
 SURVEYED = 200  # images, for the range of values that deep ones share
 
@@ -45,12 +47,12 @@ class Project:
         images: Sequence[str],
         support: Sequence[Path],
         labels: LabelsFile,
-        coverage: float = 0.9,
-        prior: str = "uniform",
         value_range: tuple[float, float] | None = None,
+        **choices: Any,
     ) -> None:
+        """`choices` are as for `Model.adapt`."""
         self.model, self.images, self.labels = model, images, labels
-        self.sources, self._settings = support, (coverage, prior)
+        self.sources, self.check = support, PageCheck(labels)
         model.reader.room = 0  # the pictures keep what it reads
         labels_key = key_of(labels.path)
         paths = (path for path, _ in each_image(images) if key_of(path) != labels_key)
@@ -62,12 +64,11 @@ class Project:
             survey((Path(each.path) for each in spread), self.given.ranges)
         self.given = replace(self.given, examples=list(map(self._adopted, self.given.examples)))
         self._folder = digest([_stamp_of(each) for each in self.pictures.all if each.in_folder])
-        self._check_path = labels.path.with_name(f".{labels.path.name}.check.json")
-        remedy = "Delete it: the labels are not in it."
-        self.check = (
-            read_json(self._check_path, Check, remedy) if self._check_path.exists() else None
-        )
-        self.max_error = self.check.max_error if self.check else FIRST_MAX_ERROR
+        checked = self.check.record and self.check.record.max_error
+        max_error = choices.pop("max_error", checked or self.given.choices.max_error)
+        self._choices = self.given.choices.but(**choices)
+        self.limits = self._choices.but(max_error=max_error or USUAL_MAX_ERROR).limits
+        self._drawn_at_random = dict[str, float]()  # of the images that the page has offered
         self.revision, self._weights = 0, file_digest(model.run.best_checkpoint)
         self._guessing, self._editing = threading.RLock(), threading.RLock()  # taken in this order
         self._guesses: Guesses | None = None
@@ -93,10 +94,10 @@ class Project:
             wanted = {self.picture(each.id).key: self._valid(each) for each in changes}
             if len({x.label for x in (self.labels.marks | wanted).values() if x}) > MOST_CLASSES:
                 raise UsageError(f"That would pass {MOST_CLASSES:,} classes.", "Merge some first.")
-            if self.sample() and not all(map(self._is_verdict, changes)):
+            if self.check.weights and not all(map(self._is_verdict, changes)):
                 self._refuse_during_a_check()
                 self.end_check()
-            self.labels.update(wanted)
+            self.labels.update(wanted, self._drawn_at_random | self.check.weights)
             self._after_change()
             return [Change(x.id, x.was, wanted[self.picture(x.id).key]) for x in changes]
 
@@ -113,11 +114,16 @@ class Project:
                 [Change(each.id, Mark(new, "labelled"), self.mark_of(each)) for each in members]
             )
 
-    def aim_for(self, max_error: float) -> None:
-        check_max_error(max_error)
+    def offer_at_random(self, pictures: Iterable[Picture]) -> None:
+        """Their labels will count as evidence."""
+        with self._editing:
+            self._drawn_at_random |= {each.key: 1.0 for each in pictures}
+
+    def allow_errors(self, max_error: float) -> None:
+        limits = self._choices.but(max_error=max_error).limits
         with self._editing:
             self._refuse_during_a_check()
-            self.max_error = max_error
+            self.limits = limits
             self._after_change()
 
     def start_check(self, size: int) -> None:
@@ -125,28 +131,30 @@ class Project:
             self.notice_the_file()
             self._refuse_during_a_check()
             self.end_check()
-            guesses = self.final_guesses()
-            decisions = guesses.decisions(self.max_error)
-            accepted = {
-                as_text(each.key): str(guesses.label_of(each.id))
-                for each in self.pictures.all
-                if self.is_open(each, guesses) and decisions[each.id] == "accept"
-            }
-            self._keep(Check.drawn(self._fingerprint(), self.max_error, accepted, size))
+            guesses, learned = self.final_guesses(), self.classifier().learned
+            name, seed = self.model.run.name, secrets.randbits(31)
+            drawn = draw(name, learned, self._answered(guesses), self.limits, size, seed)
+            self.check.start(drawn, self._fingerprint(), self.limits.max_error or USUAL_MAX_ERROR)
+            self.revision += 1
 
     def end_check(self) -> None:
         """From now on its verdicts teach the classifier, like any other label."""
         with self._editing:
-            if self.check and not self.check.is_spent:
-                self._keep(self.check.spent(self._marks_by_text()))
+            self.check.spend()
+            self.revision += 1
 
-    def check_summary(self) -> dict[str, object] | None:
-        return self.check.summary(self._marks_by_text()) if self.check else None
+    def check_summary(self) -> dict[str, Any] | None:
+        with self._editing:
+            return self.check.summary()
 
     def sample(self) -> list[Picture]:
         """Of the check that is not yet spent."""
-        keys = self.check.sample if self.check and not self.check.is_spent else {}
-        return [self.pictures.include(from_text(key)) for key in keys]
+        return list(map(self.pictures.include, self.check.weights))
+
+    def to_judge(self) -> Collection[str]:
+        """The keys of a check's images, until the last of them is judged."""
+        with self._editing:
+            return self.check.weights if self.check.is_open else ()
 
     def is_open(self, picture: Picture, guesses: Guesses) -> bool:
         """Whether nothing but a guess says what it is."""
@@ -159,12 +167,9 @@ class Project:
         """For every label so far. A label that comes meanwhile need not wait for this."""
         with self._guessing:
             with self._editing:
-                examples = self._examples()
-            taught = [each[:3] for each in examples]
+                support, taught = self._support()
             if not self._guesses or taught != self._taught:
-                support, classifier = Support(examples, self.given.ranges), None
-                if len(support.classes) > 1:
-                    classifier = Classifier(self.model, support, *self._settings)
+                classifier = Classifier(self.model, support) if len(support.classes) > 1 else None
                 count = len(self.pictures.all)
                 self._guesses, self._taught = Guesses(support, classifier, count), taught
             self._guesses.catch_up(self.pictures)
@@ -179,7 +184,7 @@ class Project:
 
     def classifier(self) -> Classifier:
         """One that has learned every label."""
-        if any(not (each.read or each.problem) for each, _ in self._teaching()):
+        if not self._has_read_all_labelled():
             raise Conflict("Some labelled images are still to be read.", "Try again in a moment.")
         if not (classifier := self.guesses().classifier):
             raise UsageError("There is no classifier yet.", "Label images of two classes or more.")
@@ -200,35 +205,77 @@ class Project:
         return example
 
     def _after_change(self) -> None:
-        marked = [self.pictures.include(key) for key, x in self.labels.marks.items() if x.label]
-        self.pictures.hurry(marked)
-        if self.check and not self.check.is_spent and self.check.classifier != self._fingerprint():
+        marks = self.labels.marks.items()
+        self.pictures.hurry([self.pictures.include(key) for key, x in marks if x.how != "skipped"])
+        record = self.check.record
+        if record and self.check.weights and record.classifier != self._fingerprint():
             self.end_check()
         self.revision += 1
 
     def _teaching(self) -> list[tuple[Picture, str]]:
-        held_back = {each.key for each in self.sample()}
+        """An image that is of none of the classes has an empty label."""
         return [
             (self.pictures.by_key[key], mark.label)
             for key, mark in self.labels.marks.items()
-            if mark.label and not (mark.how == "checked" and key in held_back)
+            if mark.how != "skipped" and not (mark.how == "checked" and key in self.check.weights)
         ]
+
+    def _has_read_all_labelled(self) -> bool:
+        return all(each.read or each.problem for each, _ in self._teaching())
+
+    def _support(self) -> tuple[Support, object]:
+        """With a value that changes whenever it does."""
+        is_whole = self.pictures.has_whole_sample and self._has_read_all_labelled()
+        marked, sample = self._examples(), self.pictures.sample()
+        support = Support(
+            [each for each in marked if each.label],
+            self.given.ranges,
+            outsiders=[each for each in marked if not each.label],
+            choices=self._choices,
+        ).learning_from(sample)
+        # Until then, this is not yet the classifier that was checked before a restart.
+        if verdicts := self.check.evidence() if is_whole else None:
+            choices = self._choices.but(**self.limits._asdict())
+            support = replace(support, choices=choices, verdicts=verdicts)
+        labels = [(*each[:3], each.weight) for each in marked]
+        return support, (labels, len(sample), verdicts and self.check.verdicts())
 
     def _examples(self) -> list[Example]:
         """One for each picture's content, with the latest of its labels."""
         spaced = {name.strip(): name for name in self.given.classes}  # a table loses the spaces
-        by_content = {each.content: each for each in self.given.examples}
+        by_content = {each.content: each for each in (*self.given.outsiders, *self.given.examples)}
         for picture, label in self._teaching():
             if read := picture.read:
                 label = label if label in self.given.classes else spaced.get(label, label)
-                by_content[read.content] = Example(read.path, label, read.content, read.inputs)
+                weight = self.labels.weights[picture.key]
+                by_content[read.content] = Example(read.path, label, *read[1:], weight=weight)
         return list(by_content.values())
+
+    def _answered(self, guesses: Guesses) -> Answered:
+        support = guesses.support
+        labels = {
+            x.content: x.label or NONE_OF_THESE for x in (*support.examples, *support.outsiders)
+        }
+        read = [(x, x.read.content) for x in self.pictures.all if x.in_folder and x.read]
+        known = guesses.contents | support.outside
+        if not (unlabelled := [each for each, content in read if content not in known]):
+            raise UsageError("Every image has a label.", "There is nothing left to check.")
+        ids = [each.id for each in unlabelled]
+        return Answered(
+            self.images,
+            [as_text(each.key) for each in unlabelled],
+            guesses.probabilities[ids],
+            guesses.unknown[ids],
+            labelled=Counter(labels[content] for _, content in read if content in known),
+            warnings=[],
+        )
 
     def _fingerprint(self) -> str:
         return digest(
-            (self._folder, self._weights, self.model.reader.wanted, self._settings, self.max_error),
-            [(each.content, each.label) for each in self.given.examples],
+            (self._folder, self._weights, self.model.reader.wanted, self._choices, self.limits),
+            [(each.content, each.label) for each in (*self.given.examples, *self.given.outsiders)],
             sorted((as_text(picture.key), label) for picture, label in self._teaching()),
+            __version__,
         )
 
     def _valid(self, change: Change) -> Mark | None:
@@ -250,23 +297,15 @@ class Project:
 
     def _is_verdict(self, change: Change) -> bool:
         """Or the undoing of one."""
-        assert self.check
-        is_sampled = as_text(self.picture(change.id).key) in self.check.sample
+        is_sampled = self.picture(change.id).key in self.check.weights
         return is_sampled and not (change.mark and change.mark.how in ("labelled", "none"))
 
     def _refuse_during_a_check(self) -> None:
-        if (check := self.check_summary()) and check["stage"] == "open":
+        if self.check.is_open:
             raise Conflict(
                 "A check is under way, and its classifier must not change.",
                 "Finish it or give it up first.",
             )
-
-    def _marks_by_text(self) -> dict[str, Mark]:
-        return {as_text(x.key): mark for x in self.sample() if (mark := self.mark_of(x))}
-
-    def _keep(self, check: Check) -> None:
-        write_json(self._check_path, check)
-        self.check, self.revision = check, self.revision + 1
 
 
 def _stamp_of(picture: Picture) -> object:

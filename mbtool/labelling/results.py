@@ -13,6 +13,7 @@ from mbtool.inference import Prediction
 from mbtool.inference.sorting import check_apart
 from mbtool.labelling.project import Project
 from mbtool.report.answers import CSV_COLUMNS, csv_row
+from mbtool.report.checks import write_check_page
 
 
 def answers_csv(project: Project) -> str:
@@ -20,6 +21,13 @@ def answers_csv(project: Project) -> str:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow([*CSV_COLUMNS, "decision", "checked"])
     writer.writerows([*csv_row(each, None), "yes" * own] for each, own in _answers(project))
+    return text.getvalue()
+
+
+def check_page(project: Project) -> str:
+    if not (report := project.check.report()):
+        raise UsageError("No check has been finished.", "Start one, and judge its whole sample.")
+    write_check_page(text := io.StringIO(), report)
     return text.getvalue()
 
 
@@ -35,7 +43,7 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
 def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
     """For each image of the folder, and whether the user gave it."""
     guesses = project.final_guesses()
-    decisions, classes = guesses.decisions(project.max_error), guesses.support.classes
+    decisions, classes = guesses.decisions(project.limits), guesses.support.classes
     for picture in (each for each in project.pictures.all if each.in_folder and each.read):
         path, label, mark = (
             as_text(picture.key),

@@ -53,6 +53,10 @@ def routes_of(project: Project) -> Blueprint:
     def answers_csv() -> Response:
         return _download(results.answers_csv(project))
 
+    @routes.get("/check.html")
+    def check_page() -> Response:
+        return _download(results.check_page(project), "text/html")
+
     actions = {
         "state": lambda: views.state(project),
         "next": lambda: views.next_cards(project, ROUND),
@@ -63,7 +67,7 @@ def routes_of(project: Project) -> Blueprint:
         "sample": lambda: views.cards(project, project.sample()),
         "change": lambda: project.change(_body(list[Change])),
         "rename": lambda: project.rename(*msgspec.structs.astuple(_body(Renaming))),
-        "aim": lambda: project.aim_for(_body(float)),
+        "max-error": lambda: project.allow_errors(_body(float)),
         "start-check": lambda: project.start_check(_body(int)),
         "end-check": project.end_check,
         "save": lambda: project.classifier().save(*msgspec.structs.astuple(_body(Saving))),
@@ -91,5 +95,5 @@ def _json(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document), status, mimetype="application/json")
 
 
-def _download(content: bytes | str) -> Response:
-    return Response(content, mimetype="text/csv", headers={"Content-Disposition": "attachment"})
+def _download(content: bytes | str, kind: str = "text/csv") -> Response:
+    return Response(content, mimetype=kind, headers={"Content-Disposition": "attachment"})

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from mbtool.data.names import as_text, from_text, look_alikes
-from mbtool.inference.suggestions import most_useful
+from mbtool.inference.suggestions import picks_among
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import key_of
 from mbtool.labelling.pictures import Picture
@@ -58,8 +58,11 @@ def state(project: Project) -> Json:
             for name in sorted(labelled, key=str.casefold)
         ],
         "has_classifier": bool(guesses.classifier),
-        "max_error": project.max_error,
-        "decisions": Counter(guesses.decisions(project.max_error)[guessed_ids].tolist()),
+        "max_error": project.limits.max_error,
+        "shortfalls": guesses.classifier.learned.shortfalls(project.limits)
+        if guesses.classifier
+        else [],
+        "decisions": Counter(guesses.decisions(project.limits)[guessed_ids].tolist()),
         "suspects": len(_suspects(project, guesses)),
         "check": project.check_summary(),
     }
@@ -80,17 +83,18 @@ def next_cards(project: Project, count: int) -> list[Json]:
     probabilities = (
         guesses.probabilities[[x.id for x in candidates]] if guesses.classifier else None
     )
-    places = most_useful(project.model.head, inputs, guesses.support, probabilities, count)
+    picks = picks_among(project.model.head, inputs, guesses.support, probabilities, count)
+    project.offer_at_random(candidates[each.place] for each in picks if each.is_random)
     # Until enough are embedded, an even spread of the others.
-    unread, wanted = [each for each in new if not each.read], count - len(places)
+    unread, wanted = [each for each in new if not each.read], count - len(picks)
     filling = unread[:: max(len(unread) // wanted, 1)][:wanted] if wanted else []
     project.pictures.hurry(filling)
-    return cards(project, [*(candidates[place] for place in places), *filling])
+    return cards(project, [*(candidates[each.place] for each in picks), *filling])
 
 
 def grid(project: Project, selection: Selection) -> Json:
     guesses = project.guesses()
-    decisions, confidence = guesses.decisions(project.max_error), guesses.probabilities.max(axis=1)
+    decisions, confidence = guesses.decisions(project.limits), guesses.probabilities.max(axis=1)
 
     def is_shown(picture: Picture) -> bool:
         label, mark = project.label_of(picture), project.mark_of(picture)
@@ -122,8 +126,9 @@ def suspect_cards(project: Project) -> list[Json]:
 
 def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
     guesses = project.guesses()
-    decisions = guesses.decisions(project.max_error)
+    decisions = guesses.decisions(project.limits)
     left_out, suspects = _left_out_answers(guesses), {x.id for x in _suspects(project, guesses)}
+    to_judge = project.to_judge()
 
     def card(picture: Picture) -> Json:
         shown = {
@@ -133,6 +138,8 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
             "label": project.label_of(picture),
             "is_suspect": picture.id in suspects,
         }
+        if picture.key in to_judge:  # a guess would sway the verdict
+            return shown | {"guesses": [], "is_to_judge": True}
         if picture.read and picture.read.content in left_out:
             probabilities = left_out[picture.read.content]
         elif guesses.label_of(picture.id):
@@ -154,7 +161,7 @@ def detail(project: Project, picture: Picture) -> Json:
         x for x in project.pictures.all if x.read and project.label_of(x) and x is not picture
     ]
     nearest = []
-    if picture.read and others:
+    if picture.read and others and picture.key not in project.to_judge():
         inputs = np.stack([each.read.inputs for each in (picture, *others) if each.read])
         own, *vectors = unit(project.model.head.embed(inputs), np)
         nearest = [others[n] for n in np.argsort(-(np.stack(vectors) @ own))[:NEAREST]]

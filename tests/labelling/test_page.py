@@ -1,6 +1,7 @@
 """The jobs of the labelling page, done in Chromium."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -59,18 +60,23 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
     assert all(name.startswith(label) for name, label in labels().items())
 
     page.get_by_role("button", name="Check", exact=True).click()
-    page.get_by_label("Images to judge").fill("5")
+    page.get_by_label("Images to judge").fill("30")
     page.get_by_role("button", name="Start a check").click()
-    expect(page.locator("#grid figure")).to_have_count(5)
-    for key in ["Enter"] * 4 + ["0"]:
-        page.keyboard.press(key)
-    expect(page.locator("#check-result .figure")).to_have_text("0.5% to 71.6% wrong")
+    expect(page.locator("#grid figure")).to_have_count(30)
+    expect(page.locator("#grid .meter")).to_have_count(0)
+    expect(page.locator("#backing")).to_contain_text("cannot back an error of 10%")
+    for done in range(30):
+        expect(page.locator("#check-progress span")).to_have_text(f"{done} of 30 judged")
+        expect(page.locator("#grid .current")).not_to_have_class(re.compile("done"))
+        type_class(page, current_name(page).split("-")[0])
+    expect(page.locator("#check-result .figure")).to_have_text(re.compile(r"\d\d answers accepted"))
+    expect(page.locator("#check-result tbody tr")).to_have_count(3)
 
     page.get_by_role("button", name="Sort into folders").click()
     page.get_by_role("button", name="Sort", exact=True).click()
     expect(page.locator("#sort-dialog output")).to_contain_text("Sorted")
     copies = list(Path("sorted").glob("*/*.png"))
-    assert len(copies) == 60 and Path("sorted/_unknown").is_dir()
+    assert len(copies) == 60
     assert all(x.name.startswith(x.parent.name) for x in copies if x.parent.name in CLASSES)
     page.keyboard.press("Escape")
 
@@ -83,7 +89,7 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the answers").click()
     rows = list(csv.DictReader(Path(download.value.path()).read_text().splitlines()))
-    assert (len(rows), sum(row["checked"] == "yes" for row in rows)) == (60, 21)
+    assert (len(rows), sum(row["checked"] == "yes" for row in rows)) == (60, 46)
 
 
 def test_selecting_renaming_undoing_and_browsing(start, page):

@@ -2,14 +2,15 @@
 
 import csv
 import json
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
 import requests
-from scipy.stats import binomtest
 
+from tests import ROOT
 from tests.labelling.conftest import CLASSES
 from tests.tiny import mbtool
 
@@ -38,6 +39,10 @@ class Tab:
             for number in range(shots):
                 self.mark(f"{label}-{number:03d}.png", label)
 
+    def judge(self, cards):
+        for card in cards:
+            self.mark(card["name"], card["name"].split("-")[0], "checked")
+
     def labelled(self):
         return {each["name"]: each["labelled"] for each in self.ask("state")["classes"]}
 
@@ -64,12 +69,14 @@ def test_a_killed_server_loses_nothing_and_its_file_serves_as_support(start):
     assert again.labelled() == expected
     assert not {card["name"] for card in again.ask("next")} & {f"arc-01{n}.png" for n in range(3)}
     command = ["predict", "builtin:characters", "--support", "labels.csv", "inbox", "--json"]
-    document = json.loads(mbtool(*command).stdout)
+    document = json.loads(mbtool(*command, "--unlabelled", "inbox", "--max-error", 0.1).stdout)
     assert {name: each["count"] for name, each in document["support"].items()} == expected
     by_name = {Path(each["path"]).name: each["probabilities"] for each in document["predictions"]}
     assert dict(again.cards["hook-019.png"]["guesses"]) == pytest.approx(
         by_name["hook-019.png"], abs=1e-5
     )
+    decisions = {Path(each["path"]).name: each["decision"] for each in document["predictions"]}
+    assert decisions["arc-011.png"] == "unknown"
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) in (0, 128 + signal.SIGTERM)
 
@@ -113,43 +120,74 @@ def test_only_the_holder_of_the_address_gets_anything(start):
     tab.ask("change", {"not": "a list"}, status=400)
 
 
-def test_a_check_is_fixed_beforehand_and_spent_once_it_teaches(start):
+def test_a_check_is_blind_fixed_beforehand_and_spent_once_it_teaches(start):
     process, address = start()
     tab = Tab(address)
     tab.teach()
-    accepted = tab.ask("state")["decisions"]["accept"]
-    tab.ask("start-check", accepted + 1, status=400)
-    tab.ask("start-check", 10)
+    state = tab.ask("state")
+    assert "accept" not in state["decisions"]
+    assert "Your 12 labels cannot back" in state["shortfalls"][0]
+    tab.ask("max-error", 0.2)
+    tab.ask("start-check", 0, status=400)
+    tab.ask("start-check", 36)
     sample = tab.ask("sample")
-    assert {card["decision"] for card in sample} == {"accept"} and not any(
-        x["mark"] for x in sample
-    )
+    assert not any(card["guesses"] or card["mark"] or "decision" in card for card in sample)
     outsider = next(x for x in tab.cards if "-01" in x and x not in [c["name"] for c in sample])
     tab.mark(outsider, "arc", status=409)
     tab.mark(outsider, "arc", "checked", status=409)
     tab.mark(sample[0]["name"], "arc", "labelled", status=409)
-    tab.ask("aim", 0.2, status=409)
-    tab.mark(sample[0]["name"], "", "checked")
-    tab.mark(sample[1]["name"], "another", "checked")
-    assert tab.ask("state")["check"]["interval"] is None
+    tab.ask("max-error", 0.1, status=409)
+    tab.judge(sample[:20])
+    assert tab.ask("state")["check"]["report"] is None
 
     process.kill()
     process.wait()
     tab = Tab(start()[1])
-    for before, now in zip(sample, tab.ask("sample"), strict=True):
-        assert dict(now["guesses"]) == pytest.approx(dict(before["guesses"]), abs=1e-5)
-    for card in sample[2:]:
-        tab.mark(card["name"], card["guesses"][0][0], "checked")
-    check = tab.ask("state")["check"]
-    assert (check["stage"], check["errors"], check["accepted"]) == ("done", 2, accepted)
-    assert check["interval"] == pytest.approx(list(binomtest(2, 10).proportion_ci()))
-    assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 3
+    assert [card["id"] for card in tab.ask("sample")] == [card["id"] for card in sample]
+    tab.judge(sample[20:])
+    state = tab.ask("state")
+    report = state["check"]["report"]
+    assert (state["check"]["stage"], report["images"], report["max_error"]) == ("done", 60, 0.2)
+    assert report["accepted"] > 36 and not state["shortfalls"] and state["decisions"]["accept"]
+    for each in report["per_class"].values():
+        assert each["count"]["interval"][0] <= 20 <= each["count"]["interval"][1]
+    assert "Check of an image classifier" in requests.get(f"{tab.base}/check.html").text
+    tab.ask("save", {"name": "checked", "force": False})
+    saved = json.loads(mbtool("predict", "checked", "inbox", "--json").stdout)["predictions"]
+    unlabelled = [each for each in saved if int(each["path"][-7:-4]) >= 4]
+    assert sum(each["decision"] == "accept" for each in unlabelled) == report["accepted"]
 
+    tab.mark(sample[0]["name"], "another", "checked")
+    assert tab.ask("state")["check"]["report"]["per_class"]["another"]["recall"]["estimate"] == 0
+    assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 3
     tab.mark(outsider, outsider.split("-")[0])
-    assert tab.ask("state")["check"]["stage"] == "spent"
+    state = tab.ask("state")
+    assert (state["check"]["stage"], state["check"]["report"]["judged"]) == ("spent", 36)
     assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 4
+    assert {bool(row[3]) for row in rows()[1:] if row[2] == "checked"} == {True}
     tab.ask("start-check", 3)
     assert not {x["id"] for x in tab.ask("sample")} & {x["id"] for x in sample}
+
+
+def test_only_the_random_picks_count_as_evidence(start):
+    tab = Tab(start()[1])
+    tab.teach()
+    offered = [card["name"] for card in tab.ask("next")]
+    for name in offered:
+        tab.mark(name, name.split("-")[0])
+    tab.mark(offered[3], "", "none")
+    tab.mark(offered[7], "", "skipped")
+    weighted = {Path(path).name: weight for path, _, _, weight in rows()[1:] if weight}
+    assert weighted == {offered[3]: "1", offered[11]: "1"}
+
+
+def test_a_labels_file_of_15884e6_opens_whole_and_its_check_is_spent(start):
+    shutil.copytree(ROOT / "tests/stored/v1-15884e6", ".", dirs_exist_ok=True)
+    before, tab = rows(), Tab(start()[1])
+    assert tab.labelled() == {"arc": 5, "hook": 3, "zigzag": 3}
+    assert tab.ask("state")["check"]["stage"] == "spent"
+    tab.mark("arc-019.png", "arc")
+    assert rows()[:-1] == before
 
 
 def test_a_table_of_the_users_own_keeps_its_rows_and_columns(start, inbox):
@@ -190,8 +228,8 @@ def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inb
     tab = Tab(address)
     tab.teach()
     tab.ask("start-check", 1)
-    tab.mark(tab.ask("sample")[0]["name"], "arc", "checked")
     tab.ask("save", {"name": "mine", "force": False})
+    tab.judge(tab.ask("sample"))
     process.kill()
     process.wait()
     (inbox / "hook-019.png").replace(inbox / "arc-000.png")

@@ -30,6 +30,7 @@ function status(card) {
     const isLeftOut = card.guesses.length && !card.decision;
     return ["Labelled ", name(card.label), isLeftOut ? ". The other labels alone would say:" : "."];
   }
+  if (card.is_to_judge) return ["Its guess is hidden until the check is done."];
   if (!card.decision) return ["There is no guess yet."];
   return [`${DECISIONS[card.decision]}. Its unknown score is ${card.unknown.toFixed(2)}.`];
 }

@@ -11,7 +11,7 @@ export function element(tag, properties = {}, ...children) {
 
 export const name = (text) => element("bdi", { title: text }, text);
 export const count = (number) => number.toLocaleString("en");
-export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const plural = (number, noun, nouns = `${noun}s`) => `${count(number)} ${number === 1 ? noun : nouns}`;
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 
 export function meter(share, kind = "") {

@@ -116,6 +116,7 @@ function caption(card) {
     return [line("own", name(card.label)), below];
   }
   if (card.mark) return [line("aside", ASIDE[card.mark[1]]), note(name(card.name))];
+  if (card.is_to_judge) return [line("aside", "To judge"), note(name(card.name))];
   if (!guess) return [line("aside", "No guess yet"), note(name(card.name))];
   return [
     line("", name(guess), element("span", { className: "number" }, percent(confidence))),

@@ -1,7 +1,7 @@
 // The page's state, and what each key and button does to it.
 
 import { ask, inTurn, Unreachable } from "./api.js";
-import { drawCheck, drawPromise } from "./check.js";
+import { drawCheck } from "./check.js";
 import { detailDialog, showDetail } from "./detail.js";
 import { onSubmit, setUpDialogs } from "./dialogs.js";
 import { element, find, findAll, percent, plural, toast } from "./dom.js";
@@ -289,11 +289,10 @@ filters.addEventListener("input", () => {
   fields.unknown_shown.value = fields.least_unknown.valueAsNumber.toFixed(2);
 });
 find("#max-error").onchange = ({ target: { value } }) =>
-  inTurn(() => askThenOpen("aim", Number(value)));
+  inTurn(() => askThenOpen("max-error", Number(value)));
 onEvent("#check-start", "submit", ({ target }) =>
   askThenOpen("start-check", target.elements.size.valueAsNumber),
 );
-find("#check-start").addEventListener("input", drawPromise);
 onEvent("#give-up", "click", () => askThenOpen("end-check"));
 onEvent("#teach", "click", () => askThenOpen("end-check"));
 onSubmit("rename-dialog", async ({ new: input }) => {

@@ -82,8 +82,20 @@ export function drawSidebar(state, { onClass, onRename, onDecision }) {
   find("#decision-bar").replaceChildren(
     ...Object.keys(DECISIONS).map((each) => segment(each, state)),
   );
-  find("#max-error").value = String(state.max_error);
+  drawLimit(state);
   drawNotes(state);
+}
+
+function drawLimit({ max_error: allowed, shortfalls }) {
+  const [select, value] = [find("#max-error"), String(allowed)];
+  const written = `${Number((100 * allowed).toPrecision(6))}%`;
+  if (![...select.options].some((each) => each.value === value)) {
+    select.append(element("option", { value }, written));
+  }
+  select.value = value;
+  find("#backing").textContent =
+    shortfalls.join(" ") ||
+    `In nine uses of ten, at most ${written} of the accepted answers are wrong.`;
 }
 
 function segment(decision, state) {

@@ -47,11 +47,11 @@ export const VIEWS = {
     load: () => ask("suspects"),
   },
   check: {
-    title: "Check the accepted answers",
+    title: "Check the answers",
     hint: (state) =>
       state.check?.stage === "open"
-        ? "Press Enter if the answer is right. Otherwise give the true class, or 0 for none."
-        : "This is the one figure that is a guarantee.",
+        ? "Give each image its true class by its number, N for another class, or 0 for none."
+        : "A random sample measures the classifier, and earns it the right to accept answers.",
     empty: "",
     load: () => ask("sample"),
   },
