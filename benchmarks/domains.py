@@ -1,6 +1,6 @@
 """The ten domains of photographs, and tasks drawn from them. See README.md for their sources."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,16 +9,18 @@ import numpy as np
 
 from mbtool.data.folders import files_under, subfolders
 from mbtool.data.value_ranges import ValueRanges
-from mbtool.inference import Model
+from mbtool.inference import Model, load
 from mbtool.inference.learned import Learned
 from mbtool.inference.reader import Given, each_image
 from mbtool.inference.support import Example, Support
+from mbtool.workspace import Workspace
 
 NAMES = (
     *("seedlings", "steel", "solar_cells", "ultrasound", "brain_mri"),
     *("waste", "butterflies", "aerial", "coins", "batik"),
 )
 MOST_SHOTS, QUERIES = 15, 10
+KINDS, DULL_SHARE = ("even", "uneven", "dull"), 0.85
 
 folder_argument = click.argument("folder", type=click.Path(exists=True, path_type=Path))
 
@@ -55,17 +57,48 @@ class Domain:
             np.concatenate([rows[:asked] for rows in drawn]),
         )
 
-    def support(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Support:
-        """An example's path is its row."""
-        labels = self.labels if labels is None else labels
+    def support(
+        self,
+        rows: Sequence[int],
+        labels: np.ndarray | None = None,
+        weights: Mapping[int, float] | None = None,
+    ) -> Support:
+        """An example's path is its row. `weights` are those of evidence, by row."""
+        labels, weights = self.labels if labels is None else labels, weights or {}
         return Support(
-            [Example(str(row), f"{labels[row]:03d}", *self.read[row][1:]) for row in rows]
+            [
+                Example(
+                    str(row), f"{labels[row]:03d}", *self.read[row][1:], False, weights.get(row)
+                )
+                for row in rows
+            ]
         )
 
     def learned(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Learned:
-        return Learned(self.model, self.support(rows, labels), 0.9, "uniform")
+        return Learned(self.model, self.support(rows, labels))
+
+
+def shares_of(
+    kind: str, ways: int, rng: np.random.Generator, top: float = DULL_SHARE
+) -> np.ndarray:
+    """The classes' shares in a folder of that kind."""
+    if kind == "dull":
+        return np.where(np.arange(ways) == rng.integers(ways), top, (1 - top) / (ways - 1))
+    return rng.dirichlet(np.ones(ways)) if kind == "uneven" else np.full(ways, 1 / ways)
 
 
 def held_out_run(builtin: str, domain: str) -> str:
     """The name under which photos.py trains a built-in run's recipe without that domain."""
     return f"{builtin}-without-{domain}"
+
+
+def balancing_file(domain: str) -> Path:
+    """Where train_balancing.py keeps the network that it trained without that domain."""
+    return Workspace.at(None).root / f"balancing-without-{domain}.npz"
+
+
+def held_out_model(domain: str) -> Model:
+    """builtin:photos as it would be, had neither of its networks seen that domain."""
+    model = load(held_out_run("photos", domain))
+    model.balancing = dict(np.load(balancing_file(domain)))
+    return model

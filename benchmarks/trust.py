@@ -1,0 +1,211 @@
+"""Whether the figures of trust hold, on even, uneven and dull folders. Writes JSON.
+
+    python benchmarks/trust.py FOLDER [bound misses checks strangers unlabelled solar] --out FILE
+
+FOLDER is as for train_balancing.py, which must have been run: each domain is answered by networks
+that never saw it. It also holds `elpv` and `mini_imagenet`, the two large sets: see README.md. A
+case that FILE already has is replaced, and the others are kept.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+from domains import DULL_SHARE, KINDS, NAMES, Domain, folder_argument, held_out_model
+from folders import Folder, Labels, answered, checked, vouched_for
+from sklearn.metrics import roc_auc_score
+
+from mbtool.inference import load
+from mbtool.inference.drawn import Drawn
+from mbtool.inference.learned import Learned
+from mbtool.metrics.calibration import reliability
+from mbtool.uncertainty.decisions import Limits, rule_for
+
+LARGE = ("elpv", "mini_imagenet")
+LIMITS, MAX_MISS, VERDICTS = Limits(max_error=0.1), 0.2, 60
+
+# For each task, the name of a row and some figures. The report has their means.
+Figures = Iterator[tuple[str, dict[str, float]]]
+
+
+def outcome(folder: Folder, learned: Learned, labels: Labels, limits: Limits) -> dict[str, float]:
+    rows, weights = folder.weighed(labels)
+    probabilities, _, unknown = learned.answer(folder.domain.inputs[rows])
+    truths = folder.domain.labels[rows]
+    wrong = np.array(learned.support.classes, int)[probabilities.argmax(axis=1)] != truths
+    accepted = learned.rule(limits).accepts(probabilities, unknown)
+    figures = {"accuracy": 1 - weights @ wrong, "accepted": weights @ accepted}
+    if limits.max_miss:
+        missed = np.bincount(truths, accepted & wrong) / np.bincount(truths)
+        return figures | {"missed": missed.mean(), "rarest missed": missed[folder.shares.argmin()]}
+    return figures | {"over": weights @ (accepted & wrong) > limits.max_error * figures["accepted"]}
+
+
+def bound(domain: Domain, name: str) -> Figures:
+    for kind in KINDS:
+        for seed in range(60):
+            labels = (folder := Folder(domain, kind, seed)).examples(1, 15)
+            for source, unlabelled in (("random", False), ("random, with the folder", True)):
+                learned = folder.learned(labels, unlabelled)
+                yield f"{source}; {kind}", outcome(folder, learned, labels, LIMITS)
+        for seed in range(20):
+            yield from _suggested(Folder(domain, kind, seed), kind, 120 if name in LARGE else 36)
+
+
+def _suggested(folder: Folder, kind: str, count: int) -> Figures:
+    domain, labels = folder.domain, folder.suggested(count)
+    if not (learned := folder.learned(labels)):
+        return
+    yield f"suggested; {kind}", outcome(folder, learned, labels, LIMITS)
+    bare = dict.fromkeys(labels)
+    yield f"suggested, unrecorded; {kind}", outcome(folder, folder.learned(bare), bare, LIMITS)
+    rows = folder.repeated(labels)
+    answers, truths = answered(domain, learned, rows), domain.labels[rows]
+    drawn, verdicts = checked(learned, answers, truths, VERDICTS, seed=0)
+    rule = vouched_for(learned, domain.model, drawn, verdicts).rule(LIMITS)
+    accepted = rule.accepts(answers.probabilities, answers.unknown)
+    wrong = np.array(drawn.classes, int)[answers.probabilities.argmax(axis=1)] != truths
+    over = np.sum(accepted & wrong) > LIMITS.max_error * accepted.sum()
+    figures = {"accuracy": 1 - wrong.mean(), "accepted": accepted.mean(), "over": over}
+    yield f"checked; {kind}", figures
+    if 0.94 <= figures["accuracy"] <= 0.96:
+        yield "checked, and 94% to 96% right", figures
+    taught = {**labels, **dict(zip(rows[drawn.rows].tolist(), drawn.weights, strict=True))}
+    yield f"checked, then taught; {kind}", outcome(folder, folder.learned(taught), taught, LIMITS)
+
+
+def misses(domain: Domain, name: str) -> Figures:
+    for kind in KINDS:
+        for seed in range(30):
+            labels = (folder := Folder(domain, kind, seed)).examples(5, 15)
+            yield kind, outcome(folder, folder.learned(labels), labels, Limits(max_miss=MAX_MISS))
+
+
+def checks(domain: Domain, name: str) -> Figures:
+    """One folder of each kind, with no image twice. A third of it is judged, or else 100 images."""
+    for kind in KINDS:
+        labels = (folder := Folder(domain, kind, seed=0)).examples(1, 5)
+        learned, rows = folder.learned(labels, unlabelled=False), folder.dropped(labels)
+        answers, truths = answered(domain, learned, rows), domain.labels[rows]
+        guesses, counts = answers.probabilities.argmax(axis=1), np.bincount(truths)
+        hits, size = np.bincount(truths, guesses == truths), min(len(rows) // 3, 100)
+        covered, squares = defaultdict(list), np.zeros(2)
+        for seed in range(500):
+            drawn, verdicts = checked(learned, answers, truths, size, seed)
+            report = drawn.report(verdicts)
+            rule = rule_for(drawn.evidence(verdicts), drawn.strange_above, drawn.limits)
+            errors = (guesses != truths)[rule.accepts(answers.probabilities, answers.unknown)]
+            pairs = [(report.error, np.mean(guesses != truths))]
+            pairs += [(report.accepted_error, errors.sum() / max(len(errors), 1))]
+            for c, each in enumerate(report.per_class.values()):
+                pairs += [(each.count, counts[c]), (each.recall, hits[c] / counts[c])]
+                pairs += [(each.precision, hits[c] / max(np.sum(guesses == c), 1))]
+            for place, (figure, truth) in enumerate(pairs):
+                low, high = figure.interval or (truth, truth)
+                covered[place].append(low - 1e-9 <= truth <= high + 1e-9)
+            simple = np.bincount(folder.rng.choice(truths, size, False), minlength=len(counts))
+            ours = [each.count.estimate for each in report.per_class.values()]
+            squares += np.sum((np.array([ours, simple * len(rows) / size]) - counts) ** 2, axis=1)
+        coverages = np.mean(list(covered.values()), axis=1)
+        figures = {"least coverage": coverages.min(), "mean coverage": coverages.mean()}
+        yield kind, figures | {"count error against simple": np.sqrt(squares[0] / squares[1])}
+
+
+def strangers(domain: Domain, name: str) -> Figures:
+    """Ten images of each other domain, and each class in turn left out."""
+    others = [each for other, each in DOMAINS.items() if other in NAMES and other != name]
+    for seed in range(40 * (name in NAMES)):
+        labels = (folder := Folder(domain, "even", seed)).examples(1, 15)
+        learned, (rows, _) = folder.learned(labels, unlabelled=False), folder.weighed(labels)
+        foreign = np.concatenate([folder.rng.choice(each.inputs, 10, False) for each in others])
+        level, lone = learned.held_out.strange_above, seed % domain.ways
+        without = domain.learned([row for row in labels if domain.labels[row] != lone])
+        unknown = without.answer(domain.inputs[rows])[2]
+        yield (
+            "1 to 15 examples",
+            {
+                "other domains called unknown": np.mean(learned.answer(foreign)[2] > level),
+                "members called unknown": np.mean(learned.answer(domain.inputs[rows])[2] > level),
+                "AUROC for a left-out class": roc_auc_score(domain.labels[rows] == lone, unknown),
+            },
+        )
+
+
+def unlabelled(domain: Domain, name: str) -> Figures:
+    """What learning from the folder changes, on that same folder."""
+    for kind in KINDS:
+        for seed in range(60):
+            labels = (folder := Folder(domain, kind, seed)).examples(1, 5)
+            rows = folder.dropped(labels)
+            before, after = (
+                scores(
+                    folder.learned(labels, each).answer(domain.inputs[rows]), domain.labels[rows]
+                )
+                for each in (False, True)
+            )
+            yield kind, before | {f"change of {key}": after[key] - before[key] for key in before}
+
+
+def solar(domain: Domain, name: str) -> Figures:
+    """85% good cells, and 48 labels from `suggest`. Then a check of 100."""
+    for seed in range(20 * (name == "elpv")):
+        folder = Folder(domain, "even", seed)
+        folder.shares = np.array([DULL_SHARE, 1 - DULL_SHARE])
+        rows = folder.dropped(labels := folder.suggested(48))
+        inputs, truths = domain.inputs[rows], domain.labels[rows]
+        yield "the examples alone", scores(folder.learned(labels, False).answer(inputs), truths)
+        learned = folder.learned(labels)
+        report = Drawn.report(*checked(learned, answered(domain, learned, rows), truths, 100, seed))
+        accepted = {"accepted after the check": report.accepted / report.images}
+        yield "with the folder", scores(learned.answer(inputs), truths) | accepted
+
+
+def scores(answers: tuple[np.ndarray, ...], truths: np.ndarray) -> dict[str, float]:
+    (probabilities, in_set, _), places = answers, np.arange(len(truths))
+    correct = probabilities.argmax(axis=1) == truths
+    return {
+        "accuracy": correct.mean(),
+        "balanced accuracy": np.mean(np.bincount(truths, correct) / np.bincount(truths)),
+        "NLL": -np.log(probabilities[places, truths] + 1e-12).mean(),
+        "ECE": reliability(probabilities.max(axis=1), correct, 15).ece,
+        "coverage": in_set[places, truths].mean(),
+    }
+
+
+CASES = {case.__name__: case for case in (bound, misses, checks, strangers, unlabelled, solar)}
+DOMAINS: dict[str, Domain] = {}
+
+
+def means_of(tasks: list[dict[str, float]]) -> dict[str, float]:
+    means = {key: round(float(np.mean([each[key] for each in tasks])), 4) for key in tasks[0]}
+    return means | {"tasks": len(tasks)}
+
+
+@click.command(help=__doc__)
+@folder_argument
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.option("--out", type=click.Path(path_type=Path), required=True)
+def main(folder: Path, cases: tuple[str, ...], out: Path) -> None:
+    models = {name: held_out_model(name) for name in NAMES}
+    models |= {"elpv": models["solar_cells"], "mini_imagenet": load("builtin:photos")}
+    DOMAINS.update({name: Domain.in_folder(model, folder / name) for name, model in models.items()})
+    for case in cases or CASES:
+        rows = defaultdict(lambda: defaultdict(list))
+        for name, domain in DOMAINS.items():
+            for row, figures in CASES[case](domain, name):
+                for group in (name, "large sets" if name in LARGE else "ten domains"):
+                    rows[row][group].append(figures)
+            click.echo(f"{case}: {name}", err=True)
+        report = json.loads(out.read_text()) if out.exists() else {}
+        report[case] = {row: {x: means_of(each[x]) for x in each} for row, each in rows.items()}
+        # A line for each group keeps the file short enough to read.
+        text = json.dumps(report, indent=1)
+        out.write_text(re.sub(r"\{[^{}]*\}", lambda x: " ".join(x[0].split()), text) + "\n")
+
+
+if __name__ == "__main__":
+    main()
