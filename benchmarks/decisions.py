@@ -1,6 +1,6 @@
-"""How honest `predict` is, and how useful `suggest`, on ten domains of photographs. Prints JSON.
+"""Prediction sets, suspects and suggestions, on ten domains of photographs. Prints JSON.
 
-    python benchmarks/decisions.py FOLDER [sets bursts suspects accepting suggesting]
+    python benchmarks/decisions.py FOLDER [sets bursts suspects suggesting]
 
 FOLDER is as for photos.py, which must have been run: each domain is answered by the run that was
 trained without it. Figures are means over the domains.
@@ -15,7 +15,6 @@ import click
 import numpy as np
 from domains import NAMES, Domain, folder_argument, held_out_run
 from PIL import Image, ImageEnhance
-from sklearn.metrics import roc_auc_score
 
 from mbtool.inference import load
 from mbtool.inference.suggestions import suggestions_among
@@ -29,14 +28,6 @@ Counts = Iterator[dict[str, float]]
 RATIOS = {
     "sets": {"coverage of classes of 1 to 3": ("small and covered", "small")},
     "suspects": {"precision": ("found", "suspected"), "recall": ("found", "planted")},
-    "accepting": {
-        name.format(aim): (above.format(aim), below.format(aim))
-        for aim in (0.1, 0.05)
-        for name, above, below in [
-            ("error among the accepted at {}", "wrong at {}", "accepted at {}"),
-            ("share of the best in hindsight at {}", "accepted at {}", "hindsight at {}"),
-        ]
-    },
     "suggesting": {
         f"errors against random at {n}": (f"suggested {n}", f"random {n}") for n in (2, 4, 8)
     },
@@ -44,7 +35,7 @@ RATIOS = {
 
 
 def sets(domain: Domain) -> Counts:
-    """Ordinary tasks; one image against 30 of each other class; and one class left out."""
+    """Ordinary tasks, and one image against 30 of each other class."""
     for number, task in enumerate(domain.tasks(TASKS)):
         truth, lone = domain.labels[task.queries], number % domain.ways
         shots = np.where(np.arange(domain.ways) == lone, 1, 30)
@@ -52,8 +43,6 @@ def sets(domain: Domain) -> Counts:
         learned = domain.learned(task.support)
         in_set = learned.answer(domain.inputs[task.queries])[1]
         lone_sets = domain.learned(uneven.support).answer(domain.inputs[uneven.queries])[1]
-        without = domain.learned(task.support[domain.labels[task.support] != lone])
-        unknown = without.answer(domain.inputs[task.queries])[2]
         covered = in_set[np.arange(len(truth)), truth]
         is_small = np.bincount(domain.labels[task.support])[truth] <= 3
         yield {
@@ -62,7 +51,6 @@ def sets(domain: Domain) -> Counts:
             "small and covered": np.mean(is_small & covered),
             "set size": in_set.sum(axis=1).mean(),
             "coverage of a class of 1 against 30": lone_sets[truth == lone, lone].mean(),
-            "AUROC of unknown": roc_auc_score(truth == lone, unknown),
             "false near-duplicates": 1 - learned.held_out.distinct.mean(),
         }
 
@@ -105,24 +93,6 @@ def suspects(domain: Domain) -> Counts:
         yield {"planted": len(planted), "suspected": len(named), "found": len(named & {*planted})}
 
 
-def accepting(domain: Domain) -> Counts:
-    """Hindsight is the best threshold on confidence for each task's own 25 queries a class."""
-    for rng in map(np.random.RandomState, range(TASKS)):
-        task = domain.task(rng.randint(1, 16, domain.ways), rng, asked=25)
-        learned = domain.learned(task.support)
-        probabilities, _, unknown = learned.answer(domain.inputs[task.queries])
-        confidence = probabilities.max(axis=1)
-        wrong, counts = probabilities.argmax(axis=1) != domain.labels[task.queries], {}
-        places = np.arange(1, len(wrong) + 1)
-        running_error = np.cumsum(wrong[np.argsort(-confidence)]) / places
-        for aim in (0.1, 0.05):
-            decisions = learned.decisions(confidence, unknown, aim)
-            counts[f"accepted at {aim}"] = np.mean(decisions == "accept")
-            counts[f"wrong at {aim}"] = np.mean(wrong & (decisions == "accept"))
-            counts[f"hindsight at {aim}"] = places[running_error <= aim].max(initial=0) / len(wrong)
-        yield counts | {"called unknown": np.mean(decisions == "unknown")}
-
-
 def suggesting(domain: Domain) -> Counts:
     """The share of a folder that is still wrong. A round has a label for each class."""
     for rng in map(np.random.RandomState, range(100, 108)):
@@ -150,7 +120,7 @@ def _still_wrong(domain: Domain, folder: np.ndarray, labelled: list[int]) -> flo
     return np.sum(guesses != domain.labels[rest]) / len(folder)
 
 
-CASES = {case.__name__: case for case in (sets, bursts, suspects, accepting, suggesting)}
+CASES = {case.__name__: case for case in (sets, bursts, suspects, suggesting)}
 
 
 def with_ratios(case: str, means: dict[str, float]) -> dict[str, float]:

@@ -58,10 +58,10 @@ class Folder:
         counts = np.maximum(np.round(size * self.shares), 1).astype(int)
         return np.concatenate([each[:n] for each, n in zip(rest, counts, strict=True)])
 
-    def repeated(self, labels: Labels) -> np.ndarray:
-        """A folder to draw from."""
+    def repeated(self, labels: Labels, spared: int = SPARED) -> np.ndarray:
+        """A folder to draw from. A class is missing once all but its spared images have labels."""
         size = np.clip(len(self.dropped(labels)), SMALLEST, LARGEST)
-        counts, rest = np.round(size * self.shares).astype(int), self._without(labels, SPARED)
+        counts, rest = np.round(size * self.shares).astype(int), self._without(labels, spared)
         return np.concatenate(
             [np.resize(x, n * bool(len(x))) for x, n in zip(rest, counts, strict=True)]
         )

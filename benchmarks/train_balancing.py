@@ -24,11 +24,11 @@ from mbtool.uncertainty import balancing
 # How the examples come about, and how often: as a few or as more of each class, by drawing from the
 # folder, or by asking for its doubtful images.
 SOURCES = {"few": 0.5, "more": 0.2, "drawn": 0.15, "asked": 0.15}
-LOSS_WEIGHTS = {"even": 1.5, "uneven": 2.0, "dull": 0.7}  # dull folders are easily won
+LOSS_WEIGHTS = {"even": 0.6, "uneven": 3.0, "dull": 0.6}  # uneven folders are the hardest to win
 MERGED, WITHOUT_SECOND_OPINION = 0.2, 0.1  # shares of the tasks
 SPARED = 12  # images of each class, which never become examples
 WAYS, QUERIES, WIDTH = 10, 96, 24
-STEPS, BATCH, RATE, DECAY = 2000, 128, 0.01, 2e-4
+STEPS, BATCH, RATE, DECAY = 2000, 128, 0.01, 1e-3
 
 
 class Episode(NamedTuple):

@@ -63,7 +63,7 @@ def _suggested(folder: Folder, kind: str, count: int) -> Figures:
     yield f"suggested; {kind}", outcome(folder, learned, labels, LIMITS)
     bare = dict.fromkeys(labels)
     yield f"suggested, unrecorded; {kind}", outcome(folder, folder.learned(bare), bare, LIMITS)
-    rows = folder.repeated(labels)
+    rows = folder.repeated(labels, spared=0)
     answers, truths = answered(domain, learned, rows), domain.labels[rows]
     drawn, verdicts = checked(learned, answers, truths, VERDICTS, seed=0)
     rule = vouched_for(learned, domain.model, drawn, verdicts).rule(LIMITS)
@@ -74,6 +74,8 @@ def _suggested(folder: Folder, kind: str, count: int) -> Figures:
     yield f"checked; {kind}", figures
     if 0.94 <= figures["accuracy"] <= 0.96:
         yield "checked, and 94% to 96% right", figures
+    rows = folder.repeated(labels)  # so that teaching leaves some images to measure on
+    drawn, _ = checked(learned, answered(domain, learned, rows), domain.labels[rows], VERDICTS, 0)
     taught = {**labels, **dict(zip(rows[drawn.rows].tolist(), drawn.weights, strict=True))}
     yield f"checked, then taught; {kind}", outcome(folder, folder.learned(taught), taught, LIMITS)
 

@@ -74,7 +74,8 @@ class Learned:
 
     def rule(self, limits: Limits) -> Rule:
         if limits not in self._rules:
-            self._rules[limits] = rule_for(self.evidence, self.held_out.strange_above, limits)
+            level, is_check = self.held_out.strange_above, bool(self.support.verdicts)
+            self._rules[limits] = rule_for(self.evidence, level, limits, is_check)
         return self._rules[limits]
 
     def shortfalls(self, limits: Limits) -> list[str]:

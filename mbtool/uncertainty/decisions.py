@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbtool.uncertainty.error_bound import least_confidence
+from mbtool.uncertainty import doubt_bound, error_bound
 from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.miss_bound import ruled_out_below
 from mbtool.uncertainty.strangers import is_strange
@@ -34,12 +34,18 @@ class Rule(NamedTuple):
         return np.where(is_strange(unknown, self.strange_above), "unknown", known)
 
 
-def rule_for(evidence: Evidence, strange_above: float, limits: Limits) -> Rule:
+def rule_for(
+    evidence: Evidence, strange_above: float, limits: Limits, is_check: bool = True
+) -> Rule:
+    """A check's verdicts earn a guarantee. Left-out examples are fewer, and get a second rule."""
     rule = Rule(strange_above, np.full(evidence.probabilities.shape[1], np.inf))
     if limits.max_miss:
         rule = rule._replace(ruled_out_below=ruled_out_below(evidence, limits.max_miss))
     if limits.max_error:
-        least = least_confidence(eligible(evidence, rule), limits.max_error)
+        answers = eligible(evidence, rule)
+        least = error_bound.least_confidence(answers, limits.max_error)
+        if not is_check:
+            least = min(least, doubt_bound.least_confidence(answers, limits.max_error))
         rule = rule._replace(least_confidence=least)
     return rule
 

@@ -31,7 +31,7 @@ def labelled(tmp_path):
 
 def test_scores_are_scikit_learns_on_predicts_answers(support, labelled):
     score = printed("score", RUN, "--support", support, labelled)
-    everything = printed("predict", RUN, "--support", support, labelled, "--max-error", 0.1)
+    everything = printed("predict", RUN, "--support", support, labelled, "--max-error", 0.2)
     pairs = [(Path(x["path"]).parent.name, x) for x in everything["predictions"]]
     truths, answers = zip(*(pair for pair in pairs if "spiral" not in pair[0]), strict=True)
     labels = [each["label"] for each in answers]
@@ -56,8 +56,8 @@ def test_scores_are_scikit_learns_on_predicts_answers(support, labelled):
         np.c_[count, precision, recall],
     )
     wrong = [truth != x["label"] for truth, x in pairs if x["decision"] == "accept"]
-    (at_a_tenth,) = (each for each in score["acceptance"] if each["max_error"] == 0.1)
-    assert list(at_a_tenth.values()) == pytest.approx([0.1, len(wrong) / 22, np.mean(wrong)])
+    (at_a_fifth,) = (each for each in score["acceptance"] if each["max_error"] == 0.2)
+    assert [*at_a_fifth.values()][:3] == pytest.approx([0.2, len(wrong) / 22, np.mean(wrong)])
     assert score["strangers"]["classes"] == {"<b>spiral": 3} and score["strangers"]["auroc"] > 0.9
 
 

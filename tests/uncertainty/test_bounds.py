@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mbtool.uncertainty import error_bound, miss_bound, sampling
+from mbtool.uncertainty import doubt_bound, error_bound, miss_bound, sampling
 from mbtool.uncertainty.decisions import Limits, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 
@@ -78,6 +78,23 @@ def test_60_verdicts_accept_most_of_what_a_good_classifier_says():
         sample = folder.where(sampling.draw(folder.probabilities, chances, rng))
         shares.append(np.mean(folder.confidence >= error_bound.least_confidence(sample, 0.1)))
     assert np.mean(shares) >= 0.7
+
+
+def test_one_unlucky_error_among_the_surest_does_not_end_the_second_rule():
+    confidence = np.r_[np.linspace(0.999, 0.99, 30), np.linspace(0.7, 0.5, 15)]
+    known = evidence_of(confidence, np.isin(np.arange(45), [3, *range(30, 45, 3)]))
+    assert rule_for(known, 1.0, Limits(0.1)).least_confidence == math.inf
+    # Six errors may be 18.1 by Garwood's limit, or 2.93 times the 6.17 expected. That allows
+    # a mean doubt of 0.034, which the 33 surest answers have, and the 34 surest do not.
+    least = rule_for(known, 1.0, Limits(0.1), is_check=False).least_confidence
+    assert least == pytest.approx(confidence[32])
+
+
+@pytest.mark.parametrize(("count", "wrong"), [(0, []), (21, []), (40, [0, 1, 2, 3, 4])])
+def test_the_second_rule_neither_replaces_labels_nor_overrules_them(count, wrong):
+    confidence = np.r_[np.linspace(1, 0.999, count), np.full(2 * count, 0.5)]
+    known = evidence_of(confidence, np.isin(np.arange(3 * count), wrong))
+    assert doubt_bound.least_confidence(known, 0.1) == math.inf
 
 
 def skewed_answers(rng, truths):
