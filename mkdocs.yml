@@ -64,6 +64,7 @@ nav:
       - Commands: commands.md
       - The predict command: predict.md
       - Labelling and sorting: labelling.md
+      - Checking and accepting: checking.md
       - Settings: settings.md
       - Data sets: data.md
       - File formats: formats.md

@@ -1,4 +1,4 @@
-"""A least confidence from the classifier's own doubts, scaled by how far they understate its errors.
+"""A least confidence from the classifier's own doubts, scaled by how often it was really wrong.
 
 With a few dozen labels, one unlucky error ends the search of `error_bound`. This rule learns from
 the doubtful answers too. The ratio of the errors seen to the errors expected has an exact Poisson
