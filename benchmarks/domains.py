@@ -1,12 +1,15 @@
 """The ten domains of photographs, and tasks drawn from them. See README.md for their sources."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import multiprocessing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from mbtool import runtime
 from mbtool.data.folders import files_under, subfolders
 from mbtool.data.value_ranges import ValueRanges
 from mbtool.inference import Model, load
@@ -85,6 +88,12 @@ def shares_of(
     if kind == "dull":
         return np.where(np.arange(ways) == rng.integers(ways), top, (1 - top) / (ways - 1))
     return rng.dirichlet(np.ones(ways)) if kind == "uneven" else np.full(ways, 1 / ways)
+
+
+def in_parallel(function: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
+    """A process for each core, since these matrices are too small for threads to help."""
+    with threadpool_limits(1), multiprocessing.get_context("fork").Pool(runtime.cores()) as pool:
+        return pool.map(function, names, chunksize=1)
 
 
 def held_out_run(builtin: str, domain: str) -> str:

@@ -4,16 +4,25 @@
 
 FOLDER is as for photos.py, which must have been run: each domain is answered by the head that was
 trained without it, as a user's images are. It writes the network that mbtool ships, and into the
-workspace one without each domain, for trust.py. That takes about 15 minutes.
+workspace one without each domain, for trust.py. That takes about 10 minutes.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 import numpy as np
-from domains import NAMES, Domain, balancing_file, folder_argument, held_out_run, shares_of
+from domains import (
+    NAMES,
+    Domain,
+    balancing_file,
+    folder_argument,
+    held_out_run,
+    in_parallel,
+    shares_of,
+)
 
 from mbtool import runtime
 from mbtool.inference import load
@@ -120,6 +129,11 @@ def episodes_of(domain: Domain, tasks: int) -> Iterator[Episode | None]:
         yield from (episode_of(domain, learned, rest, *each, rng) for each in folders)
 
 
+def episodes_in(folder: Path, tasks: int, name: str) -> list[Episode]:
+    domain = Domain.in_folder(load(held_out_run("photos", name)), folder / name)
+    return [each for each in episodes_of(domain, tasks) if each]
+
+
 def fitted(episodes: list[Episode]) -> dict[str, np.ndarray]:
     import keras
     import tensorflow as tf
@@ -153,11 +167,9 @@ def fitted(episodes: list[Episode]) -> dict[str, np.ndarray]:
 @click.option("--tasks", default=500, help="Support sets of each domain.")
 def main(folder: Path, tasks: int) -> None:
     runtime.take_over_process()
-    episodes = {}
-    for name in NAMES:
-        domain = Domain.in_folder(load(held_out_run("photos", name)), folder / name)
-        episodes[name] = [each for each in episodes_of(domain, tasks) if each]
-        click.echo(f"{name}: {len(episodes[name])} folders", err=True)
+    episodes = dict(
+        zip(NAMES, in_parallel(partial(episodes_in, folder, tasks), NAMES), strict=True)
+    )
     runtime.load_tensorflow()
     for held_out in (None, *NAMES):
         weights = fitted([x for name in NAMES if name != held_out for x in episodes[name]])

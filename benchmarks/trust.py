@@ -11,11 +11,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
-from domains import DULL_SHARE, KINDS, NAMES, Domain, folder_argument, held_out_model
+from domains import DULL_SHARE, KINDS, NAMES, Domain, folder_argument, held_out_model, in_parallel
 from folders import Folder, Labels, answered, checked, vouched_for
 from sklearn.metrics import roc_auc_score
 
@@ -182,6 +183,10 @@ CASES = {case.__name__: case for case in (bound, misses, checks, strangers, unla
 DOMAINS: dict[str, Domain] = {}
 
 
+def tasks_of(case: str, name: str) -> list[tuple[str, dict[str, float]]]:
+    return list(CASES[case](DOMAINS[name], name))
+
+
 def means_of(tasks: list[dict[str, float]]) -> dict[str, float]:
     means = {key: round(float(np.mean([each[key] for each in tasks])), 4) for key in tasks[0]}
     return means | {"tasks": len(tasks)}
@@ -197,11 +202,11 @@ def main(folder: Path, cases: tuple[str, ...], out: Path) -> None:
     DOMAINS.update({name: Domain.in_folder(model, folder / name) for name, model in models.items()})
     for case in cases or CASES:
         rows = defaultdict(lambda: defaultdict(list))
-        for name, domain in DOMAINS.items():
-            for row, figures in CASES[case](domain, name):
+        for name, tasks in zip(DOMAINS, in_parallel(partial(tasks_of, case), DOMAINS), strict=True):
+            for row, figures in tasks:
                 for group in (name, "large sets" if name in LARGE else "ten domains"):
                     rows[row][group].append(figures)
-            click.echo(f"{case}: {name}", err=True)
+        click.echo(f"{case} is done.", err=True)
         report = json.loads(out.read_text()) if out.exists() else {}
         report[case] = {row: {x: means_of(each[x]) for x in each} for row, each in rows.items()}
         # A line for each group keeps the file short enough to read.
