@@ -1,4 +1,4 @@
-"""One cell of `reproduce`, trained and scored in a process of its own.
+"""One of several runs, trained and perhaps scored in a process of its own.
 
 TensorFlow keeps the memory of each graph, so a table in one process would grow with each row.
 """
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 
 def in_own_process(
-    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions"
+    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions | None" = None
 ) -> None:
     """If it fails, it has said why, and this process ends with its exit code."""
     given = click.get_current_context().meta
     flags = [f"--workspace={workspace.root}", f"--device={given.get('device', 'auto')}"]
-    flags += [f"--{name}" for name in ("quiet", "debug") if given.get(name)]
+    flags += [f"--{name}" for name in ("quiet", "debug", "deterministic") if given.get(name)]
     flags += ["--allow-code"] if workspace.allow_code else []
     program = [sys.executable, "-P", "-m", __name__, *flags]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -46,7 +46,7 @@ def in_own_process(
 
 
 def train_and_score(
-    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions"
+    workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions | None" = None
 ) -> None:
     from mbtool.evaluation.evaluate import evaluate
     from mbtool.report.progress import track, training_progress
@@ -54,8 +54,8 @@ def train_and_score(
 
     with training_progress() as observe:
         run = train(workspace, training, observe)
-    assert run
-    evaluate(workspace, [run], scoring, track)
+    if run and scoring:
+        evaluate(workspace, [run], scoring, track)
 
 
 @click.command(cls=Command)

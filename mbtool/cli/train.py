@@ -1,5 +1,6 @@
 """mbtool train"""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from mbtool.cli.options import (
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
+    from mbtool.runs.run import Run
+    from mbtool.training.launch import TrainOptions
     from mbtool.workspace import Workspace
 
 
@@ -51,6 +54,15 @@ if TYPE_CHECKING:
 )
 @episode_options
 @click.option(
+    "--seeds",
+    type=click.IntRange(1, 100),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Train this many runs, with the seeds from --seed on. With --name, they are named "
+    "RUN-seed0, RUN-seed1, ...",
+)
+@click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE.toml",
@@ -82,6 +94,7 @@ def command(
     workspace: "Workspace",
     data: tuple[str, ...],
     steps: int | None,
+    seeds: int,
     time: str | None,
     config: Path | None,
     assignments: tuple[str, ...],
@@ -95,9 +108,8 @@ def command(
     --queries default to those of the data set.
     """
     from mbtool.report import console
-    from mbtool.report.progress import training_progress
     from mbtool.settings.overrides import parse_assignment, read_config
-    from mbtool.training.launch import TrainOptions, train
+    from mbtool.training.launch import TrainOptions
 
     seconds = seconds_given(time, steps)
     if flags["resume"] and flags["force"]:
@@ -108,12 +120,30 @@ def command(
     changes = take_episode_changes(flags)
     flags["data"] = _as_one(workspace, data) if data else None
     options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
-    with training_progress() as observe:
-        run = train(workspace, options, observe)
-    if run and as_json:
-        console.print_json({"run": run.name, "path": str(run.folder)})
-    elif run:
-        click.echo(run.name)
+    runs = []
+    for run in _trained(workspace, options, seeds):
+        runs.append({"run": run.name, "path": str(run.folder)})
+        if not as_json:
+            click.echo(run.name)
+    if runs and as_json:
+        console.print_json(runs[0] | ({"runs": runs} if seeds > 1 else {}))
+
+
+def _trained(workspace: "Workspace", options: "TrainOptions", seeds: int) -> Iterator["Run"]:
+    """None on a worker that is not the chief."""
+    from mbtool.cli.cell import in_own_process
+    from mbtool.report.progress import training_progress
+    from mbtool.runs.run import Run
+    from mbtool.training.launch import train, with_each_seed
+
+    if seeds == 1:
+        with training_progress() as observe:
+            run = train(workspace, options, observe)
+        yield from [run] if run else []
+        return
+    for name, each in with_each_seed(workspace, options, seeds):
+        in_own_process(workspace, each)
+        yield Run(workspace.run_folder(name))
 
 
 def _as_one(workspace: "Workspace", names: tuple[str, ...]) -> str:

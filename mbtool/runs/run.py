@@ -1,6 +1,9 @@
 """A run: one method trained on one data set, with all that is needed to use or repeat it."""
 
+import fnmatch
 import logging
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +13,7 @@ import numpy as np
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.files import file_digest, read_hdf5, read_json, write_json
+from mbtool.files import digest, file_digest, read_hdf5, read_json, write_json
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
@@ -50,6 +53,8 @@ class RunFile:
     settings: RunSettings
     versions: dict[str, str]
     imported: Imported | None = None
+    given_keys: list[str] = field(default_factory=list)  # of the recipe, by the command
+    imported_ood: dict[str, str] = field(default_factory=dict)  # more data sets' fingerprints
 
 
 @dataclass(frozen=True)
@@ -91,16 +96,28 @@ class Run:
                 raise MbtoolError(f"{path} links outside the run.", "Put a copy in its place.")
         stored = read_json(folder / RUN_FILE, RunFile, REMEDY)
         self.settings, self.versions = stored.settings, stored.versions
-        self.imported, self.imported_predictions = stored.imported, folder / "imported.h5"
+        self.given_keys = stored.given_keys
+        self.imported, self.imported_ood = stored.imported, stored.imported_ood
         self.warm_start_checkpoint = folder / "warm-start.h5"
         self.saved_support = folder / "support.h5"
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
 
     @classmethod
-    def create(cls, folder: Path, settings: RunSettings, versions: dict[str, str]) -> "Run":
-        write_json(folder / RUN_FILE, RunFile(settings, versions))
+    def create(
+        cls,
+        folder: Path,
+        settings: RunSettings,
+        versions: dict[str, str],
+        given_keys: Sequence[str] = (),
+    ) -> "Run":
+        write_json(folder / RUN_FILE, RunFile(settings, versions, given_keys=list(given_keys)))
         return cls(folder)
+
+    def imported_predictions(self, fingerprint: str) -> Path:
+        """On the data set that has this fingerprint."""
+        is_first = fingerprint == self.settings.data_fingerprint
+        return self.folder / ("imported.h5" if is_first else f"imported-{digest(fingerprint)}.h5")
 
     def history(self) -> History:
         path = self.folder / LOG_FILE
@@ -166,6 +183,18 @@ def open_run(workspace: Workspace, reference: str) -> Run:
     raise unknown_name(
         "run", reference, [*names, *builtin_names()], "`mbtool list` shows the runs there are."
     )
+
+
+def runs_matching(workspace: Workspace, reference: str) -> list[Run]:
+    """A pattern such as 'taml-*' stands for the runs that it matches, with 2 before 10."""
+    if not re.search(r"[*?[]", reference) or Path(reference, RUN_FILE).is_file():
+        return [open_run(workspace, reference)]
+    if not (names := fnmatch.filter(workspace.run_names(), reference)):
+        raise UsageError(
+            f"No run matches '{reference}'.", "`mbtool list` shows the runs there are."
+        )
+    names.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(12), name))
+    return [open_run(workspace, name) for name in names]
 
 
 def base_of(workspace: Workspace, saved: Run) -> Run:

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -19,10 +18,11 @@ from mbtool.methods import METHODS, own_settings, preset_for
 from mbtool.progress import Status
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
 from mbtool.settings.idle import idle_settings
-from mbtool.settings.overrides import flatten, override, shown_name
-from mbtool.settings.presets.released import released_presets
+from mbtool.settings.overrides import override
 from mbtool.settings.recipe import EVERY_BLOCK, Recipe
+from mbtool.training.distributed.cluster import configured_cluster
 from mbtool.training.distributed.machines import Machines
+from mbtool.training.resuming import changes, latest_run_with, with_steps
 from mbtool.training.warm_starts import borrow_warm_start
 from mbtool.workspace import Workspace
 
@@ -70,8 +70,8 @@ def train(
             machines.descent(settings, dataset).follow_chief()
             return None
     # The other workers of a cluster cannot see the run, and know only today's presets.
-    resumable = [settings, *([] if machines.cluster else _as_released(options, dataset))]
-    name = options.name or _default_name(workspace, resumable, options)
+    given = None if machines.cluster else list(options.overrides)
+    name = options.name or _default_name(workspace, settings, given, options)
     log.info(
         "Run '%s': %s (%s) on '%s', %s.",
         name,
@@ -83,12 +83,12 @@ def train(
     with workspace.training(name):
         folder = workspace.run_folder(name)
         descent, planning_seconds = None, 0.0
-        if not (run := _existing(folder, resumable, options)):
+        if not (run := _existing(folder, settings, given, options)):
             descent = machines.descent(settings, dataset)  # what it refuses must replace no run
             if settings.seconds:
                 descent = _fitted_to_time(descent, deadline=started + settings.seconds)
                 planning_seconds = time.monotonic() - started
-            run = _created(folder, descent.settings)
+            run = _created(folder, descent.settings, list(options.overrides))
         workspace.remember_run(name)
         if run.finished:
             log.info("'%s' has already finished.", name)
@@ -104,6 +104,25 @@ def train(
     return run
 
 
+def with_each_seed(
+    workspace: Workspace, options: TrainOptions, seeds: int
+) -> Iterator[tuple[str, TrainOptions]]:
+    """Each run's name and options. A name that is taken is refused before any run is trained."""
+    if configured_cluster():
+        raise UsageError("--seeds runs on one machine.", "Unset TF_CONFIG, or give each --seed.")
+    dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
+    planned, given = [], list(options.overrides)
+    for seed in range(options.seed, options.seed + seeds):
+        name = options.name and f"{options.name}-seed{seed}"
+        each = replace(options, data=dataset.name, seed=seed, name=name)
+        planned.append((each, settings := resolve(each, dataset)))
+        if name:
+            _existing(workspace.run_folder(name), settings, given, each)
+    for each, settings in planned:
+        name = each.name or _default_name(workspace, settings, given, each)
+        yield name, replace(each, name=name)
+
+
 def _last_prepared(workspace: Workspace) -> str:
     if name := workspace.recent().data:
         return name
@@ -113,9 +132,9 @@ def _last_prepared(workspace: Workspace) -> str:
     )
 
 
-def resolve(options: TrainOptions, dataset: Dataset, preset: Recipe | None = None) -> RunSettings:
+def resolve(options: TrainOptions, dataset: Dataset) -> RunSettings:
     episodes = replace(dataset.default_episodes(), **options.episode_changes)
-    recipe = recipe_of(options, dataset.input_format.domain, preset)
+    recipe = recipe_of(options, dataset.input_format.domain)
     for split in ("train", "val"):
         dataset.check(Stream(split, episodes, options.seed))
     return RunSettings(
@@ -131,17 +150,8 @@ def resolve(options: TrainOptions, dataset: Dataset, preset: Recipe | None = Non
     )
 
 
-def _as_released(options: TrainOptions, dataset: Dataset) -> list[RunSettings]:
-    """What the same command meant to earlier releases, whose presets differed."""
-    settings = []
-    for preset in released_presets(options.method, options.preset, dataset.input_format.domain):
-        with suppress(UsageError):
-            settings.append(resolve(options, dataset, preset))
-    return settings
-
-
-def recipe_of(options: TrainOptions, domain: Domain, preset: Recipe | None = None) -> Recipe:
-    preset = preset or preset_for(options.method, options.preset, domain)
+def recipe_of(options: TrainOptions, domain: Domain) -> Recipe:
+    preset = preset_for(options.method, options.preset, domain)
     overrides = options.overrides
     if options.seconds and isinstance(on_top := overrides.get("warm_start.steps"), int):
         # Until the time is turned into steps, the preset's stand in for those that follow.
@@ -165,29 +175,24 @@ def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
     return replace(recipe, warm_start=replace(warm_start, ways=ways, shots=shots))
 
 
-def _default_name(workspace: Workspace, resumable: list[RunSettings], options: TrainOptions) -> str:
-    """A free name; but to resume, that of the latest run that has these very settings."""
-    if options.resume and (run := latest_run_with(workspace, resumable)):
+def _default_name(
+    workspace: Workspace, settings: RunSettings, given: list[str] | None, options: TrainOptions
+) -> str:
+    """A free name; but to resume, that of the latest run that has these settings."""
+    if options.resume and (run := latest_run_with(workspace, settings, given)):
         return run.name
     return workspace.claim_run_name(options.method)
 
 
-def latest_run_with(
-    workspace: Workspace, settings: list[RunSettings], prefix: str = ""
+def _existing(
+    folder: Path, settings: RunSettings, given: list[str] | None, options: TrainOptions
 ) -> Run | None:
-    """Of the runs that have one of these settings, and a name with that prefix."""
-    runs = [Run(workspace.run_folder(n)) for n in workspace.run_names() if n.startswith(prefix)]
-    alike = [run for run in runs if not all(_changes(run.settings, each) for each in settings)]
-    return max(alike, key=lambda run: (run.folder / RUN_FILE).stat().st_mtime, default=None)
-
-
-def _existing(folder: Path, resumable: list[RunSettings], options: TrainOptions) -> Run | None:
     """The run to resume; None if one may be created there."""
     if (folder / RUN_FILE).exists() and options.resume:
         run = Run(folder)
-        if changes := min((_changes(run.settings, each) for each in resumable), key=len):
+        if changed := changes(run.settings, settings, given):
             raise MbtoolError(
-                f"'{run.name}' was started with other settings: {'; '.join(changes)}.",
+                f"'{run.name}' was started with other settings: {'; '.join(changed)}.",
                 "Repeat its own settings, choose another --name, or start over with --force.",
             )
         return run
@@ -205,29 +210,14 @@ def _existing(folder: Path, resumable: list[RunSettings], options: TrainOptions)
 def _fitted_to_time(descent: "Descent", deadline: float) -> "Descent":
     from mbtool.training.budget import steps_until
 
-    return descent.with_settings(_with_steps(descent.settings, steps_until(deadline, descent)))
+    return descent.with_settings(with_steps(descent.settings, steps_until(deadline, descent)))
 
 
-def _created(folder: Path, settings: RunSettings) -> Run:
+def _created(folder: Path, settings: RunSettings, given: list[str]) -> Run:
     with scratch_beside(folder) as draft:
-        Run.create(draft, settings, _versions())
+        Run.create(draft, settings, _versions(), given)
         replace_folder(draft, folder)
     return Run(folder)
-
-
-def _changes(stored: RunSettings, asked: RunSettings) -> list[str]:
-    if asked.seconds:  # which was turned into steps once and for all
-        asked = _with_steps(asked, stored.recipe.training.steps)
-    before, now = flatten(stored), flatten(asked)
-    return [
-        f"{shown_name(key.removeprefix('recipe.'))} was {before.get(key)}, not {value}"
-        for key, value in now.items()
-        if before.get(key) != value
-    ]
-
-
-def _with_steps(settings: RunSettings, steps: int) -> RunSettings:
-    return replace(settings, recipe=override(settings.recipe, {"training.steps": steps}))
 
 
 def _versions() -> dict[str, str]:

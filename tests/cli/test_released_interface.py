@@ -23,23 +23,6 @@ def test_every_experiment_stays():
     assert set(RELEASED["experiments"].split()) <= set(experiment_names())
 
 
-def test_every_setting_keeps_its_key_in_run_json():
-    presets = json.loads((ROOT / "mbtool/settings/presets/release-1.json").read_text())
-    for name, released in presets.items():
-        method, domain, preset = name.split()
-        assert paths_in(released) <= flatten(preset_for(method, preset, domain)).keys()
-
-
-def paths_in(tree, prefix=""):
-    paths = set()
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            paths |= paths_in(value, f"{prefix}{key}.")
-        elif value is not None:
-            paths.add(prefix + key)
-    return paths
-
-
 @pytest.mark.parametrize(
     ("domain", "old", "new", "value"),
     [("images", "turns", "rotations", 3), ("photos", "emphasis", "class_subspace_gain", 0.25)],

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mbtool.methods import preset_for
 from mbtool.runs.run import History, Validation, open_run
-from mbtool.settings.presets.released import released_presets
+from mbtool.settings.overrides import override
 from mbtool.training.step import Pace, PhaseStep
 from tests.tiny import (
     PLAIN_TASKS,
@@ -100,8 +101,7 @@ def test_a_timed_run_ends_like_one_of_as_many_steps(workspace, monkeypatch):
 def test_the_command_that_started_a_run_under_an_earlier_preset_resumes_it(workspace, monkeypatch):
     command = ["train", "maml", "--preset", "paper", *QUICK_TRAINING, "--steps", 4, "--resume"]
     command += ["--set", "inner.steps=1"]
-    (earlier,) = released_presets("maml", "paper", "images")
-    assert (earlier.inner.step_size, earlier.network.zero_head) == (0.05, False)
+    earlier = override(preset_for("maml", "paper", "images"), {"inner.step_size": 0.05})
     with monkeypatch.context() as patch:
         patch.setattr("mbtool.training.launch.preset_for", lambda *_: earlier)
         signal_after(patch, 1, signal.SIGINT)
@@ -112,6 +112,15 @@ def test_the_command_that_started_a_run_under_an_earlier_preset_resumes_it(works
     assert run.history().validations[-1].training["gradient_norm"] > 0
     refused = mbtool(*command, "--name", "maml-1", "--seed", 1, exit_code=1).stderr
     assert "other settings: seed was 0, not 1." in refused
+
+
+def test_a_run_with_more_settings_is_resumed_only_by_its_name(workspace):
+    command = [*PROTONET, "--steps", 2, "--resume"]
+    assert mbtool(*command, "--set", "network.shrinkage=2").stdout == "protonet-1\n"
+    assert "already finished" in mbtool(*command, "--name", "protonet-1").stderr
+    changed = [*command, "--set", "network.shrinkage=3", "--name", "protonet-1"]
+    assert "network.shrinkage was 2.0, not 3.0" in mbtool(*changed, exit_code=1).stderr
+    assert mbtool(*command).stdout == "protonet-2\n"
 
 
 def test_runs_that_overlapped_need_a_name(workspace):

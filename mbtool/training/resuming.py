@@ -1,0 +1,51 @@
+"""Whether a stored run is the one that a command asks for.
+
+A run keeps its own recipe, whatever has become of its preset. So of the recipe, only the keys that
+the command gives are compared. Where `given` is None, all of them are.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from mbtool.runs.run import RUN_FILE, Run, RunSettings
+from mbtool.settings.overrides import flatten, override, shown_name, stored_name
+from mbtool.workspace import Workspace
+
+
+def latest_run_with(
+    workspace: Workspace,
+    settings: RunSettings,
+    given: Collection[str] | None = None,
+    prefix: str = "",
+) -> Run | None:
+    """Among the trained runs whose names have that prefix."""
+
+    def is_meant(run: Run) -> bool:
+        # A run for which more keys were given came from another command.
+        keys = None if given is None else {*given, *run.given_keys}
+        return not (run.saved_support.exists() or changes(run.settings, settings, keys))
+
+    runs = (Run(workspace.run_folder(n)) for n in workspace.run_names() if n.startswith(prefix))
+    return max(filter(is_meant, runs), key=_created_at, default=None)
+
+
+def changes(stored: RunSettings, asked: RunSettings, given: Collection[str] | None) -> list[str]:
+    before, now = flatten(stored), flatten(asked)
+    if asked.seconds:  # which was turned into steps once and for all
+        del now["recipe.training.steps"]
+    if given is not None:
+        compared = {f"recipe.{stored_name(key)}" for key in given}
+        now = {key: x for key, x in now.items() if key in compared or not key.startswith("recipe.")}
+    return [
+        f"{shown_name(key.removeprefix('recipe.'))} was {before.get(key)}, not {value}"
+        for key, value in now.items()
+        if before.get(key) != value
+    ]
+
+
+def with_steps(settings: RunSettings, steps: int) -> RunSettings:
+    return replace(settings, recipe=override(settings.recipe, {"training.steps": steps}))
+
+
+def _created_at(run: Run) -> float:
+    return (run.folder / RUN_FILE).stat().st_mtime
