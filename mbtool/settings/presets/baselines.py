@@ -9,31 +9,26 @@ from mbtool.settings.presets.shared import (
     PAPER_REGRESSOR,
     TUNED,
     TUNED_REGRESSION,
-    WARM_START,
     Presets,
     for_classes,
 )
 from mbtool.settings.recipe import GaussianWeights, InnerLoop, Recipe, Training
 
 
-def _last_block_too(steps: int, learning_rate: float) -> Training:
+def _last_block_too(learning_rate: float) -> Training:
     """At the head's own rate, the block would lose what the warm start gave it."""
     optimiser = replace(TUNED.training.optimiser, learning_rate=learning_rate)
-    return replace(TUNED.training, steps=steps, frozen_blocks=4, optimiser=optimiser)
+    return replace(TUNED.training, frozen_blocks=4, optimiser=optimiser)
 
 
 PROTONET = for_classes(
     paper=replace(PAPER, network=replace(CONV4, head="euclidean", kernel_gain=0.12), inner=None),
-    # It has little to meta-train, and spends the same time on a longer warm start.
-    tuned=replace(
-        TUNED, warm_start=replace(WARM_START, share=0.93), training=_last_block_too(3800, 3e-4)
-    ),
+    tuned=replace(TUNED, training=_last_block_too(3e-4)),
 )
 
 _TUNED_MAML = replace(
     TUNED,
-    warm_start=replace(WARM_START, share=0.7),
-    training=_last_block_too(4500, 1e-3),
+    training=_last_block_too(1e-3),
     inner=InnerLoop(steps=5, step_size=0.03),
 )
 _PAPER_ON_POINTS = replace(
@@ -85,10 +80,8 @@ assert TUNED.network
 _TUNED_REPTILE = replace(
     TUNED,
     network=replace(TUNED.network, head="linear"),
-    warm_start=replace(WARM_START, share=0.85),
     training=replace(
         TUNED.training,
-        steps=3600,
         optimiser=replace(TUNED.training.optimiser, learning_rate=1e-4),
         frozen_blocks=0,
         shifted_tasks=False,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mbtool.settings.presets.baselines import MAML
-from mbtool.settings.presets.shared import CONV4, PAPER, TUNED, WARM_START, Presets, for_classes
+from mbtool.settings.presets.shared import CONV4, PAPER, TUNED, Presets, for_classes
 from mbtool.settings.recipe import (
     Block,
     BmamlSettings,
@@ -22,10 +22,8 @@ assert TUNED.network
 _TUNED = replace(
     TUNED,
     network=replace(TUNED.network, head="euclidean"),
-    warm_start=replace(WARM_START, share=0.7),
     training=replace(
         TUNED.training,
-        steps=4000,
         optimiser=replace(TUNED.training.optimiser, learning_rate=1e-3),
         frozen_blocks=4,
         shifted_tasks=False,
@@ -48,14 +46,7 @@ def _with_its_own_head(paper: Recipe, tuned: Recipe) -> Presets:
     }
 
 
-MATCHING = for_classes(
-    paper=_PAPER,
-    tuned=replace(
-        TUNED,
-        warm_start=replace(WARM_START, share=0.95),
-        training=replace(TUNED.training, steps=3400),
-    ),
-)
+MATCHING = for_classes(paper=_PAPER, tuned=TUNED)
 RELATION = _with_its_own_head(
     paper=replace(
         _PAPER,

@@ -16,6 +16,7 @@ from mbtool.settings.recipe import (
 
 Presets = dict[Domain, dict[str, Recipe]]
 
+# A longer warm start is worth more than most methods, so every tuned method has this one.
 WARM_START = WarmStart(
     share=0.5, optimiser=Optimiser(8e-3, anneal=True, beta_2=0.99, weight_decay=0.05)
 )
