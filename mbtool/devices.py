@@ -11,6 +11,7 @@ MOST_CPUS = 64
 class DeviceRequest(NamedTuple):
     kind: str | None = None  # "CPU" or "GPU"; None takes a GPU if there is one
     numbers: tuple[int, ...] | None = (0,)  # None for all that there are
+    deterministic: bool = False
 
 
 def parse_devices(text: str) -> DeviceRequest:

@@ -119,6 +119,8 @@ def _choose_devices(request: DeviceRequest) -> None:
             f"--device asks for a GPU that is not there: TensorFlow sees {len(gpus)}.",
             "`mbtool doctor` says why. Without --device, mbtool takes what there is.",
         )
+    if request.deterministic:
+        tf.config.experimental.enable_op_determinism()
     if gpus:
         chosen = [gpus[number] for number in numbers or range(len(gpus))]
         with contextlib.suppress(RuntimeError):  # a program of the user's has started it already

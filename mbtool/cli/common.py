@@ -53,6 +53,14 @@ common_options = combined(
         "gpu:all.  [default: a GPU, if there is one]",
     ),
     click.option(
+        "--deterministic",
+        is_flag=True,
+        envvar="MBTOOL_DETERMINISTIC",
+        expose_value=False,
+        callback=_keep,
+        help="Make a GPU repeat its results exactly, which is slower. A CPU always does.",
+    ),
+    click.option(
         "--allow-code",
         is_flag=True,
         expose_value=False,
@@ -91,7 +99,8 @@ class Command(click.Command):
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
         ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"), "allow_code" in ctx.meta)
         try:
-            runtime.request_devices(parse_devices(ctx.meta.get("device", "auto")))
+            devices = parse_devices(ctx.meta.get("device", "auto"))
+            runtime.request_devices(devices._replace(deterministic="deterministic" in ctx.meta))
             _check_out(self, ctx)
             return super().invoke(ctx)
         except KeyboardInterrupt:

@@ -20,7 +20,8 @@ def command(workspace: "Workspace", as_json: bool) -> None:
     """Check the installation and the GPU.
 
     It reports versions and devices, and why a GPU is not seen. It also runs each kind of
-    computation that training, `eval` and `predict` use, and checks the results against the CPU's.
+    computation that training, `eval`, `predict` and pretrained encoders use, and checks the results
+    against the CPU's.
     """
     runtime.load_tensorflow()
     from mbtool.maintenance.checkup import check_installation

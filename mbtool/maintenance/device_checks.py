@@ -6,11 +6,17 @@ Between them they use XLA, cuDNN's convolutions and their gradients, and Cholesk
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from mbtool.encoders.encoding import SingleEncoding
+from mbtool.encoders.network import PretrainedNetwork
+from mbtool.encoders.registry import encoder_named
+from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
 from mbtool.evaluation.predictor import Predictor
 from mbtool.methods import build_method, preset_for
@@ -21,6 +27,7 @@ from mbtool.settings.overrides import override
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep
+from mbtool.workspace import Workspace
 
 IMAGES, IMAGE_EPISODES = InputFormat(14, 1, drawings=True), EpisodeSettings(3, (1, 5), 2)
 POINTS = InputFormat(1, 1, False, "points", Scales(means=(0.5, 0.5), deviations=(0.3, 0.3)))
@@ -54,6 +61,7 @@ class DeviceChecks:
             "validation and eval": partial(_answers, self.taml, self.episode),
             "regression": _regression,
             "predict": self._predict,
+            "pretrained encoder": _encoder,
         }
 
     def _training_with_xla(self) -> float:
@@ -78,6 +86,18 @@ class DeviceChecks:
             return method.predict(posterior, query.inputs).probs_parameter()
 
         return _error(tf.function(answer, autograph=False)(), _on_cpu(answer))
+
+
+def _encoder() -> float:
+    """By the way that `predict` takes: TensorFlow on a GPU, and otherwise LiteRT."""
+    pixels = np.random.RandomState(0).randint(256, size=(2, 42, 42, 3), dtype="u1")
+    with TemporaryDirectory() as temporary:
+        folder = write_tiny_dino(Path(temporary, "dino"))
+        named = encoder_named(str(folder), size=42, layered=True)
+        assert named
+        encoding = SingleEncoding(Workspace(Path(temporary)), *named)
+        expected = _on_cpu(lambda: PretrainedNetwork(folder, 42, layered=True).encode(pixels))
+        return _error(encoding.encode(pixels), expected)
 
 
 def _regression() -> float:

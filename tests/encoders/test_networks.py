@@ -10,8 +10,8 @@ from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.network import PretrainedNetwork
 from mbtool.encoders.protocol import IMAGENET_DEVIATION, IMAGENET_MEAN
 from mbtool.encoders.registry import encoder_named
+from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.errors import UsageError
-from tests.sources import write_tiny_dino
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 42, 42, 3), np.uint8)
 

@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import pytest
 import tensorflow as tf
 
-from mbtool.maintenance import checkup
+from mbtool import runtime
+from mbtool.encoders.litert import LiteEncoder
+from mbtool.maintenance import checkup, device_checks
 from mbtool.nets.kernels.xla import XlaKernels
 from tests.tiny import mbtool
 
@@ -14,7 +16,7 @@ from tests.tiny import mbtool
 def test_doctor_passes():
     findings = json.loads(mbtool("doctor", "--json").stdout)
     assert findings["gradient_error"] < 1e-3 or findings["gpus"]
-    assert [check["passed"] for check in findings["checks"]] == [True] * 5
+    assert [check["passed"] for check in findings["checks"]] == [True] * 6
     assert findings["versions"]["tensorflow"] == tf.__version__
 
 
@@ -25,6 +27,20 @@ def test_doctor_notices_a_wrong_gradient(monkeypatch):
 
     monkeypatch.setattr(XlaKernels, "max_pool", without_gradient)
     assert "--no-xla" in mbtool("doctor", exit_code=1).stderr
+
+
+def test_doctor_notices_a_wrong_encoder(monkeypatch):
+    through = LiteEncoder._through
+    monkeypatch.setattr(LiteEncoder, "_through", lambda *given: through(*given)[:, ::-1])
+    assert device_checks._encoder() > checkup.TOLERANCE
+
+
+def test_the_deterministic_mode_reaches_tensorflow(monkeypatch):
+    calls = []
+    monkeypatch.setattr(tf.config.experimental, "enable_op_determinism", lambda: calls.append(1))
+    mbtool("list", "--deterministic")
+    runtime.load_tensorflow()
+    assert calls == [1]
 
 
 def test_doctor_names_a_graph_that_the_device_cannot_run(monkeypatch):
