@@ -23,9 +23,9 @@ def command(
 ) -> None:
     """Plot how well a run's confidence matches its accuracy.
 
-    It draws reliability diagrams and calibration errors, as PNG and SVG. It takes the options of
-    `eval`, and reuses its predictions. ECE is the mean gap between confidence and accuracy. MCE is
-    the largest gap, among the bins that hold at least 30 queries. For regression, it plots the
+    It draws reliability diagrams and calibration errors, as PNG, SVG and PDF. It takes the options
+    of `eval`, and reuses its predictions. ECE is the mean gap between confidence and accuracy. MCE
+    is the largest gap, among the bins that hold at least 30 queries. For regression, it plots the
     predicted quantiles against the observed ones, and a few tasks with their predictions.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show

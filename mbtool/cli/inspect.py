@@ -8,6 +8,7 @@ import click
 
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import figures_option, json_option, scoring_options
+from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -47,6 +48,8 @@ def command(
 
     runs = pick_runs(workspace, [run] if run else [])
     runs += pick_runs(workspace, [against]) if against else []
+    if len(runs) > 1 + bool(against):
+        raise UsageError("`inspect` takes one run, and one for --against.", "Name each in full.")
     found = inspect(workspace, runs, scoring_options_from(flags, runs), track)
     folder = out or runs[0].outputs / "figures"
     saved = figures.save(lambda: inspection_figures(found), folder, chosen_by_user=bool(out))

@@ -80,6 +80,7 @@ def describe_run(run: "Run") -> dict[str, Any]:
         "validation_nll": best.nll if best else None,
         "saved_classifier": is_saved,
         "classes": saved_counts(run.saved_support) if is_saved else None,
+        "layered": bool(settings.recipe.layers),
         "imported": bool(run.imported),
     }
 

@@ -9,7 +9,7 @@ from mbtool.cli.options import given_by_user, take_episode_changes
 from mbtool.evaluation.plan import EvalOptions, on_imported_episodes
 from mbtool.evaluation.results import Evaluation
 from mbtool.report import console, results_table
-from mbtool.runs.run import Run, base_of, last_trained, open_run
+from mbtool.runs.run import Run, base_of, last_trained, runs_matching
 from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 def pick_runs(workspace: Workspace, references: Sequence[str]) -> list[Run]:
     if references:
-        runs = [_scorable(workspace, open_run(workspace, each)) for each in references]
+        named = (run for each in references for run in runs_matching(workspace, each))
+        runs = [_scorable(workspace, run) for run in named]
         return list({run.folder.resolve(): run for run in runs}.values())
     run = last_trained(workspace)
     log.info("Using the run last trained, '%s' (on '%s').", run.name, run.settings.data)
@@ -38,7 +39,8 @@ def _scorable(workspace: Workspace, run: Run) -> Run:
 
 
 def scoring_options_from(flags: dict[str, Any], runs: Sequence[Run]) -> EvalOptions:
-    changes, given = take_episode_changes(flags), given_by_user("data", "split", "seed", "episodes")
+    changes = take_episode_changes(flags)
+    given = given_by_user("data", "ood", "split", "seed", "episodes")
     return on_imported_episodes(runs, EvalOptions(episode_changes=changes, **flags), given)
 
 

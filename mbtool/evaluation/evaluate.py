@@ -8,7 +8,7 @@ import numpy as np
 from mbtool import __version__
 from mbtool.errors import UsageError
 from mbtool.evaluation import exact_bayes
-from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
+from mbtool.evaluation.plan import EvalOptions, Trial, draws_samples, plan_trials
 from mbtool.evaluation.results import Evaluation, Result, Setup
 from mbtool.evaluation.stored import exact_predictions_for, predictions_of
 from mbtool.metrics.bounds import pac_bayes_estimate
@@ -37,11 +37,18 @@ def evaluate(
     solvable = {(each.dataset.name, each.stream): each for each in trials if each.has_exact_answer}
     for trial in solvable.values():
         exact = _result(trial, exact_predictions_for(trial, track), options.bins)
-        untrained = replace(
-            exact.setup, preset=None, train_seed=None, steps=0, ood=False, inner_steps=None
-        )
         setup = replace(
-            untrained, run=exact_bayes.NAME, method=exact_bayes.NAME, approx="exact", samples=0
+            exact.setup,
+            run=exact_bayes.NAME,
+            method=exact_bayes.NAME,
+            preset=None,
+            train_seed=None,
+            steps=0,
+            ood=False,
+            approx="exact",
+            samples=0,
+            inner_steps=None,
+            draws_samples=False,
         )
         evaluation.references.append(replace(exact, setup=setup))
     return evaluation
@@ -84,6 +91,8 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
         mbtool_version=__version__,
         imbalanced=episodes.imbalanced,
         inner_steps=trial.inner_steps,
+        draws_samples=draws_samples(settings),
+        layered=bool(settings.recipe.layers),
     )
     return Result(setup, predictions, scores, _recall(trial, predictions))
 

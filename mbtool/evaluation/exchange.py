@@ -4,8 +4,11 @@ import logging
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,7 +28,7 @@ from mbtool.settings.recipe import Optimiser, Recipe, Training
 from mbtool.workspace import Workspace
 
 PADDING = -1
-SUM_TOLERANCE = 2e-3  # enough for 16-bit floats
+SUM_TOLERANCE = 1e-2  # bfloat16 keeps 8 bits, and a softmax in it rounds twice
 LEAST_PROBABILITY = 1e-12  # or one sure mistake would make the NLL infinite
 HEADER_BYTES = 1 << 14  # of an array, at most, and all of an id
 
@@ -47,6 +50,13 @@ class EpisodesId:
     def drawn(self, dataset: Dataset) -> list[EpisodeIndices]:
         classes = dataset.store.classes_in(self.stream.split)
         return [sample_episode(classes, self.stream, index) for index in range(self.count)]
+
+
+class Answers(NamedTuple):
+    path: Path
+    episodes: EpisodesId
+    dataset: Dataset
+    predictions: ClassPredictions
 
 
 def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> None:
@@ -77,11 +87,46 @@ def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> N
         )
 
 
-def import_predictions(workspace: Workspace, path: Path, name: str, force: bool) -> Run:
+def import_predictions(workspace: Workspace, paths: Sequence[Path], name: str, force: bool) -> Run:
+    """The first file gives the run's own data set, and the others are out of distribution."""
     folder = workspace.run_folder(name)
+    first, *others = answers = [_answers_in(workspace, path) for path in paths]
+    for each in others:
+        _check_alike(each, first)
+    if len({each.episodes.fingerprint for each in answers}) < len(answers):
+        raise UsageError(
+            "Two of the files answer one data set.", "Import each as a run of its own."
+        )
+    stream = first.episodes.stream
+    settings = RunSettings(
+        method="imported",
+        preset="external",
+        data=first.dataset.name,
+        data_fingerprint=first.episodes.fingerprint,
+        inputs=first.dataset.input_format,
+        episodes=stream.settings,
+        seed=0,
+        seconds=None,
+        recipe=Recipe(Training(steps=1, optimiser=Optimiser(1.0))),  # a run file must have one
+    )
+    imported = Imported(stream.split, stream.seed, first.episodes.count)
+    ood = {each.dataset.name: each.episodes.fingerprint for each in others}
+    stored = RunFile(settings, {"mbtool": __version__}, imported, imported_ood=ood)
+    with workspace.training(name), scratch_beside(folder) as draft:
+        _check_free(folder, force)
+        write_json(draft / RUN_FILE, stored)
+        for each in answers:
+            path = Run(draft).imported_predictions(each.episodes.fingerprint)
+            write_predictions(path, each.predictions)
+        replace_folder(draft, folder)
+    workspace.remember_run(name)
+    return Run(folder)
+
+
+def _answers_in(workspace: Workspace, path: Path) -> Answers:
     episodes = _episodes_named_in(path)
-    dataset, stream = _data_of(workspace, episodes, path), episodes.stream
-    probabilities = _checked_probabilities(path, stream.settings, episodes.count)
+    dataset = _data_of(workspace, episodes, path)
+    probabilities = _checked_probabilities(path, episodes.stream.settings, episodes.count)
     labels = np.stack([each.query_labels for each in episodes.drawn(dataset)])
     if impossible := int(np.sum(np.take_along_axis(probabilities, labels[..., None], 2) == 0)):
         log.warning(
@@ -89,49 +134,45 @@ def import_predictions(workspace: Workspace, path: Path, name: str, force: bool)
             *(impossible, LEAST_PROBABILITY),
         )
     logs = np.log(np.maximum(probabilities, LEAST_PROBABILITY)).astype(np.float32)
-    settings = RunSettings(
-        method="imported",
-        preset="external",
-        data=dataset.name,
-        data_fingerprint=episodes.fingerprint,
-        inputs=dataset.input_format,
-        episodes=stream.settings,
-        seed=0,
-        seconds=None,
-        recipe=Recipe(Training(steps=1, optimiser=Optimiser(1.0))),  # a run file must have one
-    )
-    imported = Imported(stream.split, stream.seed, episodes.count)
-    with workspace.training(name), scratch_beside(folder) as draft:
-        _check_free(folder, force)
-        write_json(draft / RUN_FILE, RunFile(settings, {"mbtool": __version__}, imported))
-        write_predictions(Run(draft).imported_predictions, ClassPredictions(logs, labels))
-        replace_folder(draft, folder)
-    workspace.remember_run(name)
-    return Run(folder)
+    return Answers(path, episodes, dataset, ClassPredictions(logs, labels))
+
+
+def _check_alike(other: Answers, first: Answers) -> None:
+    """These must be the episodes that `eval --ood` draws beside the first file's."""
+    stream, count = first.episodes.stream, first.episodes.count
+    split = stream.split if other.dataset.has_split(stream.split) else "test"
+    if (other.episodes.stream, other.episodes.count) != (replace(stream, split=split), count):
+        shape = stream.settings
+        raise UsageError(
+            f"{other.path} answers another kind of episodes than {first.path}.",
+            f"Answer those of `mbtool episodes {other.dataset.name} --split {split} --ways "
+            f"{shape.ways} --shots {shape.shots_text} --queries {shape.queries} --seed "
+            f"{stream.seed} --episodes {count}`.",
+        )
 
 
 def _check_free(folder: Path, force: bool) -> None:
     is_imported = (folder / RUN_FILE).exists() and Run(folder).imported
     if folder.exists() and not (force and is_imported):
         remedy = ", or replace it with --force" if is_imported else ": it was not imported"
-        cause = f"A run named '{folder.name}' already exists."
-        raise MbtoolError(cause, f"Choose another --name{remedy}.")
+        raise MbtoolError(
+            f"A run named '{folder.name}' already exists.",
+            f"Choose another --name{remedy}. Several data sets are imported at once.",
+        )
 
 
 def _episodes_named_in(path: Path) -> EpisodesId:
     stored = _array(path, "id", HEADER_BYTES)
     text = stored.item() if stored.size == 1 else None
     text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
-    try:
-        episodes = msgspec.json.decode(text.rpartition("#")[0], type=EpisodesId)
-    except msgspec.MsgspecError:
-        episodes = None
-    if not episodes or str(episodes) != text:
-        raise MbtoolError(
-            f"The 'id' in {path} names no episodes of mbtool's.",
-            "Copy it unchanged from the file that `mbtool episodes` wrote.",
-        )
-    return episodes
+    written, _, checksum = text.rpartition("#")
+    with suppress(msgspec.MsgspecError):
+        if digest(msgspec.json.decode(written)) == checksum:
+            return msgspec.json.decode(written, type=EpisodesId)
+    raise MbtoolError(
+        f"The 'id' in {path} names no episodes of mbtool's.",
+        "Copy it unchanged from the file that `mbtool episodes` wrote.",
+    )
 
 
 def _data_of(workspace: Workspace, episodes: EpisodesId, path: Path) -> Dataset:

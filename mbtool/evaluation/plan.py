@@ -75,7 +75,7 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     if options.inner_steps is not None and not run.settings.recipe.inner:
         raise UsageError(f"'{run.name}' takes no inner steps.", "Leave out --inner-steps.")
     if run.imported:
-        return [_imported_trial(workspace, run, options)]
+        return _imported_trials(workspace, run, options)
     run.check_usable(workspace)
     inputs = run.settings.inputs
     encoding = (
@@ -85,7 +85,7 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     others = [
         prepared(workspace, name, inputs.as_images, options.value_range) for name in options.ood
     ]
-    sample_counts, trials = _sample_counts(run.settings, options), []
+    sample_counts, trials = _sample_counts(run, options), []
     scored = own + others if options.own_data else others
     for dataset in {each.folder: each for each in scored}.values():
         if encoding and dataset.info.store.has_images:
@@ -115,35 +115,37 @@ def on_imported_episodes(runs: Sequence[Run], options: EvalOptions, given: Set[s
     for run in runs:
         if run.imported:
             own: dict[str, Any] = vars(run.imported) | {"data": run.settings.data}
+            own["ood"] = tuple(run.imported_ood)
             changes = vars(run.settings.episodes) | options.episode_changes
             defaults = {name: value for name, value in own.items() if name not in given}
             return replace(options, episode_changes=changes, **defaults)
     return options
 
 
-def _imported_trial(workspace: Workspace, run: Run, options: EvalOptions) -> Trial:
+def _imported_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
     imported, settings = run.imported, run.settings
     assert imported
-    asked = replace(settings.episodes, **options.episode_changes)
-    asked_data = (options.data or settings.data, *options.ood)
-    if (asked_data, asked, Imported(options.split, options.seed, options.episodes)) != (
-        (settings.data,),
-        settings.episodes,
-        imported,
-    ):
+    answered = {settings.data: settings.data_fingerprint, **run.imported_ood}
+    asked, trials = replace(settings.episodes, **options.episode_changes), []
+    names = dict.fromkeys([options.data or settings.data, *options.ood])
+    drawn = Imported(options.split, options.seed, options.episodes)
+    if names.keys() - answered or (asked, drawn) != (settings.episodes, imported):
+        data = " and ".join(f"'{name}'" for name in answered)
         raise UsageError(
             f"'{run.name}' was imported, and has predictions only for {imported.episodes} "
-            f"{imported.split} episodes of '{settings.data}': {settings.episodes}, "
-            f"seed {imported.seed}.",
+            f"{imported.split} episodes of {data}: {settings.episodes}, seed {imported.seed}.",
             "Leave out the options that ask for other episodes, or import predictions for those.",
         )
-    dataset = open_dataset(workspace, settings.data)
-    if dataset.info.store.fingerprint != settings.data_fingerprint:
-        raise MbtoolError(
-            f"'{dataset.name}' holds other images than when '{run.name}' was imported.",
-            "Prepare it as it was then, or write its episodes and import predictions again.",
-        )
-    return Trial(run, dataset, Stream(imported.split, asked, imported.seed), imported.episodes, 0)
+    for dataset in (open_dataset(workspace, name) for name in names):
+        if dataset.info.store.fingerprint != answered[dataset.name]:
+            raise MbtoolError(
+                f"'{dataset.name}' holds other images than when '{run.name}' was imported.",
+                "Prepare it as it was then, or write its episodes and import predictions again.",
+            )
+        split = imported.split if dataset.has_split(imported.split) else "test"
+        stream = Stream(split, asked, imported.seed)
+        trials.append(Trial(run, dataset, stream, imported.episodes, samples=0))
+    return trials
 
 
 def _first_data(workspace: Workspace, run: Run, options: EvalOptions) -> list[Dataset]:
@@ -208,9 +210,18 @@ def _check_ways(run: Run, ways: int) -> None:
         )
 
 
-def _sample_counts(settings: RunSettings, options: EvalOptions) -> list[int]:
-    if not entry_for(settings.method).samples:
+def draws_samples(settings: RunSettings) -> bool:
+    """Whether MC and naive prediction differ."""
+    if settings.method == "imported" or (
+        settings.recipe.taml and settings.recipe.taml.deterministic
+    ):
+        return False
+    return entry_for(settings.method).samples
+
+
+def _sample_counts(run: Run, options: EvalOptions) -> list[int]:
+    if not draws_samples(run.settings):
         if options.approx == "mc":
-            log.warning("%s does not sample: its rows are naive.", settings.method)
+            log.warning("'%s' does not sample, so --approx mc changes nothing for it.", run.name)
         return [0]
     return {"mc": [options.samples], "naive": [0], "both": [options.samples, 0]}[options.approx]

@@ -30,11 +30,15 @@ def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
     """First minus second: `_ci95` is paired over the episodes, `_seeds_ci95` Welch's over seeds."""
     scores: Scores = {}
     theirs = _per_episode(second)
+    same_runs = [each.setup.run for each in first] == [each.setup.run for each in second]
     for name in (name for name in POOLED if name in first[0].scores):
         # None becomes NaN.
         mine, others = (np.array([r.scores[name] for r in each], float) for each in (first, second))
         if not np.isnan(gap := mine.mean() - others.mean()):
-            scores[name], scores[f"{name}_seeds_ci95"] = float(gap), welch_half_width(mine, others)
+            over_seeds = (
+                mean_interval(mine - others).ci95 if same_runs else welch_half_width(mine, others)
+            )
+            scores[name], scores[f"{name}_seeds_ci95"] = float(gap), over_seeds
     for name, ours in _per_episode(first).items():
         scores[f"{name}_ci95"] = mean_interval(ours.mean(axis=0) - theirs[name].mean(axis=0)).ci95
     return scores | _bootstrapped(first, second)

@@ -38,6 +38,8 @@ class Setup:
     mbtool_version: str
     imbalanced: bool = False
     inner_steps: int | None = None  # where they are not the run's own
+    draws_samples: bool = False  # if not, its one approximation needs no name
+    layered: bool = False
 
     @property
     def episode_settings(self) -> EpisodeSettings:
@@ -59,6 +61,12 @@ class Result:
 
     def as_json(self) -> dict[str, Any]:
         return vars(self.setup) | self.scores | ({"recall": self.recall} if self.recall else {})
+
+    def as_row(self) -> dict[str, Any]:
+        """With one value in each cell. A spreadsheet would take shots of 1-15 for a date."""
+        setup = dict(vars(self.setup))
+        fewest, most = setup.pop("shots")
+        return setup | {"fewest_shots": fewest, "most_shots": most} | self.scores
 
 
 @dataclass(frozen=True)
@@ -87,9 +95,12 @@ class Comparison:
     evaluation: Evaluation
     groups: list[dict[str, Any]]  # runs that differ only in seed, per data set and approximation
     differences: list[dict[str, Any]]  # each group minus the first, per data set
+    warnings: list[str]  # of all that differs between the groups, besides their methods
 
     def as_json(self) -> dict[str, Any]:
-        return self.evaluation.as_json() | {"groups": self.groups, "differences": self.differences}
+        return self.evaluation.as_json() | {
+            key: getattr(self, key) for key in ("groups", "differences", "warnings")
+        }
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,11 @@ class TaskCurves:
     queries: tuple[np.ndarray, np.ndarray]
     truth: np.ndarray | None
     predictions: dict[str, tuple[np.ndarray, np.ndarray]]  # mean and deviation, by run
+
+
+def method_label(method: str, layered: bool) -> str:
+    """The head for an encoder's layers is trained as `taml`, but only builds on its ideas."""
+    return "layered head" if layered else method
 
 
 def predictions_from(arrays: Mapping[str, np.ndarray]) -> Predictions:

@@ -80,7 +80,7 @@ def _kept(path: Path, predictions: Predictions) -> Predictions:
 
 def _predictions_path(trial: Trial) -> Path:
     if trial.run.imported:
-        return trial.run.imported_predictions
+        return trial.run.imported_predictions(trial.dataset.info.store.fingerprint)
     weights = (file_digest(trial.run.best_checkpoint), trial.run.settings)
     return _path_of(trial, trial.approx, (*weights, trial.samples, trial.inner_steps))
 

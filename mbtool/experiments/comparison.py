@@ -1,7 +1,7 @@
 """Runs on identical episodes, pooled over training seeds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -11,38 +11,50 @@ from mbtool.evaluation.evaluate import evaluate
 from mbtool.evaluation.plan import EvalOptions
 from mbtool.evaluation.pooling import difference, pooled
 from mbtool.evaluation.results import Comparison, Result
-from mbtool.experiments.published import published_accuracy
+from mbtool.experiments.fairness import unfairness
+from mbtool.experiments.published import published_beside
 from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import flatten
 from mbtool.workspace import Workspace
 
-SHARED_KEYS = ("method", "preset", "data", "split", "ood", "approx", "episodes", "transductive")
+SHARED_KEYS = (
+    *("method", "preset", "data", "split", "ood", "approx", "episodes", "transductive"),
+    *("draws_samples", "layered"),
+)
 
 
 def compare(
-    workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
+    workspace: Workspace,
+    runs: Sequence[Run],
+    options: EvalOptions,
+    track: Tracker,
+    labels: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """The episodes are the first run's, unless the options say otherwise."""
+    """The episodes are the first run's, unless the options say otherwise.
+
+    A group takes the label of any of its runs.
+    """
     if len({run.name for run in runs}) < len(runs):
         raise UsageError("Two of the runs have one name.", "Rename one's folder.")
     evaluation = evaluate(workspace, runs, on_first_runs_episodes(runs, options), track)
     groups, differences = [], []
     first: dict[str, tuple[str, list[Result]]] = {}
-    for members in _alike(runs):
+    for members in (alike := _alike(runs)):
         names = [run.name for run in members]
+        label = next((text for name, text in (labels or {}).items() if name in names), None)
         rows: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for result in (each for each in evaluation.results if each.setup.run in names):
             rows[result.setup.data][result.setup.approx].append(result)
         for data, by_approx in rows.items():
-            groups += [_group(members, results) for results in by_approx.values()]
+            groups += [_group(members, results, label) for results in by_approx.values()]
             results = next(iter(by_approx.values()))  # MC, where there is both
             against, baseline = first.setdefault(data, (names[0], results))
             if against != names[0]:
-                labels = {"group": names[0], "against": against, "data": data}
+                keys = {"group": names[0], "against": against, "data": data}
                 approx = {"approx": results[0].setup.approx}
-                differences.append(labels | approx | difference(results, baseline))
-    return Comparison(evaluation, groups, differences)
+                differences.append(keys | approx | difference(results, baseline))
+    return Comparison(evaluation, groups, differences, list(unfairness(alike)))
 
 
 def on_first_runs_episodes(runs: Sequence[Run], options: EvalOptions) -> EvalOptions:
@@ -69,14 +81,18 @@ def _alike(runs: Sequence[Run]) -> list[list[Run]]:
     return list(groups.values())
 
 
-def _group(runs: list[Run], results: list[Result]) -> dict[str, Any]:
+def _group(runs: list[Run], results: list[Result], label: str | None) -> dict[str, Any]:
     setup = results[0].setup
+    published = published_beside(runs[0].settings, setup)
     return {
         "group": runs[0].name,
         "runs": [run.name for run in runs],
         "n_seeds": len(runs),
         **{key: getattr(setup, key) for key in SHARED_KEYS},
         "train_seconds": fmean(run.history().seconds for run in runs),
-        "published_accuracy": published_accuracy(runs[0].settings, setup),
+        "published_accuracy": published.accuracy,
+        "published_steps": published.steps,
+        "steps": round(fmean(run.history().step for run in runs)),
+        "label": label,
         **pooled(results),
     }

@@ -78,6 +78,7 @@ class Experiment(Setting):
     claims: list[Claim] = []
     notes: list[str] = []
     same_protocol: bool = True  # so that `compare` may set the published figures beside a run
+    published_steps: Count | None = None  # for which the paper trained, if it says
     paper: AsPublished | None = None
     paper_like: str | None = None  # the shipped experiment whose `paper` it takes, and so its runs
     grid: dict[str, Any] = {}  # settings, each with the values to try

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from mbtool.data.sources import SOURCES
 from mbtool.episode import EpisodeSettings
@@ -12,16 +13,23 @@ from mbtool.runs.run import RunSettings
 Protocol = tuple[str, str, str, EpisodeSettings]  # method, trained on, scored on, episodes
 
 
-def published_accuracy(settings: RunSettings, setup: Setup) -> float | None:
-    """The network and the training time may differ from the paper's: that is the preset."""
-    if setup.split != "test" or setup.reduced or settings.episodes != setup.episode_settings:
-        return None
-    return _figures().get((settings.method, settings.data, setup.data, settings.episodes))
+class Published(NamedTuple):
+    accuracy: float | None = None
+    steps: int | None = None  # if the paper says
+
+
+def published_beside(settings: RunSettings, setup: Setup) -> Published:
+    """Only for the `paper` preset: beside another, a figure would read as a reproduction."""
+    is_like_the_paper = settings.preset == "paper" and settings.episodes == setup.episode_settings
+    if setup.split != "test" or setup.reduced or not is_like_the_paper:
+        return Published()
+    protocol = (settings.method, settings.data, setup.data, settings.episodes)
+    return _figures().get(protocol, Published())
 
 
 @cache
-def _figures() -> dict[Protocol, float]:
-    figures: dict[Protocol, float] = {}
+def _figures() -> dict[Protocol, Published]:
+    figures: dict[Protocol, Published] = {}
     for experiment in map(load_experiment, experiment_names()):
         for row in experiment.rows if experiment.same_protocol else ():
             for column in (each for each in experiment.columns if each.label in row.published):
@@ -29,5 +37,6 @@ def _figures() -> dict[Protocol, float]:
                 assert cell.data
                 episodes = replace(SOURCES[cell.data].episodes, **episode_changes(cell))
                 protocol = (row.method, cell.data, column.ood or cell.data, episodes)
-                figures.setdefault(protocol, round(row.published[column.label] / 100, 4))
+                accuracy = round(row.published[column.label] / 100, 4)
+                figures.setdefault(protocol, Published(accuracy, experiment.published_steps))
     return figures

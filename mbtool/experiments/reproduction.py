@@ -28,7 +28,8 @@ from mbtool.progress import Tracker
 from mbtool.runs.run import RUN_FILE, Run
 from mbtool.settings.overrides import flatten
 from mbtool.training.distributed.cluster import configured_cluster
-from mbtool.training.launch import TrainOptions, latest_run_with, resolve
+from mbtool.training.launch import TrainOptions, resolve
+from mbtool.training.resuming import latest_run_with
 from mbtool.workspace import Workspace, name_from
 
 # Trains a run, and stores its predictions.
@@ -116,6 +117,7 @@ def _document(
         "notes": experiment.notes,
         "scores": experiment.scores or ["nll" if is_regression else "accuracy"],
         **vars(budget),
+        "published_steps": experiment.published_steps,
         "warm_start_steps": fixed_steps.pop() if len(fixed_steps) == 1 else 0,
         "frozen_network": any(first.settings.recipe.frozen_blocks for first, *_ in runs.values()),
         "cells": [
@@ -124,7 +126,7 @@ def _document(
                 "column": column,
                 "runs": [run.name for run in its_runs],
                 "train_seconds": fmean(run.history().seconds for run in its_runs),
-                "published": published[row].get(column),
+                "published": published[row].get(column) if _is_paper(its_runs[0]) else None,
                 **pooled(results[row, column]),
             }
             for (row, column), its_runs in runs.items()
@@ -132,6 +134,10 @@ def _document(
         "claims": [each for claim in experiment.claims for each in verdicts(claim, results)],
         "results": [result.as_json() for each in results.values() for result in each],
     }
+
+
+def _is_paper(run: Run) -> bool:
+    return run.settings.preset == "paper"
 
 
 def _relabelled(evaluations: dict[Cell, Evaluation]) -> Evaluation:
@@ -212,7 +218,7 @@ def _named(workspace: Workspace, training: TrainOptions) -> TrainOptions:
     settings = resolve(training, open_dataset(workspace, training.data))
     prefix = f"{name_from(f'{training.method}-{training.data}')}-"
     # A release that knew fewer settings gave the same ones another digest.
-    if run := latest_run_with(workspace, [settings], prefix):
+    if run := latest_run_with(workspace, settings, prefix=prefix):
         return replace(training, name=run.name)
     key = digest(replace(settings, seed=0))[:8]
     return replace(training, name=f"{prefix}{key}-seed{training.seed}")

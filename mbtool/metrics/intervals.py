@@ -38,11 +38,15 @@ def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
 
 
 def welch_half_width(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Of the 95% interval for the difference between the means of two independent samples."""
+    """Of the 95% interval for the difference between the means of two independent samples.
+
+    A sample of one value is taken to vary as much as the other does.
+    """
     from scipy import stats  # slow to import, and seldom needed
 
-    if min(len(first), len(second)) < 2:
+    if max(len(first), len(second)) < 2:
         return None
+    has_one = min(len(first), len(second)) == 1
     with warnings.catch_warnings(action="ignore"):  # of a sample whose values are all alike
-        low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+        low, high = stats.ttest_ind(first, second, equal_var=has_one).confidence_interval()
     return float(high - low) / 2

@@ -1,7 +1,9 @@
 """The tables of `compare` and `reproduce`."""
 
+from collections.abc import Sequence
+
 from mbtool.evaluation.pooling import wider_half_width
-from mbtool.evaluation.results import Comparison
+from mbtool.evaluation.results import Comparison, method_label
 from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Record, Sheet
 from mbtool.report.tables import duration
@@ -10,57 +12,82 @@ FROZEN_NOTE = (
     "The methods adapt a head on a shared, frozen network, so this table is no evidence about the "
     "methods as published. For that, use --preset paper."
 )
+WIDE_COLUMNS = 100  # at most, on a terminal
 OUTCOMES = {"held": "ahead", "failed": "behind", "unclear": "unclear"}
 
 
 def comparison_sheets(comparison: Comparison) -> list[Sheet]:
-    groups, setup = comparison.groups, comparison.evaluation.results[0].setup
+    groups = comparison.groups
     keys = [key for key in COLUMNS if key in groups[0]]
-    shows_paper = any(group["published_accuracy"] for group in groups)
     rows = [
-        [
-            *(group["data"], group["group"], group["method"]),
-            group["preset"] + (", transductive" if group["transductive"] else ""),
-            *(group["approx"], str(group["n_seeds"]), duration(group["train_seconds"])),
-            *(_pooled_cell(group, key, group["n_seeds"]) for key in keys),
-            *([_percent(group["published_accuracy"], 100)] if shows_paper else []),
-        ]
+        {
+            "data": group["data"],
+            "run": group["label"] or group["group"],
+            "method": method_label(group["method"], group["layered"]),
+            "preset": group["preset"] + (", transductive" if group["transductive"] else ""),
+            "approx": group["approx"] if group["draws_samples"] else "",
+            "seeds": str(group["n_seeds"]),
+            "steps": f"{group['steps']:,}" if group["steps"] else "",
+            "training": duration(group["train_seconds"]),
+            **{COLUMNS[key].header: _pooled_cell(group, key, group["n_seeds"]) for key in keys},
+            "paper": _percent(group["published_accuracy"], 100),
+            "its steps": _published_steps(group) if group["published_accuracy"] else "",
+        }
         for data in dict.fromkeys(group["data"] for group in groups)
         for group in groups
         if group["data"] == data
     ]
-    sheets = [
-        Sheet(
-            f"{setup.episodes} {setup.split} episodes, {setup.episode_settings}",
-            ["data", "run", "method", "preset", "approx"],
-            [
-                "seeds",
-                "training",
-                *(COLUMNS[key].header for key in keys),
-                *(["paper"] if shows_paper else []),
-            ],
-            rows,
-            [
-                "± is a 95% interval: over seeds where there are several, and else over episodes.",
-                *_reduced([vars(each.setup) for each in comparison.evaluation.results]),
-            ],
+    headers = [header for header in rows[0] if any(row[header] for row in rows)]
+    labels, numbers = headers[: headers.index("seeds")], headers[headers.index("seeds") :]
+    body = [[row[header] for header in headers] for row in rows]
+    sheet = Sheet(_title(comparison), labels, numbers, body, _notes(comparison))
+    return [sheet, _differences_sheet(comparison, keys)] if comparison.differences else [sheet]
+
+
+def wide_sheet(comparison: Comparison, wide: Sequence[Record]) -> Sheet:
+    """From the records of `experiments.wide`."""
+    key, names = wide[0]["score"], list(dict.fromkeys(x for row in wide for x in row["data"]))
+    body, bold = [], set()
+    for number, row in enumerate(wide):
+        body.append(
+            [row["label"], f"{row['steps']:,}" if row["steps"] else "-", str(row["n_seeds"])]
         )
+        for cell in (row["data"].get(name, {}) for name in names):
+            bold |= {(number, len(body[-1]))} if cell.get("best") else set()
+            body[-1].append(
+                score_cell({key: cell.get("mean"), f"{key}_ci95": cell.get("ci95")}, key)
+            )
+    title, notes = f"{_title(comparison)}: {COLUMNS[key].header}", _notes(comparison)
+    return Sheet(title, ["method"], ["steps", "seeds", *names], body, notes, bold, WIDE_COLUMNS)
+
+
+def _title(comparison: Comparison) -> str:
+    setup = comparison.evaluation.results[0].setup
+    return f"{setup.episodes} {setup.split} episodes, {setup.episode_settings}"
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    return [
+        "± is a 95% interval: over seeds where there are several, and else over episodes.",
+        *_reduced([vars(each.setup) for each in comparison.evaluation.results]),
     ]
-    if differences := comparison.differences:
-        keys = [key for key in keys if all(key in each for each in differences)]
-        rows = [
-            [each["data"], each["group"], *(_widest_cell(each, key) for key in keys)]
-            for each in differences
-        ]
-        note = (
-            "± is the wider 95% interval: paired over episodes, or over seeds if both have several."
-        )
-        title, headers = (
-            f"Difference from {differences[0]['against']}",
-            [COLUMNS[k].header for k in keys],
-        )
-        sheets.append(Sheet(title, ["data", "run"], headers, rows, [note]))
-    return sheets
+
+
+def _differences_sheet(comparison: Comparison, keys: list[str]) -> Sheet:
+    differences = comparison.differences
+    names = {group["group"]: group["label"] or group["group"] for group in comparison.groups}
+    keys = [key for key in keys if all(key in each for each in differences)]
+    rows = [
+        [each["data"], names[each["group"]], *(_widest_cell(each, key) for key in keys)]
+        for each in differences
+    ]
+    note = "± is the wider 95% interval: paired over episodes, or over seeds if either has several."
+    title = f"Difference from {names[differences[0]['against']]}"
+    return Sheet(title, ["data", "run"], [COLUMNS[key].header for key in keys], rows, [note])
+
+
+def _published_steps(record: Record) -> str:
+    return f"{steps:,}" if (steps := record.get("published_steps")) else "not stated"
 
 
 def reproduction_sheets(document: Record) -> list[Sheet]:
@@ -121,6 +148,9 @@ def _method_note(document: Record) -> str:
     budget = f"{document['steps']} steps" if document["steps"] else duration(document["seconds"])
     if steps := document["warm_start_steps"]:
         budget += f" after a shared warm start of {steps:,} steps, which its training includes"
+    if any(cell["published"] for cell in document["cells"]):
+        steps = document.get("published_steps")
+        budget += f", and the paper's had {steps:,}" if steps else "; the paper states no steps"
     over = f"{seeds} seeds" if (seeds := document["seeds"]) > 1 else "episodes, for one seed"
     episodes = f"{document['episodes']} {document['split']} episodes"
     return f"Each run was given {budget}. {episodes}; ± is a 95% interval over {over}."

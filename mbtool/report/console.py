@@ -84,7 +84,7 @@ def print_report(report: RenderableType, out: Path | None = None) -> None:
         write_report(report, file)
 
 
-def write_report(report: RenderableType, file: TextIO) -> None:
+def write_report(report: RenderableType, file: TextIO, most_width: int | None = None) -> None:
     on_terminal = file.isatty()
     console = Console(
         markup=False,
@@ -93,6 +93,7 @@ def write_report(report: RenderableType, file: TextIO) -> None:
         force_terminal=on_terminal,
         width=None if on_terminal else UNWRAPPED,
     )
+    console.width = min(console.width, most_width or console.width)
     with console.capture() as capture:
         console.print(report)
     file.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())

@@ -22,6 +22,7 @@ STYLE: dict[RcKeyType, object] = {
     "legend.frameon": False,
     "savefig.dpi": 200,
     "svg.hashsalt": "mbtool",  # the same figure gives the same file
+    "pdf.fonttype": 42,  # TrueType, since many publishers refuse Type 3
     "text.parse_math": False,  # names stay text
     "figure.constrained_layout.use": True,
     "figure.constrained_layout.wspace": 0.07,
@@ -52,4 +53,4 @@ def series_label(result: Result) -> str:
         return setup.run
     mark = ", transductive" if setup.transductive else ""
     approx = f"MC, {setup.samples} samples" if setup.samples else "naive"
-    return f"{setup.run} ({setup.preset}{mark}), {approx}"
+    return f"{setup.run} ({setup.preset}{mark})" + (f", {approx}" if setup.draws_samples else "")

@@ -37,9 +37,9 @@ def calibration_figures(
 
 @matplotlib.rc_context(STYLE)
 def save(draw: Draw, folder: Path, chosen_by_user: bool = False) -> list[Path]:
-    """As PNG and SVG."""
+    """As PNG, SVG and PDF."""
     drawn = draw()
-    paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg")]
+    paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg", "pdf")]
     for path in paths:
         check_figure_file(path)
     for path in paths:
@@ -57,7 +57,8 @@ def as_png(draw: Draw) -> dict[str, bytes]:
 def _rendered(figure: Figure, suffix: str) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings(record=True, action="always") as raised:
-        figure.savefig(content, format=suffix, metadata={"Date": None})
+        undated = {"CreationDate" if suffix == "pdf" else "Date": None}
+        figure.savefig(content, format=suffix, metadata=undated)
     if suffix == "png" and any("missing from font" in str(each.message) for each in raised):
         log.warning("A figure shows boxes for characters that no font has. Install Noto Sans CJK.")
     return content.getvalue()

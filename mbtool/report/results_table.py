@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 
-from mbtool.evaluation.results import Evaluation, Result
+from mbtool.evaluation.results import Evaluation, Result, method_label
 from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
 from mbtool.report.console import printable
@@ -40,21 +40,23 @@ def evaluation_report(evaluation: Evaluation) -> RenderableType:
 
 def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType:
     first, keys = results[0].setup, [key for key in COLUMNS if key in results[0].scores]
-    table = TextTable(["data", "approx"], [COLUMNS[key].header for key in keys])
+    labels = ["data", "approx"] if first.draws_samples else ["data"]
+    table = TextTable(labels, [COLUMNS[key].header for key in keys])
     for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
         for index, row in enumerate(rows):
             approx = row.setup.approx + (f" ({row.setup.samples})" if row.setup.samples else "")
-            cells = (score_cell(row.scores, key) for key in keys)
-            table.add_texts("" if index else row.setup.data_label, approx, *cells)
+            texts = ["" if index else row.setup.data_label, approx][: len(labels)]
+            table.add_texts(*texts, *(score_cell(row.scores, key) for key in keys))
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
             table.add_texts("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
-    recipe = f"{first.method}, {first.preset}" if first.preset else "the limit for any method"
+    method = method_label(first.method, first.layered)
+    recipe = f"{method}, {first.preset}" if first.preset else "the limit for any method"
     recipe += "" if first.inner_steps is None else f", {first.inner_steps} inner steps"
     episodes = first.episode_settings
     title = f"{first.run} ({recipe}{', transductive' if first.transductive else ''})"
     heading = printable(f"{title}: {first.episodes} episodes, {episodes}")
     firsts = [row for row in results if row.setup.approx == first.approx]
-    return Group(heading, table, *_other_episodes(firsts), *_bounds(firsts), *_recalls(firsts))
+    return Group(heading, table, *_other_episodes(firsts), *_pac_bayes(firsts), *_recalls(firsts))
 
 
 def _other_episodes(firsts: list[Result]) -> Iterator[str]:
@@ -81,17 +83,10 @@ def score_cell(scores: Scores, key: str, sign: str = "") -> str:
     return f"{factor * value:{sign}{style}}{interval}"
 
 
-def _bounds(firsts: list[Result]) -> Iterator[str]:
-    for key, title, style in (
-        ("error_bound95", "Certified error, at most", ".2%"),
-        ("pac_bayes_estimate", "PAC-Bayes estimate of the samples' NLL", ".3f"),
-    ):
-        if values := [
-            f"{row.scores[key]:{style}} on {row.setup.data}"
-            for row in firsts
-            if row.scores.get(key)
-        ]:
-            yield f"{title} ({firsts[0].setup.approx}): {', '.join(values)}."
+def _pac_bayes(firsts: list[Result]) -> Iterator[str]:
+    estimates = ((row.scores.get("pac_bayes_estimate"), row.setup.data) for row in firsts)
+    if values := [f"{estimate:.3f} on {data}" for estimate, data in estimates if estimate]:
+        yield f"PAC-Bayes estimate of the samples' NLL (mc): {', '.join(values)}."
 
 
 def _notes(evaluation: Evaluation) -> Iterator[str]:
@@ -102,7 +97,5 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
         if "mce" in row.scores:
             thin = f"bins of fewer than {FEWEST_FOR_MCE} queries"
             yield f"ECE and MCE use {row.setup.bins} bins; MCE leaves out {thin}."
-        if row.scores.get("error_bound95"):
-            yield "A certificate holds with 95% confidence, for new episodes of these images."
         if row.scores.get("pac_bayes_estimate"):
             yield "The PAC-Bayes value is no guarantee: its loss is unbounded, its KL too low."

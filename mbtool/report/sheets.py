@@ -3,11 +3,12 @@
 import base64
 import csv
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TextIO
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 import jinja2
 from rich.console import Group
+from rich.text import Text
 
 from mbtool.data.cells import FORMULA
 from mbtool.report import console
@@ -23,6 +24,7 @@ LATEX = {
 
 
 Record = Mapping[str, Any]
+Cell = TypeVar("Cell")
 
 
 class Sheet(NamedTuple):
@@ -31,15 +33,28 @@ class Sheet(NamedTuple):
     numbers: list[str]  # and of those of numbers, which follow
     rows: list[list[str]]
     notes: Sequence[str] = ()
+    bold: Collection[tuple[int, int]] = ()  # cells, by row and column
+    most_width: int | None = None  # on a terminal
+
+    def cells(self, plain: Callable[[str], Cell], bold: Callable[[str], Cell]) -> list[list[Cell]]:
+        return [
+            [(bold if (row, column) in self.bold else plain)(x) for column, x in enumerate(texts)]
+            for row, texts in enumerate(self.rows)
+        ]
 
 
 def write_terminal(file: TextIO, sheets: Sequence[Sheet]) -> None:
+    def bold(cell: str) -> Text:
+        """A pipe or a file cannot show it, and gets a star."""
+        return Text(printable(cell if file.isatty() else f"*{cell}"), "bold")
+
     for number, sheet in enumerate(sheets):
         table = TextTable(sheet.labels, sheet.numbers)
-        for row in sheet.rows:
-            table.add_texts(*row)
+        for row in sheet.cells(lambda cell: Text(printable(cell)), bold):
+            table.add_row(*row)
         title = ("\n" if number else "") + printable(sheet.title)
-        console.write_report(Group(title, table, *map(printable, sheet.notes)), file)
+        report = Group(title, table, *map(printable, sheet.notes))
+        console.write_report(report, file, sheet.most_width)
 
 
 def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:
@@ -49,8 +64,9 @@ def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:
     for number, sheet in enumerate(sheets):
         rule = ["---"] * len(sheet.labels) + ["---:"] * len(sheet.numbers)
         file.write(("\n" if number else "") + f"**{text(sheet.title)}**\n\n")
-        for row in (sheet.labels + sheet.numbers, rule, *sheet.rows):
-            file.write(f"| {' | '.join(map(text, row))} |\n")
+        body = sheet.cells(text, lambda cell: f"**{text(cell)}**")
+        for row in (map(text, sheet.labels + sheet.numbers), rule, *body):
+            file.write(f"| {' | '.join(row)} |\n")
         if sheet.notes:
             file.write("\n" + "\n".join(map(text, sheet.notes)) + "\n")
 
@@ -62,9 +78,9 @@ def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
         return printable(cell).translate(str.maketrans(LATEX))
 
     for sheet in sheets:
+        body = sheet.cells(text, lambda cell: rf"\textbf{{{text(cell)}}}")
         header, *rows = (
-            " & ".join(map(text, row)) + r" \\"
-            for row in (sheet.labels + sheet.numbers, *sheet.rows)
+            " & ".join(row) + r" \\" for row in (map(text, sheet.labels + sheet.numbers), *body)
         )
         alignment = "l" * len(sheet.labels) + "r" * len(sheet.numbers)
         caption = text(" ".join([f"{sheet.title}.", *sheet.notes]))

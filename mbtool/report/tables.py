@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
+from mbtool.evaluation.results import method_label
 from mbtool.report.console import printable
 
 Description = Mapping[str, Any]
@@ -70,7 +71,7 @@ def runs_table(runs: Iterable[Description]) -> Table:
         accuracy, nll = run["validation_accuracy"], run["validation_nll"]
         training = [run["data"], f"{run['steps_done']}/{run['steps']}", duration(run["seconds"])]
         table.add_texts(
-            *(run[key] for key in ("name", "method", "preset")),
+            *(run["name"], method_label(run["method"], run["layered"]), run["preset"]),
             *(["(saved classifier)", "-", "-"] if run["saved_classifier"] else training),
             "-" if accuracy is None else f"{accuracy:.2%}",
             "-" if nll is None else f"{nll:.4g}",

@@ -7,8 +7,9 @@ import pytest
 
 from mbtool.data.dataset import open_dataset
 from mbtool.data.sampler import Stream, sample_episode
+from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import EpisodeSettings
-from tests.sources import write_class_folders, write_tiny_dino
+from tests.sources import write_class_folders
 from tests.tiny import mbtool
 
 SPLITS = {"a 1": "train", "b": "train", "c": "val", "d": "val", "é": "test", "f": "test"}

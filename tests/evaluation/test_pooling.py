@@ -33,7 +33,7 @@ def regressors(rng, episodes, sharpnesses, queries=30):
 
 
 def compared(*pair):
-    setup = SimpleNamespace(episodes=len(pair[0].per_episode()["nll"]), bins=BINS)
+    setup = SimpleNamespace(run="", episodes=len(pair[0].per_episode()["nll"]), bins=BINS)
     return difference(*([Result(setup, each, each.scores(BINS))] for each in pair))
 
 

@@ -14,9 +14,9 @@ from sklearn.datasets import load_sample_image
 
 from mbtool.data.images import read_input
 from mbtool.encoders.registry import PUBLISHED
+from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import InputFormat
 from mbtool.inference import load
-from tests.sources import write_tiny_dino
 from tests.tiny import mbtool
 
 OWN_ENVIRONMENT = dict(os.environ)  # before the fixtures cut it off from the network

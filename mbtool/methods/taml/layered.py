@@ -1,4 +1,4 @@
-"""Bayesian TAML on a pretrained encoder's layers. The head itself is in `nets/layered`."""
+"""Trains the head for an encoder's layers (`nets/layered`), which is built on TAML's ideas."""
 
 from dataclasses import replace
 

@@ -21,9 +21,10 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sources import tfds
 from mbtool.encoders import hub
 from mbtool.encoders.protocol import Published
+from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError
-from tests.sources import write_mnist, write_tiny_dino
+from tests.sources import write_mnist
 from tests.tiny import mbtool
 
 
