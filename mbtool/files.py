@@ -80,13 +80,6 @@ def atomic_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def replace_folder(draft: Path, folder: Path) -> None:
-    with scratch_beside(folder) as outgoing:
-        if folder.exists():
-            folder.rename(outgoing)
-        draft.rename(folder)
-
-
 def write_json(path: Path, document: Any) -> None:
     content = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(document)}
     with atomic_file(path) as draft:

@@ -1,42 +1,67 @@
-"""Files that the user names for results: never in place of an input, an image or a run's own."""
+"""Files that the user names for results. Only mbtool's own unedited output is replaced unasked."""
 
 import mimetypes
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from mbtool.errors import UsageError
-from mbtool.files import atomic_file, remove_scratch_beside
+from mbtool.files import atomic_file, file_digest, remove_scratch_beside
 
-SNIFFED_BYTES = 8192
-# Text files that a folder needs, by a file that marks such a folder.
+# Files that a folder needs, by a file that marks such a folder.
 NEEDED_BESIDE = {
-    "run.json": ("run.json", "log.json"),
-    "dataset.json": ("dataset.json",),
-    "model.safetensors": ("config.json",),
+    "run.json": ("run.json", "log.json", "best.h5", "latest.h5", "support.h5", "imported.h5"),
+    "dataset.json": ("dataset.json", "store.h5"),
+    "model.safetensors": ("config.json", "model.safetensors"),
 }
 
 
-def check_results_file(out: Path, inputs: Iterable[str | Path]) -> None:
-    """Results are text. They may replace earlier ones, but nothing that the command reads."""
-    if not out.is_file():
-        return
-    if what := _what_would_be_lost(out, inputs):
+class Ledger(NamedTuple):
+    """What mbtool has written: an empty file, named by its digest, for each result."""
+
+    folder: Path
+    force: bool  # whether this command may replace other files too
+
+
+ledger = ContextVar[Ledger]("ledger")  # of the running command
+
+
+def check_no_input(out: Path, inputs: Iterable[str | Path]) -> None:
+    """Results never take these files' place. That is a slip, such as --out before a wildcard."""
+    if out.is_file() and (what := _what_would_be_lost(out, inputs)):
         raise UsageError(
             f"{out} is {what}, and would be lost.",
             "Follow --out with the file to write, such as results.csv, and then the inputs.",
         )
 
 
-def check_figure_file(path: Path) -> None:
-    """A figure may replace an earlier one, and no other picture."""
-    if path.is_file() and path.stat().st_size and b"Matplotlib v" not in _start_of(path):
-        raise UsageError(
-            f"{path} is no figure of mbtool's, and would be lost.",
-            "Choose another folder for --out.",
-        )
+def check_replaceable(out: Path) -> None:
+    folder, force = ledger.get()
+    if force or not out.is_file():
+        return
+    remedy = "Choose another --out, or replace it with --force."
+    if not out.stat().st_mode & stat.S_IWUSR:
+        raise UsageError(f"{out} is read-only, and would be lost.", remedy)
+    if out.stat().st_size and not (folder / file_digest(out)).exists():
+        cause = f"{out} has been edited or is not mbtool's own output, and would be lost."
+        raise UsageError(cause, remedy)
+
+
+@contextmanager
+def results_file(out: Path) -> Iterator[Path]:
+    """As `output_file`. It is checked last, since the user may have saved `out` meanwhile."""
+    with output_file(out) as draft:
+        yield draft
+        check_replaceable(out)
+        if draft.is_file():
+            with suppress(OSError):  # the workspace may be read-only
+                ledger.get().folder.mkdir(parents=True, exist_ok=True)
+                (ledger.get().folder / file_digest(draft)).touch()
 
 
 def through_link(out: Path) -> Path:
@@ -65,16 +90,7 @@ def _what_would_be_lost(out: Path, inputs: Iterable[str | Path]) -> str | None:
                 return "an input of this command"
     if (mimetypes.guess_type(real.name)[0] or "").startswith("image/"):
         return "an image"
-    start = _start_of(out)
-    is_utf_16 = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if (b"\0" in start and not is_utf_16) or start[:3] in (b"P5\n", b"P6\n"):
-        return "an image, or another file that is not text"
     for mark, needed in NEEDED_BESIDE.items():
         if real.name in needed and real.with_name(mark).exists():
             return "a part of a run, a data set or an encoder"
     return None
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(SNIFFED_BYTES)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import NO_LOCKS, read_json, without_locks, write_json
+from mbtool.replacing import restore, restore_all_in
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class Workspace:
         return cls(root, allow_code or os.environ.get("MBTOOL_ALLOW_CODE") == "1")
 
     def data_folder(self, name: str) -> Path:
-        return self.root / "data" / _checked(name)
+        restore(folder := self.root / "data" / _checked(name))
+        return folder
 
     def run_folder(self, name: str) -> Path:
-        return self.root / "runs" / _checked(name)
+        restore(folder := self.root / "runs" / _checked(name))
+        return folder
 
     @property
     def cache(self) -> Path:
@@ -111,6 +114,7 @@ class Workspace:
             return not held
 
     def _folders_holding(self, pattern: str) -> list[str]:
+        restore_all_in(self.root / Path(pattern).parts[0])
         names = (path.parent.name for path in self.root.glob(pattern))
         return sorted(name for name in names if not name.startswith("."))
 

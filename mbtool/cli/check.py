@@ -12,7 +12,7 @@ from mbtool.cli.options import (
     adapting,
     limit_options,
     model_named,
-    out_option,
+    save_or_out_option,
     query_paths,
     support_options,
     unlabelled_option,
@@ -64,8 +64,8 @@ def command() -> None:
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     required=True,
-    metavar="FILE",
-    help="The CSV file to fill in. FILE.check.h5, beside it, keeps the classifier and its answers.",
+    metavar="FILE.csv",
+    help="The CSV file to fill in. A file beside it keeps the classifier and its answers.",
 )
 @click.option("--force", is_flag=True, help="Let --out replace a file that is no blank sample.")
 @common_options
@@ -115,12 +115,11 @@ def draw(
     metavar="NAME",
     help="Save the checked classifier under this name, with the threshold that it has earned.",
 )
-@click.option("--force", is_flag=True, help="Let --save replace a saved classifier.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option(
     "--html", is_flag=True, help="Print a web page that also says what was done, and how."
 )
-@out_option
+@save_or_out_option
 @common_options
 def report(
     workspace: "Workspace",
@@ -138,8 +137,8 @@ def report(
     from mbtool.report import checks, console, sheets
 
     style = take_style(flags, ("json", "html"))
-    if force and not save:
-        raise UsageError("--force replaces a saved classifier.", "Add --save NAME.")
+    if force and not (save or out):
+        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     check, verdicts = read_check(sample, workspace=workspace.root)
     found = check.report(verdicts)
     for warning in found.warnings:

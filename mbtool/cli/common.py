@@ -27,7 +27,7 @@ def combined(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _keep(context: click.Context, option: click.Parameter, value: Any) -> None:
+def keep(context: click.Context, option: click.Parameter, value: Any) -> None:
     """`meta` is shared, so these options may stand before the command or after it."""
     if value:
         context.meta[str(option.name)] = value
@@ -39,7 +39,7 @@ common_options = combined(
         type=click.Path(file_okay=False, path_type=Path),
         metavar="DIR",
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="The folder that holds data sets and runs.  "
         "[default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
     ),
@@ -48,7 +48,7 @@ common_options = combined(
         metavar="NAME",
         envvar="MBTOOL_DEVICE",
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="Where to compute: cpu, gpu or gpu:1. To train on several GPUs, give gpu:0,1 or "
         "gpu:all.  [default: a GPU, if there is one]",
     ),
@@ -57,14 +57,14 @@ common_options = combined(
         is_flag=True,
         envvar="MBTOOL_DETERMINISTIC",
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="Make a GPU repeat its results exactly, which is slower. A CPU always does.",
     ),
     click.option(
         "--allow-code",
         is_flag=True,
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="Let a run import the Python code that it names as its backbone.  "
         "[default: if $MBTOOL_ALLOW_CODE is 1]",
     ),
@@ -72,14 +72,14 @@ common_options = combined(
         "--quiet",
         is_flag=True,
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="Show only results, warnings and errors.",
     ),
     click.option(
         "--debug",
         is_flag=True,
         expose_value=False,
-        callback=_keep,
+        callback=keep,
         help="Show a traceback on errors.",
     ),
 )
@@ -115,17 +115,21 @@ class Command(click.Command):
 
 def _check_out(command: click.Command, context: click.Context) -> None:
     """Before any work is done, and against every other argument, whatever the command."""
-    from mbtool.outputs import check_results_file
+    from mbtool.outputs import Ledger, check_no_input, check_replaceable, ledger
 
-    takes_file = any(each.name == "out" and each.metavar == "FILE" for each in command.params)
-    if takes_file and (out := context.params["out"]):
+    force = bool(context.params.get("force") or context.meta.get("force"))
+    ledger.set(Ledger(context.params["workspace"].root / "written", force))
+    kind = next((each.metavar for each in command.params if each.name == "out"), "DIR")
+    if kind != "DIR" and (out := context.params["out"]):
         others = (value for name, value in context.params.items() if name != "out")
         values = (each for value in others for each in (value if type(value) is tuple else [value]))
         # A bare word is the name of a run or a data set, whatever file shares it.
         files = (
             x for x in values if isinstance(x, Path) or (type(x) is str and ("." in x or x == "-"))
         )
-        check_results_file(out, files)
+        check_no_input(out, files)
+        if kind == "FILE":  # a command with another kind of output has its own rule
+            check_replaceable(out)
 
 
 def _explained(error: Exception) -> MbtoolError:

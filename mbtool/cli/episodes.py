@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import episode_options, json_option, split_option, take_episode_changes
+from mbtool.cli.options import episode_options, force_option, json_option, split_option, take_episode_changes
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
     metavar="FILE.npz",
     help="The file to write, which opens with numpy.load.",
 )
+@force_option
 @json_option
 @common_options
 def command(

@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--half", is_flag=True, help="Store a TFLite file's weights in 16 bits, at half the size."
 )
-@click.option("--force", is_flag=True, help="Replace an earlier export.")
+@click.option("--force", is_flag=True, help="Replace an earlier export, or another file.")
 @common_options
 def command(
     workspace: "Workspace", run: str, support: tuple[Path, ...], style: str, out: Path, **flags: Any

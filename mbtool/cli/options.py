@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mbtool.cli.common import combined
+from mbtool.cli.common import combined, keep
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,18 +51,41 @@ episode_options = combined(
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
-out_option = click.option(
+force_option = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=keep,
+    help="Let --out replace a file that is not mbtool's own unedited output.",
+)
+
+results_option = click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Write the results to this file, and not to the terminal.",
 )
 
-figures_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="The folder for the figures.  [default: figures/ in the first run's folder]",
+out_option = combined(results_option, force_option)
+
+save_or_out_option = combined(
+    results_option,
+    click.option(
+        "--force",
+        is_flag=True,
+        help="Let --save replace a saved classifier, and --out a file that is not mbtool's own "
+        "unedited output.",
+    ),
+)
+
+figures_option = combined(
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="The folder for the figures.  [default: figures/ in the first run's folder]",
+    ),
+    force_option,
 )
 
 encoder_option = click.option(

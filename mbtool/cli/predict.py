@@ -14,7 +14,7 @@ from mbtool.cli.options import (
     adapting,
     limit_options,
     model_named,
-    out_option,
+    save_or_out_option,
     query_paths,
     support_options,
     unlabelled_option,
@@ -41,7 +41,6 @@ log = logging.getLogger(__name__)
     metavar="NAME",
     help="Save the classifier under this name, with its examples and all that shapes its answers.",
 )
-@click.option("--force", is_flag=True, help="Let --save replace a saved classifier.")
 @limit_options
 @click.option(
     "--sort-into",
@@ -58,7 +57,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--html", is_flag=True, help="Print a web page of the images and answers, least sure first."
 )
-@out_option
+@save_or_out_option
 @common_options
 def command(
     workspace: "Workspace",
@@ -88,8 +87,8 @@ def command(
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
     if flags["link"] and not sort_into:
         raise UsageError("--link says how to sort.", "Add --sort-into DIR.")
-    if flags["force"] and not save:
-        raise UsageError("--force replaces a saved classifier.", "Add --save NAME.")
+    if flags["force"] and not (save or out):
+        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     if save:
         folder_to_save_in(workspace, save, flags["force"])
     if sort_into:

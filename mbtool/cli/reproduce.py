@@ -70,10 +70,9 @@ def command(
     from mbtool.cli.cell import in_own_process
     from mbtool.experiments.definitions import load_experiment
     from mbtool.experiments.reproduction import Budget, reproduce
-    from mbtool.files import write_json
+    from mbtool.files import atomic_file, write_json
     from mbtool.report import figures, sheets
     from mbtool.report.comparisons import reproduction_sheets
-    from mbtool.report.console import results_to
     from mbtool.report.progress import track
     from mbtool.workspace import name_from
 
@@ -99,7 +98,7 @@ def command(
 
     folder = workspace.root / "experiments" / label
     write_json(folder / "table.json", done.document)
-    with results_to(folder / "table.md") as file:
+    with atomic_file(folder / "table.md") as draft, draft.open("w", encoding="utf-8") as file:
         sheets.write_markdown(file, tables)
     saved = figures.save(lambda: figures.calibration_figures(done.evaluation, done.curves), folder)
     log.info("The table and its figures are in %s.", folder)

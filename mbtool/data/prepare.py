@@ -33,14 +33,15 @@ from mbtool.files import (
     digest,
     file_digest,
     remove_scratch_beside,
-    replace_folder,
     scratch_beside,
     write_json,
 )
+from mbtool.replacing import replace_folder
 from mbtool.workspace import Workspace
 
 EPISODES_PREPARED = 1000  # per split; commands that need more write them
 QUARTER_TURNS = 4
+DATA_FILES = (INFO_FILE, STORE_FILE, "episodes-v*/*.tfrecord")
 
 log = logging.getLogger(__name__)
 
@@ -143,7 +144,7 @@ def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> D
                 write_json(target / INFO_FILE, info)
             else:
                 _write_default_shards(Dataset(draft), options.episodes)
-                replace_folder(draft, target)
+                replace_folder(draft, target, DATA_FILES)
     return Dataset(target)
 
 

@@ -20,10 +20,11 @@ from mbtool.data.store import ROWS_AT_ONCE
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.evaluation.stored import write_predictions
-from mbtool.files import digest, replace_folder, scratch_beside, write_json
+from mbtool.files import digest, scratch_beside, write_json
 from mbtool.metrics.classification import ClassPredictions
-from mbtool.outputs import output_file
-from mbtool.runs.run import RUN_FILE, Imported, Run, RunFile, RunSettings
+from mbtool.outputs import check_replaceable, results_file
+from mbtool.replacing import replace_folder
+from mbtool.runs.run import RUN_FILE, RUN_FILES, Imported, Run, RunFile, RunSettings
 from mbtool.settings.recipe import Optimiser, Recipe, Training
 from mbtool.workspace import Workspace
 
@@ -63,8 +64,7 @@ def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> N
     if dataset.info.store.is_regression:
         raise UsageError(f"'{dataset.name}' holds regression tasks.", "Name a data set of classes.")
     dataset.check(stream)
-    if out.is_file() and out.stat().st_size and "support_index.npy" not in _members(out):
-        raise UsageError(f"{out} is no file of episodes, and would be lost.", "Name another --out.")
+    check_replaceable(out)
     name = EpisodesId(dataset.name, dataset.info.store.fingerprint, stream, count)
     support, support_labels, queries, query_labels = (
         _padded(part) for part in zip(*name.drawn(dataset), strict=True)
@@ -75,7 +75,7 @@ def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> N
     images = np.empty((len(used), *wanted.example_shape), "u1" if wanted.has_images else "f4")
     for start in range(0, len(used), ROWS_AT_ONCE):
         images[start : start + ROWS_AT_ONCE] = read(used[start : start + ROWS_AT_ONCE], wanted)
-    with output_file(out) as draft, draft.open("wb") as file:
+    with results_file(out) as draft, draft.open("wb") as file:
         np.savez_compressed(
             file,
             id=str(name),
@@ -118,7 +118,7 @@ def import_predictions(workspace: Workspace, paths: Sequence[Path], name: str, f
         for each in answers:
             path = Run(draft).imported_predictions(each.episodes.fingerprint)
             write_predictions(path, each.predictions)
-        replace_folder(draft, folder)
+        replace_folder(draft, folder, RUN_FILES)
     workspace.remember_run(name)
     return Run(folder)
 

@@ -10,12 +10,13 @@ import tensorflow as tf
 
 from mbtool import __version__
 from mbtool.export.layered_graphs import LayeredGraphs
-from mbtool.export.target import METADATA_FILE, metadata_beside
-from mbtool.files import remove_scratch_beside, replace_folder, scratch_beside, write_json
+from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
+from mbtool.files import remove_scratch_beside, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.outputs import output_file, through_link
+from mbtool.replacing import replace_folder
 
 Outputs = dict[str, tf.Tensor]
 
@@ -98,7 +99,7 @@ def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
     with scratch_beside(out) as draft, warnings.catch_warnings(action="ignore"):
         tf.saved_model.save(module, str(draft), module.classify, options)
         write_json(draft / METADATA_FILE, metadata)
-        replace_folder(draft, out)
+        replace_folder(draft, out, SAVED_MODEL_FILES)
 
 
 def _metadata(model: LoadedRun) -> dict[str, Any]:

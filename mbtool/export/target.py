@@ -1,19 +1,13 @@
-"""Where an export may go: never over anything but an earlier export."""
+"""Where an export may go. It replaces nothing without --force, and no folder but an export."""
 
 from pathlib import Path
 
-from mbtool.data.names import some_of
 from mbtool.errors import MbtoolError
+from mbtool.outputs import through_link
+from mbtool.replacing import restore
 
 METADATA_FILE = "metadata.json"
-SAVED_MODEL = {
-    METADATA_FILE,
-    "saved_model.pb",
-    "fingerprint.pb",
-    "variables",
-    "assets",
-    ".DS_Store",
-}
+SAVED_MODEL_FILES = (METADATA_FILE, "saved_model.pb", "fingerprint.pb", "variables/variables.*")
 
 
 def metadata_beside(model_file: Path) -> Path:
@@ -21,16 +15,15 @@ def metadata_beside(model_file: Path) -> Path:
 
 
 def check_target(out: Path, tflite: bool, force: bool) -> None:
-    if not out.exists() or (not tflite and out.is_dir() and not any(out.iterdir())):
-        return
-    marks = [out, metadata_beside(out)] if tflite else [out / METADATA_FILE, out / "saved_model.pb"]
-    if not all(path.is_file() for path in marks):
-        raise MbtoolError(
-            f"{out} exists, and is no export of this format.", "Choose another --out."
-        )
-    if not tflite and (others := sorted({each.name for each in out.iterdir()} - SAVED_MODEL)):
-        raise MbtoolError(
-            f"{out} also holds {some_of(others)}, which would be lost.", "Choose another --out."
-        )
-    if not force:
-        raise MbtoolError(f"{out} exists.", "Choose another --out, or replace it with --force.")
+    if tflite:
+        taken = [each for each in (out, metadata_beside(out)) if each.exists()]
+        is_replaceable = all(each.is_file() for each in taken)
+    else:
+        restore(through_link(out))
+        taken = [out] if out.is_file() or (out.is_dir() and any(out.iterdir())) else []
+        is_replaceable = all((out / name).is_file() for name in SAVED_MODEL_FILES[:2])
+    if taken and not is_replaceable:
+        cause = f"{out} exists, and is no export of this format."
+        raise MbtoolError(cause, "Choose another --out.")
+    if taken and not force:
+        raise MbtoolError(f"{taken[0]} exists.", "Choose another --out, or replace it with --force.")

@@ -1,6 +1,6 @@
 """What `predict` says about a user's images. The field names are keys of its JSON output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Prediction:
     set: list[str]
     unknown: float
     decision: str | None = None
+    content: str = field(default="", repr=False, compare=False)  # a digest, to know it again
 
     @property
     def confidence(self) -> float:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import stat
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
+HEADER = ["path", "label", WEIGHT_COLUMN]
 
 
 class Check:
@@ -102,7 +104,7 @@ class Check:
         weights = (f"{each:.4g}" for each in self.drawn.weights)
         with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["path", "label", WEIGHT_COLUMN])
+            writer.writerow(HEADER)
             writer.writerows((cell, "", each) for cell, each in zip(cells, weights, strict=True))
             check_file.save(_beside(out), check_file.Kept(self.drawn, cells, self._classifier))
 
@@ -146,11 +148,17 @@ def check_room_for(table: Path, force: bool) -> None:
         raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
     if force or not (table.exists() and table.stat().st_size):
         return
-    if not _beside(table).exists() or any(label for _, label in _rows_of(table)):
+    is_writable = table.stat().st_mode & stat.S_IWUSR
+    if not (is_writable and _beside(table).exists() and _is_blank(table)):
         raise UsageError(
             f"{table} is not a blank sample, and would be lost.",
             "Choose another name, or replace it with --force.",
         )
+
+
+def _is_blank(table: Path) -> bool:
+    parsed, (_, label) = read_label_table(table)
+    return parsed.names == HEADER and not any(cells[label] for _, cells in parsed.body)
 
 
 def _beside(table: Path) -> Path:

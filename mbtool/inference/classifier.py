@@ -152,7 +152,7 @@ class Classifier:
 
         An image whose decision is "review" or "unknown" goes to `_review` or `_unknown`. One of
         the classifier's own examples goes where its label says. Copies that an earlier call left
-        in another class are removed, if they are unchanged.
+        in another class are removed, if they are unchanged. One that you have moved stays there.
 
         Args:
             folder: Where the subfolders go. It must not hold the images.
@@ -169,15 +169,16 @@ class Classifier:
         support = self.learned.support
         predictions = [each for each in answers if isinstance(each, Prediction)]
         names = sorting.folder_names({*support.classes, *(each.label for each in predictions)})
-        wanted = {
-            each.path: sorting.FOLDER_OF_DECISION.get(each.decision or "", names[each.label])
-            for each in predictions
-        }
+        wanted, names[""] = {}, sorting.UNKNOWN
+        for each in predictions:
+            mark = support.mark_of(each.path, each.content)
+            answer = sorting.FOLDER_OF_DECISION.get(each.decision or "", names[each.label])
+            folder_name = answer if mark is None else names[mark]
+            wanted[each.path] = sorting.Destination(folder_name, is_label=mark is not None)
         labelled = {
             each.path: names[each.label]
-            for each in support.examples
-            if not each.is_guess
-            and self.model.reader.still_shows(each.path, each.content, support.ranges)
+            for each in support.all_marks
+            if self.model.reader.still_shows(each.path, each.content, support.ranges)
         }
         return dict(sorted(sorting.sort_files(Path(folder), wanted, labelled, link).items()))
 

@@ -14,7 +14,7 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.listing import Listed, SupportSource, listing_of
 from mbtool.inference.reader import BATCH, Named, Read, Reader
-from mbtool.inference.support import NONE_OF_THESE, Example, Support
+from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support
 from mbtool.inference.unlabelled import sample_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
@@ -49,6 +49,10 @@ def gather(
     emptied = sorted(classes - set(intake.counts))
     warnings += [f"The class '{name}' has no readable image, and is left out." for name in emptied]
     labelled = {each.content for each in examples}
+    if both := [x.path for x in merger.examples if not x.label and x.content in labelled]:
+        warnings.append(
+            f"These are marked as none of the classes, but a copy has a label: {some_of(both)}."
+        )
     outsiders = {x.content: x for x in merger.examples if not x.label and x.content not in labelled}
     support = Support(
         examples,
@@ -57,6 +61,7 @@ def gather(
         warnings,
         guessed - used,
         outsiders=list(outsiders.values()),
+        marks=[FileLabel(*each[:3]) for each in merger.examples if not each.is_guess],
         choices=earlier.choices,
     )
     if sources:
@@ -76,7 +81,11 @@ def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -
 def without(support: Support, unwanted: set[int]) -> Support:
     """Less the examples at those places."""
     kept = [each for place, each in enumerate(support.examples) if place not in unwanted]
-    return replace(support, examples=kept, skipped=[], warnings=[], lesson=None, verdicts=None)
+    gone = {support.examples[place].content for place in unwanted}
+    marks = [each for each in support.marks if each.content not in gone]
+    return replace(
+        support, examples=kept, marks=marks, skipped=[], warnings=[], lesson=None, verdicts=None
+    )
 
 
 class _Merger:

@@ -109,7 +109,7 @@ class Learned:
 
     def predictions(self, images: Sequence[Read], limits: Limits) -> Iterator[Prediction]:
         probabilities, in_set, unknown = self.answer(np.stack([each.inputs for each in images]))
-        is_outsider = np.array([each.content in self.support.outside for each in images])
+        is_outsider = np.array([self.support.mark_of(*each[:2]) == "" for each in images])
         in_set[is_outsider], decisions = True, [None] * len(images)
         if any(limits):
             decided = self.rule(limits).decisions(probabilities, unknown)
@@ -121,4 +121,6 @@ class Learned:
         ):
             in_order = [classes[each] for each in ranked if kept[each]]
             by_class = dict(zip(classes, row, strict=True))
-            yield Prediction(image.path, in_order[0], by_class, in_order, strangeness, decision)
+            yield Prediction(
+                image.path, in_order[0], by_class, in_order, strangeness, decision, image.content
+            )

@@ -8,11 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mbtool.errors import MbtoolError
-from mbtool.files import replace_folder, scratch_beside
+from mbtool.files import scratch_beside
 from mbtool.inference import support_file
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.runs.run import LOG_FILE, RUN_FILE, Run
+from mbtool.replacing import replace_folder
+from mbtool.runs.run import LOG_FILE, RUN_FILE, RUN_FILES, Run
 from mbtool.workspace import Workspace
 
 SUPPORT_FILE = "support.h5"
@@ -39,7 +40,7 @@ def new_classifier(workspace: Workspace, name: str, force: bool) -> Iterator[Pat
     folder = folder_to_save_in(workspace, name, force)
     with workspace.training(name), scratch_beside(folder) as draft:
         yield draft
-        replace_folder(draft, folder_to_save_in(workspace, name, force))
+        replace_folder(draft, folder_to_save_in(workspace, name, force), RUN_FILES)
 
 
 def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:

@@ -1,28 +1,21 @@
 """Copies of images in a folder per class. A user's file is never moved, changed or replaced."""
 
-import itertools
-import json
 import logging
 import os
 import re
-import shutil
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from mbtool.data.names import as_text, from_text
+from mbtool.data.names import as_text, from_text, some_of
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import atomic_file, digest, file_digest, lock_if_possible
+from mbtool.files import digest, file_digest, lock_if_possible
+from mbtool.inference.sorted_files import RECORD, Placed, Record, shortened
 
 REVIEW, UNKNOWN = "_review", "_unknown"
 FOLDER_OF_DECISION = {"review": REVIEW, "unknown": UNKNOWN}
-RECORD = ".mbtool-sorted.jsonl"
-LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix
 # What some system refuses in a name, hides, or drops from its end.
 UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -30,14 +23,9 @@ DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
-class Placed(NamedTuple):
-    """A file of mbtool's making."""
-
+class Destination(NamedTuple):
     folder: str
-    name: str
-    source: str
-    content: str  # the SHA-256 of the source
-    is_link: bool
+    is_label: bool  # else it is only an answer, which a copy that the user has moved overrules
 
 
 def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: str) -> None:
@@ -59,7 +47,7 @@ def folder_names(classes: Iterable[str]) -> dict[str, str]:
     """A folder for each class: its own name where it can be, and distinct even without case."""
     names, taken = {}, {REVIEW, UNKNOWN}
     for label in sorted(classes, key=lambda label: (bool(UNSAFE.search(label)), label)):
-        name = _shortened(UNSAFE.sub("_", label))
+        name = shortened(UNSAFE.sub("_", label))
         if name != label or DEVICE.fullmatch(name) or _folded(name) in taken:
             name = f"{name.replace('.', '_')}-{digest(label)[:6]}"
         names[label] = name
@@ -68,108 +56,79 @@ def folder_names(classes: Iterable[str]) -> dict[str, str]:
 
 
 def sort_files(
-    root: Path, wanted: Mapping[str, str], labelled: Mapping[str, str], link: bool
+    root: Path, wanted: Mapping[str, Destination], labelled: Mapping[str, str], link: bool
 ) -> Counter[str]:
-    """Both mappings go from paths to folders. It returns how many images each folder was given.
+    """Both mappings go by path. It returns how many images each folder was given.
 
-    `labelled` holds the user's own labels, which overrule any answer for the same image.
+    `labelled` has the folders of the files that the user's labels name.
     """
-    sources = {Path(from_text(path)).absolute(): folder for path, folder in wanted.items()}
+    sources = {Path(from_text(path)).absolute(): each for path, each in wanted.items()}
     check_apart(root, sources, "queries")
     for gone in [source for source in sources if not source.is_file()]:
         log.warning("%s is no file, and is not sorted.", as_text(gone))
         del sources[gone]
     files = {Path(from_text(path)): folder for path, folder in labelled.items()}
-    taught = {file_digest(path): folder for path, folder in files.items()}
     root.mkdir(parents=True, exist_ok=True)
     with lock_if_possible(root / f"{RECORD}.lock"):
-        record = Record(root)
-        contents = {source: file_digest(source) for source in sources}
-        places = {source: taught.get(contents[source], each) for source, each in sources.items()}
+        record, contents = Record(root), {source: file_digest(source) for source in sources}
+        by_user = record.put_by_user({source.stat().st_size for source in sources})
+        places, moved = {}, {}
+        for source, (folder, is_label) in sources.items():
+            theirs = by_user.get(contents[source])
+            if theirs and (theirs == folder or not is_label):
+                moved[source] = theirs
+            else:
+                places[source] = folder
         for folder in set(places.values()):
             if os.path.lexists(root / folder) and not (root / folder).is_dir():
                 raise MbtoolError(f"{root / folder} is in a folder's way.", "Move it elsewhere.")
         current = {record.place(x, contents[x], folder, link) for x, folder in places.items()}
-        folders = {contents[source]: folder for source, folder in places.items()} | taught
-        paths, in_use = set(map(str, sources)), {x.parent.resolve() / x.name for x in files}
-
-        def is_outdated(placed: Placed) -> bool:
-            """Not if it may be an image's only copy, nor if one of the user's labels names it."""
-            if (root / placed.folder).resolve() / placed.name in in_use:
-                return False
-            is_replaced = placed.source in paths and (placed.is_link or placed.content in folders)
-            return is_replaced or folders.get(placed.content, placed.folder) != placed.folder
-
-        record.remove(filter(is_outdated, record.unchanged - current))
-    return Counter(places.values())
-
-
-class Record:
-    """Each file is written down before it is made, so that an interruption orphans none."""
-
-    def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / RECORD
-        self.unchanged = {each for each in self._listed() if self._is_unchanged(each)}
-        self._by_content = defaultdict(list)
-        for each in sorted(self.unchanged):
-            self._by_content[each.folder, each.content, each.is_link].append(each)
-        self._rewrite()
-
-    def place(self, source: Path, content: str, folder: str, link: bool) -> Placed:
-        alike = self._by_content[folder, content, link]
-        for earlier in sorted(alike, key=lambda each: each.source != str(source)):
-            if not link or earlier.source == str(source):
-                alike.remove(earlier)
-                return earlier
-        (self.root / folder).mkdir(exist_ok=True)
-        paths = (self.root / folder / name for name in _names_like(source.name))
-        target = next(path for path in paths if not os.path.lexists(path))
-        placed = Placed(folder, target.name, str(source), content, link)
-        with self.path.open("a", encoding="ascii") as lines:
-            print(json.dumps(placed), file=lines)
-        if link:
-            target.symlink_to(source)
-        else:
-            with atomic_file(target) as draft:
-                shutil.copyfile(source, draft)
-        self.unchanged.add(placed)
-        return placed
-
-    def remove(self, outdated: Iterable[Placed]) -> None:
-        for each in list(outdated):
-            (self.root / each.folder / each.name).unlink(missing_ok=True)
-            self.unchanged.remove(each)
-            with suppress(OSError):  # unless that has emptied it
-                (self.root / each.folder).rmdir()
-        self._rewrite()
-
-    def _listed(self) -> Iterator[Placed]:
-        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
-            with suppress(ValueError, msgspec.ValidationError):  # cut short by an interruption
-                yield msgspec.convert(json.loads(line), Placed)
-
-    def _is_unchanged(self, placed: Placed) -> bool:
-        path = self.root / placed.folder / placed.name
-        if any(Path(part).name != part or part in ("", "..") for part in placed[:2]):
-            return False
-        if path.is_symlink():
-            return placed.is_link and str(path.readlink()) == placed.source
-        return not placed.is_link and path.is_file() and file_digest(path) == placed.content
-
-    def _rewrite(self) -> None:
-        with atomic_file(self.path) as draft:
-            draft.write_text("".join(json.dumps(each) + "\n" for each in sorted(self.unchanged)))
+        taught = {file_digest(path): folder for path, folder in files.items()}
+        others = record.unchanged - current
+        in_use = {x.parent.resolve() / x.name for x in files}
+        unnamed = (x for x in others if (root / x.folder).resolve() / x.name not in in_use)
+        record.remove(_superseded(unnamed, contents, places | moved, taught))
+        for warning in _warnings(record.unchanged, current, contents, link):
+            log.warning("%s", warning)
+    if elsewhere := [as_text(x) for x, folder in moved.items() if folder != sources[x].folder]:
+        log.warning(
+            "These stay where you have put their copies: %s. To teach that, give them labels.",
+            some_of(elsewhere),
+        )
+    return Counter((places | moved).values())
 
 
-def _names_like(name: str) -> Iterator[str]:
-    stem, suffix = _shortened(Path(name).stem), Path(name).suffix
-    yield stem + suffix
-    yield from (f"{stem}-{number}{suffix}" for number in itertools.count(2))
+def _superseded(
+    others: Iterable[Placed],
+    contents: Mapping[Path, str],
+    places: Mapping[Path, str],
+    taught: Mapping[str, str],
+) -> Iterator[Placed]:
+    """Never what may be an image's only copy."""
+    folders = taught | {contents[source]: folder for source, folder in places.items()}
+    sorted_now = set(contents.values())
+    for placed in others:
+        source = Path(placed.source)
+        is_elsewhere = folders.get(placed.content, placed.folder) != placed.folder
+        has_successor = placed.content in sorted_now and (source in contents or not source.exists())
+        if is_elsewhere or has_successor or (placed.is_link and source in contents):
+            yield placed
 
 
-def _shortened(name: str) -> str:
-    fits = len(os.fsencode(name)) <= LONGEST_NAME
-    return name if fits else os.fsencode(name)[:LONGEST_NAME].decode(errors="ignore")
+def _warnings(
+    kept: Set[Placed], current: Set[Placed], contents: Mapping[Path, str], link: bool
+) -> Iterator[str]:
+    def is_outdated(placed: Placed) -> bool:
+        source = Path(placed.source)
+        return not source.is_file() or (contents.get(source) or file_digest(source)) != placed.content
+
+    if outdated := sorted(f"{x.folder}/{x.name}" for x in kept - current if is_outdated(x)):
+        yield (
+            f"{len(outdated)} sorted files are of images that have since been replaced or removed. "
+            f"They are kept, and you may delete them: {as_text(some_of(outdated))}."
+        )
+    if copies := link and sum(not each.is_link for each in current):
+        yield f"{copies} images were sorted as copies before, and stay so."
 
 
 def _folded(name: str) -> str:

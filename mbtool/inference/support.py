@@ -1,9 +1,10 @@
 """A support set, with all else that shapes a classifier's answers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,12 @@ class Example(NamedTuple):
     weight: float | None = None  # as evidence, if it is on record how the image was chosen
 
 
+class FileLabel(NamedTuple):
+    path: str
+    label: str
+    content: str
+
+
 class Lesson(NamedTuple):
     """What the unlabelled images taught."""
 
@@ -45,6 +52,8 @@ class Support:
     closest: float = CLOSEST  # saved with it, so that its prediction sets stay as they were
     outsiders: list[Example] = field(default_factory=list)  # marked as none of the classes
     unlabelled: list[Read] = field(default_factory=list)  # a sample of the folder
+    # Every file that was given, its copies too. A label of "" is none of the classes.
+    marks: list[FileLabel] = field(default_factory=list)
     choices: Choices = field(default_factory=Choices)
     # These two hold only for the very classifier that they were found for.
     lesson: Lesson | None = None
@@ -76,6 +85,25 @@ class Support:
         )
         return replace(self, warnings=[*self.warnings, warning])
 
+    def mark_of(self, path: str, content: str) -> str | None:
+        """The user's label for these pixels. If copies differ in theirs, that of this very file."""
+        marks = self._marks_by_content.get(content, [])
+        if len({each.label for each in marks}) > 1:
+            marks = [each for each in marks if _same_file(each.path, path)]
+        return marks[-1].label if marks else None
+
+    @cached_property
+    def all_marks(self) -> list[FileLabel]:
+        own = (FileLabel(*x[:3]) for x in (*self.examples, *self.outsiders) if not x.is_guess)
+        return list(dict.fromkeys([*self.marks, *own]))
+
+    @cached_property
+    def _marks_by_content(self) -> dict[str, list[FileLabel]]:
+        by_content = defaultdict(list)
+        for each in self.all_marks:
+            by_content[each.content].append(each)
+        return by_content
+
     @cached_property
     def outside(self) -> set[str]:
         """The outsiders' contents."""
@@ -97,3 +125,9 @@ class Support:
     @property
     def inputs(self) -> np.ndarray:
         return np.stack([example.inputs for example in self.examples])
+
+
+def _same_file(first: str, second: str) -> bool:
+    """A link is an image of its own."""
+    one, other = Path(first), Path(second)
+    return one.name == other.name and one.parent.resolve() == other.parent.resolve()

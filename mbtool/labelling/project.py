@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from mbtool.inference import Classifier, Model
 from mbtool.inference.drawn import USUAL_MAX_ERROR, Answered, draw
 from mbtool.inference.gathering import MOST_CLASSES, gather
 from mbtool.inference.reader import each_image
-from mbtool.inference.support import NONE_OF_THESE, Example, Support
+from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support
 from mbtool.labelling.check import PageCheck
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
@@ -231,25 +231,30 @@ class Project:
             [each for each in marked if each.label],
             self.given.ranges,
             outsiders=[each for each in marked if not each.label],
+            marks=self._marks(),
             choices=self._choices,
         ).learning_from(sample)
         # Until then, this is not yet the classifier that was checked before a restart.
         if verdicts := self.check.evidence() if is_whole else None:
             choices = self._choices.but(**self.limits._asdict())
             support = replace(support, choices=choices, verdicts=verdicts)
-        labels = [(*each[:3], each.weight) for each in marked]
+        labels = [(*each[:3], each.weight) for each in marked], support.marks
         return support, (labels, len(sample), verdicts and self.check.verdicts())
 
     def _examples(self) -> list[Example]:
         """One for each picture's content, with the latest of its labels."""
+        examples = (*self.given.outsiders, *self.given.examples, *self._labelled_here())
+        return list({each.content: each for each in examples}.values())
+
+    def _marks(self) -> list[FileLabel]:
+        return [FileLabel(*each[:3]) for each in self._labelled_here()]
+
+    def _labelled_here(self) -> Iterator[Example]:
         spaced = {name.strip(): name for name in self.given.classes}  # a table loses the spaces
-        by_content = {each.content: each for each in (*self.given.outsiders, *self.given.examples)}
         for picture, label in self._teaching():
             if read := picture.read:
                 label = label if label in self.given.classes else spaced.get(label, label)
-                weight = self.labels.weights[picture.key]
-                by_content[read.content] = Example(read.path, label, *read[1:], weight=weight)
-        return list(by_content.values())
+                yield Example(read.path, label, *read[1:], weight=self.labels.weights[picture.key])
 
     def _answered(self, guesses: Guesses) -> Answered:
         support = guesses.support

@@ -50,13 +50,14 @@ def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
             project.label_of(picture),
             project.mark_of(picture),
         )
+        content = picture.read.content if picture.read else ""
         if label:
-            yield Prediction(path, label, {label: 1.0}, [label], 0.0, "accept"), True
+            yield Prediction(path, label, {label: 1.0}, [label], 0.0, "accept", content), True
         elif mark and mark.how != "skipped":  # none of the classes
-            yield Prediction(path, "", {"": 1.0}, [], 1.0, "unknown"), True
+            yield Prediction(path, "", {"": 1.0}, [], 1.0, "unknown", content), True
         else:
             row, unknown = guesses.probabilities[picture.id], float(guesses.unknown[picture.id])
             ranked = np.argsort(-row, kind="stable")
             in_set = [classes[n] for n in ranked if guesses.in_set[picture.id, n]]
             by_class, decision = dict(zip(classes, row, strict=True)), str(decisions[picture.id])
-            yield Prediction(path, in_set[0], by_class, in_set, unknown, decision), False
+            yield Prediction(path, in_set[0], by_class, in_set, unknown, decision, content), False

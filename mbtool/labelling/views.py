@@ -1,7 +1,7 @@
 """What the page shows, as JSON. An image is a card, which goes by its id."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from mbtool.data.names import as_text, from_text, look_alikes
 from mbtool.inference.suggestions import picks_among
+from mbtool.inference.support import NONE_OF_THESE
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import key_of
 from mbtool.labelling.pictures import Picture
@@ -52,7 +53,7 @@ def state(project: Project) -> Json:
         "read": total - pictures.unfinished,
         "failure": pictures.failure,
         "problems": {"count": len(problems), "some": problems[:MOST_PROBLEMS]},
-        "warnings": [*project.given.warnings, *look_alikes(labelled, "classes")],
+        "warnings": [*project.given.warnings, *look_alikes(labelled, "classes"), *_conflicts(guesses)],
         "classes": [
             {"name": name, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
             for name in sorted(labelled, key=str.casefold)
@@ -167,6 +168,15 @@ def detail(project: Project, picture: Picture) -> Json:
         nearest = [others[n] for n in np.argsort(-(np.stack(vectors) @ own))[:NEAREST]]
     shown, *neighbours = cards(project, [picture, *nearest])
     return shown | {"path": as_text(picture.path), "nearest": neighbours}
+
+
+def _conflicts(guesses: Guesses) -> Iterator[str]:
+    by_content = defaultdict[str, dict[str, str]](dict)
+    for path, label, content in guesses.support.marks:
+        by_content[content][label or NONE_OF_THESE] = Path(path).name
+    for names in (each for each in by_content.values() if len(each) > 1):
+        places = " and ".join(f"'{label}' ({name})" for label, name in names.items())
+        yield f"The same image has the labels {places}. Only the latest teaches."
 
 
 def _suspects(project: Project, guesses: Guesses) -> list[Picture]:

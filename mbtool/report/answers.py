@@ -162,4 +162,5 @@ def _support_notes(report: SupportReport) -> Iterator[str]:
 
 
 def _as_json(prediction: Prediction) -> str:
-    return json.dumps({key: value for key, value in vars(prediction).items() if value is not None})
+    shown = vars(prediction) | {"content": None}
+    return json.dumps({key: value for key, value in shown.items() if value is not None})

@@ -14,7 +14,7 @@ from rich.console import Console, RenderableType
 from rich.control import Control
 from rich.segment import ControlType
 
-from mbtool.outputs import output_file
+from mbtool.outputs import results_file
 
 SECONDS_BETWEEN_PASSING = 10  # in a log file
 UNWRAPPED = 200  # columns, where no terminal sets the width
@@ -70,7 +70,7 @@ def results_to(out: Path | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
-    with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with results_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         yield file
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from mbtool.evaluation.results import Evaluation, TaskCurves
 from mbtool.files import atomic_file
-from mbtool.outputs import check_figure_file, output_file
+from mbtool.outputs import check_replaceable, results_file
 from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
@@ -40,11 +40,11 @@ def save(draw: Draw, folder: Path, chosen_by_user: bool = False) -> list[Path]:
     """As PNG, SVG and PDF."""
     drawn = draw()
     paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg", "pdf")]
-    for path in paths:
-        check_figure_file(path)
+    for path in paths if chosen_by_user else ():
+        check_replaceable(path)
     for path in paths:
         # A link in a run's folder may be a stranger's, and lead anywhere.
-        with (output_file if chosen_by_user else atomic_file)(path) as draft:
+        with (results_file if chosen_by_user else atomic_file)(path) as draft:
             draft.write_bytes(_rendered(drawn[path.stem], path.suffix[1:]))
     return paths
 

@@ -18,6 +18,13 @@ from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
 RUN_FILE, LOG_FILE = "run.json", "log.json"
+FIGURES = ("reliability", "calibration-errors", "tasks", "by-size", "learning-curves", "balancing")
+# All that mbtool writes into a run's folder. Anything else there is the user's.
+RUN_FILES = (
+    *(RUN_FILE, LOG_FILE, "best.h5", "latest.h5", "warm-start.h5", "support.h5", "imported*.h5"),
+    *("predictions/*.h5", "tensorboard/events.*"),
+    *(f"figures/{name}.{suffix}" for name in FIGURES for suffix in ("png", "svg", "pdf")),
+)
 BUILTIN, BUILTIN_FOLDER = "builtin:", Path(__file__).with_name("builtin")
 REMEDY = "Restore it from a copy, or train the run again with --force."
 

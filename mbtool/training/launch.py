@@ -13,10 +13,11 @@ from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.sampler import Stream
 from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import replace_folder, scratch_beside
+from mbtool.files import scratch_beside
 from mbtool.methods import METHODS, own_settings, preset_for
 from mbtool.progress import Status
-from mbtool.runs.run import RUN_FILE, Run, RunSettings
+from mbtool.replacing import replace_folder
+from mbtool.runs.run import RUN_FILE, RUN_FILES, Run, RunSettings
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import override
 from mbtool.settings.recipe import EVERY_BLOCK, Recipe
@@ -199,7 +200,7 @@ def _existing(
     if folder.exists() and any(folder.iterdir()) and not options.force:
         if not (folder / RUN_FILE).exists():
             cause = f"{folder} holds files, but no {RUN_FILE}."
-            raise MbtoolError(cause, "Replace them with --force, or choose another --name.")
+            raise MbtoolError(cause, "Train there with --force, or choose another --name.")
         raise MbtoolError(
             f"A run named '{folder.name}' already exists.",
             "Continue it with --resume, replace it with --force, or choose another --name.",
@@ -216,7 +217,7 @@ def _fitted_to_time(descent: "Descent", deadline: float) -> "Descent":
 def _created(folder: Path, settings: RunSettings, given: list[str]) -> Run:
     with scratch_beside(folder) as draft:
         Run.create(draft, settings, _versions(), given)
-        replace_folder(draft, folder)
+        replace_folder(draft, folder, RUN_FILES)
     return Run(folder)
 
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from mbtool.inference.sorting import RECORD, folder_names
+from mbtool.inference.sorted_files import RECORD
+from mbtool.inference.sorting import folder_names
 from tests.tiny import mbtool
 
 PREDICT = ["predict", "builtin:characters", "--support", "support"]

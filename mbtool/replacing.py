@@ -1,0 +1,60 @@
+"""Replacing a folder, so that no interruption loses it, and a user's files in it are kept."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from mbtool.files import scratch_beside
+
+PREVIOUS = ".previous"  # ends the hidden name of the old folder, until the new one stands
+
+
+def replace_folder(draft: Path, folder: Path, own: Sequence[str]) -> None:
+    """`own` has patterns of mbtool's files in such a folder. All others go into the new one."""
+    restore(folder)
+    if not folder.exists():
+        draft.rename(folder)
+        return
+    _carry_over(folder, draft, own)
+    _discard(_previous(folder))
+    try:
+        folder.rename(_previous(folder))
+        draft.rename(folder)
+    finally:
+        restore(folder)
+    _discard(_previous(folder))
+
+
+def restore(folder: Path) -> None:
+    """Put back a folder whose replacement was cut off between its two renames."""
+    if not os.path.lexists(folder):
+        with suppress(OSError):  # mostly, because there is none
+            _previous(folder).rename(folder)
+
+
+def restore_all_in(parent: Path) -> None:
+    for previous in parent.glob(f".?*{PREVIOUS}"):
+        restore(previous.with_name(previous.name[1:].removesuffix(PREVIOUS)))
+
+
+def _previous(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}{PREVIOUS}")
+
+
+def _discard(folder: Path) -> None:
+    """Under another name, so that half a folder is never taken for one to restore."""
+    if os.path.lexists(folder):
+        with scratch_beside(folder.with_name(folder.name[1:].removesuffix(PREVIOUS))) as outgoing:
+            folder.rename(outgoing)
+
+
+def _carry_over(folder: Path, draft: Path, own: Sequence[str]) -> None:
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        is_own = any(fnmatchcase(name, pattern) for pattern in (*own, "*.partial"))
+        if (path.is_symlink() or path.is_file()) and not (is_own or (draft / name).exists()):
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, draft / name, follow_symlinks=False)
