@@ -1,21 +1,38 @@
-"""Embeddings kept as they are made, so that no image goes through an encoder twice."""
+"""Embeddings kept as they are made, so that no image goes through an encoder twice.
+
+When it is full, the longest unused make room, but none that this process has used. Otherwise a pass
+over a folder that is too large would drop each image just before the next pass needs it.
+"""
 
 import hashlib
 import logging
 import os
 import sqlite3
+import threading
+import time
 from pathlib import Path
-from typing import Any
 
-import diskcache
 import numpy as np
 
 from mbtool.batching import Encode
 from mbtool.errors import UsageError
 
 BATCH = 8  # an interruption loses at most these
-DEFAULT_MEGABYTES = 1024
-FOLDER_NAME = "embeddings"
+DEFAULT_MEGABYTES = 4096
+FOLDER_NAME, FILE_NAME = "embeddings", "vectors.sqlite"
+PATIENCE_SECONDS = 5.0  # with another process's lock
+# The times are apart from the vectors, so that using one does not write it again.
+SCHEMA = """
+    PRAGMA mmap_size = 0;
+    PRAGMA trusted_schema = OFF;
+    CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, used_at REAL NOT NULL) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS uses_by_time ON uses (used_at);
+"""
+TAKEN_BYTES = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +42,10 @@ class CachedEncoder:
 
     def __init__(self, encode: Encode, identity: str, folder: Path) -> None:
         self.encode, self.identity = encode, identity.encode()
-        self.folder, self.capacity = folder / FOLDER_NAME, _capacity()
+        self.path, self.capacity = folder / FOLDER_NAME / FILE_NAME, _capacity()
+        self._opened_at, self._one_at_a_time = time.time(), threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._busy_until = 0.0
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         keys = [hashlib.sha256(self.identity + image.tobytes()).digest() for image in pixels]
@@ -39,39 +59,65 @@ class CachedEncoder:
             vectors |= new
         return np.stack([np.frombuffer(vectors[key], "<f4") for key in keys])
 
+    def __del__(self) -> None:
+        if database := getattr(self, "_database", None):
+            database.close()
+
     def _exchange(self, wanted: list[bytes], new: dict[bytes, bytes]) -> dict[bytes, bytes]:
         """Keep the new vectors, and give those of the wanted that are there."""
-        if not self.capacity:
-            return {}
-        try:
-            with self._opened() as cache, cache.transact(retry=True):
-                for key, vector in new.items():
-                    cache[key] = vector
-                return {key: vector for key in wanted if (vector := cache.get(key))}
-        except (sqlite3.Error, OSError) as error:  # damaged or read-only: the answers need it not
-            log.warning("Not using %s (%s). `mbtool clean` removes it.", self.folder, error)
+        found: dict[bytes, bytes] = {}
+        with self._one_at_a_time:
+            if not self.capacity or time.monotonic() < self._busy_until:
+                return found
+            try:
+                database = self._database = self._database or self._opened()
+                for key in wanted:
+                    found.update(database.execute("SELECT * FROM vectors WHERE key = ?", [key]))
+                if found or new:
+                    self._write(database, list(found), new)
+            except (sqlite3.Error, OSError) as error:  # the answers do not need the cache
+                self._cope_with(error)
+        return found
+
+    def _write(
+        self, database: sqlite3.Connection, used: list[bytes], new: dict[bytes, bytes]
+    ) -> None:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            for key, vector in new.items():
+                if self._make_room(database, len(vector)):
+                    database.execute("REPLACE INTO vectors VALUES (?, ?)", [key, vector])
+                    used.append(key)
+            database.executemany(
+                "REPLACE INTO uses VALUES (?, ?)", ((x, time.time()) for x in used)
+            )
+
+    def _make_room(self, database: sqlite3.Connection, size: int) -> bool:
+        oldest = "SELECT key FROM uses WHERE used_at < ? ORDER BY used_at LIMIT 1"
+        while database.execute(TAKEN_BYTES).fetchone()[0] + size > self.capacity:
+            if not (key := database.execute(oldest, [self._opened_at]).fetchone()):
+                return False
+            database.execute("DELETE FROM vectors WHERE key = ?", key)
+            database.execute("DELETE FROM uses WHERE key = ?", key)
+        return True
+
+    def _opened(self) -> sqlite3.Connection:
+        """With SQLite's plain journal and no memory map, which a network's file system lacks."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self.path, PATIENCE_SECONDS, check_same_thread=False)
+        database.executescript(SCHEMA)
+        return database
+
+    def _cope_with(self, error: Exception) -> None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+            log.info("Another command holds the cache. Going on without it for a moment.")
+            self._busy_until = time.monotonic() + 2 * PATIENCE_SECONDS
+        elif code not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL) or not self._database:
+            is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            remedy = " `mbtool clean` removes it." if is_damaged else ""
+            log.warning("Not using %s (%s).%s", self.path, error, remedy)
             self.capacity = 0
-            return {}
-
-    def _opened(self) -> diskcache.Cache:
-        return diskcache.Cache(
-            self.folder,
-            disk=_BytesOnly,
-            size_limit=self.capacity,
-            eviction_policy="least-recently-used",
-            disk_min_file_size=1 << 30,  # all in the one database
-            sqlite_journal_mode="delete",  # the default needs memory maps, which NFS lacks
-        )
-
-
-class _BytesOnly(diskcache.Disk):
-    """A workspace may come from a stranger, whose entries could be pickles or name any file."""
-
-    def remove(self, file_path: str) -> None:
-        """No entry of ours has a file of its own."""
-
-    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> bytes | None:
-        return bytes(value) if mode == diskcache.core.MODE_RAW else None
 
 
 def _capacity() -> int:

@@ -13,7 +13,6 @@ from mbtool.errors import MbtoolError
 from mbtool.files import SCRATCH_NAME, UNPACKED_LOCK, UNPACKED_PREFIX, remove_scratch
 from mbtool.workspace import Workspace
 
-EMBEDDINGS = ("embeddings/cache.db*", "embeddings.sqlite*")  # the second is of release 1
 OWN_FOLDERS = ("data", "runs", "builtin", "experiments", "cache")
 
 
@@ -69,7 +68,7 @@ def _unpacked_archives() -> Iterator[Path]:
 def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:
     yield (
         workspace.cache,
-        [*EMBEDDINGS, "encoders/*.tflite", "images/*/data/**/*", "images/*/.locks/*"],
+        ["embeddings/*", "encoders/*.tflite", "images/*/data/**/*", "images/*/.locks/*"],
     )
     for name in workspace.data_names():
         with suppress(MbtoolError):

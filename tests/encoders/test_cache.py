@@ -1,12 +1,13 @@
 """The cache of embeddings."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import diskcache
 import numpy as np
 import pytest
 
+from mbtool.encoders import cache
 from mbtool.encoders.cache import CachedEncoder
 
 
@@ -34,45 +35,45 @@ def test_an_interrupted_job_picks_up_from_the_cache(tmp_path):
     assert (resumed.seen, other.seen) == (14, 30)
 
 
-def test_the_cache_keeps_under_its_cap_by_dropping_the_longest_unused(tmp_path, monkeypatch):
+def test_a_folder_that_is_too_large_still_finds_what_fits(tmp_path, monkeypatch):
     monkeypatch.setenv("MBTOOL_CACHE_MB", "1")
+
+    def missed(start):
+        cached = CachedEncoder(encoder := Counting(), "a", tmp_path)
+        for first in range(start, start + 400, 50):
+            cached(images_numbered(first, first + 50))
+        assert cached.path.stat().st_size < 1.05 * 2**20
+        return encoder.seen
+
+    # A megabyte holds about 230 of these. A new folder takes the place of the old one.
+    assert [missed(start) // 100 for start in (0, 0, 0, 1000, 1000)] == [4, 1, 1, 4, 1]
+
+
+def test_a_lock_is_waited_for_only_so_long_and_the_cache_then_comes_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "PATIENCE_SECONDS", 0.0)
     cached = CachedEncoder(encoder := Counting(), "a", tmp_path)
-    for start in range(8, 408, 50):
-        cached(images_numbered(0, 8))
-        cached(images_numbered(start, start + 50))
-    assert encoder.seen == 408 and 2**19 < (cached.folder / "cache.db").stat().st_size < 1.1 * 2**20
-    cached(images_numbered(8, 10))
-    assert encoder.seen == 410
+    cached(images_numbered(0, 4))
+    with closing(sqlite3.connect(cached.path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        cached(images_numbered(0, 4))
+    cached(images_numbered(0, 4))
+    assert encoder.seen == 8
+
+
+def test_several_users_of_one_cache_lose_nothing(tmp_path):
+    def fill(start):
+        CachedEncoder(Counting(), "a", tmp_path)(images_numbered(start, start + 80))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(fill, range(0, 320, 80)))
+    CachedEncoder(encoder := Counting(), "a", tmp_path)(images_numbered(0, 320))
+    assert encoder.seen == 0
 
 
 def test_a_damaged_cache_stops_nothing(tmp_path):
     (tmp_path / "embeddings").mkdir()
-    (tmp_path / "embeddings/cache.db").write_text("no database" * 100)
+    (tmp_path / "embeddings" / cache.FILE_NAME).write_text("no database" * 100)
     images = images_numbered(0, 9)
     np.testing.assert_array_equal(
         CachedEncoder(Counting(), "a", tmp_path)(images), Counting()(images)
     )
-
-
-def test_an_entry_planted_in_the_cache_removes_no_file(tmp_path):
-    cached, precious = CachedEncoder(Counting(), "a", tmp_path), tmp_path / "thesis.txt"
-    precious.touch()
-    cached(images_numbered(0, 1))
-    with closing(sqlite3.connect(cached.folder / "cache.db")) as database, database:
-        database.execute("UPDATE Cache SET filename = ?, expire_time = 1", [str(precious)])
-    cached(images_numbered(1, 2))
-    assert precious.exists()
-
-
-def test_a_pickle_planted_in_the_cache_is_never_loaded(tmp_path):
-    class Planted:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    images, encoder = images_numbered(0, 1), Counting()
-    cached = CachedEncoder(encoder, "a", tmp_path)
-    cached(images)
-    with diskcache.Cache(cached.folder) as cache:
-        cache[next(iter(cache))] = Planted()
-    cached(images)
-    assert encoder.seen == 2 and not (tmp_path / "ran").exists()

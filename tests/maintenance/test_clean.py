@@ -8,7 +8,7 @@ from tests.tiny import mbtool
 
 def test_clean_removes_only_what_is_made_again(workspace):
     CachedEncoder(np.float32, "a", workspace.cache)(np.zeros((1, 4), np.uint8))
-    (workspace.cache / "embeddings.sqlite").touch()  # of release 1
+    (workspace.cache / "embeddings/cache.db").touch()
     own = ["cache/notes.txt", "runs/r/best.h5", "runs/r/support.h5", "runs/r/figures/a.png"]
     for name in [*own, "runs/r/predictions/a.h5"]:
         (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -24,6 +24,6 @@ def test_clean_removes_only_what_is_made_again(workspace):
     assert {path.name for path in before - files() if path.suffix != ".tfrecord"} == {
         "a.h5",
         "cache.db",
-        "embeddings.sqlite",
+        "vectors.sqlite",
     }
     assert not list(workspace.root.rglob("*.tfrecord"))
