@@ -2,19 +2,18 @@
 
 import logging
 import os
-from functools import partial
 from pathlib import Path
 
+from mbtool.downloading import DownloadError, download
 from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import file_digest
-from mbtool.waiting import Progress, Silence, download_patience, patience_from, watched
+from mbtool.files import file_digest, lock_if_possible
+from mbtool.waiting import download_patience, patience_from
 from mbtool.workspace import name_from
 
 FILES = (CONFIG_FILE, WEIGHTS_FILE)
-BLOCK_BYTES = 1 << 16
 
 log = logging.getLogger(__name__)
 
@@ -33,46 +32,39 @@ def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
 def _downloaded(encoder: Pretrained) -> Path:
     if encoder.name not in PUBLISHED:
         raise UsageError(f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder))
-    from unittest import mock
-
     import huggingface_hub.constants
 
     repository, revision, *_ = PUBLISHED[encoder.name]
-    kept = [huggingface_hub.try_to_load_from_cache(repository, n, revision=revision) for n in FILES]
-    if all(isinstance(path, str) for path in kept):
-        return Path(str(kept[0])).parent
-    log.info("Downloading %s from the Hugging Face hub, once.", repository)
+    # Where the hub's own library keeps them, so that other programs share the files.
+    cache = Path(huggingface_hub.constants.HF_HUB_CACHE)
+    folder = cache / f"models--{repository.replace('/', '--')}" / "snapshots" / revision
+    if all((folder / name).is_file() for name in FILES):
+        return folder
     patience = max(download_patience(), patience_from("HF_HUB_DOWNLOAD_TIMEOUT", 0.1))
-    # Plain HTTP in small blocks: otherwise a slow line cannot be told from a dead one.
-    plain_http = mock.patch.multiple(
-        huggingface_hub.constants, DOWNLOAD_CHUNK_SIZE=BLOCK_BYTES, HF_HUB_DISABLE_XET=True
-    )
     try:
-        with plain_http:
-            for name in FILES:
-                path = watched(partial(_download, repository, revision, name), patience, name)
-    except Exception as error:  # its HTTP library's errors have no common base
-        reason = error if isinstance(error, Silence) else type(error).__name__
-        cause = f"{repository} could not be downloaded ({reason})."
-        raise MbtoolError(cause, _remedy(encoder)) from error
-    return path.parent
+        if huggingface_hub.constants.HF_HUB_OFFLINE:
+            raise DownloadError("HF_HUB_OFFLINE is set")
+        log.info("Downloading %s from the Hugging Face hub, once.", repository)
+        folder.mkdir(parents=True, exist_ok=True)
+        with lock_if_possible(folder.with_name(f".{revision}.lock")):
+            drafts = {n: folder / f".{n}.incomplete" for n in FILES if not (folder / n).is_file()}
+            for name, draft in drafts.items():
+                url = huggingface_hub.hf_hub_url(repository, name, revision=revision)
+                download(url, draft, patience)
+            _put_in_place(drafts, encoder)
+    except DownloadError as reason:
+        remedy = f"Run the command again to go on, or fetch it yourself. {_remedy(encoder)}"
+        raise MbtoolError(f"{repository} could not be downloaded ({reason}).", remedy) from reason
+    return folder
 
 
-def _download(repository: str, revision: str, name: str, progress: Progress) -> Path:
-    import huggingface_hub
-    from tqdm import tqdm
-
-    class Counting(tqdm):
-        def __init__(self, total: int | None = None, initial: int = 0, **_looks: object) -> None:
-            super().__init__(total=total, disable=True)
-            progress.total, progress.done = total or 0, initial
-
-        def update(self, n: float | None = 1) -> None:
-            progress.add(int(n or 0))
-
-    return Path(
-        huggingface_hub.hf_hub_download(repository, name, revision=revision, tqdm_class=Counting)
-    )
+def _put_in_place(drafts: dict[str, Path], encoder: Pretrained) -> None:
+    if WEIGHTS_FILE in drafts and file_digest(drafts[WEIGHTS_FILE]) != encoder.weights:
+        for draft in drafts.values():
+            draft.unlink()
+        raise DownloadError("the server sent other weights, or an error page")
+    for name, draft in drafts.items():
+        draft.replace(draft.with_name(name))
 
 
 def _remedy(encoder: Pretrained) -> str:

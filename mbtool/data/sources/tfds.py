@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import Image
 
-from mbtool import runtime
+from mbtool import downloading, runtime
 from mbtool.data.images import decode
 from mbtool.data.sources.source import (
     ANY_SHOT_DRAWINGS,
@@ -20,7 +20,7 @@ from mbtool.data.sources.source import (
 )
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.waiting import Silence, watched
+from mbtool.waiting import Silence, download_patience, watched
 
 LARGEST_DEFAULT_SIZE = 84
 PATIENCE_SECONDS = 6
@@ -64,8 +64,6 @@ def download(
     `numbered` names the classes 001, 002, ...
     """
     tfds = _library()
-    from mbtool.data.sources.tfds_downloads import watched_downloads
-
     builder = _builder(name, scratch)
     urls = {info.filename: url for url, info in (builder.url_infos or {}).items()}
     remedy = (
@@ -78,9 +76,11 @@ def download(
 
     log.info("Fetching '%s' through TensorFlow Datasets.", name)
     tfds.disable_progress_bar()
-    config = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
     try:
-        with contextlib.redirect_stdout(io.StringIO()), watched_downloads():
+        if missing and _names_just_its_files(builder):
+            folder = _completed(folder, {x: urls[x] for x in urls if urls[x] in missing}, scratch)
+        config = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
+        with contextlib.redirect_stdout(io.StringIO()):
             builder.download_and_prepare(download_config=config)
     except tfds.core.download.download_manager.NonMatchingChecksumError as error:
         cause = f"A file of '{name}' has the wrong checksum: it may be an error page, or altered."
@@ -94,6 +94,25 @@ def download(
         raise MbtoolError(f"Fetching '{name}' failed ({reason}).", remedy) from error
     for split in splits or builder.info.splits:
         yield from _labelled_images(builder, split, numbered)
+
+
+def _names_just_its_files(builder: Any) -> bool:
+    """Else TFDS must fetch them itself, since only it knows which it needs, or how to get them."""
+    urls = builder.url_infos
+    names = {info.filename for info in urls.values()} - {None}
+    is_for_all_configs = len(builder.BUILDER_CONFIGS) > 1 and len(urls) > 1
+    is_on_drive = any("drive.google.com" in url for url in urls)
+    return len(names) == len(urls) and not (is_for_all_configs or is_on_drive)
+
+
+def _completed(folder: Path | None, missing: dict[str, str], scratch: Path) -> Path:
+    """A folder of the user's files and the missing ones. TFDS's downloader has no timeout."""
+    (complete := scratch / "files").mkdir(parents=True)
+    for path in folder.iterdir() if folder else ():
+        (complete / path.name).symlink_to(path.resolve())
+    for name, url in missing.items():
+        downloading.download(url, complete / name, download_patience())
+    return complete
 
 
 def _library() -> Any:

@@ -9,6 +9,7 @@ import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import huggingface_hub.constants
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 from tensorflow_datasets.core.download import checksums
 from tensorflow_datasets.image_classification import mnist, omniglot
 
+from mbtool import downloading
 from mbtool.data.dataset import open_dataset
 from mbtool.data.prepare import prepared
 from mbtool.data.sources import tfds
@@ -181,11 +183,7 @@ def test_a_signal_ends_a_stalled_download(empty_workspace, sources, serve, monke
     monkeypatch.setattr("mbtool.waiting.log.info", lambda *_, **__: os.kill(os.getpid(), number))
     mbtool("prepare", "omniglot", exit_code=128 + number)
     assert not list((empty_workspace.root / "data").iterdir())
-    assert all(
-        each.daemon
-        for each in threading.enumerate()
-        if "Executor" in each.name or "(run)" in each.name
-    )
+    assert all(each.daemon for each in threading.enumerate() if "(run)" in each.name)
 
 
 REVISION = "0123456789abcdef" * 2 + "01234567"
@@ -201,17 +199,10 @@ def hub_of(server_of, tmp_path, monkeypatch):
     monkeypatch.delenv("HF_HUB_DOWNLOAD_TIMEOUT", raising=False)
 
     def start(handler):
-        class Hub(handler):
-            def end_headers(self):
-                self.send_header("X-Repo-Commit", REVISION)
-                self.send_header("ETag", hashlib.sha256(self.path.encode()).hexdigest())
-                super().end_headers()
-
-        url = server_of(tmp_path / "served", Hub)
+        url = server_of(tmp_path / "served", handler)
         template = url + "{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url.rstrip("/"))
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        huggingface_hub.close_session()  # it would keep an earlier test's proxy settings
         return Pretrained("tiny", checksum, 28), files
 
     return start
@@ -232,6 +223,31 @@ def test_an_encoder_that_stalls_has_a_remedy(hub_of, tmp_path, monkeypatch):
         hub.weights_folder(encoder, None)
     monkeypatch.setenv("MBTOOL_SOURCES", str(tmp_path / "sources"))
     assert shutil.copytree(files, tmp_path / "sources/tiny") == hub.weights_folder(encoder, None)
+
+
+def test_an_encoder_goes_on_from_where_it_stopped(hub_of, monkeypatch):
+    monkeypatch.setattr(downloading, "BLOCK_BYTES", 1000)
+    sent, is_down = [], True
+
+    class Breaking(QuietHandler):
+        """Each answer breaks off after 8 kB."""
+
+        def do_GET(self):
+            start = int(self.headers.get("Range", "=0-").partition("=")[2][:-1])
+            rest = Path(self.translate_path(self.path)).read_bytes()[start:]
+            if start > 10_000 and is_down:
+                return self.send_error(503)
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", len(rest))
+            self.end_headers()
+            return sent.append(self.wfile.write(rest[:8000]))
+
+    encoder, files = hub_of(Breaking)
+    with pytest.raises(MbtoolError, match=r"503.*Service Unavailable"):
+        hub.weights_folder(encoder, None)
+    is_down = False
+    hub.weights_folder(encoder, None)
+    assert sum(sent) == sum(path.stat().st_size for path in files.iterdir()) > 50_000
 
 
 def test_an_encoder_that_arrives_altered_is_refused(hub_of):
