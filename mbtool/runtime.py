@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import math
 import os
 import platform
 import shutil
@@ -13,12 +14,14 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 from mbtool.devices import DeviceRequest
 from mbtool.errors import UsageError
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+CGROUP = Path("/sys/fs/cgroup")
 
 _requested = DeviceRequest()
 _owns_process = False
@@ -29,6 +32,13 @@ def configure() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if (quota := _cpu_quota()) and quota == cores():  # the libraries would count the host's cores
+        for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+            os.environ.setdefault(name, str(quota))
+        if "numpy" in sys.modules:
+            from threadpoolctl import threadpool_limits
+
+            threadpool_limits(quota)
     if platform.machine().lower() in ("x86_64", "amd64"):
         # Off by default on many processors, where it makes convolutions up to twice as fast.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -59,7 +69,26 @@ def cores() -> int:
     """Those that this process may use, or $OMP_NUM_THREADS."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     there = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return (int(asked) if asked.isdecimal() else 0) or there or 1
+    return (int(asked) if asked.isdecimal() else 0) or min(there or 1, _cpu_quota() or sys.maxsize)
+
+
+def _cpu_quota() -> int | None:
+    """In cores, if a container has one. The files are those of cgroups 2, and of cgroups 1."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            quota, period = map(int, " ".join((CGROUP / x).read_text() for x in names).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
+
+
+def end_with_parent() -> None:
+    """For a child whose stdin is a pipe that its parent holds open, even if that is killed."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def has_gpu() -> bool:

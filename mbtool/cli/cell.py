@@ -8,11 +8,11 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 from typing import TYPE_CHECKING
 
 import click
 
+from mbtool import runtime
 from mbtool.cli.common import Command, common_options
 
 if TYPE_CHECKING:
@@ -63,14 +63,8 @@ def train_and_score(
 def command(workspace: "Workspace") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and passes it on
     training, scoring = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    runtime.end_with_parent()  # or it would go on training, and hold the run
     train_and_score(workspace, training, scoring)
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed outright leaves no one training, and holding the run."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Pretrained encoders in LiteRT, which starts at once and on a CPU is faster than TensorFlow."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,13 +67,26 @@ def converted(folder: Path, size: int, layered: bool, path: Path) -> LiteEncoder
             if "tensorflow" in sys.modules:
                 _convert(folder, size, layered, draft)
             else:
-                arguments = [sys.executable, "-m", __name__, folder, size, int(layered), draft]
-                subprocess.run(list(map(str, arguments)), check=True, capture_output=True)
+                _convert_in_child(folder, size, int(layered), draft)
     except OSError as error:
         raise NotConverted(f"{path.parent} cannot be written ({error.strerror}).") from error
-    except subprocess.CalledProcessError as error:
-        raise NotConverted("it could not be converted to LiteRT.") from error
     return LiteEncoder(path)
+
+
+def _convert_in_child(*arguments: object) -> None:
+    program, nowhere = (
+        [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+        subprocess.DEVNULL,
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(
+        program, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, env=environment
+    ) as child:
+        try:
+            if child.wait():
+                raise NotConverted("it could not be converted to LiteRT.")
+        finally:
+            child.kill()
 
 
 def _convert(folder: Path, size: int, layered: bool, path: Path) -> None:
@@ -83,5 +97,6 @@ def _convert(folder: Path, size: int, layered: bool, path: Path) -> None:
 
 
 if __name__ == "__main__":
+    runtime.end_with_parent()
     runtime.configure()
     _convert(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "1", Path(sys.argv[4]))

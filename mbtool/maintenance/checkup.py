@@ -48,7 +48,7 @@ def check_installation() -> Checkup:
         versions={"mbtool": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
         platform=platform.platform(),
-        cores=os.cpu_count(),
+        cores=runtime.cores(),
         gpus=gpus,
         why_no_gpu=None if gpus else why_no_gpu(),
         device=runtime.device_kind(),
