@@ -10,21 +10,17 @@ from typing import IO
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageStat, UnidentifiedImageError
+from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
-from mbtool.data.deep_images import (
-    TOO_LARGE,
-    check_size,
-    orientation_of,
-    read_deep,
-    with_channels_apart,
-)
+from mbtool.data.colours import in_srgb
+from mbtool.data.deep_images import orientation_of, read_deep, with_channels_apart
 from mbtool.data.drawings import light_on_dark
+from mbtool.data.sizes import TOO_LARGE, WORKING_SIDE, check_size, reduction_for
 from mbtool.data.value_ranges import DeepImage, ValueRanges
 from mbtool.episode import InputFormat
 
 FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
-WORKING_SIDE = 1024  # larger JPEGs are decoded at a fraction of their size, which is quicker
+STRIP_ROWS = 128  # of a reduced image, that are made at once
 UPRIGHTING = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -65,7 +61,10 @@ def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "")
     """As a viewer would show it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
     with _reading():
         if deep := _as_deep(source):
-            image, orientation = _in_bytes(deep[0], ranges or ValueRanges(), name), deep[1]
+            image, orientation = (
+                _in_bytes(deep[0].reduced(), ranges or ValueRanges(), name),
+                deep[1],
+            )
         elif isinstance(source, np.ndarray):
             pixels = source * np.uint8(255) if source.dtype == bool else source
             image, orientation = from_pixels(np.atleast_3d(pixels)), 1
@@ -73,6 +72,7 @@ def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "")
             image = _open(source) if isinstance(source, Path) else source
             image.load()  # which turns a TIFF by itself, and drops its tag
             orientation = orientation_of(image)
+            image = in_srgb(_reduced(image), image.info.get("icc_profile"))
         image = _opaque(image)
         return image.transpose(UPRIGHTING[orientation]) if orientation in UPRIGHTING else image
 
@@ -82,7 +82,13 @@ def survey(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
     for source in () if ranges.given else sources:
         with suppress(UnreadableImage), _reading():
             if deep := _as_deep(source):
-                ranges.include(deep[0])
+                ranges.include(deep[0].reduced())
+
+
+def survey_further(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
+    """As `survey`, for the data types that have no range yet."""
+    survey(sources, further := ValueRanges(ranges.given))
+    ranges.shared = further.shared | ranges.shared
 
 
 def decode(content: bytes) -> Image.Image:
@@ -141,7 +147,7 @@ def _as_deep(source: AnyImage) -> tuple[DeepImage, int] | None:
 
 
 def _in_bytes(deep: DeepImage, ranges: ValueRanges, name: str) -> Image.Image:
-    image = from_pixels(ranges.to_bytes(deep, name))
+    image = in_srgb(from_pixels(ranges.to_bytes(deep, name)), deep.profile)
     if deep.alpha is not None:
         image.putalpha(from_pixels(ValueRanges().to_bytes(DeepImage(deep.alpha[..., None]), name)))
     return image
@@ -162,12 +168,29 @@ def _open(path: Path) -> Image.Image:
 
 
 def _loaded(file: IO[bytes]) -> Image.Image:
-    image = Image.open(file, formats=FORMATS)
-    check_size(*image.size)
+    is_jpeg = file.read(3) == b"\xff\xd8\xff"
+    file.seek(0)
+    # Image.open would refuse a phone's largest pictures by their full size.
+    image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=FORMATS)
+    check_size(*image.size, is_jpeg)
     image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+    check_size(*image.size)
     image.load()
     orientation_of(image)  # some formats read their tags from the file, while it is open
     return image
+
+
+def _reduced(image: Image.Image) -> Image.Image:
+    """Strip by strip, since a change of mode would copy a very large image whole."""
+    if (step := reduction_for(*image.size)) == 1:
+        return image
+    mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
+    mode = "RGBA" if image.has_transparency_data else mode
+    reduced = Image.new(mode, (-(-image.width // step), -(-image.height // step)))
+    for top in range(0, image.height, step * STRIP_ROWS):
+        strip = image.crop((0, top, image.width, min(top + step * STRIP_ROWS, image.height)))
+        reduced.paste(strip.convert(mode).reduce(step), (0, top // step))
+    return reduced
 
 
 def _opaque(image: Image.Image) -> Image.Image:

@@ -109,7 +109,7 @@ def test_what_cannot_be_read_has_a_reason(tmp_path, monkeypatch):
             read_input(tmp_path / name, PHOTO)
     with pytest.raises(UnreadableImage, match="shape"):
         read_input(np.zeros((3, 8, 8)), PHOTO)
-    monkeypatch.setattr("mbtool.data.deep_images.MOST_PIXELS", 1000)
+    monkeypatch.setattr("mbtool.data.sizes.MOST_PIXELS", 1000)
     with pytest.raises(UnreadableImage, match="megapixels"):
         read_input(tmp_path / "whole.jpg", PHOTO)
 
@@ -168,7 +168,7 @@ def test_a_giant_image_is_refused_by_our_own_limit(tmp_path):
     header = b"IHDR" + struct.pack(">II", 20_000, 10_000) + buffer.getvalue()[24:29]
     patched = header + struct.pack(">I", zlib.crc32(header))
     (tmp_path / "a.png").write_bytes(buffer.getvalue()[:12] + patched + buffer.getvalue()[33:])
-    with pytest.raises(UnreadableImage, match=r"^larger than 150 megapixels$"):
+    with pytest.raises(UnreadableImage, match=r"^larger than 150 megapixels, or 300 for a JPEG$"):
         upright(tmp_path / "a.png")
 
 
