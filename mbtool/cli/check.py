@@ -12,12 +12,13 @@ from mbtool.cli.options import (
     adapting,
     limit_options,
     model_named,
-    save_or_out_option,
     query_paths,
+    save_or_out_option,
     support_options,
     unlabelled_option,
 )
 from mbtool.cli.styles import take_style
+from mbtool.data.label_source import LabelSource
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def draw(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[Path, ...],
+    support: tuple[LabelSource, ...],
     count: int,
     seed: int,
     out: Path,

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -125,7 +126,9 @@ def _check_out(command: click.Command, context: click.Context) -> None:
         values = (each for value in others for each in (value if type(value) is tuple else [value]))
         # A bare word is the name of a run or a data set, whatever file shares it.
         files = (
-            x for x in values if isinstance(x, Path) or (type(x) is str and ("." in x or x == "-"))
+            x
+            for x in values
+            if isinstance(x, os.PathLike) or (type(x) is str and ("." in x or x == "-"))
         )
         check_no_input(out, files)
         if kind == "FILE":  # a command with another kind of output has its own rule

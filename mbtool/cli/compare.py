@@ -92,7 +92,7 @@ def command(
 
 
 def _labels_of(names: list[str], labels: tuple[str, ...]) -> dict[str, str]:
-    by_run = {}
+    by_run: dict[str, str] = {}
     for pattern, _, text in (label.partition("=") for label in labels):
         if not (text.strip() and (matches := fnmatch.filter(names, pattern.strip()))):
             raise UsageError(

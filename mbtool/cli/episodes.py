@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import episode_options, force_option, json_option, split_option, take_episode_changes
+from mbtool.cli.options import (
+    episode_options,
+    force_option,
+    json_option,
+    split_option,
+    take_episode_changes,
+)
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace

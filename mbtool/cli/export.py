@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, model_named, support_options, unlabelled_option
+from mbtool.cli.options import (
+    adapting,
+    limit_options,
+    model_named,
+    support_options,
+    unlabelled_option,
+)
+from mbtool.data.label_source import LabelSource
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,6 +27,7 @@ log = logging.getLogger(__name__)
 @click.argument("run")
 @support_options
 @unlabelled_option
+@limit_options
 @click.option(
     "--format",
     "style",
@@ -40,7 +48,12 @@ log = logging.getLogger(__name__)
 @click.option("--force", is_flag=True, help="Replace an earlier export, or another file.")
 @common_options
 def command(
-    workspace: "Workspace", run: str, support: tuple[Path, ...], style: str, out: Path, **flags: Any
+    workspace: "Workspace",
+    run: str,
+    support: tuple[LabelSource, ...],
+    style: str,
+    out: Path,
+    **flags: Any,
 ) -> None:
     """Write a classifier that runs without mbtool.
 
@@ -57,8 +70,10 @@ def command(
     fixed = support or model.run.saved_support.exists()
     if tflite and not fixed:
         raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")
-    if flags["unlabelled"] and not fixed:
-        raise UsageError("--unlabelled needs classes to learn about.", "Give them with --support.")
+    for name in ("unlabelled", "max_error", "max_miss"):
+        if flags[name] and not fixed:
+            cause = f"--{name.replace('_', '-')} needs fixed classes."
+            raise UsageError(cause, "Give their examples with --support.")
     check_target(out, tflite, flags["force"])
     runtime.load_tensorflow()
     from mbtool.export.saved_model import export_adaptable, export_fixed
@@ -67,7 +82,8 @@ def command(
         classifier = model.adapt(*support, **adapting(flags))
         for each in classifier.report.skipped:
             log.warning("Skipped %s: %s.", each.path, each.reason)
-        for warning in classifier.report.warnings:
+        shortfalls = classifier.learned.shortfalls(classifier.support.choices.limits)
+        for warning in (*classifier.report.warnings, *shortfalls):
             log.warning("%s", warning)
         export_fixed(classifier, out, tflite, flags["half"])
     else:

@@ -8,6 +8,7 @@ import click
 
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import adapting, limit_options, model_named, support_options
+from mbtool.data.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -49,7 +50,7 @@ def command(
     workspace: "Workspace",
     images: tuple[str, ...],
     run: str,
-    support: tuple[Path, ...],
+    support: tuple[LabelSource, ...],
     labels: Path,
     port: int,
     no_browser: bool,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import combined, keep
+from mbtool.data.label_source import LabelSource
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -116,14 +117,55 @@ value_range_option = click.option(
     "[default: from their tags or values]",
 )
 
-support_option = click.option(
+label_options = combined(
+    *(
+        click.option(
+            f"--{role}-column",
+            metavar="NAME",
+            is_eager=True,
+            expose_value=False,
+            callback=keep,
+            help=f"The header of a table's {role}s, if it is none of the usual ones.",
+        )
+        for role in ("path", "label")
+    ),
+    click.option(
+        "--keep-class",
+        "keep_classes",
+        multiple=True,
+        metavar="NAME",
+        is_eager=True,
+        expose_value=False,
+        callback=keep,
+        help="Take this name, such as NA or unlabelled, for a real class and not for a missing "
+        "label. Repeat it for several.",
+    ),
+)
+
+
+def label_reading() -> dict[str, Any]:
+    """What the running command's `label_options` say, as arguments of `LabelSource`."""
+    given = click.get_current_context().meta
+    return {
+        key: given[key] for key in ("path_column", "label_column", "keep_classes") if key in given
+    }
+
+
+def _sources(_context: click.Context, _option: click.Parameter, paths: Iterable[Path]) -> Any:
+    return tuple(LabelSource(path, **label_reading()) for path in paths)
+
+
+support_paths_option = click.option(
     "--support",
     multiple=True,
+    callback=_sources,
     type=click.Path(exists=True, path_type=Path),
     metavar="DIR|CSV",
     help="Your labelled examples: a folder or archive with a subfolder per class, or a CSV file of "
     "path,label. Repeat it to merge several: a later label replaces an earlier one.",
 )
+
+support_option = combined(support_paths_option, label_options)
 
 reading_options = combined(
     click.option(

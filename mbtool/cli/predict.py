@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,12 +15,13 @@ from mbtool.cli.options import (
     adapting,
     limit_options,
     model_named,
-    save_or_out_option,
     query_paths,
+    save_or_out_option,
     support_options,
     unlabelled_option,
 )
 from mbtool.cli.styles import take_style
+from mbtool.data.label_source import LabelSource
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ def command(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[Path, ...],
+    support: tuple[LabelSource, ...],
     save: str | None,
     sort_into: Path | None,
     strict: bool,
@@ -94,7 +96,7 @@ def command(
     if sort_into:
         queries = tuple(query_paths(queries))
         check_apart(sort_into, queries, "queries")
-        check_apart(sort_into, [each for each in support if each.is_dir()], "labelled examples")
+        check_apart(sort_into, filter(os.path.isdir, support), "labelled examples")
     model = model_named(run, workspace, flags)
     model.reader.room = 0  # each image is asked about once
     classifier = model.adapt(*support, **adapting(flags))

@@ -10,6 +10,8 @@ from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import (
     episode_options,
     json_option,
+    label_options,
+    label_reading,
     take_episode_changes,
     value_range_option,
 )
@@ -46,6 +48,7 @@ log = logging.getLogger(__name__)
     help="Resize the images to squares of this side.",
 )
 @value_range_option
+@label_options
 @episode_options
 @click.option(
     "--with-images",
@@ -112,14 +115,17 @@ def command(
         raise UsageError("--layers needs an encoder.", "Add one, such as --encoder dinov2-small.")
     changes, held_out = take_episode_changes(flags), {s: flags.pop(s) for s in ("val", "test")}
     flags["splits"] = flags["splits"] and read_class_lists(flags["splits"])
-    options = PrepareOptions(episodes=changes, **flags)
+    options = PrepareOptions(episodes=changes, reading=label_reading(), **flags)
     if len(datasets) > 1 or any(held_out.values()):
         if options.folder or options.splits:
             raise UsageError(
                 "--from and --splits serve one data set.", "Prepare each first, then join them."
             )
         own = PrepareOptions(
-            size=options.size, value_range=options.value_range, force=options.force
+            size=options.size,
+            value_range=options.value_range,
+            force=options.force,
+            reading=options.reading,
         )
 
         def domain(name: str) -> "Dataset":

@@ -9,6 +9,7 @@ import click
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import (
     adapting,
+    label_reading,
     limit_options,
     model_named,
     out_option,
@@ -16,6 +17,7 @@ from mbtool.cli.options import (
     unlabelled_option,
 )
 from mbtool.cli.styles import take_style
+from mbtool.data.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -39,7 +41,7 @@ def command(
     workspace: "Workspace",
     run: str,
     labelled: Path,
-    support: tuple[Path, ...],
+    support: tuple[LabelSource, ...],
     out: Path | None,
     **flags: Any,
 ) -> None:
@@ -53,7 +55,7 @@ def command(
     style, model = take_style(flags, ("json", "html")), model_named(run, workspace, flags)
     model.reader.room = 0  # each image is asked about once
     classifier = model.adapt(*support, **adapting(flags))
-    score = classifier.score(labelled)
+    score = classifier.score(LabelSource(labelled, **label_reading()))
     for each in (*classifier.report.skipped, *score.skipped):
         log.warning("Skipped %s: %s.", each.path, each.reason)
     for warning in (*classifier.report.warnings, *score.warnings):

@@ -9,6 +9,7 @@ import click
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import model_named, out_option, query_paths, reading_options, support_option
 from mbtool.cli.styles import take_style
+from mbtool.data.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -35,7 +36,7 @@ def command(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[Path, ...],
+    support: tuple[LabelSource, ...],
     count: int,
     out: Path | None,
     **flags: Any,

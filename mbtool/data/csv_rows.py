@@ -36,7 +36,9 @@ class Record(NamedTuple):
     lines: list[str]  # of the file: several, if a quoted cell holds a line break
 
 
-def read_csv_table(path: Path, is_header: Callable[[list[str]], object]) -> CsvTable | None:
+def read_csv_table(
+    path: Path, is_header: Callable[[list[str]], object], fewest_columns: int = 2
+) -> CsvTable | None:
     """The header is the first row whose cells, in lower case, pass. Titles may precede it."""
     try:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
@@ -45,7 +47,8 @@ def read_csv_table(path: Path, is_header: Callable[[list[str]], object]) -> CsvT
     for delimiter in DELIMITERS:
         records = _records(path, lines, delimiter)
         for header in records:
-            if len(header.cells) > 1 and is_header([cell.lower() for cell in header.cells]):
+            names = [cell.lower() for cell in header.cells]
+            if len(names) >= fewest_columns and is_header(names):
                 _check_quotes(path, header, delimiter)
                 body = _body(path, header.cells, records, delimiter)
                 return CsvTable(delimiter, header.row, header.cells, list(body))

@@ -38,24 +38,32 @@ def files_under(path: Path) -> Iterator[Path]:
 
 def file_names_under(path: str | os.PathLike[str]) -> Iterator[str]:
     """The same as text, which for many thousands is far quicker."""
-    return _walk(str(path if isinstance(path, Path) else Path(path)), frozenset())
+    # What is still to be visited, the next one last, with the folders above it. A file has None.
+    waiting: list[tuple[str, frozenset[object] | None]] = [(str(Path(path)), frozenset())]
+    while waiting:
+        name, above = waiting.pop()
+        if above is None or not (listed := _listed(name)):
+            yield name  # if it is no file either, reading it will give the reason
+        elif listed[0] not in above:  # a link can lead back up
+            within = above | {listed[0]}
+            waiting += [
+                (
+                    x.name if name == "." else x.path,
+                    None if x.is_file(follow_symlinks=False) else within,
+                )
+                for x in reversed(listed[1])
+            ]
 
 
-def _walk(path: str, above: frozenset[str]) -> Iterator[str]:
+def _listed(folder: str) -> tuple[object, list[os.DirEntry[str]]] | None:
+    """What the folder is known by under any path, and its entries."""
     try:
-        with os.scandir(path) as listing:
-            entries = sorted(
-                (each for each in listing if _is_wanted(each.name)), key=lambda e: e.name
-            )
-    except (OSError, ValueError):  # reading it as an image will give the reason
-        yield path
-        return
-    if (real := os.path.realpath(path)) not in above:  # a link can lead back up
-        for entry in entries:
-            name = entry.name if path == "." else entry.path
-            yield from (
-                [name] if entry.is_file(follow_symlinks=False) else _walk(name, above | {real})
-            )
+        with os.scandir(folder) as listing:
+            entries = sorted((x for x in listing if _is_wanted(x.name)), key=lambda x: x.name)
+        status = Path(folder).stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino or os.path.realpath(folder)), entries
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -1,71 +1,115 @@
 """A CSV file that gives each image's path and its label."""
 
 import re
-import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from mbtool.data import markers
 from mbtool.data.cells import GUARDED_FORMULA
-from mbtool.data.csv_rows import CsvTable, read_csv_table
+from mbtool.data.csv_rows import CsvTable
 from mbtool.data.folders import LabelledPath, Listing
-from mbtool.data.names import class_name, from_text
+from mbtool.data.label_columns import label_column, path_column, read_table
+from mbtool.data.label_source import LabelSource
+from mbtool.data.locating import files_named, is_there
+from mbtool.data.names import class_name, some_of
 from mbtool.errors import MbtoolError
 
-# The usual headers, without spaces, hyphens or underscores.
-HEADERS = {
-    "path": re.compile(r"(image|img|photo|picture)?(file)?(path|name)?s?|fname"),
-    "label": re.compile(r"(label|class|category|choice|target|annotation)(name|label)?(e?s)?"),
-}
 WEIGHT_COLUMN = "evidence_weight"
-
-
-def is_label_table(table: Path) -> bool:
-    """As opposed to one of regression tasks, which may have columns of any other name too."""
-
-    def is_either(names: list[str]) -> bool:
-        return _is_header(names) or {"task", "y"} <= {*names}
-
-    names = parsed.names if (parsed := read_csv_table(table, is_either)) else []
-    return {"path", "label"} <= {*names} or (_is_header(names) and not {"task", "y"} <= {*names})
+ONE, ZERO = re.compile(r"1([.,]0*)?|true", re.I), re.compile(r"(0([.,]0*)?|false)?", re.I)
 
 
 def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
     """With the columns of its paths and of its labels."""
-    parsed = read_csv_table(table, _is_header) or read_csv_table(
-        table, lambda n: _columns_for("path", n)
-    )
-    if not parsed:
-        raise MbtoolError(
-            f"{table} has no column named 'path'.", "Make row 1 a header: path,label."
-        )
-    return parsed, [_column(table, parsed, role) for role in HEADERS]
+    parsed = read_table(source := LabelSource(table))
+    if (labels := label_column(source, parsed)) is None:
+        raise _no_labels(table, parsed)
+    return parsed, [path_column(source, parsed), labels]
 
 
-def in_label_table(table: Path) -> Listing:
-    parsed, columns = read_label_table(table)
+def in_label_table(source: LabelSource) -> Listing:
+    table, parsed = Path(source), read_table(source)
+    paths = path_column(source, parsed)
+    written = [GUARDED_FORMULA.sub("", cells[paths]) for _, cells in parsed.body]
+    places, left_out = files_named(table, list(filter(None, written))), Counter[str]()
     files, guesses, weights = list[LabelledPath](), dict[int, float](), dict[int, float]()
     outsiders = list[tuple[Path, float]]()
-    for row, cells in parsed.body:
-        written, label = (GUARDED_FORMULA.sub("", cells[column]) for column in columns)
-        if label and not written:
-            raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+    rows = zip(parsed.body, written, _labels(source, parsed, paths), strict=True)
+    for (row, cells), path, label in rows:
         named = dict(zip(parsed.names, cells, strict=False))
         weight = evidence_weight(named, f"{table}, row {row}")
-        if label:
-            if (confidence := _confidence_if_guess(label, named)) is not None:
-                guesses[len(files)] = confidence
-            if weight is not None:
-                weights[len(files)] = weight
-            files.append(LabelledPath(located(table, written), class_name(label)))
-        elif written and named.get("how") in ("none", "checked"):
-            outsiders.append((located(table, written), weight or 0.0))
-    if not files or any(_exists(path) for path, _ in files):
-        return Listing(files, [], None, guesses, weights, outsiders)
-    problem = MbtoolError(
-        f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
-        "Its paths start from its own folder. Move it to where they hold, or give full paths.",
+        guess = _confidence_if_guess(label, named)
+        is_meant = label in source.keep_classes or named.get("how") in ("labelled", "checked")
+        if (
+            markers.is_marker(label, in_table=True)
+            and not is_meant
+            and not _is_answer(label, named)
+        ):
+            left_out[label] += 1
+        elif label and not path:
+            raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+        elif label:
+            guesses |= {} if guess is None else {len(files): guess}
+            weights |= {} if weight is None else {len(files): weight}
+            files.append(LabelledPath(places[path], class_name(label)))
+        elif path and _is_none_of_the_classes(named):
+            outsiders.append((places[path], weight or 0.0))
+    warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed)]
+    problem = _problem_of(table, files, bool(outsiders))
+    warnings += [str(problem)] if problem else []
+    return Listing(files, warnings, problem, guesses, weights, outsiders)
+
+
+def _labels(source: LabelSource, parsed: CsvTable, paths: int) -> Iterator[str]:
+    """From their column, or else from a column of ones and zeros for each class."""
+    if (column := label_column(source, parsed)) is not None:
+        yield from (GUARDED_FORMULA.sub("", cells[column]) for _, cells in parsed.body)
+        return
+    classes = [column for column, name in enumerate(parsed.header) if name and column != paths]
+    flags = [cells[column] for _, cells in parsed.body for column in classes]
+    if len(classes) < 2 or not all(ONE.fullmatch(x) or ZERO.fullmatch(x) for x in flags):
+        raise _no_labels(Path(source), parsed)
+    for row, cells in parsed.body:
+        names = [parsed.header[column] for column in classes if ONE.fullmatch(cells[column])]
+        if len(names) > 1:
+            raise MbtoolError(
+                f"{Path(source)}, row {row} gives its image several classes: {some_of(names)}.",
+                "Leave it one. mbtool gives each image a single class.",
+            )
+        yield "".join(names)
+
+
+def _no_labels(table: Path, parsed: CsvTable) -> MbtoolError:
+    return MbtoolError(
+        f"{table}, row {parsed.header_row} has no column of labels: only "
+        f"{some_of(list(map(repr, parsed.header)))}.",
+        "Add a column named 'label', or name the right one with --label-column.",
     )
-    return Listing(files, [str(problem)], problem)
+
+
+def _unused_names(source: LabelSource, parsed: CsvTable) -> Iterator[str]:
+    """The options serve all tables of a command, so one that lacks the column has its usual."""
+    for name in (source.path_column, source.label_column):
+        if name and name.strip().lower() not in parsed.names:
+            yield f"{Path(source)} has no column '{name}', and is read by its usual headers."
+
+
+def _problem_of(table: Path, files: list[LabelledPath], has_marks: bool) -> MbtoolError | None:
+    if not (files or has_marks):
+        return MbtoolError(f"Every label in {table} is blank.", "Fill some in, and save the file.")
+    if not files or any(is_there(path) for path, _ in files):
+        return None
+    return MbtoolError(
+        f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
+        "Move it to the folder of its images or to one above them, or give full paths.",
+    )
+
+
+def _is_none_of_the_classes(row: dict[str, str]) -> bool:
+    """As the labelling page marks it, in its labels file or in its table of answers."""
+    is_own_answer = row.get("decision") == "unknown" and markers.is_ticked(row.get("checked", ""))
+    return row.get("how") in ("none", "checked") or is_own_answer
 
 
 def evidence_weight(row: dict[str, str], where: str) -> float | None:
@@ -88,56 +132,12 @@ def evidence_weight(row: dict[str, str], where: str) -> float | None:
 
 def _confidence_if_guess(label: str, row: dict[str, str]) -> float | None:
     """A guess is a row as `predict --csv` wrote it, which no one has corrected or checked."""
-    in_set = GUARDED_FORMULA.sub("", row.get("set", ""))
-    is_first = re.match(rf"{re.escape(label)}\s*(\||$)", in_set)
-    if not (row.get("confidence") and is_first) or row.get("checked"):
+    if not _is_answer(label, row) or markers.is_ticked(row.get("checked", "")):
         return None
     number = re.search(r"\d*[.,]?\d+", row["confidence"])  # it only ranks the guesses
     return float(number[0].replace(",", ".")) if number else 0.0
 
 
-def _is_header(names: list[str]) -> bool:
-    return all(_columns_for(role, names) for role in HEADERS)
-
-
-def _columns_for(role: str, names: list[str]) -> list[int]:
-    """`path` and `label` themselves win over their synonyms."""
-    plain = [re.sub(r"[\s_-]", "", name) for name in names]
-    usual = [
-        column
-        for column, name in enumerate(plain)
-        if HEADERS[role].fullmatch(name) and name not in ("", "s", "name", "names")
-    ]
-    return [column for column in usual if plain[column] == role] or usual
-
-
-def _column(table: Path, parsed: CsvTable, role: str) -> int:
-    where, columns = f"{table}, row {parsed.header_row}", _columns_for(role, parsed.names)
-    if not columns:
-        raise MbtoolError(
-            f"{where} needs one column named 'path' and one named 'label'.",
-            "Use a header like path,label.",
-        )
-    if len(columns) > 1:
-        names = " and ".join(repr(parsed.header[column]) for column in columns)
-        raise MbtoolError(
-            f"{where}: the columns {names} could each be the {role}.",
-            f"Name the right one '{role}', and no other.",
-        )
-    return columns[0]
-
-
-def located(table: Path, written: str) -> Path:
-    """A table may come from a system with other separators, or another spelling of accents."""
-    slashed = from_text(written).replace("\\", "/")
-    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
-    folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
-    places = (folder / each for folder in folders for each in spellings)
-    return next(filter(_exists, places), table.parent / written)
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:  # a name that is too long, or a folder that may not be entered
-        return False
+def _is_answer(label: str, row: dict[str, str]) -> bool:
+    in_set = GUARDED_FORMULA.sub("", row.get("set", ""))
+    return bool(row.get("confidence") and re.match(rf"{re.escape(label)}\s*(\||$)", in_set))

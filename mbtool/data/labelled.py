@@ -1,15 +1,25 @@
 """A user's labelled images, from a folder per class, an archive of those, or a label table."""
 
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from mbtool.data import markers
 from mbtool.data.class_splits import in_split_folders
-from mbtool.data.folders import LabelledPath, in_class_folders
+from mbtool.data.folders import LabelledPath, Listing, in_class_folders, subfolders
+from mbtool.data.label_columns import is_label_table
+from mbtool.data.label_source import LabelSource, as_source
 from mbtool.data.label_table import in_label_table
+from mbtool.data.masks import masks_among
+from mbtool.data.names import as_text, some_of
 from mbtool.data.unpacking import is_archive, unpacked
 from mbtool.errors import MbtoolError, UsageError
+
+OWN_TABLES = ("metadata.csv", "metadata.jsonl", "_classes.csv")  # as data sets are published
 
 
 class Labelled(NamedTuple):
@@ -26,12 +36,24 @@ class Labelled(NamedTuple):
 
 
 @contextmanager
-def labelled_images(path: Path, may_be_split: bool = False) -> Iterator[Labelled]:
+def labelled_images(given: os.PathLike[str], may_be_split: bool = False) -> Iterator[Labelled]:
     """An archive's files are there until the block ends."""
+    path, source = Path(given), as_source(given)
 
     def in_folder(root: Path, top: Path | None = None) -> Labelled:
+        above = [each for each in root.parents if top and each.is_relative_to(top)]
+        tables = [table for folder in (root, *above) for table in _tables_in(folder, source)]
+        if tables and len(subfolders(root)) < 2:
+            return _by_own_table(source, tables, top)
         found = in_split_folders(root) if may_be_split else None
         listing, splits = found or (in_class_folders(root, archive=top and path), None)
+        listing = _without_masks(_without_untagged(listing, source))
+        listing.warnings.extend(
+            f"The folders of {as_text(path)} are taken as the classes. To use its {each.name} "
+            "instead, name that file."
+            for each in tables
+            if each.name in OWN_TABLES
+        )
         return Labelled(*listing, root=root, unpacked_to=top, splits=splits)
 
     if not path.exists():
@@ -42,4 +64,46 @@ def labelled_images(path: Path, may_be_split: bool = False) -> Iterator[Labelled
         with unpacked(path) as (top, root):
             yield in_folder(root, top)
     else:
-        yield Labelled(*in_label_table(path), root=path.parent, is_table=True)
+        yield Labelled(*in_label_table(source), root=path.parent, is_table=True)
+
+
+def _tables_in(folder: Path, source: LabelSource) -> Iterator[Path]:
+    for table in sorted([*folder.glob("[!.]*.[cC][sS][vV]"), *folder.glob("metadata.jsonl")]):
+        with suppress(MbtoolError, OSError):
+            if table.name in OWN_TABLES or is_label_table(replace(source, path=table)):
+                yield table
+
+
+def _by_own_table(source: LabelSource, tables: list[Path], top: Path | None) -> Labelled:
+    """For a folder or an archive that has no class folders."""
+    table, *others = [each for each in tables if each.name in OWN_TABLES][:1] or tables
+    if others:
+        names = some_of([each.name for each in tables])
+        cause = f"{Path(source)} has no class folders, and several tables: {names}."
+        raise UsageError(as_text(cause), "Name the table that you mean.")
+    listing = in_label_table(replace(source, path=table))
+    named = [path for path, _ in (*listing.files, *listing.outsiders)]
+    if top and not all(path.resolve().is_relative_to(top.resolve()) for path in named):
+        cause = f"The {table.name} in {Path(source)} names files that the archive lacks."
+        raise MbtoolError(as_text(cause), "Unpack it yourself, and name the table.")
+    return Labelled(*listing, root=table.parent, unpacked_to=top, is_table=True)
+
+
+def _without_untagged(listing: Listing, source: LabelSource) -> Listing:
+    counts = Counter(label for _, label in listing.files if label not in source.keep_classes)
+    untagged = {x: n for x, n in counts.items() if x and markers.is_marker(x, in_table=False)}
+    files = [each for each in listing.files if each.label not in untagged]
+    return Listing(files, [*listing.warnings, *markers.warnings_of(Counter(untagged))])
+
+
+def _without_masks(listing: Listing) -> Listing:
+    by_class = defaultdict(list)
+    for path, label in listing.files:
+        by_class[label].append(path)
+    if not (masks := set().union(*map(masks_among, by_class.values()))):
+        return listing
+    warning = (
+        f"{len(masks):,} files look like the masks of other images, and are left out: "
+        f"{as_text(some_of(sorted(x.name for x in masks)))}. To use them, list them in a table."
+    )
+    return Listing([x for x in listing.files if x.path not in masks], [*listing.warnings, warning])

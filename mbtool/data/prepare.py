@@ -14,6 +14,7 @@ from mbtool.data.class_splits import check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.images import to_pixels
 from mbtool.data.intake import Intake
+from mbtool.data.label_source import LabelSource
 from mbtool.data.names import plain_spaces
 from mbtool.data.sampler import Stream
 from mbtool.data.sources import SOURCES, own_images, task_table, tfds
@@ -57,14 +58,15 @@ class PrepareOptions:
     force: bool = False
     value_range: ValueRange | None = None  # of deep images among a user's own
     splits: Mapping[str, str] | None = None  # by class, in place of the source's own
+    reading: dict[str, Any] = field(default_factory=dict)  # arguments of `LabelSource`
 
 
 def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions) -> Dataset:
     if isinstance(source, Source):
         return _prepare(workspace, source, options)
-    match origin_of(source):
+    match origin_of(source, options.reading.get("path_column")):
         case "own images":
-            path = Path(source)
+            path = LabelSource(source, **options.reading)
             with own_images.source_at(path, options.size, None, options.value_range) as images:
                 return _prepare(workspace, images, options)
         case "known":
@@ -82,6 +84,7 @@ def prepared(
     name: str,
     wanted: InputFormat | None = None,
     value_range: ValueRange | None = None,
+    **reading: Any,
 ) -> Dataset:
     """The data set of that name as it stands, or else newly prepared with its defaults.
 
@@ -90,9 +93,10 @@ def prepared(
     """
     if (stored_name := name.replace("/", "_")) in workspace.data_names():
         return Dataset(workspace.data_folder(stored_name))
-    if not (wanted and wanted.has_images and origin_of(name) == "own images"):
-        return prepare(workspace, name, PrepareOptions(value_range=value_range))
-    with own_images.source_at(Path(name), None, wanted, value_range) as source:
+    is_own = origin_of(name, reading.get("path_column")) == "own images"
+    if not (wanted and wanted.has_images and is_own):
+        return prepare(workspace, name, PrepareOptions(value_range=value_range, reading=reading))
+    with own_images.source_at(LabelSource(name, **reading), None, wanted, value_range) as source:
         cache = Workspace(workspace.cache / "images" / digest(source.digest, wanted.shape))
         if source.split_rule is split_at_random:
             source = replace(source, split_rule=all_for_testing)

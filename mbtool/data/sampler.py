@@ -19,6 +19,7 @@ class Stream:
     settings: EpisodeSettings
     seed: int
     any_ways: bool = False  # each episode then has from 2 to `settings.ways` classes
+    even_share: float = 0.0  # of the episodes, in which all classes have one number of shots
 
     @property
     def fewest_ways(self) -> int:
@@ -49,9 +50,8 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
         else rng.permutation(len(classes))
     )
     chosen = [classes[number] for number in numbers[: settings.ways]]
-    shots = np.minimum(
-        draw_shots(settings, rng), [stored.count - settings.queries for stored in chosen]
-    )
+    most_shots = [stored.count - settings.queries for stored in chosen]
+    shots = np.minimum(draw_shots(settings, rng, stream.even_share), most_shots)
     support, query = [], []
     for stored, count in zip(chosen, shots, strict=True):
         rows = stored.start + rng.permutation(stored.count)
@@ -71,11 +71,15 @@ def by_domain(classes: list[StoredClass]) -> list[list[StoredClass]]:
     return [list(group) for _, group in itertools.groupby(classes, lambda stored: stored.domain)]
 
 
-def draw_shots(settings: EpisodeSettings, rng: np.random.RandomState) -> np.ndarray:
+def draw_shots(
+    settings: EpisodeSettings, rng: np.random.RandomState, even_share: float = 0.0
+) -> np.ndarray:
     """[ways]"""
     if settings.imbalanced:
         return rng.permutation(np.resize(settings.shots, settings.ways))
-    return rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
+    shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
+    may_differ = even_share and settings.shots[0] < settings.shots[1]
+    return np.full_like(shots, shots[0]) if may_differ and rng.rand() < even_share else shots
 
 
 def capped(settings: EpisodeSettings, classes: list[StoredClass]) -> EpisodeSettings:

@@ -55,6 +55,7 @@ def shard_path(dataset: Dataset, stream: Stream, number: int) -> Path:
     ways, shots, queries = stream.settings.ways, stream.settings.shots_text, stream.settings.queries
     fewest = "2-" if stream.any_ways else ""
     name = f"{stream.split}-{fewest}{ways}way-{shots}shot-{queries}query-seed{stream.seed}"
+    name += f"-even{stream.even_share}" if stream.even_share else ""
     return dataset.folder / f"episodes-v{FORMAT_VERSION}" / name / f"{number:05d}.tfrecord"
 
 

@@ -15,6 +15,7 @@ from mbtool.files import UNPACKED_LOCK, UNPACKED_PREFIX, lock_if_possible, readi
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_UNPACKED_BYTES = 50 << 30
+DEEPEST = 100  # folders: Python unpacks and removes them by recursion
 UNPACK_IT = "Unpack it yourself, and name the folder."
 
 
@@ -47,6 +48,7 @@ def _unzip(archive: Path, folder: Path, room: int) -> None:
         zipped = zipfile.ZipFile(archive)
     with zipped:
         _check_room(archive, (each.file_size for each in zipped.infolist()), room)
+        _check_depth(archive, zipped.namelist())
         for member in zipped.infolist():
             member.filename = member.filename.replace("\\", "/")  # as PowerShell writes them
             try:
@@ -59,12 +61,18 @@ def _unzip(archive: Path, folder: Path, room: int) -> None:
 def _untar(archive: Path, folder: Path, room: int) -> None:
     with tarfile.open(archive) as tarred:
         _check_room(archive, (each.size for each in tarred), room)
+        _check_depth(archive, tarred.getnames())
         tarred.extractall(folder, [each for each in tarred if each.isfile()], filter="data")
 
 
 def _top(file: Path, root: Path) -> str | None:
     parts = file.relative_to(root).parts
     return parts[0] if len(parts) > 1 else None
+
+
+def _check_depth(archive: Path, names: list[str]) -> None:
+    if any(name.count("/") + name.count("\\") > DEEPEST for name in names):
+        raise MbtoolError(f"{archive} nests its folders more than {DEEPEST} deep.", UNPACK_IT)
 
 
 def _check_room(archive: Path, sizes: Iterable[int], room: int) -> None:

@@ -83,7 +83,7 @@ def _images(
 ) -> Dataset:
     if options.folder:
         prepare(workspace, name, PrepareOptions(folder=options.folder))
-    images = prepared(workspace, name, wanted, options.value_range)
+    images = prepared(workspace, name, wanted, options.value_range, **options.reading)
     images.check_readable_as(wanted)
     return images
 

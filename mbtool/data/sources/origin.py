@@ -3,19 +3,23 @@
 from pathlib import Path
 from typing import Literal
 
-from mbtool.data.label_table import is_label_table
+from mbtool.data.label_columns import is_label_table
+from mbtool.data.label_source import LabelSource
 from mbtool.data.sources import SOURCES
 from mbtool.data.unpacking import ARCHIVE_SUFFIXES, is_archive
 from mbtool.errors import UsageError
 
 
-def origin_of(name: str) -> Literal["known", "own images", "task table", "TFDS"]:
+def origin_of(
+    name: str, path_column: str | None = None
+) -> Literal["known", "own images", "task table", "TFDS"]:
     """A known name wins over a file of that name, and a file over TensorFlow Datasets."""
     path = Path(name)
     if name in SOURCES:
         return "known"
     if path.exists():
-        holds_images = path.is_dir() or is_archive(path) or is_label_table(path)
+        source = LabelSource(path, path_column)
+        holds_images = path.is_dir() or is_archive(path) or is_label_table(source)
         return "own images" if holds_images else "task table"
     if name.lower().endswith(".csv"):
         return "task table"  # whose reader says that it is missing

@@ -12,6 +12,7 @@ from mbtool.data.drawings import background_of
 from mbtool.data.folders import LabelledPath
 from mbtool.data.images import UnreadableImage, from_pixels, survey, upright
 from mbtool.data.intake import Intake
+from mbtool.data.label_source import LabelSource
 from mbtool.data.labelled import labelled_images
 from mbtool.data.names import as_text
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
@@ -21,7 +22,7 @@ from mbtool.errors import MbtoolError
 from mbtool.files import digest, file_digest
 from mbtool.workspace import name_from
 
-READING_VERSION = 2  # of how files become pixels: a change must not meet images converted before
+READING_VERSION = 3  # of how files become pixels: a change must not meet images converted before
 DRAWING_SIZE, PHOTO_SIZE = 28, 84
 IMAGES_SAMPLED = 50
 
@@ -30,10 +31,14 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def source_at(
-    path: Path, size: int | None, wanted: InputFormat | None, value_range: ValueRange | None
+    source: LabelSource,
+    size: int | None,
+    wanted: InputFormat | None,
+    value_range: ValueRange | None,
 ) -> Iterator[Source]:
     """Unless a run wants them in its format, the images are judged to be drawings or photos."""
-    with labelled_images(path, may_be_split=True) as labelled:
+    path = Path(source)
+    with labelled_images(source, may_be_split=True) as labelled:
         if labelled.problem:
             raise labelled.problem
         files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)

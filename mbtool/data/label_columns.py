@@ -1,0 +1,97 @@
+"""Which columns of a table hold the paths and the labels."""
+
+import re
+from pathlib import Path
+
+from mbtool.data.csv_rows import CsvTable, read_csv_table
+from mbtool.data.label_source import LabelSource
+from mbtool.errors import MbtoolError
+
+# Without spaces, hyphens or underscores. A header of an earlier pattern wins over later ones.
+HEADERS = {
+    "path": (
+        "path",
+        r"(?!s?$|names?$)(image|img|photo|picture)?(file)?(path|name)?s?|fname",
+        r"(image|img|photo|picture|file)(id|url|uri)|url|uri",
+        "id",
+    ),
+    "label": (
+        "label",
+        r"(label|class|category|choice|target|annotation)(name|label)?(e?s)?",
+    ),
+}
+FIRST_CHARACTERS = {"{": "JSON", "[": "JSON", "<": "XML or HTML"}
+
+
+def is_label_table(source: LabelSource) -> bool:
+    """As opposed to one of regression tasks, which may have columns of any other name too."""
+
+    def is_either(names: list[str]) -> bool:
+        return bool({"task", "y"} <= {*names} or _columns_for("path", names, source.path_column))
+
+    if _other_format(Path(source)):
+        return True  # whose reader says what it is
+    names = parsed.names if (parsed := read_csv_table(Path(source), is_either)) else []
+    return {"path", "label"} <= {*names} or (bool(names) and not {"task", "y"} <= {*names})
+
+
+def read_table(source: LabelSource) -> CsvTable:
+    table = Path(source)
+
+    def has_paths(names: list[str]) -> bool:
+        return bool(_columns_for("path", names, source.path_column))
+
+    def has_both(names: list[str]) -> bool:
+        return has_paths(names) and bool(_columns_for("label", names, source.label_column))
+
+    if kind := _other_format(table):
+        raise MbtoolError(
+            f"{table} is {kind}, and mbtool reads labels only from CSV.",
+            "Export the labels as CSV, or give a folder with a subfolder per class.",
+        )
+    parsed = read_csv_table(table, has_both) or read_csv_table(table, has_paths)
+    if not (parsed := parsed or read_csv_table(table, has_paths, fewest_columns=1)):
+        named = source.path_column or "path"
+        raise MbtoolError(
+            f"{table} has no column named '{named}'.",
+            "Make row 1 a header, such as path,label, or name its own with --path-column.",
+        )
+    return parsed
+
+
+def path_column(source: LabelSource, parsed: CsvTable) -> int:
+    return _only(source, parsed, "path", _columns_for("path", parsed.names, source.path_column))
+
+
+def label_column(source: LabelSource, parsed: CsvTable) -> int | None:
+    columns = _columns_for("label", parsed.names, source.label_column)
+    return _only(source, parsed, "label", columns) if columns else None
+
+
+def _columns_for(role: str, names: list[str], chosen: str | None) -> list[int]:
+    if chosen and chosen.strip().lower() in names:
+        return [names.index(chosen.strip().lower())]
+    plain = [re.sub(r"[\s_-]", "", name) for name in names]
+    fitting = ([n for n, x in enumerate(plain) if re.fullmatch(each, x)] for each in HEADERS[role])
+    return next(filter(None, fitting), [])
+
+
+def _only(source: LabelSource, parsed: CsvTable, role: str, columns: list[int]) -> int:
+    if len(columns) > 1:
+        names = " and ".join(repr(parsed.header[column]) for column in columns)
+        raise MbtoolError(
+            f"{Path(source)}, row {parsed.header_row}: the columns {names} could each be the "
+            f"{role}.",
+            f"Name the right one '{role}', or choose it with --{role}-column.",
+        )
+    return columns[0]
+
+
+def _other_format(table: Path) -> str | None:
+    if table.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        return "a workbook"
+    with table.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(4096)
+    # A title such as "[Draft]" may stand above a header.
+    found = re.match(r'\s*(\{\s*["}]|\[\s*[\[{"\]]|<[?!A-Za-z][^>]*>\s*<)', start)
+    return FIRST_CHARACTERS[found[1][0]] if found else None

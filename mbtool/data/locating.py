@@ -1,0 +1,99 @@
+"""Finding the files that a table's rows name, wherever the table was written.
+
+Paths start from the table's folder. If most lead nowhere, the files are looked for by name under
+that folder. A row then means the file whose path ends most like its own.
+"""
+
+import filecmp
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from mbtool.data.folders import files_under
+from mbtool.data.names import as_text, from_text
+from mbtool.errors import MbtoolError
+
+MOST_SEARCHED = 500_000  # files
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds it
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]|p[bgp]m)$", re.I)
+
+Parts = tuple[str, ...]
+
+
+def files_named(table: Path, cells: Sequence[str]) -> dict[str, Path]:
+    """By cell. One that names no file gets the place where that should have been."""
+    places = {cell: _as_written(table, cell) for cell in cells}
+    lost = [cell for cell, path in places.items() if not is_there(path)]
+    return places | _searched(table, lost) if 2 * len(lost) > len(places) else places
+
+
+def is_there(path: Path) -> bool:
+    try:
+        return path.exists()
+    except (OSError, ValueError):  # a name that is too long, or a folder that may not be entered
+        return False
+
+
+def _as_written(table: Path, written: str) -> Path:
+    """A table may come from a system with other separators, or another spelling of accents."""
+    slashed = from_text(written).replace("\\", "/")
+    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
+    places = (folder / each for folder in folders for each in spellings)
+    return next(filter(is_there, places), table.parent / written)
+
+
+def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
+    by_name = defaultdict(list)
+    for path in itertools.islice(files_under(table.parent), MOST_SEARCHED):
+        name = unicodedata.normalize("NFC", path.name)
+        for key in {name, IMAGE_SUFFIX.sub("", name)}:
+            by_name[key].append(path)
+    fits, claims = {}, defaultdict[Path, int](int)
+    for cell, (*folders, name) in ((cell, _parts_of(cell)) for cell in cells):
+        named = by_name.get(name) or by_name.get(UPLOAD_PREFIX.sub("", name), [])
+        shared = {path: _shared_ending(folders, path.parent.parts) for path in named}
+        if named and (most := max(shared.values())) >= 0:
+            fits[cell] = {path: most for path in named if shared[path] == most}
+        claims |= {path: max(claims[path], depth) for path, depth in shared.items()}
+    # A row for cats/1.jpg, which is gone, must not take the file of the row for dogs/1.jpg.
+    kept = {
+        cell: [x for x, depth in each.items() if depth == claims[x]] for cell, each in fits.items()
+    }
+    kept = {cell: paths for cell, paths in kept.items() if paths}
+    with_all = (
+        set.intersection(*({x.parent for x in each} for each in kept.values())) if kept else ()
+    )
+    return {
+        cell: _only(table, cell, [x for x in paths if x.parent in with_all] or paths)
+        for cell, paths in kept.items()
+    }
+
+
+def _parts_of(cell: str) -> Parts:
+    """Of a path from any system, or of a server's address for a file."""
+    if re.match(r"\w{2,}://|/data/", cell):
+        address = urlsplit(cell.replace("[", "%5B").replace("]", "%5D"))
+        cell = parse_qs(address.query).get("d", [unquote(address.path)])[0]
+    return tuple(re.split(r"[\\/]", unicodedata.normalize("NFC", from_text(cell))))
+
+
+def _shared_ending(written: Sequence[str], found: Parts) -> int:
+    pairs = zip(reversed(written), reversed(found), strict=False)
+    return len(
+        list(itertools.takewhile(lambda x: x[0] == unicodedata.normalize("NFC", x[1]), pairs))
+    )
+
+
+def _only(table: Path, cell: str, paths: list[Path]) -> Path:
+    first, *others = paths
+    for other in (each for each in others if not filecmp.cmp(first, each, shallow=False)):
+        raise MbtoolError(
+            as_text(f"Two files fit '{cell}' in {table}: {first} and {other}."),
+            "Put the table in the folder of its images, or write their paths from its own folder.",
+        )
+    return first
