@@ -15,7 +15,7 @@ from mbtool.data.value_ranges import ValueRanges
 from mbtool.inference import Model, load
 from mbtool.inference.learned import Learned
 from mbtool.inference.reader import Given, each_image
-from mbtool.inference.support import Example, Support
+from mbtool.inference.support import Support, example_of
 from mbtool.workspace import Workspace
 
 NAMES = (
@@ -68,14 +68,8 @@ class Domain:
     ) -> Support:
         """An example's path is its row. `weights` are those of evidence, by row."""
         labels, weights = self.labels if labels is None else labels, weights or {}
-        return Support(
-            [
-                Example(
-                    str(row), f"{labels[row]:03d}", *self.read[row][1:], False, weights.get(row)
-                )
-                for row in rows
-            ]
-        )
+        reads = ((self.read[row]._replace(path=str(row)), row) for row in rows)
+        return Support([example_of(x, f"{labels[row]:03d}", weights.get(row)) for x, row in reads])
 
     def learned(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Learned:
         return Learned(self.model, self.support(rows, labels))

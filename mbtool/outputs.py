@@ -31,7 +31,7 @@ class Ledger(NamedTuple):
 ledger = ContextVar[Ledger]("ledger")  # of the running command
 
 
-def check_no_input(out: Path, inputs: Iterable[str | Path]) -> None:
+def check_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Results never take these files' place. That is a slip, such as --out before a wildcard."""
     if out.is_file() and (what := _what_would_be_lost(out, inputs)):
         raise UsageError(
@@ -82,7 +82,7 @@ def output_file(out: Path) -> Iterator[Path]:
             shutil.copymode(target, draft)
 
 
-def _what_would_be_lost(out: Path, inputs: Iterable[str | Path]) -> str | None:
+def _what_would_be_lost(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> str | None:
     status, real = out.stat(), through_link(out)
     for each in inputs:
         with suppress(OSError, ValueError):  # most arguments are no files

@@ -17,6 +17,7 @@ from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.outputs import output_file, through_link
 from mbtool.replacing import replace_folder
+from mbtool.uncertainty.decisions import DECISIONS
 
 Outputs = dict[str, tf.Tensor]
 
@@ -39,20 +40,24 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
-    graphs = _graphs_of(model)
+    graphs, limits = _graphs_of(model), learned.support.choices.limits
 
     def classify(images: tf.Tensor) -> Outputs:
         constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}
         inputs = _inputs(model, images)
         even, unknown = graphs.answer(constants, inputs)
         probabilities, sets, _ = learned.completed(even, unknown, inputs, keras.ops)
-        return {"probabilities": probabilities, "sets": sets, "unknown": unknown}
+        outputs = {"probabilities": probabilities, "sets": sets, "unknown": unknown}
+        if any(limits):
+            outputs["decision"] = learned.rule(limits).numbers(probabilities, unknown, keras.ops)
+        return outputs
 
     module = _module(graphs, classify, [_images_spec(model, "images")])
     metadata = _metadata(model) | {
         "labels": classifier.classes,
-        "coverage": classifier.report.coverage,
-        "warnings": classifier.report.warnings,
+        **vars(learned.support.choices),
+        "decisions": DECISIONS if any(limits) else None,
+        "warnings": [*classifier.report.warnings, *learned.shortfalls(limits)],
     }
     if not tflite:
         _save(module, metadata, out)

@@ -26,4 +26,6 @@ def check_target(out: Path, tflite: bool, force: bool) -> None:
         cause = f"{out} exists, and is no export of this format."
         raise MbtoolError(cause, "Choose another --out.")
     if taken and not force:
-        raise MbtoolError(f"{taken[0]} exists.", "Choose another --out, or replace it with --force.")
+        raise MbtoolError(
+            f"{taken[0]} exists.", "Choose another --out, or replace it with --force."
+        )

@@ -6,6 +6,7 @@
 The names here keep working in later releases, with the members that their docstrings describe.
 """
 
+from mbtool.data.label_source import LabelSource
 from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Prediction, Skipped, Suggestion
 from mbtool.inference.check import Check, read_check
@@ -18,6 +19,7 @@ __all__ = [
     "Check",
     "CheckReport",
     "Classifier",
+    "LabelSource",
     "MbtoolError",
     "Model",
     "Prediction",

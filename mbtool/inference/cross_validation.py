@@ -123,8 +123,8 @@ class CrossValidation:
             )
         if repeats := [self.support.examples[row].path for row in np.flatnonzero(~self.distinct)]:
             yield (
-                f"{len(repeats)} images are near-duplicates of others in their class, and each "
-                f"group is judged as one image: {some_of(sorted(repeats))}."
+                f"{len(repeats)} images are near-duplicates or altered copies of others in their "
+                f"class, and each group is judged as one image: {some_of(sorted(repeats))}."
             )
         if unjudged := [name for name, each in classes.items() if each.loo_accuracy is None]:
             yield (

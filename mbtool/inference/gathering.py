@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
-from mbtool.data.images import survey
+from mbtool.data.images import survey, survey_further
 from mbtool.data.intake import Intake
 from mbtool.data.names import as_text, some_of
 from mbtool.data.value_ranges import ValueRanges
@@ -14,8 +15,9 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.listing import Listed, SupportSource, listing_of
 from mbtool.inference.reader import BATCH, Named, Read, Reader
-from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support
+from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
+from mbtool.uncertainty.altered_copies import fingerprint_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions give
@@ -39,10 +41,11 @@ def gather(
         for _, of_source in itertools.groupby(checked, lambda each: each.source):
             merger.correct(list(of_source))
         merger.fill_in(stand_ins)
+    ranges.is_settled = not reader.format.drawings  # whose brightness is evened out anyway
     intake = Intake(reader.format, ranges)
     examples = [each for each in merger.examples if each.label and intake.admit(*each[:3])]
     if len(intake.counts) < fewest_classes:
-        raise listing.problems[0] if listing.problems else _too_few(intake, merger.skipped)
+        raise next(iter(listing.problems), _too_few(intake, merger.skipped, listing.warnings))
     guessed = Counter(each.label for each in listed if each.label and each.guess is not None)
     used = Counter(each.label for each in merger.stood_in)
     warnings = [*intake.warnings(), *listing.warnings, *_of_changes(merger, guessed.total())]
@@ -72,10 +75,17 @@ def gather(
 
 def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -> Support:
     """A sample of them takes the place of any that it had."""
-    read = list(itertools.chain(*reader.batches(sample_of(images), support.ranges)))
+    sample = sample_of(images)
+    survey_named(sample, support.ranges)
+    read = list(itertools.chain(*reader.batches(sample, support.ranges)))
     if not (readable := [each for each in read if isinstance(each, Read)]):
         raise MbtoolError("None of the unlabelled images could be read.", "Check the paths.")
     return support.learning_from(readable)
+
+
+def survey_named(images: Iterable[Named], ranges: ValueRanges) -> None:
+    """Unlabelled images settle the range of any depth that no example has."""
+    survey_further((Path(x) if isinstance(x, str) else x for _, x in images), ranges)
 
 
 def without(support: Support, unwanted: set[int]) -> Support:
@@ -127,8 +137,10 @@ class _Merger:
         weights = {as_text(each.path): each.weight for each in listed}
         while batch := list(itertools.islice(images, BATCH)):
             inputs = self.reader.inputs([pixels for *_, pixels in batch])
-            for (path, label, content, _), row in zip(batch, inputs, strict=True):
-                yield Example(path, label, content, row, weight=weights[path])
+            for (path, label, content, pixels), row in zip(batch, inputs, strict=True):
+                yield example_of(
+                    Read(path, content, row, fingerprint_of(pixels)), label, weights[path]
+                )
         self.skipped += [Skipped(*each) for each in intake.skipped]
 
 
@@ -163,10 +175,11 @@ def _of_changes(merger: _Merger, guesses: int) -> Iterator[str]:
         )
 
 
-def _too_few(intake: Intake, skipped: list[Skipped]) -> MbtoolError:
+def _too_few(intake: Intake, skipped: list[Skipped], warnings: list[str]) -> MbtoolError:
     problem = f"; {skipped[0].path} was skipped: {skipped[0].reason}" if skipped else ""
+    cause = f"The support set has readable images of {len(intake.counts)} classes{problem}."
     return MbtoolError(
-        f"The support set has readable images of {len(intake.counts)} classes{problem}.",
+        " ".join([cause, *warnings]),
         "Give at least two: a folder with a subfolder per class, or a CSV file of path,label.",
     )
 

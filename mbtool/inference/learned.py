@@ -18,6 +18,7 @@ from mbtool.inference.support import Support
 from mbtool.inference.unlabelled import folder_of
 from mbtool.uncertainty.decisions import Limits, Rule, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.near_duplicates import Repeats
 from mbtool.uncertainty.prediction_sets import sets_of
 from mbtool.uncertainty.strangers import is_strange
 
@@ -34,9 +35,9 @@ class Learned:
                 "Use a run whose head takes any number, such as one of `mbtool train taml`.",
             )
         self.support, self.coverage = support, support.choices.coverage
-        self.adapted = model.head.adapt(
-            Known(support.inputs, support.labels, support.trusted, support.closest)
-        )
+        repeats = Repeats(support.closest, support.copy_pairs(model.reader.format.drawings))
+        known = Known(support.inputs, support.labels, support.trusted, repeats)
+        self.adapted = model.head.adapt(known)
         by_support = support.choices.prior == "support"
         self.prior = np.bincount(support.labels) * 1.0 if by_support else np.ones(ways)
         self.folder = folder_of(self.held_out, model.balancing) if support.unlabelled else None

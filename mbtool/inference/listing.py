@@ -1,13 +1,15 @@
 """The labelled images that a user's folders, archives, tables and dictionaries name."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.data.images import AnyImage
+from mbtool.data.label_source import as_source
 from mbtool.data.labelled import labelled_images
 from mbtool.data.names import class_name
 from mbtool.errors import MbtoolError
@@ -35,7 +37,7 @@ class Listing:
 
 
 def listing_of(
-    sources: Sequence[SupportSource], known_classes: Iterable[str], archives: ExitStack
+    sources: Sequence[SupportSource], known_classes: Collection[str], archives: ExitStack
 ) -> Listing:
     """An archive's images are there until `archives` closes."""
     listing, tables = Listing(), set()
@@ -44,17 +46,19 @@ def listing_of(
             for name, images in source.items():
                 listing.images += _of_class(name, images, number)
             continue
-        labelled = archives.enter_context(labelled_images(Path(source)))
+        # A name that is a class already is no marker.
+        kept = {*as_source(source).keep_classes, *known_classes, *(x.label for x in listing.images)}
+        given = replace(as_source(source), keep_classes={name for name in kept if name})
+        labelled = archives.enter_context(labelled_images(given))
         listing.warnings += labelled.warnings
         listing.problems += [labelled.problem] if labelled.problem else []
         tables |= {number} if labelled.is_table else set()
+        shown = partial(_as_shown, source, labelled.unpacked_to)
         for row, (path, label) in enumerate(labelled.files):
-            top = labelled.unpacked_to
-            shown = Path(source, path.relative_to(top)) if top else path
             guess, weight = labelled.guesses.get(row), labelled.weights.get(row)
-            listing.images.append(Listed(str(shown), path, label, number, guess, weight))
+            listing.images.append(Listed(shown(path), path, label, number, guess, weight))
         listing.images += [
-            Listed(str(path), path, "", number, weight=weight)
+            Listed(shown(path), path, "", number, weight=weight)
             for path, weight in labelled.outsiders
         ]
     # A table loses the spaces around a label, which the name of a class's folder may have.
@@ -70,6 +74,10 @@ def listing_of(
         for each in listing.images
     ]
     return listing
+
+
+def _as_shown(source: str | os.PathLike[str], unpacked_to: Path | None, path: Path) -> str:
+    return str(Path(source, path.relative_to(unpacked_to)) if unpacked_to else path)
 
 
 def _of_class(name: str, images: Iterable[Given | Suggestion], source: int) -> Iterator[Listed]:

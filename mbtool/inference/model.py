@@ -9,11 +9,12 @@ from pathlib import Path
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped, Suggestion
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.gathering import gather, with_unlabelled
+from mbtool.inference.gathering import gather, survey_named, with_unlabelled
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Given, Read, each_image
 from mbtool.inference.suggestions import MOST_SUGGESTED, suggestions_among
+from mbtool.inference.unlabelled import sample_of
 from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
 
@@ -158,7 +159,8 @@ class Model(LoadedRun):
         for warning in known.warnings:
             log.warning("%s", warning)
         read, skipped = dict[str, Read](), list(known.skipped)
-        for each in itertools.chain(*self.reader.batches(each_image(images), known.ranges)):
+        survey_named(sample_of(named := list(each_image(images))), known.ranges)
+        for each in itertools.chain(*self.reader.batches(named, known.ranges)):
             if isinstance(each, Skipped):
                 skipped.append(each)
             else:

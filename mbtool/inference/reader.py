@@ -20,6 +20,7 @@ from mbtool.episode import LARGEST_SIZE, InputFormat
 from mbtool.errors import UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.runs.run import Run
+from mbtool.uncertainty.altered_copies import fingerprint_of
 from mbtool.workspace import Workspace
 
 BATCH = 64
@@ -34,6 +35,7 @@ class Read(NamedTuple):
     path: str
     content: str  # a digest of its pixels
     inputs: np.ndarray
+    fingerprint: np.ndarray | None = None  # by which an altered copy is known
 
 
 class Reader:
@@ -64,7 +66,7 @@ class Reader:
         self, named: Iterable[Named], ranges: ValueRanges, size: int = BATCH
     ) -> Iterator[list[Read | Skipped]]:
         """In order, and drawn only as they are asked for."""
-        remaining, reading = iter(named), repr((ranges.given, ranges.shared))
+        remaining, reading = iter(named), repr((ranges.given, ranges.shared, ranges.is_settled))
         while batch := list(itertools.islice(remaining, size)):
             keys = [_identity(image, reading) for _, image in batch]
             known = [self._remembered.get(key) for key in keys]
@@ -88,7 +90,7 @@ class Reader:
             if isinstance(pixels, str):
                 yield Skipped(name, pixels)
             else:
-                yield Read(name, content_of(pixels), next(inputs))
+                yield Read(name, content_of(pixels), next(inputs), fingerprint_of(pixels))
 
     def _pixels(self, name: str, image: str | AnyImage, ranges: ValueRanges) -> np.ndarray | str:
         """Or else the reason why not."""

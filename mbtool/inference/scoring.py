@@ -13,7 +13,7 @@ from mbtool.inference.learned import Learned
 from mbtool.inference.listing import SupportSource, listing_of
 from mbtool.inference.reader import Read, Reader
 from mbtool.inference.score import Acceptance, Bin, ClassScore, Mistake, Score, Strangers
-from mbtool.inference.support import NONE_OF_THESE
+from mbtool.inference.support import NONE_OF_THESE, Example, Support
 from mbtool.metrics.calibration import reliability
 from mbtool.uncertainty.decisions import Rule
 from mbtool.uncertainty.strangers import is_strange
@@ -28,6 +28,7 @@ class Answered(NamedTuple):
     paths: np.ndarray
     truths: np.ndarray  # as text
     contents: np.ndarray
+    fingerprints: np.ndarray
     probabilities: np.ndarray
     in_set: np.ndarray
     unknown: np.ndarray
@@ -94,7 +95,7 @@ def score_of(learned: Learned, reader: Reader, labelled: SupportSource) -> Score
             for row in wrong
         ],
         skipped=skipped,
-        warnings=[*warnings, *_warnings(learned, answered)],
+        warnings=[*warnings, *_warnings(learned, answered, reader.format.drawings)],
     )
 
 
@@ -116,9 +117,9 @@ def _answered(
             skipped += [each for each in batch if isinstance(each, Skipped)]
             pairs = zip(batch, truths, strict=False)
             if read := [(*each, truth) for each, truth in pairs if isinstance(each, Read)]:
-                paths, contents, inputs, its_truths = zip(*read, strict=True)
+                paths, contents, inputs, fingerprints, its_truths = zip(*read, strict=True)
                 texts = [np.array(each, object) for each in (paths, its_truths, contents)]
-                parts.append([*texts, *learned.answer(np.stack(inputs))])
+                parts.append([*texts, np.stack(fingerprints), *learned.answer(np.stack(inputs))])
     warnings = list(listing.warnings)
     if guesses := sum(each.guess is not None for each in listing.images):
         warnings.append(
@@ -131,7 +132,10 @@ def _answered(
             " ".join([f"There is no labelled image to score.{reason}", *warnings]),
             "Give a folder with a subfolder per class, or a CSV file of path,label.",
         )
-    return Answered(*map(np.concatenate, zip(*parts, strict=True))), skipped, warnings
+    answered = Answered(*map(np.concatenate, zip(*parts, strict=True)))
+    marks = map(learned.support.mark_of, answered.paths, answered.contents)
+    answered.unknown[[mark == "" for mark in marks]] = 1  # the user has said so
+    return answered, skipped, warnings
 
 
 def _acceptance(max_error: float, rule: Rule, answered: Answered, truths: np.ndarray) -> Acceptance:
@@ -160,7 +164,7 @@ def _strangers(
     )
 
 
-def _warnings(learned: Learned, answered: Answered) -> Iterator[str]:
+def _warnings(learned: Learned, answered: Answered, are_drawings: bool) -> Iterator[str]:
     yield from learned.shortfalls(learned.support.choices.limits)
     taught = {example.content for example in learned.support.examples}
     pairs = zip(answered.paths, answered.contents, strict=True)
@@ -171,9 +175,31 @@ def _warnings(learned: Learned, answered: Answered) -> Iterator[str]:
         )
     if repeats := len(answered.contents) - len(set(answered.contents)):
         yield f"{repeats} of the images repeat others, so the interval is too narrow."
+    yield from _of_altered_copies(learned.support, answered, are_drawings)
     if lacking := sorted(set(answered.truths) - set(learned.support.classes)):
         yield f"The classifier lacks these classes, which count as strangers: {some_of(lacking)}."
         yield from look_alikes({*lacking, *learned.support.classes}, "classes")
+
+
+def _of_altered_copies(support: Support, answered: Answered, are_drawings: bool) -> Iterator[str]:
+    taught, none = {example.content for example in support.examples}, np.zeros(0)
+    columns = zip(*answered[:4], strict=True)
+    new = {x: Example(path, truth, x, none, fingerprint=mark) for path, truth, x, mark in columns}
+    scored = [example for content, example in new.items() if content not in taught]
+    earlier, later = np.sort(support.copy_pairs(are_drawings, scored)).T - len(support.examples)
+    of_examples, of_others = (
+        {*later[is_so & (later >= 0)]} for is_so in (earlier < 0, earlier >= 0)
+    )
+    if paths := sorted(scored[place].path for place in of_examples):
+        yield (
+            f"{len(paths)} of the images are altered copies of support images, which flatters the "
+            f"scores: {some_of(paths)}."
+        )
+    if paths := sorted(scored[place].path for place in of_others - of_examples):
+        yield (
+            f"{len(paths)} of the images are altered copies of others, so the interval is too "
+            f"narrow: {some_of(paths)}."
+        )
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -115,5 +115,3 @@ def _names_like(name: str) -> Iterator[str]:
 def shortened(name: str) -> str:
     fits = len(os.fsencode(name)) <= LONGEST_NAME
     return name if fits else os.fsencode(name)[:LONGEST_NAME].decode(errors="ignore")
-
-

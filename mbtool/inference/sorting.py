@@ -105,7 +105,7 @@ def _superseded(
     taught: Mapping[str, str],
 ) -> Iterator[Placed]:
     """Never what may be an image's only copy."""
-    folders = taught | {contents[source]: folder for source, folder in places.items()}
+    folders = {**taught, **{contents[source]: folder for source, folder in places.items()}}
     sorted_now = set(contents.values())
     for placed in others:
         source = Path(placed.source)
@@ -120,7 +120,9 @@ def _warnings(
 ) -> Iterator[str]:
     def is_outdated(placed: Placed) -> bool:
         source = Path(placed.source)
-        return not source.is_file() or (contents.get(source) or file_digest(source)) != placed.content
+        return (
+            not source.is_file() or (contents.get(source) or file_digest(source)) != placed.content
+        )
 
     if outdated := sorted(f"{x.folder}/{x.name}" for x in kept - current if is_outdated(x)):
         yield (

@@ -1,7 +1,7 @@
 """A support set, with all else that shapes a classifier's answers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from mbtool.data.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.choices import Choices
 from mbtool.inference.reader import Read
+from mbtool.uncertainty.altered_copies import LEAST_FOR_DRAWINGS, LEAST_FOR_PHOTOS, copy_pairs
 from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.near_duplicates import CLOSEST
 
@@ -26,6 +27,11 @@ class Example(NamedTuple):
     inputs: np.ndarray
     is_guess: bool = False
     weight: float | None = None  # as evidence, if it is on record how the image was chosen
+    fingerprint: np.ndarray | None = None
+
+
+def example_of(read: Read, label: str, weight: float | None = None) -> Example:
+    return Example(read.path, label, read.content, read.inputs, False, weight, read.fingerprint)
 
 
 class FileLabel(NamedTuple):
@@ -121,6 +127,17 @@ class Support:
     @property
     def trusted(self) -> np.ndarray:
         return np.array([not example.is_guess for example in self.examples], bool)
+
+    def copy_pairs(self, are_drawings: bool, more: Sequence[Example] = ()) -> np.ndarray:
+        """[pairs, 2]: altered copies of each other, by their places in the examples and `more`."""
+        examples = [*self.examples, *more]
+        rows = np.flatnonzero([each.fingerprint is not None for each in examples])
+        if len(rows) < 2:
+            return np.zeros((0, 2), int)
+        fingerprints = np.array([examples[row].fingerprint for row in rows])
+        labels = np.unique([examples[row].label for row in rows], return_inverse=True)[1]
+        least = LEAST_FOR_DRAWINGS if are_drawings else LEAST_FOR_PHOTOS
+        return rows[copy_pairs(fingerprints, labels, least)]
 
     @property
     def inputs(self) -> np.ndarray:

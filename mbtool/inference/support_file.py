@@ -79,6 +79,9 @@ def _write_examples(group: h5py.Group, examples: list[Example]) -> None:
         group[name] = [getattr(example, name) for example in examples]
     group["is_guess"] = [example.is_guess for example in examples]
     group["evidence_weight"] = np.array([example.weight for example in examples], float)
+    if known := [row for row, each in enumerate(examples) if each.fingerprint is not None]:
+        group["fingerprinted"] = known
+        group["fingerprints"] = np.array([examples[row].fingerprint for row in known])
     inputs = as_pixels(np.stack([example.inputs for example in examples]))
     group.create_dataset("inputs", data=inputs, compression="gzip", fletcher32=True)
 
@@ -89,4 +92,7 @@ def _read_examples(group: h5py.Group, holds_features: bool) -> list[Example]:
     stored = group.get("evidence_weight", np.full(len(inputs), np.nan))[:].tolist()
     weights = [None if np.isnan(each) else each for each in stored]
     columns = [*(group[name].asstr()[:] for name in TEXT_COLUMNS), inputs, guesses, weights]
+    rows, stored = (group.get(name, np.zeros(0))[:] for name in ("fingerprinted", "fingerprints"))
+    fingerprints = dict(zip(rows.tolist(), stored, strict=True))
+    columns.append([fingerprints.get(row) for row in range(len(inputs))])
     return [Example(*row) for row in zip(*columns, strict=True)]

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from filelock import FileLock, Timeout
 
 from mbtool.data.cells import FORMULA, GUARDED_FORMULA
-from mbtool.data.label_table import WEIGHT_COLUMN, evidence_weight, located, read_label_table
+from mbtool.data.label_table import WEIGHT_COLUMN, evidence_weight, read_label_table
+from mbtool.data.locating import files_named
 from mbtool.data.names import as_text, class_name
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.outputs import output_file
@@ -37,13 +38,18 @@ def key_of(path: str | Path) -> str:
 @contextmanager
 def opened_labels(path: Path) -> Iterator["LabelsFile"]:
     """Held against other servers, which would write over each other."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     real = path.resolve()
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         held = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
     except Timeout:
         cause = f"Another `mbtool label` is using {path}."
         raise MbtoolError(cause, "Use its page, stop it, or name other --labels.") from None
+    except OSError as error:
+        cause = f"{path} cannot be kept in {real.parent}: {error.strerror}."
+        raise MbtoolError(
+            cause, "Name a file in a folder that you may write to, with --labels."
+        ) from error
     with held:
         yield LabelsFile(path)
 
@@ -119,10 +125,12 @@ class LabelsFile:
         self._header, names = header, [name.lower() for name in header]
         self._columns = [*columns, names.index("how")]
         rows, marks, weights = dict[str, list[str]](), {}, {}
+        written = (GUARDED_FORMULA.sub("", cells[columns[0]]) for _, cells in body)
+        places = files_named(self.path, list(filter(None, written)))
         for number, cells in body:
             row = cells + [""] * (len(header) - len(cells))
             path = GUARDED_FORMULA.sub("", row[columns[0]])
-            key = key_of(located(self.path, path)) if path else f"row {number}"
+            key = key_of(places[path]) if path else f"row {number}"
             rows[key] = row = self._merged(rows.get(key, row), row, number)
             label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns[1:])
             if path and (mark := _mark_of(class_name(label), how)):

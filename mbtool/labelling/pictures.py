@@ -65,7 +65,7 @@ class Pictures:
         picture = self.include(from_text(example.path))
         picture.given = example.label
         if not picture.in_folder:
-            picture.read = Read(example.path, example.content, example.inputs)
+            picture.read = Read(example.path, example.content, example.inputs, example.fingerprint)
 
     def hurry(self, pictures: Iterable[Picture]) -> None:
         self._waiting.extendleft(each for each in pictures if not each.read)

@@ -1,5 +1,6 @@
 """One folder being labelled: its labels, its check and its present classifier."""
 
+import os
 import secrets
 import threading
 from collections import Counter
@@ -10,22 +11,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mbtool import __version__
-from mbtool.data.images import survey
 from mbtool.data.names import as_text, class_name, plain_spaces
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest, file_digest
 from mbtool.inference import Classifier, Model
 from mbtool.inference.drawn import USUAL_MAX_ERROR, Answered, draw
-from mbtool.inference.gathering import MOST_CLASSES, gather
+from mbtool.inference.gathering import MOST_CLASSES, gather, survey_named
 from mbtool.inference.reader import each_image
-from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support
+from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support, example_of
+from mbtool.inference.unlabelled import sample_of
 from mbtool.labelling.check import PageCheck
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.labelling.pictures import Picture, Pictures
 
 LONGEST_NAME = 100
-SURVEYED = 200  # images, for the range of values that deep ones share
 
 
 class Change(NamedTuple):
@@ -45,7 +45,7 @@ class Project:
         self,
         model: Model,
         images: Sequence[str],
-        support: Sequence[Path],
+        support: Sequence[os.PathLike[str]],
         labels: LabelsFile,
         value_range: tuple[float, float] | None = None,
         **choices: Any,
@@ -57,11 +57,9 @@ class Project:
         labels_key = key_of(labels.path)
         paths = (path for path, _ in each_image(images) if key_of(path) != labels_key)
         self.pictures = Pictures(paths, model.reader)
-        others = [each for each in support if each.resolve() != labels.path.resolve()]
+        others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
         self.given = gather(others, model.own_support(value_range), model.reader, fewest_classes=0)
-        if not self.given.examples:
-            spread = self.pictures.all[:: len(self.pictures.all) // SURVEYED + 1]
-            survey((Path(each.path) for each in spread), self.given.ranges)
+        survey_named(sample_of((x.key, x.path) for x in self.pictures.all), self.given.ranges)
         self.given = replace(self.given, examples=list(map(self._adopted, self.given.examples)))
         self._folder = digest([_stamp_of(each) for each in self.pictures.all if each.in_folder])
         checked = self.check.record and self.check.record.max_error
@@ -254,7 +252,7 @@ class Project:
         for picture, label in self._teaching():
             if read := picture.read:
                 label = label if label in self.given.classes else spaced.get(label, label)
-                yield Example(read.path, label, *read[1:], weight=self.labels.weights[picture.key])
+                yield example_of(read, label, self.labels.weights[picture.key])
 
     def _answered(self, guesses: Guesses) -> Answered:
         support = guesses.support

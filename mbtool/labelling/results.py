@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,9 +35,15 @@ def check_page(project: Project) -> str:
 def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
     if not folder.strip():
         raise UsageError("No folder was named.", "Name one, such as sorted.")
-    target, classifier = Path(folder).expanduser(), project.classifier()
+    try:
+        target = Path(folder).expanduser()
+        target.resolve()
+    except (RuntimeError, ValueError) as error:  # no such user, a loop of links, or a NUL
+        cause = f"'{as_text(folder)}' cannot name a folder."
+        raise UsageError(cause, "Name one such as sorted, or give a full path.") from error
+    classifier = project.classifier()
     check_apart(target, project.images, "images")
-    check_apart(target, [each for each in project.sources if each.is_dir()], "labelled examples")
+    check_apart(target, filter(os.path.isdir, project.sources), "labelled examples")
     return classifier.sort_into(target, [each for each, _ in _answers(project)], link)
 
 

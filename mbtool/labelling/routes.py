@@ -88,7 +88,10 @@ def routes_of(project: Project) -> Blueprint:
 
 
 def _body(kind: type[Body]) -> Body:
-    return msgspec.json.decode(request.get_data(), type=kind)
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (RecursionError, UnicodeError) as error:
+        raise msgspec.DecodeError("The request is nested too deeply, or is not UTF-8.") from error
 
 
 def _json(document: object, status: int = 200) -> Response:

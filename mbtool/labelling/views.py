@@ -53,7 +53,11 @@ def state(project: Project) -> Json:
         "read": total - pictures.unfinished,
         "failure": pictures.failure,
         "problems": {"count": len(problems), "some": problems[:MOST_PROBLEMS]},
-        "warnings": [*project.given.warnings, *look_alikes(labelled, "classes"), *_conflicts(guesses)],
+        "warnings": [
+            *project.given.warnings,
+            *look_alikes(labelled, "classes"),
+            *_conflicts(guesses),
+        ],
         "classes": [
             {"name": name, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
             for name in sorted(labelled, key=str.casefold)

@@ -58,6 +58,10 @@ class Learner(ABC):
         """[support]: what the inner loop descends."""
         return nll(self.support_outputs(weights, task), task.support.targets)
 
+    def directions(self, weights: Weights, task: Task) -> tf.Tensor:
+        """[support, features]: vectors whose products say how alike two examples are at first."""
+        return task.support.inputs
+
     def finish(self, adapted: Weights, task: Task) -> Weights:
         """The adapted weights, and whatever else of them a query needs."""
         return adapted

@@ -17,11 +17,10 @@ from mbtool.data.cells import FORMULA, path_cell
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.tables import TextTable
-from mbtool.uncertainty.decisions import Limits
+from mbtool.uncertainty.decisions import DECISIONS, Limits
 
 ROWS_PER_TABLE = 500
 CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set")
-DECISIONS = ("accept", "review", "unknown")
 
 log = logging.getLogger(__name__)
 

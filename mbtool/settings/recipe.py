@@ -56,6 +56,7 @@ class Network:
     kernel_gain: Positive = 1.0
     backbone: str = "convnet"
     resnet_widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
+    learned_temperature: bool = False
 
     def __post_init__(self) -> None:
         if not (self.backbone in BACKBONES or re.fullmatch(r"\w[\w.]*:\w[\w.]*", self.backbone)):
@@ -126,6 +127,7 @@ class Training:
     validation_episodes: Count = 100
     validation_samples: Natural = 0
     calibration_share: Fraction = 0.0
+    even_tasks: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ class InnerLoop:
     body_share: Positive = 1.0
     balanced: bool = False
     step_size_pace: Positive = 1.0
+    relative_steps: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,7 @@ class TamlSettings:
     encoder: Literal["pixels", "similarities"] = "pixels"
     count_statistic: bool = False
     decay_link: Literal["clip", "sigmoid"] = "clip"
-    class_weight_link: Literal["softplus", "softmax"] = "softplus"
+    class_weight_link: Literal["softplus", "softmax", "shares"] = "softplus"
     class_loss: Literal["sum", "mean"] = "sum"
     init_scale_per: Literal["weight", "channel", "layer"] = "weight"
     kl_weight: NonNegative = 1.0
@@ -155,11 +158,15 @@ class TamlSettings:
     statistics: Annotated[tuple[Statistic, ...], Meta(min_length=1)] = get_args(Statistic)
     average_pools: Annotated[int, Meta(ge=0, le=4)] = 0
     z_starts_at_prior: bool = False
+    z_scales_features: bool = False
+    z_gain: Positive = 1.0
+    count_pace: NonNegative = 0.0
+    bound: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
 class LayerSettings:
-    """Those of Bayesian TAML on a pretrained encoder's layers."""
+    """Those of the head for a pretrained encoder's layers."""
 
     shrinkage: Positive
     samples: Samples
@@ -203,6 +210,8 @@ class SimbaSettings:
     kl_weight: NonNegative = 1.0
     second_order: Literal["all", "first"] = "all"
     weigh_samples: bool = False
+    fresh_noise: bool = False
+    input_dropout: Fraction = 0.0
 
 
 @dataclass(frozen=True)

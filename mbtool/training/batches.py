@@ -34,7 +34,7 @@ def _batches(
         else replace(phase.episodes, shots=(most, most), imbalanced=False)
     )
     first, last = phase.tasks * steps.start, phase.tasks * steps.stop
-    stream = Stream(phase.split, shape, settings.seed, phase.any_ways)
+    stream = Stream(phase.split, shape, settings.seed, phase.any_ways, phase.even_share)
     dataset.check(stream, whole_shots=phase.tasks > 1)
     episodes = read_episodes(dataset, stream, settings.inputs, first, last, phase.global_labels)
     if phase.tasks == 1:
@@ -43,7 +43,7 @@ def _batches(
     for step in steps:
         supports, queries = zip(*itertools.islice(episodes, phase.tasks), strict=True)
         rng = np.random.RandomState([settings.seed, step])
-        shots = draw_shots(phase.episodes, rng)
+        shots = draw_shots(phase.episodes, rng, phase.even_share)
         kept = (np.arange(most) < shots[:, None]).ravel()
         yield Episode(
             Examples(*(np.stack(part)[:, kept] for part in zip(*supports, strict=True))),

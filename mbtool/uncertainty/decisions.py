@@ -1,13 +1,17 @@
 """Whether to accept an answer, to review it, or to call its image unknown."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
+from mbtool.episode import Array
 from mbtool.uncertainty import doubt_bound, error_bound
 from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.miss_bound import ruled_out_below
 from mbtool.uncertainty.strangers import is_strange
+
+DECISIONS = ("accept", "review", "unknown")
 
 
 class Limits(NamedTuple):
@@ -23,15 +27,21 @@ class Rule(NamedTuple):
     least_confidence: float = 0.0
 
     def accepts(self, probabilities: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        is_label = probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
-        rules_out_the_rest = (is_label | (probabilities < self.ruled_out_below)).all(axis=1)
-        is_sure = probabilities.max(axis=1).astype(np.float64) >= self.least_confidence
-        return rules_out_the_rest & is_sure & ~is_strange(unknown, self.strange_above)
+        return self.numbers(probabilities, unknown, np) == DECISIONS.index("accept")
 
     def decisions(self, probabilities: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """[images]: "accept", "review" or "unknown"."""
-        known = np.where(self.accepts(probabilities, unknown), "accept", "review")
-        return np.where(is_strange(unknown, self.strange_above), "unknown", known)
+        """[images], as text."""
+        return np.array(DECISIONS)[self.numbers(probabilities, unknown, np)]
+
+    def numbers(self, probabilities: Array, unknown: Array, ops: ModuleType) -> Array:
+        """[images]: places in `DECISIONS`. `ops` is NumPy, or `keras.ops` within an export."""
+        if ops is np:  # or a threshold between two of them would be rounded to one
+            probabilities = probabilities.astype(np.float64)
+        confidence = ops.max(probabilities, axis=1)
+        remain = ops.where(probabilities < self.ruled_out_below, 0, 1)
+        own = ops.take_along_axis(remain, ops.argmax(probabilities, axis=1)[:, None], axis=1)[:, 0]
+        is_sure = (ops.sum(remain, axis=1) <= own) & (confidence >= self.least_confidence)
+        return ops.where(is_strange(unknown, self.strange_above), 2, ops.where(is_sure, 0, 1))
 
 
 def rule_for(

@@ -1,6 +1,7 @@
 """Near-duplicates, such as the frames of a burst, which would vouch for each other if held out."""
 
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +28,22 @@ def earlier_twins(
     return classmates & is_near & (totals < totals[rows, None])
 
 
-def originals_of(vectors: np.ndarray, labels: np.ndarray, closest: float) -> np.ndarray:
+class Repeats(NamedTuple):
+    """What counts as one image."""
+
+    closest: float = CLOSEST
+    copy_pairs: np.ndarray = np.zeros((0, 2), int)  # rows that are known to be altered copies
+
+
+def originals_of(vectors: np.ndarray, labels: np.ndarray, repeats: Repeats) -> np.ndarray:
     """[examples]: the one that stands for each one's near-duplicates, which is mostly itself."""
     originals, step = np.arange(len(labels)), max(MOST_PAIRS // len(labels), 1)
     for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
-        twins = earlier_twins(vectors, labels, rows, closest, np)
+        twins = earlier_twins(vectors, labels, rows, repeats.closest, np)
         originals[rows] = np.where(twins.any(axis=1), twins.argmax(axis=1), originals[rows])
     while (originals[originals] != originals).any():
         originals = originals[originals]
+    for pair in repeats.copy_pairs:
+        first, second = sorted(originals[pair])
+        originals[originals == second] = first
     return originals

@@ -5,12 +5,16 @@ import fcntl
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 
 import pytest
 
 from mbtool.data.unpacking import unpacked
+from mbtool.errors import UsageError
 from mbtool.files import read_hdf5, write_hdf5
+from mbtool.outputs import Ledger, ledger, results_file
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests.tiny import PROTONET, mbtool
 
@@ -43,7 +47,7 @@ def test_results_replace_earlier_ones_through_a_link_and_go_to_a_device(support,
     (link := tmp_path / "latest.csv").symlink_to(target)
     (left := tmp_path / ".kept.csv.0123abcd.partial").touch()
     command = [*PREDICT, "--support", support, support / "zigzag", "--csv", "--out"]
-    mbtool(*command, link)
+    mbtool(*command, link, "--force")
     assert link.is_symlink() and target.read_text().startswith("path,label") and not left.exists()
     assert target.stat().st_mode & 0o777 == 0o600
     os.mkfifo(pipe := tmp_path / "pipe")
@@ -51,6 +55,55 @@ def test_results_replace_earlier_ones_through_a_link_and_go_to_a_device(support,
     mbtool(*command, pipe)
     assert pipe.is_fifo() and os.read(reading_end, 10) == b"path,label"
     os.close(reading_end)
+
+
+def test_only_its_own_unedited_output_is_replaced_unasked(support, queries, tmp_path):
+    out = tmp_path / "answers.csv"
+    for verb in ("predict", "suggest"):
+        command = [verb, "builtin:characters", "--support", support, queries, "--csv", "--out", out]
+        mbtool(*command)
+        mbtool(*command)
+        out.write_text(corrected := out.read_text().replace("020.png,", "020.png,mine", 1))
+        assert "--force" in mbtool(*command, exit_code=2).stderr and out.read_text() == corrected
+        mbtool(*command, "--force")
+    out.chmod(0o444)
+    assert "read-only" in mbtool(*command, exit_code=2).stderr
+
+
+def test_a_file_that_is_edited_while_the_command_runs_is_kept(tmp_path):
+    ledger.set(Ledger(tmp_path / "written", force=False))
+    with (
+        pytest.raises(UsageError, match="edited"),
+        results_file(out := tmp_path / "a.csv") as draft,
+    ):
+        draft.write_text("results")
+        out.write_text("corrections")
+    assert out.read_text() == "corrections"
+
+
+KILLED_BETWEEN_RENAMES = """
+import os, sys
+from pathlib import Path
+from mbtool.inference import load
+rename = Path.rename
+Path.rename = lambda path, to: os._exit(9) if to.name == "kept" else rename(path, to)
+load("builtin:characters").adapt(sys.argv[1]).save("kept", force=True)
+"""
+
+
+def test_a_replaced_classifier_outlasts_a_kill_and_keeps_the_notes_beside_it(
+    support, queries, empty_workspace
+):
+    mbtool(*PREDICT, "--support", support, "--save", "kept")
+    (notes := empty_workspace.run_folder("kept") / "notes/why.txt").parent.mkdir()
+    notes.write_text("mine")
+    killed = subprocess.run([sys.executable, "-c", KILLED_BETWEEN_RENAMES, queries], check=False)
+    assert killed.returncode == 9 and not notes.exists()
+    mbtool("clean")
+    assert "arc (8)" in mbtool("list").stdout
+    mbtool(*PREDICT, "--support", queries, "--save", "kept", "--force")
+    assert "arc (2)" in mbtool("list").stdout and notes.read_text() == "mine"
+    assert [each.name for each in (empty_workspace.root / "runs").iterdir()] == ["kept"]
 
 
 def test_a_figure_replaces_only_a_figure(workspace, support):

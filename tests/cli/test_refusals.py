@@ -12,6 +12,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mbtool.data.label_source import LabelSource
 from mbtool.data.label_table import in_label_table
 from mbtool.data.sources.task_table import read_tasks
 from mbtool.errors import MbtoolError
@@ -73,7 +74,7 @@ def test_any_table_is_read_or_refused_cleanly(tmp_path_factory, rows):
     table = tmp_path_factory.getbasetemp() / "table.csv"
     for read, header in [
         (read_tasks, "task,x,y"),
-        (lambda path: in_label_table(path).files, "path,label"),
+        (lambda path: in_label_table(LabelSource(path)).files, "path,label"),
     ]:
         table.write_text("\n".join([header, *map(",".join, rows)]))
         try:

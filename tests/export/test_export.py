@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image
 
 from mbtool.data.images import read_input
 from mbtool.inference import load
@@ -74,7 +76,23 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
     )
     (tmp_path / "fixed/notes.txt").touch()
     replacing = [*EXPORT, "--format", "savedmodel", "--out", "fixed", "--force"]
-    assert "also holds notes.txt, which" in mbtool(*replacing, exit_code=1).stderr
+    mbtool(*replacing)
+    assert (tmp_path / "fixed/notes.txt").exists()
+    assert "labels" not in json.loads((tmp_path / "fixed/metadata.json").read_text())
+
+
+def test_an_export_decides_as_the_saved_classifier_does(support, queries, tmp_path):
+    Image.new("L", (40, 40), 255).save(queries / "arc/blank.png")
+    limits = ["--max-error", 0.3, "--max-miss", 0.4, "--prior", "support"]
+    mbtool("predict", "builtin:characters", "--support", support, *limits, "--save", "kept")
+    mbtool("export", "kept", "--format", "tflite", "--out", tmp_path / "kept.tflite")
+    metadata, model = json.loads((tmp_path / "kept.tflite.metadata.json").read_text()), load("kept")
+    asked = sorted(queries.glob("*/*"))
+    images = np.stack([read_input(path, model.reader.format) for path in asked])
+    found = Interpreter(str(tmp_path / "kept.tflite")).get_signature_runner()(images=images)
+    expected = [each.decision for each in model.adapt().predict(asked)]
+    assert [metadata["decisions"][number] for number in found["decision"]] == expected
+    assert len(set(expected)) > 1 and (metadata["max_error"], metadata["prior"]) == (0.3, "support")
 
 
 def test_an_export_never_replaces_anything_else(support):

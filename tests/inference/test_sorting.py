@@ -90,6 +90,52 @@ def test_a_copy_that_a_label_names_stays():
         assert files()["arc/020-2.png"] == files()["hook/020.png"]
 
 
+def test_links_leave_earlier_copies_be_and_copies_replace_links():
+    mbtool(*SORT, "--link")
+    first = files()
+    for how in ([], ["--link"]):
+        mbtool(*SORT, *how)
+        assert files() == first and not any(x.is_symlink() for x in Path("sorted").glob("*/*"))
+
+
+@pytest.mark.parametrize("how", [[], ["--link"]])
+def test_a_copy_that_the_user_has_moved_stays_there_alone(how):
+    mbtool(*SORT, *how)
+    Path("sorted/hook/020.png").rename("sorted/arc/was-hook.png")
+    moved = files()
+    for _ in range(2):
+        assert "hook/020.png" in mbtool(*SORT, *how).stderr and files() == moved
+
+
+def test_copies_follow_a_renamed_image_and_outdated_ones_are_named():
+    mbtool(*SORT)
+    Path("queries/arc/020.png").rename("queries/arc/new.png")
+    Path("queries/hook/020.png").unlink()
+    shutil.copy("support/zigzag/000.png", "queries/zigzag/020.png")
+    said = mbtool(*SORT).stderr
+    assert "2 sorted files" in said and "hook/020.png, zigzag/020.png" in said
+    assert {name for name in files() if "arc" in name} == {"arc/new.png", "arc/021.png"}
+
+
+def test_a_label_in_an_archive_decides_where_its_image_goes():
+    shutil.copy("queries/hook/020.png", "support/arc/really-an-arc.png")
+    shutil.make_archive("support", "zip", "support")
+    mbtool(*PREDICT[:-1], "support.zip", "queries/hook", "--sort-into", "sorted")
+    assert files().keys() == {"arc/020.png", "hook/021.png"}
+
+
+def test_identical_files_go_by_their_own_marks():
+    rows = {"a": "arc,labelled", "b": "hook,labelled", "c": ",none", "d": "arc,labelled"}
+    Path("same").mkdir()
+    for name in rows:
+        shutil.copy("queries/hook/020.png", f"same/{name}.png")
+    lines = [f"same/{name}.png,{mark}" for name, mark in rows.items()]
+    Path("labels.csv").write_text("\n".join(["path,label,how", *lines]))
+    said = mbtool(*PREDICT, "--support", "labels.csv", "same", "--sort-into", "sorted").stderr
+    assert files().keys() == {"arc/a.png", "hook/b.png", "_unknown/c.png", "arc/d.png"}
+    assert "The same image has the labels" in said and "but a copy has a label" in said
+
+
 def test_a_folder_among_the_inputs_is_refused():
     Path("alias").symlink_to("queries")
     for target in ("queries", "queries/arc/new", "alias/new", ".", "support/arc"):

@@ -118,6 +118,11 @@ def test_only_the_holder_of_the_address_gets_anything(start):
         assert requests.get(f"{tab.base}/{path}").status_code in (400, 404)
     assert "cannot name a class" in tab.mark("arc-000.png", " ", status=400)["error"]
     tab.ask("change", {"not": "a list"}, status=400)
+    nested = b'{"other": ' + b"[" * 100_000 + b"]" * 100_000 + b"}"
+    assert requests.post(f"{tab.base}/api/grid", nested).status_code == 400
+    for folder in ("a\0b", "~nobody-of-this-name/sorted"):
+        refused = tab.ask("sort", {"folder": folder, "link": False}, status=400)
+        assert "cannot name a folder" in refused["error"]
 
 
 def test_a_check_is_blind_fixed_beforehand_and_spent_once_it_teaches(start):

@@ -61,10 +61,10 @@ class CosineHead:
 
 class AdaptedCosine(Refitting):
     def __init__(self, owner: CosineHead, known: Known) -> None:
-        inputs, labels, trusted, closest = known
+        inputs, labels, trusted, repeats = known
         moments = owner.moments(inputs)
         self.owner, self.features = owner, owner.features(moments, inputs)
-        super().__init__(self.features, labels, closest)
+        super().__init__(self.features, labels, repeats)
         self.posterior = {
             **moments,
             **self._fitted(np.ones(len(labels), bool)),

@@ -15,6 +15,7 @@ from mbtool.methods.base.tracing import episode_spec
 from mbtool.nets import classes
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
+from mbtool.uncertainty.near_duplicates import Repeats
 
 Pair = tuple[tf.Tensor, tf.Tensor]  # as in `Answers`
 
@@ -33,7 +34,7 @@ class Graphs:
 
     def adapt(self, known: Known) -> "AdaptedGraphs":
         posterior, features = self.learn(known.inputs, known.labels, known.trusted)
-        return AdaptedGraphs(self, posterior, features, known.closest)
+        return AdaptedGraphs(self, posterior, features, known.repeats)
 
     def embed(self, inputs: np.ndarray) -> np.ndarray:
         unlabelled = Examples(tf.constant(never_alone(inputs)), tf.zeros(max(len(inputs), 2)))
@@ -98,9 +99,9 @@ class Graphs:
 
 class AdaptedGraphs(Refitting):
     def __init__(
-        self, graphs: Graphs, posterior: Posterior, known: Examples, closest: float
+        self, graphs: Graphs, posterior: Posterior, known: Examples, repeats: Repeats
     ) -> None:
-        super().__init__(np.asarray(known.inputs), np.asarray(known.targets), closest)
+        super().__init__(np.asarray(known.inputs), np.asarray(known.targets), repeats)
         self.graphs, self.tensors, self.known = graphs, posterior, known
         self.posterior = {name: np.asarray(value) for name, value in posterior.items()}
 

@@ -41,9 +41,9 @@ class LayeredHead:
 
 class AdaptedLayers:
     def __init__(self, owner: LayeredHead, known: Known, naive: bool = False) -> None:
-        features, labels, trusted, closest = known
+        features, labels, trusted, repeats = known
         self.owner, self.features, self.labels = owner, features, labels
-        self.originals = originals_of(features, labels, closest)
+        self.originals = originals_of(features, labels, repeats)
         self.rows = rows = _evidence(labels, np.unique(self.originals))
         judges = owner.experts(features[rows], labels[rows])
         left_out = judges.leave_one_out()

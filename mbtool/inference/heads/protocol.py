@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mbtool.nets.layered.self_training import SecondOpinion
-from mbtool.uncertainty.near_duplicates import CLOSEST
+from mbtool.uncertainty.near_duplicates import Repeats
 
 
 class Known(NamedTuple):
@@ -15,7 +15,7 @@ class Known(NamedTuple):
     inputs: np.ndarray
     labels: np.ndarray
     trusted: np.ndarray  # an example that is not teaches, but is no evidence of how sure to be
-    closest: float = CLOSEST  # of near-duplicates
+    repeats: Repeats = Repeats()
 
 
 class Answers(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from mbtool.inference.heads.protocol import Answers
 from mbtool.uncertainty.folds import deal_into_folds
-from mbtool.uncertainty.near_duplicates import originals_of
+from mbtool.uncertainty.near_duplicates import Repeats, originals_of
 from mbtool.uncertainty.prediction_sets import FEW_SHOTS
 
 MOST_FOLDS, FEWEST_FOLDS = 20, 5
@@ -21,9 +21,9 @@ SPREAD = 2.0
 class Refitting(ABC):
     """Of a group of near-duplicates, only the original is ever kept or asked."""
 
-    def __init__(self, features: np.ndarray, labels: np.ndarray, closest: float) -> None:
+    def __init__(self, features: np.ndarray, labels: np.ndarray, repeats: Repeats) -> None:
         self.labels = labels
-        self.originals = originals_of(features.reshape(len(labels), -1), labels, closest)
+        self.originals = originals_of(features.reshape(len(labels), -1), labels, repeats)
         self.distinct = self.originals == np.arange(len(labels))
         self.rounds = int(np.clip(MOST_ROWS // len(labels), FEWEST_FOLDS, MOST_FOLDS))
 

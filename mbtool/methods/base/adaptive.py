@@ -188,9 +188,15 @@ class AdaptiveMethod(Method):
             )
         return descend(start, loss, [step_sizes] * self.inner.steps, self.inner.clip or None)
 
-    def step_size_share(self, name: str) -> float:
+    def step_size_share(self, name: str) -> tf.Tensor | float:
         """Of the inner step size, that the weight of this name takes."""
-        return self.inner.body_share if name in self.learner.body else 1.0
+        if name not in self.learner.body:
+            return 1.0
+        if not (self.inner.relative_steps and name.endswith("/kernel")):
+            return self.inner.body_share
+        # Under normalisation, a step's effect falls with the square of the kernel's norm.
+        kernel = self.variables.read()[name]
+        return self.inner.body_share * tf.reduce_sum(kernel * kernel) / kernel.shape[-1]
 
     def add_per_weight(self, family: str, value: float) -> None:
         """Add a variable beside each adapted weight, such as its step size. Call it in `build`.
@@ -252,7 +258,8 @@ class AdaptiveMethod(Method):
 
         trained = self.variables.named(self.variables.by_name.keys() - self._frozen_names)
         share, groups = self.recipe.meta_training_share, self.groups(trained)
-        return Phase("meta-training", share, self.episodes, groups, loss, training.tasks_per_step)
+        tasks, even = training.tasks_per_step, training.even_tasks
+        return Phase("meta-training", share, self.episodes, groups, loss, tasks, even_share=even)
 
     def _calibration(self) -> Phase:
         """Fit the temperature to classes that the network never saw: it errs more there."""

@@ -53,6 +53,7 @@ class Phase:
     split: str = "train"
     lasting_labels: bool = False  # `global_labels`, under the name that plug-ins give it
     any_ways: bool = False  # each task then has from 2 to `episodes.ways` classes
+    even_share: float = 0.0  # of the tasks, in which all classes have one number of shots
 
     @property
     def global_labels(self) -> bool:

@@ -67,13 +67,12 @@ class Simba(AdaptiveMethod):
                 (self.discriminator, self.discriminator.layers),
             )
         )
-        inner_noise = self.generator.noise(noise_rows, settings.inner_samples, random)
-        discriminator_noise = self.generator.noise(
-            noise_rows, settings.discriminator_samples, random
-        )
-        inner_noise, discriminator_noise = (
-            _for_each(rows, each) for each in (inner_noise, discriminator_noise)
-        )
+
+        def noise(samples: int) -> tf.Tensor:
+            return _for_each(rows, self.generator.noise(noise_rows, samples, random))
+
+        inner_noise = noise(settings.inner_samples)
+        discriminator_noise = noise(settings.discriminator_samples)
         prior = generator(discriminator_noise)
 
         def free_energy(discriminator: AdaptedMlp | None, generated: tf.Tensor) -> tf.Tensor:
@@ -85,6 +84,8 @@ class Simba(AdaptiveMethod):
 
         for number in range(self.inner.steps):
             # At the first step the posterior is the prior, and the KL is exactly 0.
+            if number and settings.fresh_noise:  # or the steps would fit these few samples alone
+                inner_noise = noise(settings.inner_samples)
             energy = partial(free_energy, discriminator if number else None)
             step = self._step(weights, task, number, progress)
             generator = generator.stepped(inner_noise, energy, step)
@@ -109,6 +110,8 @@ class Simba(AdaptiveMethod):
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """Lines 11 to 13."""
         weights, random, settings = self.variables.read(), Randomness(seed), self.settings
+        if settings.input_dropout:
+            episode = Episode(*(_dropped(x, settings.input_dropout, random) for x in episode))
         task = self.learner.begin(weights, episode.support)
         rows = self._rows(task)
         fitted = self.fit(weights, task, random, progress, rows)
@@ -206,6 +209,11 @@ class Simba(AdaptiveMethod):
 def _for_each(rows: tf.Tensor | int, noise: tf.Tensor) -> tf.Tensor:
     """Noise of one row is repeated, so that each row has a gradient of its own."""
     return noise + tf.zeros([rows, 1, 1], noise.dtype)
+
+
+def _dropped(examples: Examples, rate: float, random: Randomness) -> Examples:
+    kept = random.coins(1 - rate, *tf.unstack(tf.shape(examples.inputs)))
+    return Examples(examples.inputs * kept / (1 - rate), examples.targets)
 
 
 def complexity(kl: tf.Tensor, queries: tf.Tensor, tasks: int, delta: float) -> tf.Tensor:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from mbtool.episode import Examples, InputFormat
+from mbtool.episode import InputFormat
 from mbtool.methods.taml.set_encoder import PixelReader, SetOfSets, SimilarityReader
-from mbtool.nets.learner import Task
 from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import TamlSettings
 
@@ -23,6 +23,7 @@ LINKS = {
     "softplus": tf.nn.softplus,
     # With a mean of 1, omega only shares the step out, and leaves its length to gamma.
     "softmax": lambda omega: tf.exp(omega - tfp.math.reduce_logmeanexp(omega)),
+    "shares": tf.nn.softmax,
 }
 
 
@@ -49,12 +50,16 @@ class InferenceNetwork:
         variables: Variables,
     ) -> None:
         self.settings = settings
+        zeroed = ["head/kernel"] * settings.z_scales_features
         # Kernels alone: noise on the normalisation's scale and shift ruins the samples.
         self.z_shapes = {
             name: {"weight": shape, "channel": shape[-1:], "layer": ()}[settings.init_scale_per]
             for name, shape in adapted_shapes.items()
-            if name.endswith("/kernel")
+            if name.endswith("/kernel") and name not in zeroed
         }
+        if settings.z_scales_features:
+            last = [name for name in adapted_shapes if name.endswith("/scale")][-1]
+            self.z_shapes[last] = ()
         self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
         self.reads_pixels = settings.encoder == "pixels"
         reader = (
@@ -70,26 +75,46 @@ class InferenceNetwork:
         ):
             variables.add_dense(f"posterior/{name}/hidden", width, HIDDEN_WIDTH)
             variables.add_dense(f"posterior/{name}/out", HIDDEN_WIDTH, 2 * size, gain=0.05)
+            if settings.count_pace:
+                variables.add(f"posterior/{name}/slope", np.zeros(size))
 
-    def __call__(self, weights: Weights, support: Examples, task: Task) -> Latents:
-        inputs = support.inputs if self.reads_pixels else task.support.inputs
-        class_vectors, task_vector = self.encoder(weights, inputs, support.targets)
+    def __call__(self, weights: Weights, inputs: tf.Tensor, labels: tf.Tensor) -> Latents:
+        class_vectors, task_vector = self.encoder(weights, inputs, labels)
+
+        def by_count(name: str, vectors: tf.Tensor) -> tf.Tensor | float:
+            if not self.settings.count_pace:
+                return 0.0
+            return self.settings.count_pace * weights[f"posterior/{name}/slope"] * vectors[:, -1:]
+
         # The task vector cannot tell the classes apart, so omega reads each class's own too.
         beside = tf.tile(task_vector, [tf.shape(class_vectors)[0], 1])
         z_spread = PRIOR_SPREAD if self.settings.z_starts_at_prior else FIRST_SPREAD
         return Latents(
-            gamma=_normal(weights, "gamma", task_vector, FIRST_GAMMA),
-            omega=_normal(weights, "omega", tf.concat([class_vectors, beside], axis=1)),
-            z=_normal(weights, "z", task_vector, first_spread=z_spread),
+            gamma=_normal(
+                weights, "gamma", task_vector, FIRST_GAMMA + by_count("gamma", task_vector)
+            ),
+            omega=_normal(
+                weights,
+                "omega",
+                tf.concat([class_vectors, beside], axis=1),
+                by_count("omega", class_vectors),
+            ),
+            z=_normal(weights, "z", task_vector, by_count("z", task_vector), z_spread),
         )
 
     def link(self, latents: Latents) -> Balance:
         """A variable that the settings leave out is 1."""
         settings = self.settings
+        if settings.bound:
+            latents = Latents(
+                *(settings.bound * tf.tanh(each / settings.bound) for each in latents)
+            )
         linked = Latents(
             LINKS[settings.decay_link](latents.gamma[0]),
             LINKS[settings.class_weight_link](latents.omega),
-            tf.nn.softplus(latents.z),
+            tf.exp(settings.z_gain * latents.z)
+            if settings.z_scales_features
+            else tf.nn.softplus(latents.z),
         )
         decay, class_weights, scales = (
             value if name in settings.variables else tf.ones_like(value)
@@ -103,7 +128,7 @@ def _normal(
     weights: Weights,
     name: str,
     vectors: tf.Tensor,
-    offset: float = 0.0,
+    offset: tf.Tensor | float = 0.0,
     first_spread: float = FIRST_SPREAD,
 ) -> tfp.distributions.Normal:
     """NN_3."""

@@ -41,6 +41,8 @@ class Taml(AdaptiveMethod):
         labels, class_weights = task.support.targets, balance.class_weights
         if self.settings.class_loss == "mean":
             class_weights /= classes.class_sizes(labels)
+        if self.settings.class_weight_link == "shares":
+            class_weights /= tf.reduce_sum(class_weights * classes.class_sizes(labels))
 
         def support_loss(adapted: Weights) -> tf.Tensor:
             losses = self.learner.support_losses(weights | adapted, task, self.likelihood.nll)
@@ -72,7 +74,10 @@ class Taml(AdaptiveMethod):
         """The shared weights, the task, and the inference network's beliefs q(phi | D)."""
         weights = self.variables.read()
         task = self.learner.begin(weights, support)
-        return weights, task, self.infer(weights, support, task)
+        inputs = support.inputs
+        if not self.infer.reads_pixels:
+            inputs = self.learner.directions(weights, task)
+        return weights, task, self.infer(weights, inputs, support.targets)
 
     def net_and_head(self) -> tuple[Backbone, Method] | None:
         return None if self.infer.reads_pixels else super().net_and_head()

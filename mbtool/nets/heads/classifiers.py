@@ -19,6 +19,7 @@ from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import Network
 
 LEARNED_SHARE = 0.8  # of the centre
+SHARPENING_PACE = 10  # the optimiser moves a weight by about its rate, which is slow for this one
 
 
 def build_classifier(
@@ -62,6 +63,8 @@ class WholeNetwork(ClassLearner):
     def __init__(self, settings: Network, net: Backbone, variables: Variables, ways: int) -> None:
         super().__init__(settings, net)
         variables.add_dense("head", net.width, ways, gain=0.1)
+        if settings.learned_temperature:
+            variables.add("head/sharpening", 0.0)
         head = ["head/kernel", "head/bias"]
         adapted = variables.named([*net.weight_names, *head])
         self.shapes = {name: tuple(variable.shape) for name, variable in adapted.items()}
@@ -85,11 +88,23 @@ class WholeNetwork(ClassLearner):
     def support_outputs(self, weights: Weights, task: Task) -> tf.Tensor:
         return dense(weights, "head", self.net.fit(weights, *task.support)[0])
 
+    def directions(self, weights: Weights, task: Task) -> tf.Tensor:
+        features = tf.stop_gradient(self.net.fit(weights, *task.support)[0])
+        centre = tf.reduce_mean(classes.class_means(features, task.support.targets), axis=0)
+        return classes.unit(features - centre)
+
     def finish(self, adapted: Weights, task: Task) -> Weights:
         return adapted | self.net.fit(task.context | adapted, *task.support)[1]
 
     def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
         return self._query_features(weights, encoded)
+
+    def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
+        """A few short steps leave the logits small, and longer ones would overshoot."""
+        logits = super().outputs(weights, encoded)
+        if not self.settings.learned_temperature:
+            return logits
+        return tf.exp(SHARPENING_PACE * weights["head/sharpening"]) * logits
 
 
 class EuclideanHead(ClassLearner):
