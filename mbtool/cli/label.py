@@ -32,10 +32,9 @@ log = logging.getLogger(__name__)
 @click.option(
     "--labels",
     type=click.Path(dir_okay=False, path_type=Path),
-    default="labels.csv",
-    show_default=True,
     metavar="FILE",
-    help="The CSV file that keeps your labels. It serves as --support.",
+    help="The CSV file that keeps your labels. It serves as --support.  "
+    "[default: labels.csv, or labels-FOLDER.csv if that is about other images]",
 )
 @click.option(
     "--port",
@@ -51,7 +50,7 @@ def command(
     images: tuple[str, ...],
     run: str,
     support: tuple[LabelSource, ...],
-    labels: Path,
+    labels: Path | None,
     port: int,
     no_browser: bool,
     **flags: Any,
@@ -62,11 +61,13 @@ def command(
     learns from the unlabelled images too. Every label is saved at once, and the same command picks
     up where you left off. It prints the page's address, and serves until you press Ctrl+C.
     """
-    from mbtool.labelling.labels_file import opened_labels
+    from mbtool.labelling.labels_file import labels_file_for, opened_labels
     from mbtool.labelling.project import Project
     from mbtool.labelling.server import PageServer
 
     model = model_named(run, workspace, flags)
+    usual = Path("labels.csv")
+    labels = labels or (usual if usual in map(Path, support) else labels_file_for(images))
     with opened_labels(labels) as labels_file:
         project = Project(model, images, support, labels_file, **adapting(flags))
         server = PageServer(project, port)

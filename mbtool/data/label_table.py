@@ -1,5 +1,6 @@
 """A CSV file that gives each image's path and its label."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ from mbtool.data.csv_rows import CsvTable
 from mbtool.data.folders import LabelledPath, Listing
 from mbtool.data.label_columns import label_column, path_column, read_table
 from mbtool.data.label_source import LabelSource
-from mbtool.data.locating import files_named, is_there
-from mbtool.data.names import class_name, some_of
+from mbtool.data.locating import as_written, files_named, is_there
+from mbtool.data.names import as_text, class_name, some_of
 from mbtool.errors import MbtoolError
 
 WEIGHT_COLUMN = "evidence_weight"
+MEANT = ("labelled", "confirmed", "checked")  # in the page's column `how`: a label of the user's
 ONE, ZERO = re.compile(r"1([.,]0*)?|true", re.I), re.compile(r"(0([.,]0*)?|false)?", re.I)
 
 
@@ -40,7 +42,7 @@ def in_label_table(source: LabelSource) -> Listing:
         named = dict(zip(parsed.names, cells, strict=False))
         weight = evidence_weight(named, f"{table}, row {row}")
         guess = _confidence_if_guess(label, named)
-        is_meant = label in source.keep_classes or named.get("how") in ("labelled", "checked")
+        is_meant = label in source.keep_classes or named.get("how") in MEANT
         if (
             markers.is_marker(label, in_table=True)
             and not is_meant
@@ -56,6 +58,7 @@ def in_label_table(source: LabelSource) -> Listing:
         elif path and _is_none_of_the_classes(named):
             outsiders.append((places[path], weight or 0.0))
     warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed)]
+    warnings += _of_search(table, places)
     problem = _problem_of(table, files, bool(outsiders))
     warnings += [str(problem)] if problem else []
     return Listing(files, warnings, problem, guesses, weights, outsiders)
@@ -95,6 +98,14 @@ def _unused_names(source: LabelSource, parsed: CsvTable) -> Iterator[str]:
             yield f"{Path(source)} has no column '{name}', and is read by its usual headers."
 
 
+def _of_search(table: Path, places: dict[str, Path]) -> list[str]:
+    found = ((cell, path) for cell, path in places.items() if path != as_written(table, cell))
+    return [
+        as_text(f"The files of {table} were found by name, such as {path} for '{cell}'.")
+        for cell, path in itertools.islice(found, 1)
+    ]
+
+
 def _problem_of(table: Path, files: list[LabelledPath], has_marks: bool) -> MbtoolError | None:
     if not (files or has_marks):
         return MbtoolError(f"Every label in {table} is blank.", "Fill some in, and save the file.")
@@ -119,7 +130,7 @@ def evidence_weight(row: dict[str, str], where: str) -> float | None:
     classifier's answers, so it counts for nothing unless it has a weight.
     """
     if not (cell := row.get(WEIGHT_COLUMN)):
-        is_picked = row.get("how") in ("labelled", "checked", "none")
+        is_picked = row.get("how") in (*MEANT, "none")
         return 0.0 if is_picked or {"confidence", "set"} <= row.keys() else None
     with suppress(ValueError):
         if 0 <= (weight := float(cell.replace(",", "."))) <= 1:

@@ -26,7 +26,7 @@ Parts = tuple[str, ...]
 
 def files_named(table: Path, cells: Sequence[str]) -> dict[str, Path]:
     """By cell. One that names no file gets the place where that should have been."""
-    places = {cell: _as_written(table, cell) for cell in cells}
+    places = {cell: as_written(table, cell) for cell in cells}
     lost = [cell for cell, path in places.items() if not is_there(path)]
     return places | _searched(table, lost) if 2 * len(lost) > len(places) else places
 
@@ -38,7 +38,7 @@ def is_there(path: Path) -> bool:
         return False
 
 
-def _as_written(table: Path, written: str) -> Path:
+def as_written(table: Path, written: str) -> Path:
     """A table may come from a system with other separators, or another spelling of accents."""
     slashed = from_text(written).replace("\\", "/")
     spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
@@ -57,7 +57,9 @@ def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
     for cell, (*folders, name) in ((cell, _parts_of(cell)) for cell in cells):
         named = by_name.get(name) or by_name.get(UPLOAD_PREFIX.sub("", name), [])
         shared = {path: _shared_ending(folders, path.parent.parts) for path in named}
-        if named and (most := max(shared.values())) >= 0:
+        # Cameras reuse names, so a row for images/1.jpg is not about holiday/1.jpg.
+        is_relative = folders and not re.fullmatch(r"|\w:", folders[0]) and folders[-1].strip(".")
+        if named and (most := max(shared.values())) >= bool(is_relative):
             fits[cell] = {path: most for path in named if shared[path] == most}
         claims |= {path: max(claims[path], depth) for path, depth in shared.items()}
     # A row for cats/1.jpg, which is gone, must not take the file of the row for dogs/1.jpg.
@@ -79,6 +81,7 @@ def _parts_of(cell: str) -> Parts:
     if re.match(r"\w{2,}://|/data/", cell):
         address = urlsplit(cell.replace("[", "%5B").replace("]", "%5D"))
         cell = parse_qs(address.query).get("d", [unquote(address.path)])[0]
+        cell = "/" + cell.lstrip("/")
     return tuple(re.split(r"[\\/]", unicodedata.normalize("NFC", from_text(cell))))
 
 

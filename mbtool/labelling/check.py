@@ -1,91 +1,108 @@
 """The page's check, which outlasts a restart. Its verdicts are marks in the labels file.
 
-They teach the classifier nothing until the check is spent, since its figures hold only for the
+They teach the classifier nothing until the check has ended, since its figures hold only for the
 classifier that the sample was drawn for.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from mbtool.data.names import from_text
+from mbtool.errors import MbtoolError
 from mbtool.files import read_json, write_json
 from mbtool.inference import CheckReport, check_file
 from mbtool.inference.drawn import Drawn
 from mbtool.inference.support import NONE_OF_THESE
 from mbtool.labelling.labels_file import LabelsFile
+from mbtool.uncertainty.decisions import Limits
 from mbtool.uncertainty.evidence import Evidence
 
 REMEDY = "Delete it: the labels are not in it."
 
 
+class Conflict(MbtoolError):
+    """The request was made for a state that has passed."""
+
+
 @dataclass(frozen=True)
 class Record:
     classifier: str  # a digest of all that decides the answers
-    max_error: float
-    is_spent: bool = False
-    last_report: CheckReport | None = None  # if it was finished before it was spent
+    ended_because: str | None = None
+    last_report: CheckReport | None = None  # if it was finished before it ended
 
 
 class PageCheck:
     def __init__(self, labels: LabelsFile) -> None:
-        self.labels, hidden = labels, f".{labels.path.name}"
-        self._record_path: Path = labels.path.with_name(f"{hidden}.check.json")
-        self._drawn_path: Path = labels.path.with_name(hidden + check_file.SUFFIX)
-        self.record: Record | None = None
+        self.labels = labels
+        self._record_path, self._drawn_path = map(labels.beside, ("check.json", "check.h5"))
+        self._record: Record | None = None
         self._drawn: Drawn | None = None
-        self.weights: dict[str, float] = {}  # of the unspent sample, by each image's key, in order
-        self._reported: tuple[Mapping[str, str], CheckReport] | None = None
+        self.weights: dict[str, float] = {}  # of the sample, by each image's key, until it ends
+        self._reported: tuple[object, CheckReport] | None = None
         if self._record_path.exists():
-            self.record = read_json(self._record_path, Record, REMEDY)
-            if not self.record.is_spent and self._drawn_path.exists():
+            self._record = read_json(self._record_path, Record, REMEDY)
+            if not self._record.ended_because and self._drawn_path.exists():
                 self._hold(check_file.load(self._drawn_path).drawn)
+
+    @property
+    def classifier(self) -> str | None:
+        return self._record.classifier if self._record else None
 
     @property
     def is_open(self) -> bool:
         """Whether some of the sample is still to be judged."""
         return len(self.verdicts()) < len(self.weights)
 
-    def start(self, drawn: Drawn, classifier: str, max_error: float) -> None:
+    def refuse_while_open(self) -> None:
+        if self.is_open:
+            raise Conflict(
+                "A check is under way, and its classifier must not change.",
+                "Finish it or give it up first.",
+            )
+
+    def start(self, drawn: Drawn, classifier: str) -> None:
         check_file.save(self._drawn_path, check_file.Kept(drawn, cells=[], classifier={}))
-        self._keep(Record(classifier, max_error))
+        self._keep(Record(classifier))
         self._hold(drawn)
 
-    def spend(self) -> None:
-        if self.record and self._drawn:
-            self._keep(replace(self.record, is_spent=True, last_report=self.report()))
+    def end(self, reason: str, limits: Limits) -> None:
+        if self._record and self._drawn:
+            self._keep(Record(self._record.classifier, reason, self.report(limits)))
             self._drawn, self.weights = None, {}
             self._drawn_path.unlink(missing_ok=True)
 
-    def verdicts(self) -> dict[str, str]:
+    def verdicts(self) -> Mapping[str, str]:
         """The true labels so far."""
         paths = self._drawn.paths if self._drawn else ()
         marks = ((path, self.labels.marks.get(from_text(path))) for path in paths)
         return {path: x.label or NONE_OF_THESE for path, x in marks if x and x.how == "checked"}
 
     def evidence(self) -> Evidence | None:
-        """Of a check that is finished, and not yet spent."""
+        """Of a check that is finished, and has not ended."""
         return self._drawn.evidence(self.verdicts()) if self._drawn and not self.is_open else None
 
-    def report(self) -> CheckReport | None:
+    def report(self, limits: Limits) -> CheckReport | None:
         """None until all are judged, so that no one can stop at a lucky moment."""
         if not self._drawn:
-            return self.record.last_report if self.record else None
+            return self._record.last_report if self._record else None
         if self.is_open:
             return None
-        if not self._reported or self._reported[0] != self.verdicts():
-            self._reported = self.verdicts(), self._drawn.report(self.verdicts())
+        if not self._reported or self._reported[0] != (self.verdicts(), limits):
+            report = replace(self._drawn, limits=limits).report(self.verdicts())
+            self._reported = (self.verdicts(), limits), report
         return self._reported[1]
 
-    def summary(self) -> dict[str, Any] | None:
-        if not self.record:
+    def summary(self, limits: Limits) -> dict[str, Any] | None:
+        if not self._record:
             return None
         return {
-            "stage": "spent" if not self._drawn else "open" if self.is_open else "done",
+            "id": self._record.classifier,
+            "stage": "ended" if not self._drawn else "open" if self.is_open else "done",
             "size": len(self.weights),
             "judged": len(self.verdicts()),
-            "report": self.report(),
+            "report": self.report(limits),
+            "ended_because": self._record.ended_because or "mbtool was upgraded",
         }
 
     def _hold(self, drawn: Drawn) -> None:
@@ -94,4 +111,4 @@ class PageCheck:
 
     def _keep(self, record: Record) -> None:
         write_json(self._record_path, record)
-        self.record = record
+        self._record = record

@@ -1,9 +1,15 @@
 """What one classifier says of every image in the folder."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
+from mbtool.data.names import as_text
+from mbtool.errors import UsageError
 from mbtool.inference import Classifier
-from mbtool.inference.support import Support
+from mbtool.inference.drawn import Answered
+from mbtool.inference.support import NONE_OF_THESE, Support
 from mbtool.labelling.pictures import Pictures
 from mbtool.uncertainty.decisions import Limits
 
@@ -11,17 +17,18 @@ from mbtool.uncertainty.decisions import Limits
 class Guesses:
     """The arrays go by the pictures' ids. With fewer than two classes, there is no guess."""
 
-    def __init__(self, support: Support, classifier: Classifier | None, count: int) -> None:
+    def __init__(self, support: Support, classifier: Classifier | None) -> None:
         self.support, self.classifier, self.answered = support, classifier, 0
         self.contents = {example.content for example in support.examples if not example.is_guess}
-        self.has_guess, self.unknown = np.zeros(count, bool), np.zeros(count, np.float32)
-        self.probabilities = np.zeros((count, max(len(support.classes), 1)))
+        self.has_guess, self.unknown = np.zeros(0, bool), np.zeros(0, np.float32)
+        self.probabilities = np.zeros((0, max(len(support.classes), 1)))
         self.in_set = np.zeros(self.probabilities.shape, bool)
-        self._is_outsider = np.zeros(count, bool)
+        self._is_outsider = np.zeros(0, bool)
 
     def catch_up(self, pictures: Pictures) -> None:
         """With the images that have been embedded since."""
         ids = pictures.embedded_ids[self.answered :]
+        self._make_room(len(pictures.all))
         if self.classifier and ids:
             inputs = pictures.inputs[self.answered : self.answered + len(ids)]
             answers = self.classifier.learned.answer(inputs)
@@ -39,7 +46,31 @@ class Guesses:
         decided = self.classifier.learned.rule(limits).decisions(self.probabilities, self.unknown)
         return np.where(self.has_guess, np.where(self._is_outsider, "unknown", decided), "")
 
+    def answered_in(self, pictures: Pictures, queries: Sequence[str]) -> Answered:
+        """For a check to draw from."""
+        given = (*self.support.examples, *self.support.outsiders)
+        labels = {x.content: x.label or NONE_OF_THESE for x in given if not x.is_guess}
+        in_folder = [each for each in pictures.all if each.in_folder]
+        read = [(each, each.read.content) for each in in_folder if each.read]
+        if not (unlabelled := [each for each, content in read if content not in labels]):
+            raise UsageError("Every image has a label.", "There is nothing left to check.")
+        ids, unread = [each.id for each in unlabelled], len(in_folder) - len(read)
+        return Answered(
+            queries,
+            [as_text(each.key) for each in unlabelled],
+            self.probabilities[ids],
+            self.unknown[ids],
+            labelled=Counter(labels[content] for _, content in read if content in labels),
+            warnings=[f"{unread:,} files could not be read, and are left out."] * bool(unread),
+        )
+
     def label_of(self, picture_id: int) -> str | None:
         if picture_id >= len(self.has_guess) or not self.has_guess[picture_id]:
             return None
         return self.support.classes[self.probabilities[picture_id].argmax()]
+
+    def _make_room(self, count: int) -> None:
+        """The folder may have grown."""
+        for name in ("probabilities", "in_set", "unknown", "_is_outsider", "has_guess"):
+            if more := count - len(array := getattr(self, name)):
+                setattr(self, name, np.pad(array, [(0, more)] + [(0, 0)] * (array.ndim - 1)))

@@ -3,22 +3,26 @@
 import codecs
 import csv
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
 from mbtool.data.cells import FORMULA, GUARDED_FORMULA
-from mbtool.data.label_table import WEIGHT_COLUMN, evidence_weight, read_label_table
+from mbtool.data.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
 from mbtool.data.locating import files_named
+from mbtool.data.markers import is_marker
 from mbtool.data.names import as_text, class_name
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.outputs import output_file
+from mbtool.workspace import name_from
 
 # "none" is none of the classes. So is a "checked" with no label, which was judged in a check.
-How = Literal["labelled", "checked", "none", "skipped"]
+# "confirmed" is a label that the user stands by, though the others speak against it.
+How = Literal["labelled", "confirmed", "checked", "none", "skipped"]
 HEADER = ["path", "label", "how"]
 
 
@@ -31,8 +35,24 @@ class Mark(NamedTuple):
 
 def key_of(path: str | Path) -> str:
     """The same for every way of writing a path. A link is an image of its own."""
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name)  # noqa: PTH118 (Path is slow)
+    return keys_of([os.fspath(path)])[0]
+
+
+def keys_of(paths: Iterable[str]) -> list[str]:
+    real, join = cache(os.path.realpath), os.path.join  # Path is slow
+    return [join(real(folder), name) for folder, name in map(os.path.split, paths)]
+
+
+def labels_file_for(images: Sequence[str]) -> Path:
+    """labels.csv, unless that is about other images, with which these would then be mixed."""
+    usual, roots = Path("labels.csv"), [Path(each).resolve() for each in images]
+    own = Path(f"labels-{name_from(as_text(roots[0].name))}.csv")
+
+    def is_about(table: Path) -> Iterator[bool]:
+        return (any(map(Path(key).is_relative_to, roots)) for key in LabelsFile(table).marks)
+
+    about = list(is_about(usual))
+    return own if not any(about) and (about or any(is_about(own))) else usual
 
 
 @contextmanager
@@ -62,6 +82,8 @@ class LabelsFile:
         self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
         self.weights: dict[str, float | None] = {}  # of those marks, as evidence
         self._rows: dict[str, list[str]] = {}
+        self.row_numbers: dict[str, int] = {}
+        self.problem: MbtoolError | None = None  # while it has one, the last good marks stand
         self._stamp: object = None
         self._delimiter, self._encoding = ",", "utf-8"  # a spreadsheet's own are kept
         self._read()
@@ -69,8 +91,21 @@ class LabelsFile:
     def has_changed_elsewhere(self) -> bool:
         """If so, it has been read again."""
         if changed := self._stamp != self._stamp_now():
-            self._read()
+            self._stamp, self.problem = self._stamp_now(), None
+            try:
+                self._read()
+            except MbtoolError as error:
+                self.problem = error
         return changed
+
+    def beside(self, suffix: str) -> Path:
+        """A hidden file that goes with this one."""
+        return self.path.with_name(f".{self.path.name}.{suffix}")
+
+    def with_full_paths(self, keys: Collection[str]) -> list[list[str]]:
+        """The header and those images' rows, for a copy that may lie anywhere."""
+        column, rows = self._columns[0], (x for x in self._rows.items() if x[0] in keys)
+        return [self._header, *([*x[:column], as_text(key), *x[column + 1 :]] for key, x in rows)]
 
     def update(self, changes: Mapping[str, Mark | None], drawn: Mapping[str, float]) -> None:
         """By each image's key. When this returns, they are on the disk.
@@ -109,6 +144,7 @@ class LabelsFile:
             os.fsync(file.fileno())
         self._header, self._rows, self._stamp = header, rows, self._stamp_now()
         self.marks, self.weights = marks, weights
+        self.row_numbers = {key: number for number, key in enumerate(rows, 2)}
 
     def _read(self) -> None:
         stamp, header, columns, body = self._stamp_now(), HEADER, [0, 1], []
@@ -122,29 +158,37 @@ class LabelsFile:
             header, body = table.header + ["how"] * ("how" not in table.names), table.body
             has_mark = self.path.read_bytes().startswith(codecs.BOM_UTF8)
             self._delimiter, self._encoding = table.delimiter, "utf-8-sig" if has_mark else "utf-8"
-        self._header, names = header, [name.lower() for name in header]
-        self._columns = [*columns, names.index("how")]
-        rows, marks, weights = dict[str, list[str]](), {}, {}
+        names = [name.lower() for name in header]
+        columns = [*columns, names.index("how")]
+        rows, marks, weights, numbers = dict[str, list[str]](), {}, {}, {}
         written = (GUARDED_FORMULA.sub("", cells[columns[0]]) for _, cells in body)
         places = files_named(self.path, list(filter(None, written)))
         for number, cells in body:
             row = cells + [""] * (len(header) - len(cells))
             path = GUARDED_FORMULA.sub("", row[columns[0]])
             key = key_of(places[path]) if path else f"row {number}"
-            rows[key] = row = self._merged(rows.get(key, row), row, number)
-            label, how = (GUARDED_FORMULA.sub("", row[each]) for each in self._columns[1:])
+            rows[key] = row = self._merged(rows.get(key, row), row, number, columns[0])
+            label, how = (GUARDED_FORMULA.sub("", row[each]) for each in columns[1:])
+            numbers[key], how = number, how.lower()
+            if how not in ("", *get_args(How)):
+                raise UsageError(
+                    f"{self.path}, row {number} has '{how}' in the column 'how'.",
+                    f"Write {', '.join(get_args(How))} or nothing.",
+                )
+            label = "" if is_marker(label, in_table=True) and how not in MEANT else label
             if path and (mark := _mark_of(class_name(label), how)):
                 named = dict(zip(names, row, strict=False))
                 marks[key], weights[key] = (
                     mark,
                     evidence_weight(named, f"{self.path}, row {number}"),
                 )
+        self._header, self._columns, self.row_numbers = header, columns, numbers
         self._rows, self.marks, self.weights, self._stamp = rows, marks, weights, stamp
 
-    def _merged(self, earlier: list[str], later: list[str], number: int) -> list[str]:
+    def _merged(self, earlier: list[str], later: list[str], number: int, paths: int) -> list[str]:
         """Two rows for one image."""
         pairs = list(zip(earlier, later, strict=True))
-        if any(a and b and a != b for n, (a, b) in enumerate(pairs) if n != self._columns[0]):
+        if any(a and b and a != b for n, (a, b) in enumerate(pairs) if n != paths):
             raise UsageError(
                 f"{self.path}, row {number} disagrees with an earlier row for the same image.",
                 "Delete one of the two.",
@@ -160,7 +204,7 @@ def _mark_of(label: str, how: str) -> Mark | None:
     if how == "checked":
         return Mark(label, "checked")
     if label:
-        return Mark(label, "labelled")
+        return Mark(label, "confirmed" if how == "confirmed" else "labelled")
     return {"none": Mark("", "none"), "skipped": Mark("", "skipped")}.get(how)
 
 

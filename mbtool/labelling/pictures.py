@@ -3,8 +3,9 @@
 import itertools
 import logging
 import threading
+import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +13,19 @@ import numpy as np
 from mbtool.data.names import as_text, from_text
 from mbtool.data.value_ranges import ValueRanges
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.files import digest
 from mbtool.inference.answers import Skipped
-from mbtool.inference.reader import Read, Reader
+from mbtool.inference.reader import Read, Reader, each_image
 from mbtool.inference.support import Example
 from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
-from mbtool.labelling.labels_file import key_of
+from mbtool.labelling.journal import Stamp, stamp_of
+from mbtool.labelling.labels_file import key_of, keys_of
 
 MOST_PICTURES = 100_000
 BATCH = 8  # a new label waits for at most two of these
+LEAST_BETWEEN_LOOKS, BRIEFLY, MOST_WAITED_FOR = 1.0, 10.0, 64  # seconds, seconds and images
+
+Files = dict[str, tuple[str, Stamp | None]]  # each one's path and stamp, by its key
 
 log = logging.getLogger(__name__)
 
@@ -29,37 +35,82 @@ class Picture:
     id: int
     key: str
     path: str
+    stamp: Stamp | None
     in_folder: bool  # else it is only a labelled example
     given: str | None = None  # its label in --support
     read: Read | None = None  # once it is embedded
     problem: str | None = None  # why it cannot be
+    is_gone: bool = False  # its file was removed or replaced
+
+    @property
+    def is_unread(self) -> bool:
+        return not (self.read or self.problem or self.is_gone)
 
 
 class Pictures:
-    def __init__(self, paths: Iterable[str], reader: Reader) -> None:
+    """A file that is replaced becomes a new picture, so that an id always means the same pixels."""
+
+    def __init__(self, images: Sequence[str], reader: Reader, ignored: str) -> None:
+        """`ignored` is the key of a file that may lie among the images."""
         self.reader, self.all, self.by_key = reader, list[Picture](), dict[str, Picture]()
-        for path in paths:
-            self.include(path, in_folder=True)
-            if len(self.all) > MOST_PICTURES:
-                cause = f"There are more than {MOST_PICTURES:,} files."
-                raise UsageError(cause, "Label a part of them, and `predict` the rest.")
-        if not self.all:
-            raise UsageError("There is no file to label.", "Name a folder that holds images.")
+        self._images, self._ignored, self._next_look = images, ignored, 0.0
         # The folder's, in the order in which they were embedded, so that a head reads one block.
         self.embedded_ids: list[int] = []
         self.inputs = np.empty(0, np.float32)
         self.failure: str | None = None
-        self._room, self._stopping = len(self.all), threading.Event()
-        # At random, so that the first few already are a fair sample.
-        self._waiting = deque(sorted(self.all, key=lambda each: sample_rank(each.key)))
-        self._sample = list(self._waiting)[:MOST_STUDIED]
-        self._has_work, self._thread = threading.Event(), threading.Thread()
+        self.digest, self._waiting, self._sample = "", deque[Picture](), list[Picture]()
+        self._stopping, self._has_work = threading.Event(), threading.Event()
+        self._thread = threading.Thread()
+        if not self.follow(self.look(at_once=True) or {}):
+            raise UsageError("There is no file to label.", "Name a folder that holds images.")
 
-    def include(self, path: str, in_folder: bool = False) -> Picture:
-        if (key := key_of(path)) not in self.by_key:
-            self.by_key[key] = Picture(len(self.all), key, path, in_folder)
-            self.all.append(self.by_key[key])
-        return self.by_key[key]
+    def live(self) -> list[Picture]:
+        return list(self.by_key.values())
+
+    def look(self, at_once: bool) -> Files | None:
+        """The folder as it is now. None if it is too soon to look again."""
+        if (started := time.monotonic()) < self._next_look and not at_once:
+            return None
+        paths = [path for path, _ in itertools.islice(each_image(self._images), MOST_PICTURES + 1)]
+        if len(paths) > MOST_PICTURES:
+            cause = f"There are more than {MOST_PICTURES:,} files."
+            raise UsageError(cause, "Label a part of them, and `predict` the rest.")
+        files = {
+            key: (path, stamp_of(path)) for path, key in zip(paths, keys_of(paths), strict=True)
+        }
+        self._next_look = started + max(LEAST_BETWEEN_LOOKS, 20 * (time.monotonic() - started))
+        return {key: each for key, each in files.items() if key != self._ignored and each[1]}
+
+    def follow(self, files: Files) -> bool:
+        """Take in what `look` has found. It returns whether anything has changed."""
+        in_folder = {each.key: each for each in self.live() if each.in_folder}
+        gone = [x for key, x in in_folder.items() if key not in files or files[key][1] != x.stamp]
+        for picture in gone:
+            picture.is_gone, picture.in_folder = True, False
+            del self.by_key[picture.key]
+        new = [
+            self._added(key, *each, True) for key, each in files.items() if key not in self.by_key
+        ]
+        if gone or new:
+            # At random, so that the first few already are a fair sample.
+            ranked = sorted(
+                (x for x in self.live() if x.in_folder), key=lambda x: sample_rank(x.key)
+            )
+            self._sample = ranked[:MOST_STUDIED]
+            self.digest = digest([(as_text(each.key), each.stamp) for each in ranked])
+            self._waiting.extend(sorted(new, key=lambda each: sample_rank(each.key)))
+            self._has_work.set()
+        return bool(gone or new)
+
+    def wait_briefly(self) -> None:
+        """For the few images that have just been added."""
+        deadline = time.monotonic() + BRIEFLY
+        while 0 < self.unfinished <= MOST_WAITED_FOR and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def include(self, path: str) -> Picture:
+        """A labelled example, which may lie outside the folder."""
+        return self.by_key.get(key := key_of(path)) or self._added(key, path, stamp_of(path), False)
 
     def include_example(self, example: Example) -> None:
         picture = self.include(from_text(example.path))
@@ -73,7 +124,7 @@ class Pictures:
 
     @property
     def unfinished(self) -> int:
-        return sum(not (each.read or each.problem) for each in self.all if each.in_folder)
+        return sum(each.is_unread for each in self.all if each.in_folder)
 
     @property
     def has_whole_sample(self) -> bool:
@@ -96,12 +147,17 @@ class Pictures:
         if self._thread.is_alive():
             self._thread.join(timeout=5)  # which a download may outlast
 
+    def _added(self, key: str, path: str, stamp: Stamp | None, in_folder: bool) -> Picture:
+        self.all.append(picture := Picture(len(self.all), key, path, stamp, in_folder))
+        self.by_key[key] = picture
+        return picture
+
     def _embed(self, ranges: ValueRanges) -> None:
         try:
             while not self._stopping.is_set():
                 self._has_work.clear()
                 taken = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
-                new = list({x.id: x for x in taken if not (x.read or x.problem)}.values())
+                new = list({x.id: x for x in taken if x.is_unread}.values())
                 for batch in self.reader.batches([(x.path, x.path) for x in new], ranges):
                     for picture, read in zip(new, batch, strict=True):
                         self._keep(picture, read)
@@ -117,8 +173,10 @@ class Pictures:
             picture.problem = read.reason
             return
         if picture.in_folder:
-            if not len(self.inputs):
-                self.inputs = np.empty((self._room, *read.inputs.shape), np.float32)
+            if (count := len(self.embedded_ids)) == len(self.inputs):
+                room = np.empty((len(self.all) + count // 2, *read.inputs.shape), np.float32)
+                room[:count] = self.inputs if count else 0
+                self.inputs = room
             row = self.inputs[len(self.embedded_ids)]
             row[:], read = read.inputs, read._replace(inputs=row)
             self.embedded_ids.append(picture.id)

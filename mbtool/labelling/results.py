@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,28 +11,46 @@ import numpy as np
 from mbtool.data.names import as_text
 from mbtool.errors import UsageError
 from mbtool.inference import Prediction
+from mbtool.inference.saving import SUPPORT_FILE
 from mbtool.inference.sorting import check_apart
 from mbtool.labelling.project import Project
 from mbtool.report.answers import CSV_COLUMNS, csv_row
 from mbtool.report.checks import write_check_page
 
 
-def answers_csv(project: Project) -> str:
+def answers_csv(project: Project) -> bytes:
     """As `predict --csv` writes it. The user's own labels are marked as checked."""
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow([*CSV_COLUMNS, "decision", "checked"])
-    writer.writerows([*csv_row(each, None), "yes" * own] for each, own in _answers(project))
-    return text.getvalue()
+    rows = ([*csv_row(each, None), "yes" * own] for each, own in _answers(project))
+    return _for_spreadsheets([[*CSV_COLUMNS, "decision", "checked"], *rows])
+
+
+def labels_csv(project: Project) -> bytes:
+    """Of this folder's images, with paths that hold from any other."""
+    project.catch_up()
+    keys = project.pictures.by_key.keys() - project.replaced
+    return _for_spreadsheets(project.labels.with_full_paths(keys))
 
 
 def check_page(project: Project) -> str:
-    if not (report := project.check.report()):
+    project.catch_up()
+    if not (report := project.check.report(project.limits)):
         raise UsageError("No check has been finished.", "Start one, and judge its whole sample.")
     write_check_page(text := io.StringIO(), report)
     return text.getvalue()
 
 
-def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
+def save(project: Project, name: str, force: bool) -> str:
+    """It returns where the classifier now is."""
+    project.catch_up()
+    classifier, folder = project.classifier(), project.model.workspace.run_folder(name)
+    if not force and (folder / SUPPORT_FILE).exists():
+        cause = f"A classifier named '{name}' is already saved."
+        raise UsageError(cause, "Choose another name, or tick the box to replace it.")
+    classifier.save(name, force)
+    return as_text(folder.resolve())
+
+
+def sort_folder(project: Project, folder: str, link: bool) -> dict[str, object]:
     if not folder.strip():
         raise UsageError("No folder was named.", "Name one, such as sorted.")
     try:
@@ -41,10 +59,17 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, int]:
     except (RuntimeError, ValueError) as error:  # no such user, a loop of links, or a NUL
         cause = f"'{as_text(folder)}' cannot name a folder."
         raise UsageError(cause, "Name one such as sorted, or give a full path.") from error
-    classifier = project.classifier()
+    answers, classifier = [each for each, _ in _answers(project)], project.classifier()
     check_apart(target, project.images, "images")
     check_apart(target, filter(os.path.isdir, project.sources), "labelled examples")
-    return classifier.sort_into(target, [each for each, _ in _answers(project)], link)
+    counts = classifier.sort_into(target, answers, link)
+    return {"folder": as_text(target.resolve()), "counts": counts}
+
+
+def _for_spreadsheets(rows: Iterable[Sequence[str]]) -> bytes:
+    """Without a byte order mark, Excel would take UTF-8 for a local encoding."""
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
@@ -60,7 +85,9 @@ def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
         content = picture.read.content if picture.read else ""
         if label:
             yield Prediction(path, label, {label: 1.0}, [label], 0.0, "accept", content), True
-        elif mark and mark.how != "skipped":  # none of the classes
+        elif (
+            mark and mark.how != "skipped" and picture.key not in project.replaced
+        ):  # none of the classes
             yield Prediction(path, "", {"": 1.0}, [], 1.0, "unknown", content), True
         else:
             row, unknown = guesses.probabilities[picture.id], float(guesses.unknown[picture.id])

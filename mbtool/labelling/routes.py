@@ -4,16 +4,20 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, Response, abort, request, send_from_directory
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from mbtool.errors import MbtoolError
-from mbtool.labelling import results, views
-from mbtool.labelling.labels_file import HEADER
-from mbtool.labelling.project import Change, Conflict, Project
+from mbtool.labelling import overview, results, views
+from mbtool.labelling.changes import Change
+from mbtool.labelling.check import Conflict
+from mbtool.labelling.project import Project
 from mbtool.report.thumbnails import thumbnail
 
 PAGE_FOLDER = Path(__file__).with_name("page")
+# Not from the system, since Windows's registry may call a script plain text.
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 SIDES = {"small": 320, "large": 1400}  # px
 ROUND = 12  # images that are offered at once
 
@@ -22,7 +26,13 @@ Body = TypeVar("Body")
 
 class Renaming(Struct):
     old: str
-    new: str
+    new: str | None
+    confirmed: bool = False
+
+
+class Changing(Struct):
+    changes: list[Change]
+    confirmed: bool = False
 
 
 class Saving(Struct):
@@ -36,7 +46,12 @@ class Sorting(Struct):
 
 
 def routes_of(project: Project) -> Blueprint:
-    routes = Blueprint("page", __name__, static_folder=PAGE_FOLDER, static_url_path="/page")
+    routes = Blueprint("page", __name__)
+
+    @routes.get("/page/<name>")
+    def page_file(name: str) -> Response:
+        kind = MEDIA_TYPES.get(Path(name).suffix) or abort(404)
+        return send_from_directory(PAGE_FOLDER, name, mimetype=kind)
 
     @routes.get("/image/<int:picture_id>/<any(small, large):size>")
     def image(picture_id: int, size: str) -> Response:
@@ -46,8 +61,7 @@ def routes_of(project: Project) -> Blueprint:
 
     @routes.get("/labels.csv")
     def labels_csv() -> Response:
-        path = project.labels.path
-        return _download(path.read_bytes() if path.exists() else ",".join(HEADER) + "\n")
+        return _download(results.labels_csv(project))
 
     @routes.get("/answers.csv")
     def answers_csv() -> Response:
@@ -58,20 +72,21 @@ def routes_of(project: Project) -> Blueprint:
         return _download(results.check_page(project), "text/html")
 
     actions = {
-        "state": lambda: views.state(project),
+        "state": lambda: overview.state(project),
         "next": lambda: views.next_cards(project, ROUND),
         "grid": lambda: views.grid(project, _body(views.Selection)),
         "cards": lambda: views.cards(project, map(project.picture, _body(list[int]))),
         "detail": lambda: views.detail(project, project.picture(_body(int))),
         "suspects": lambda: views.suspect_cards(project),
         "sample": lambda: views.cards(project, project.sample()),
-        "change": lambda: project.change(_body(list[Change])),
-        "rename": lambda: project.rename(*msgspec.structs.astuple(_body(Renaming))),
+        "change": lambda: project.change(*astuple(_body(Changing))),
+        "rename": lambda: project.rename(*astuple(_body(Renaming))),
         "max-error": lambda: project.allow_errors(_body(float)),
         "start-check": lambda: project.start_check(_body(int)),
-        "end-check": project.end_check,
-        "save": lambda: project.classifier().save(*msgspec.structs.astuple(_body(Saving))),
-        "sort": lambda: results.sort_folder(project, *msgspec.structs.astuple(_body(Sorting))),
+        "end-check": lambda: project.end_check("you ended it"),
+        "lost": lambda: project.settle_lost_marks(restore=_body(bool)),
+        "save": lambda: results.save(project, *astuple(_body(Saving))),
+        "sort": lambda: results.sort_folder(project, *astuple(_body(Sorting))),
     }
 
     @routes.post("/api/<action>")

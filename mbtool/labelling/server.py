@@ -2,13 +2,12 @@
 
 import logging
 import secrets
-import tempfile
 import threading
 import webbrowser
-from pathlib import Path
+from contextlib import suppress
 
 import waitress
-from flask import Flask, Response, abort, render_template, request
+from flask import Flask, Response, abort, redirect, render_template, request
 
 from mbtool.errors import MbtoolError
 from mbtool.labelling.project import Project
@@ -29,6 +28,7 @@ class PageServer:
 
     def __init__(self, project: Project, port: int) -> None:
         self.project, self.token = project, secrets.token_urlsafe(24)
+        self._tickets = set[str]()
         self.app = Flask(__name__, static_folder=None, template_folder=PAGE_FOLDER)
         self.app.add_url_rule("/", "index", lambda: render_template("index.html", token=self.token))
         self.app.register_blueprint(routes_of(project), url_prefix=f"/{self.token}")
@@ -49,27 +49,29 @@ class PageServer:
         """Until it is interrupted."""
         self.project.pictures.start(self.project.given.ranges)
         try:
-            with tempfile.TemporaryDirectory() as private:
-                if open_browser:  # through a file, since other users can read a command's arguments
-                    start = Path(private, "open.html")
-                    start.write_text(f'<meta http-equiv="refresh" content="0; {self.address}">')
-                    threading.Thread(
-                        target=webbrowser.open, args=[start.as_uri()], daemon=True
-                    ).start()
-                self._server.run()
+            if open_browser:
+                threading.Thread(target=webbrowser.open, args=[self.ticket()], daemon=True).start()
+            self._server.run()
         finally:
             self.project.pictures.stop()
+
+    def ticket(self) -> str:
+        """An address that opens the page once. Other users can read a command's arguments."""
+        self._tickets.add(ticket := secrets.token_urlsafe(24))
+        return f"http://{HOST}:{self.port}/?ticket={ticket}"
 
     def _admit(self) -> None:
         """Host stops a site that points its own name here, and Origin one that posts from afar."""
         host = request.headers.get("Host")
         given = request.args.get("token", "") if request.path == "/" else request.path.split("/")[1]
-        if not (
-            host in (f"{HOST}:{self.port}", f"localhost:{self.port}")
-            and request.headers.get("Origin") in (None, f"http://{host}")
-            and secrets.compare_digest(given.encode(), self.token.encode())
-        ):
-            abort(403, "Open the whole address that `mbtool label` printed.")
+        is_local = host in (f"{HOST}:{self.port}", f"localhost:{self.port}")
+        if is_local and request.headers.get("Origin") in (None, f"http://{host}"):
+            if secrets.compare_digest(given.encode(), self.token.encode()):
+                return
+            with suppress(KeyError):
+                self._tickets.remove(request.args["ticket"])
+                abort(redirect(self.address))
+        abort(403, "Open the whole address that `mbtool label` printed.")
 
 
 def _guarded(response: Response) -> Response:

@@ -1,16 +1,14 @@
-"""What the page shows, as JSON. An image is a card, which goes by its id."""
+"""The images that the page shows, as JSON. An image is a card, which goes by its id."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 
-from mbtool.data.names import as_text, from_text, look_alikes
+from mbtool.data.names import as_text, from_text
 from mbtool.inference.suggestions import picks_among
-from mbtool.inference.support import NONE_OF_THESE
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import key_of
 from mbtool.labelling.pictures import Picture
@@ -18,7 +16,6 @@ from mbtool.labelling.project import Project
 from mbtool.nets.layered.arrays import unit
 
 NEAREST = 6
-MOST_PROBLEMS = 50
 
 Json = dict[str, Any]
 
@@ -34,49 +31,10 @@ class Selection(Struct):
     limit: int = 60
 
 
-def state(project: Project) -> Json:
-    project.notice_the_file()
-    revision, guesses, pictures = project.revision, project.guesses(), project.pictures
-    labelled = Counter(filter(None, map(project.label_of, pictures.all)))
-    labelled.update(dict.fromkeys(guesses.support.classes, 0))
-    open_ids = [each.id for each in pictures.all if project.is_open(each, guesses)]
-    guessed_ids = np.array(open_ids, int)[guesses.has_guess[open_ids]]
-    counts = np.bincount(guesses.probabilities[guessed_ids].argmax(axis=1)).tolist()
-    guessed = dict(zip(guesses.support.classes, counts, strict=False))
-    problems = [f"{as_text(each.path)}: {each.problem}" for each in pictures.all if each.problem]
-    total = sum(each.in_folder for each in pictures.all)
-    return {
-        "revision": revision,
-        "title": ", ".join(as_text(Path(each).resolve().name) for each in project.images[:3]),
-        "labels_file": as_text(project.labels.path),
-        "total": total,
-        "read": total - pictures.unfinished,
-        "failure": pictures.failure,
-        "problems": {"count": len(problems), "some": problems[:MOST_PROBLEMS]},
-        "warnings": [
-            *project.given.warnings,
-            *look_alikes(labelled, "classes"),
-            *_conflicts(guesses),
-        ],
-        "classes": [
-            {"name": name, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
-            for name in sorted(labelled, key=str.casefold)
-        ],
-        "has_classifier": bool(guesses.classifier),
-        "max_error": project.limits.max_error,
-        "shortfalls": guesses.classifier.learned.shortfalls(project.limits)
-        if guesses.classifier
-        else [],
-        "decisions": Counter(guesses.decisions(project.limits)[guessed_ids].tolist()),
-        "suspects": len(_suspects(project, guesses)),
-        "check": project.check_summary(),
-    }
-
-
 def next_cards(project: Project, count: int) -> list[Json]:
     guesses = project.guesses()
     new = [
-        x for x in project.pictures.all if project.is_open(x, guesses) and not project.mark_of(x)
+        x for x in project.pictures.live() if project.is_open(x, guesses) and not project.mark_of(x)
     ]
     ready = {
         x.read.content: x
@@ -102,7 +60,8 @@ def grid(project: Project, selection: Selection) -> Json:
     decisions, confidence = guesses.decisions(project.limits), guesses.probabilities.max(axis=1)
 
     def is_shown(picture: Picture) -> bool:
-        label, mark = project.label_of(picture), project.mark_of(picture)
+        label = project.label_of(picture)
+        mark = None if picture.key in project.replaced else project.mark_of(picture)
         if label:
             kinds = {"labelled"}
         elif mark and mark.how != "skipped":
@@ -120,20 +79,22 @@ def grid(project: Project, selection: Selection) -> Json:
     in_order = (
         project.picture(n) for n in np.argsort(keys[selection.order], kind="stable").tolist()
     )
-    shown = [each for each in in_order if not each.problem and is_shown(each)]
+    shown = [each for each in in_order if not (each.problem or each.is_gone) and is_shown(each)]
     shown.sort(key=lambda each: bool(project.label_of(each)))
     return {"count": len(shown), "cards": cards(project, shown[: selection.limit])}
 
 
 def suspect_cards(project: Project) -> list[Json]:
-    return cards(project, _suspects(project, project.guesses()))
+    return cards(project, suspects(project, project.guesses()))
 
 
 def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
     guesses = project.guesses()
     decisions = guesses.decisions(project.limits)
-    left_out, suspects = _left_out_answers(guesses), {x.id for x in _suspects(project, guesses)}
-    to_judge = project.to_judge()
+    left_out, doubted = _left_out_answers(guesses), {x.id for x in suspects(project, guesses)}
+    to_judge, check = project.to_judge(), project.check_summary()
+    mistakes = check["report"].mistakes if check and check["stage"] == "done" else ()
+    wrong = {each.path: each.label for each in mistakes}
 
     def card(picture: Picture) -> Json:
         shown = {
@@ -141,7 +102,10 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
             "name": as_text(Path(picture.path).name),
             "mark": project.mark_of(picture),
             "label": project.label_of(picture),
-            "is_suspect": picture.id in suspects,
+            "is_suspect": picture.id in doubted,
+            "is_replaced": picture.key in project.replaced,
+            "is_gone": picture.is_gone,
+            "wrong_answer": wrong.get(as_text(picture.key)),
         }
         if picture.key in to_judge:  # a guess would sway the verdict
             return shown | {"guesses": [], "is_to_judge": True}
@@ -163,7 +127,7 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
 def detail(project: Project, picture: Picture) -> Json:
     """With its nearest labelled examples."""
     others = [
-        x for x in project.pictures.all if x.read and project.label_of(x) and x is not picture
+        x for x in project.pictures.live() if x.read and project.label_of(x) and x is not picture
     ]
     nearest = []
     if picture.read and others and picture.key not in project.to_judge():
@@ -174,19 +138,16 @@ def detail(project: Project, picture: Picture) -> Json:
     return shown | {"path": as_text(picture.path), "nearest": neighbours}
 
 
-def _conflicts(guesses: Guesses) -> Iterator[str]:
-    by_content = defaultdict[str, dict[str, str]](dict)
-    for path, label, content in guesses.support.marks:
-        by_content[content][label or NONE_OF_THESE] = Path(path).name
-    for names in (each for each in by_content.values() if len(each) > 1):
-        places = " and ".join(f"'{label}' ({name})" for label, name in names.items())
-        yield f"The same image has the labels {places}. Only the latest teaches."
-
-
-def _suspects(project: Project, guesses: Guesses) -> list[Picture]:
+def suspects(project: Project, guesses: Guesses) -> list[Picture]:
+    """Labels whose picture was replaced, and then those that the other labels speak against."""
     reports = guesses.classifier.report.classes.values() if guesses.classifier else ()
-    keys = (key_of(from_text(path)) for each in reports for path in each.suspect_paths)
-    return [project.pictures.by_key[key] for key in keys]
+    keys = [key_of(from_text(path)) for each in reports for path in each.suspect_paths]
+    marks, pictures = project.labels.marks, project.pictures.by_key
+    replaced = sorted(
+        key for key in project.replaced if key in marks and marks[key].how != "skipped"
+    )
+    doubted = [key for key in keys if key not in marks or marks[key].how != "confirmed"]
+    return [pictures[key] for key in dict.fromkeys(replaced + doubted) if key in pictures]
 
 
 def _left_out_answers(guesses: Guesses) -> dict[str, np.ndarray]:

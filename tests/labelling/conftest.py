@@ -1,13 +1,17 @@
+import csv
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.sources import write_class_folders
 
 CLASSES = ("arc", "hook", "zigzag")
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -26,8 +30,9 @@ def start(inbox):
     """Starts `mbtool label inbox`, and gives its process and the page's address."""
 
     @contextmanager
-    def running(*options):
-        command = ["label", "inbox", "--run", "builtin:characters", "--no-browser", *options]
+    def running(*options, folder="inbox", opens_browser=False):
+        command = ["label", folder, "--run", "builtin:characters", *options]
+        command += [] if opens_browser else ["--no-browser"]
         with subprocess.Popen([sys.executable, "-m", "mbtool", *command], stdout=-1) as process:
             try:
                 yield process, process.stdout.readline().decode().strip()
@@ -35,4 +40,25 @@ def start(inbox):
                 process.kill()
 
     with ExitStack() as servers:
-        yield lambda *options: servers.enter_context(running(*options))
+        yield lambda *options, **more: servers.enter_context(running(*options, **more))
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, faults = browser.new_page(viewport={"width": 1366, "height": 768}), []
+        page.on("pageerror", faults.append)
+        page.on("request", lambda x: "//127.0.0.1:" in x.url or faults.append(x.url))
+        yield page
+        assert not faults
+
+
+def labels():
+    with Path("labels.csv").open(encoding="utf-8", newline="") as file:
+        return {Path(row["path"]).name: row["label"] or row["how"] for row in csv.DictReader(file)}
+
+
+def write_labels(shots, *more_rows):
+    given = [f"inbox/{label}-{n:03d}.png,{label}" for label in CLASSES for n in range(shots)]
+    Path("labels.csv").write_text("\n".join(["path,label", *given, *more_rows]))

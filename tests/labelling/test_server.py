@@ -1,5 +1,6 @@
 """The server of `mbtool label`, asked as its page asks it."""
 
+import codecs
 import csv
 import json
 import shutil
@@ -11,7 +12,8 @@ import pytest
 import requests
 
 from tests import ROOT
-from tests.labelling.conftest import CLASSES
+from tests.labelling.conftest import CLASSES, labels, write_labels
+from tests.sources import write_class_folders
 from tests.tiny import mbtool
 
 
@@ -28,9 +30,10 @@ class Tab:
         assert response.status_code == status, response.text
         return response.json()
 
-    def mark(self, name, label, how="labelled", status=200):
+    def mark(self, name, label, how="labelled", status=200, confirmed=False):
         card = self.cards[name]
-        answer = self.ask("change", [[card["id"], [label, how], card["mark"]]], status)
+        changes = [[card["id"], [label, how], card["mark"]]]
+        answer = self.ask("change", {"changes": changes, "confirmed": confirmed}, status)
         card["mark"] = [label, how] if status == 200 else card["mark"]
         return answer
 
@@ -88,11 +91,11 @@ def test_two_tabs_do_not_undo_each_other(start):
     assert "another tab" in second.mark("arc-000.png", "hook", status=409)["error"]
     second.cards["arc-000.png"]["mark"] = ["arc", "labelled"]
     second.mark("arc-000.png", "bow")
-    first.ask("change", undo, status=409)
+    first.ask("change", {"changes": undo}, status=409)
     assert first.labelled() == {"bow": 1, "hook": 1}
     undo = first.ask("rename", {"old": "bow", "new": "hook"})
     assert second.labelled() == {"hook": 2}
-    first.ask("change", undo)
+    first.ask("change", {"changes": undo})
     assert second.labelled() == {"bow": 1, "hook": 1}
     assert "Another `mbtool label`" in mbtool("label", "inbox", exit_code=1).stderr
 
@@ -125,7 +128,7 @@ def test_only_the_holder_of_the_address_gets_anything(start):
         assert "cannot name a folder" in refused["error"]
 
 
-def test_a_check_is_blind_fixed_beforehand_and_spent_once_it_teaches(start):
+def test_a_check_is_blind_fixed_beforehand_and_ends_only_when_the_user_agrees(start):
     process, address = start()
     tab = Tab(address)
     tab.teach()
@@ -162,13 +165,21 @@ def test_a_check_is_blind_fixed_beforehand_and_spent_once_it_teaches(start):
     unlabelled = [each for each in saved if int(each["path"][-7:-4]) >= 4]
     assert sum(each["decision"] == "accept" for each in unlabelled) == report["accepted"]
 
-    tab.mark(sample[0]["name"], "another", "checked")
+    tab.mark(outsider, "", "skipped")
+    for allowed in (0.05, 0.2):
+        tab.ask("max-error", allowed)
+    tab.mark(sample[0]["name"], "another", "checked", status=409)
+    tab.mark(outsider, "arc", status=409)
+    assert tab.ask("state")["check"]["report"] == report
+    tab.mark(sample[0]["name"], "another", "checked", confirmed=True)
+    assert tab.ask("sample")[0]["wrong_answer"] in CLASSES
     assert tab.ask("state")["check"]["report"]["per_class"]["another"]["recall"]["estimate"] == 0
     assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 3
-    tab.mark(outsider, outsider.split("-")[0])
+    tab.mark(outsider, outsider.split("-")[0], confirmed=True)
     state = tab.ask("state")
-    assert (state["check"]["stage"], state["check"]["report"]["judged"]) == ("spent", 36)
+    assert (state["check"]["stage"], state["check"]["report"]["judged"]) == ("ended", 36)
     assert len(tab.ask("cards", [tab.cards[outsider]["id"]])[0]["guesses"]) == 4
+    tab.mark(sample[1]["name"], "arc", "checked", status=409)
     assert {bool(row[3]) for row in rows()[1:] if row[2] == "checked"} == {True}
     tab.ask("start-check", 3)
     assert not {x["id"] for x in tab.ask("sample")} & {x["id"] for x in sample}
@@ -186,11 +197,11 @@ def test_only_the_random_picks_count_as_evidence(start):
     assert weighted == {offered[3]: "1", offered[11]: "1"}
 
 
-def test_a_labels_file_of_15884e6_opens_whole_and_its_check_is_spent(start):
+def test_a_labels_file_of_15884e6_opens_whole_and_its_check_has_ended(start):
     shutil.copytree(ROOT / "tests/stored/v1-15884e6", ".", dirs_exist_ok=True)
-    before, tab = rows(), Tab(start()[1])
+    before, tab = rows(), Tab(start("support", "queries")[1])
     assert tab.labelled() == {"arc": 5, "hook": 3, "zigzag": 3}
-    assert tab.ask("state")["check"]["stage"] == "spent"
+    assert tab.ask("state")["check"]["stage"] == "ended"
     tab.mark("arc-019.png", "arc")
     assert rows()[:-1] == before
 
@@ -207,6 +218,7 @@ def test_a_table_of_the_users_own_keeps_its_rows_and_columns(start, inbox):
     with Path("labels.csv").open("a") as file:
         file.write("inbox/hook-000.png;hook;in an editor;\n")
     tab.mark("zigzag-000.png", "zigzag")
+    assert "Row 2 of labels.csv names a file that is not there" in str(tab.ask("state")["warnings"])
     assert rows(";") == [
         ["\ufeffFile", "Class", "Note", "how"],
         ["gone.png", "hook", "", ""],
@@ -223,7 +235,7 @@ def test_examples_from_support_can_be_corrected(start, support):
     tab = Tab(start("--support", "support")[1])
     (suspect,) = tab.ask("suspects")
     assert (suspect["name"], suspect["guesses"][0][0]) == ("stray.png", "arc")
-    assert "--support" in tab.mark("stray.png", "", "none", status=400)["error"]
+    assert "you started with" in tab.mark("stray.png", "", "none", status=400)["error"]
     tab.mark("stray.png", "arc")
     assert tab.labelled() == {"arc": 8, "hook": 5, "zigzag": 2} and not tab.ask("suspects")
 
@@ -238,11 +250,87 @@ def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inb
     process.kill()
     process.wait()
     (inbox / "hook-019.png").replace(inbox / "arc-000.png")
-    assert Tab(start()[1]).ask("state")["check"]["stage"] == "spent"
+    assert Tab(start()[1]).ask("state")["check"]["stage"] == "ended"
     card = Tab(start("--run", "mine", "--labels", "new.csv")[1]).cards["arc-000.png"]
     assert (card["label"], card["guesses"][0][0]) == (None, "hook")
     mbtool("predict", "mine", "inbox/arc-000.png", "--sort-into", "sorted")
     assert Path("sorted/hook/arc-000.png").exists()
+
+
+def test_keys_the_errors_allowed_and_a_kept_label_outlast_a_restart(start):
+    write_labels(8, "inbox/arc-019.png,hook")
+    process, address = start()
+    tab = Tab(address)
+    tab.mark("arc-018.png", "a first")
+    tab.ask("rename", {"old": "a first", "new": "bow"})
+    assert "arc-019.png" in [card["name"] for card in tab.ask("suspects")]
+    tab.mark("arc-019.png", "hook", "confirmed")
+    tab.ask("rename", {"old": "zigzag", "new": None})
+    tab.ask("max-error", 0.02)
+    process.kill()
+    process.wait()
+    state = (tab := Tab(start()[1])).ask("state")
+    assert {each["name"]: each["key"] for each in state["classes"]} == {
+        "arc": 1,
+        "hook": 2,
+        "bow": 4,
+    }
+    assert state["max_error"] == 0.02 and not state["lost"]["count"]
+    assert "arc-019.png" not in [card["name"] for card in tab.ask("suspects")]
+
+
+def test_another_folder_has_its_own_labels(start, support):
+    write_labels(2)
+    before = Path("labels.csv").read_text()
+    tab = Tab(start(folder="support")[1])
+    assert not tab.labelled()
+    tab.mark("007.png", "日本")
+    assert Path("labels.csv").read_text() == before and Path("labels-support.csv").exists()
+    Path("elsewhere").mkdir()
+    Path("elsewhere/copy.csv").write_bytes(requests.get(f"{tab.base}/labels.csv").content)
+    assert Path("elsewhere/copy.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    command = ["predict", "builtin:characters", "inbox/arc-000.png", "--support", "labels.csv"]
+    assert "日本" in mbtool(*command, "--support", "elsewhere/copy.csv").stdout
+    tab = Tab(start("--labels", "labels.csv", folder="support")[1])
+    tab.mark("007.png", "arc")
+    tab.ask("rename", {"old": "arc", "new": "bow"})
+    assert tab.labelled() == {"bow": 1} and labels()["arc-000.png"] == "arc"
+
+
+def test_the_folder_may_change_while_the_server_runs(start, inbox):
+    write_labels(4)
+    tab = Tab(start()[1])
+    tab.ask("start-check", 1)
+    tab.judge(tab.ask("sample"))
+    new = write_class_folders(Path("new"), dict.fromkeys(CLASSES, 3), first=40)
+    (new / "hook/040.png").rename(inbox / "added.png")
+    (new / "zigzag/040.png").replace(inbox / "arc-000.png")
+    (new / "zigzag/041.png").replace(inbox / "hook-019.png")
+    (inbox / "arc-019.png").unlink()
+    tab.mark("hook-019.png", "hook", status=409, confirmed=True)
+    table = requests.get(f"{tab.base}/answers.csv").content.decode("utf-8-sig").splitlines()
+    answers = {Path(x["path"]).name: (x["label"], x["checked"]) for x in csv.DictReader(table)}
+    assert answers["added.png"] == ("hook", "") and "arc-019.png" not in answers
+    assert answers["arc-000.png"] == answers["hook-019.png"] == ("zigzag", "")
+    assert "replaced or removed" in tab.ask("state")["check"]["ended_because"]
+    (card,) = tab.ask("suspects")
+    assert (card["name"], card["is_replaced"], card["mark"][0]) == ("arc-000.png", True, "arc")
+    tab.cards[card["name"]] = card
+    tab.mark(card["name"], "zigzag")
+    assert not tab.ask("suspects")
+
+
+def test_the_browser_is_sent_to_an_address_that_works_once(start, monkeypatch):
+    Path("browser").write_text('#!/bin/sh\necho "$1" > address.part && mv address.part address\n')
+    Path("browser").chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(Path("browser").resolve()))
+    tab = Tab(address := start(opens_browser=True)[1])
+    while not Path("address").exists():
+        time.sleep(0.05)
+    once = Path("address").read_text().strip()
+    assert once.startswith(tab.origin) and requests.get(once).url == address
+    assert requests.get(once).status_code == 403
+    assert requests.get(f"{tab.base}/page/main.js").headers["Content-Type"].startswith("text/javas")
 
 
 def test_bad_requests_name_their_cause(inbox):

@@ -1,0 +1,39 @@
+"""What the page keeps beside the labels: each class's number key, and the errors allowed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from mbtool.files import read_json, write_json
+from mbtool.labelling.labels_file import LabelsFile
+
+
+@dataclass
+class Stored:
+    keys: list[str] = field(default_factory=list)  # a class that is gone keeps its place
+    max_error: float | None = None
+
+
+class Preferences:
+    def __init__(self, labels: LabelsFile) -> None:
+        self._path, remedy = labels.beside("page.json"), "Delete it: the labels are not in it."
+        self.stored = read_json(self._path, Stored, remedy) if self._path.exists() else Stored()
+        self._classes = set(self.stored.keys)
+
+    def allow_errors(self, max_error: float) -> None:
+        self.stored.max_error = max_error
+        write_json(self._path, self.stored)
+
+    def keys_for(self, classes: Collection[str]) -> list[str | None]:
+        """The class of each key from 1 on. It keeps that key for as long as it has a label."""
+        keys = list(self.stored.keys)
+        gone, new = self._classes - {*classes}, [x for x in classes if x not in keys]
+        if len(gone) == len(new) == 1:  # a renaming
+            keys[keys.index(gone.pop())] = new.pop()
+        for name in new:
+            free = next((place for place, x in enumerate(keys) if x not in classes), len(keys))
+            keys[free : free + 1] = [name]
+        self._classes = set(classes)
+        if keys != self.stored.keys:
+            self.stored.keys = keys
+            write_json(self._path, self.stored)
+        return [name if name in classes else None for name in keys]
