@@ -2,35 +2,16 @@
 
 import csv
 import re
-import shutil
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.browser import needs_browser
-from tests.labelling.conftest import CLASSES
+from tests.labelling.conftest import CLASSES, labels, write_labels
 from tests.tiny import mbtool
 
 pytestmark = needs_browser
 MARKUP = "<img src=x onerror=alert(1)> &amp;"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, faults = browser.new_page(viewport={"width": 1366, "height": 768}), []
-        page.on("pageerror", faults.append)
-        page.on("request", lambda x: "//127.0.0.1:" in x.url or faults.append(x.url))
-        yield page
-        assert not faults
-
-
-def labels():
-    with Path("labels.csv").open(encoding="utf-8", newline="") as file:
-        return {Path(row["path"]).name: row["label"] or row["how"] for row in csv.DictReader(file)}
 
 
 def current_name(page):
@@ -44,7 +25,7 @@ def type_class(page, label):
 
 
 def expect_labels(page, count):
-    expect(page.locator("#saved")).to_contain_text(f"{count} label")
+    expect(page.locator("#saved")).to_contain_text(f"{count} labelled")
 
 
 def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
@@ -54,7 +35,7 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
         type_class(page, current_name(page).split("-")[0])
         expect_labels(page, done)
     name = current_name(page)
-    expect(page.locator("#offer")).to_have_text(name.split("-")[0])
+    expect(page.locator("footer .offer")).to_have_text(name.split("-")[0])
     page.keyboard.press("Enter")
     expect_labels(page, 16)
     assert all(name.startswith(label) for name, label in labels().items())
@@ -69,8 +50,13 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
         expect(page.locator("#check-progress span")).to_have_text(f"{done} of 30 judged")
         expect(page.locator("#grid .current")).not_to_have_class(re.compile("done"))
         type_class(page, current_name(page).split("-")[0])
-    expect(page.locator("#check-result .figure")).to_have_text(re.compile(r"\d\d answers accepted"))
+    expect(page.locator("#check-result .figure")).to_have_text(re.compile(r"\d\d guesses accepted"))
     expect(page.locator("#check-result tbody tr")).to_have_count(3)
+
+    page.locator("#grid figcaption").first.click()
+    page.keyboard.press("0")
+    page.keyboard.press("Enter")  # which declines
+    expect(page.locator("#question-dialog p")).to_contain_text("changes a verdict")
 
     page.get_by_role("button", name="Sort into folders").click()
     page.get_by_role("button", name="Sort", exact=True).click()
@@ -87,14 +73,13 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
     assert "mine: arc (" in mbtool("list").stdout
     page.get_by_role("button", name="CSV").click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download the answers").click()
-    rows = list(csv.DictReader(Path(download.value.path()).read_text().splitlines()))
+        page.get_by_role("button", name="Download the answers").click()
+    rows = list(csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines()))
     assert (len(rows), sum(row["checked"] == "yes" for row in rows)) == (60, 46)
 
 
 def test_selecting_renaming_undoing_and_browsing(start, page):
-    given = [f"inbox/{x}-00{n}.png,{x}" for x in CLASSES for n in range(8)]
-    Path("labels.csv").write_text("\n".join(["path,label", *given, "inbox/arc-019.png,hook"]))
+    write_labels(8, "inbox/arc-019.png,hook")
     process, address = start()
     page.goto(address)
     expect(page.locator("#suspect-count")).to_have_text("1")
@@ -115,15 +100,19 @@ def test_selecting_renaming_undoing_and_browsing(start, page):
     page.keyboard.press("z")
     expect(page.locator("#classes li")).to_have_count(3)
 
-    page.get_by_role("button", name="Rename or merge hook").click()
+    page.get_by_role("button", name="Edit hook").click()
     page.get_by_label("New name").fill("arc")
     page.keyboard.press("Enter")
     expect(page.locator("#classes bdi")).to_have_text(["arc", "zigzag"])
+    expect(page.locator("#toast")).to_contain_text("merged “hook” into “arc”, for 8 images")
+    expect(page.locator("#classes kbd")).to_have_text(["1", "3"])
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#classes li")).to_have_count(3)
 
-    page.locator("#classes .show", has_text="zigzag").click()
-    page.get_by_label("Show").select_option("labelled")
+    page.get_by_role("button", name="Browse zigzag").click()
+    page.locator("[name=show]").select_option("labelled")
+    expect(page.locator("#grid figure")).to_have_count(8)
+    page.reload()
     expect(page.locator("#grid figure")).to_have_count(8)
     page.locator("#grid img").first.click()
     expect(page.locator("#detail .probabilities bdi").first).to_have_text("zigzag")
@@ -135,4 +124,50 @@ def test_selecting_renaming_undoing_and_browsing(start, page):
     page.keyboard.press("1")
     expect(page.locator("#banner")).to_contain_text("The server has stopped")
     expect(page.locator("#grid .own").first).to_have_text("zigzag")
+    assert labels() == before
+
+
+def test_the_mouse_typing_and_the_filters_label_only_what_they_show(start, page):
+    write_labels(3, "inbox/arc-019.png,paper cup")
+    page.goto(start()[1])
+    name = current_name(page)
+    type_class(page, "cup")
+    expect_labels(page, 11)
+    second = current_name(page)
+    page.locator("#classes .show", has_text="zigzag").click()
+    expect_labels(page, 12)
+    assert (labels()[name], labels()[second]) == ("cup", "zigzag")
+    page.get_by_role("button", name="Skip these").dblclick(delay=150)
+    expect(page.locator("#saved")).to_contain_text("10 skipped")
+
+    page.get_by_role("button", name="Browse", exact=True).click()
+    expect(page.locator("#grid figure")).to_have_count(60)
+    before = labels()
+    page.locator("[name=order]").focus()
+    for key in ("ArrowDown", "s", "1", "ArrowDown"):
+        page.keyboard.press(key)
+        expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("[name=order]")).to_be_focused()
+    assert labels() == before
+
+
+def test_labels_that_a_spreadsheet_overwrote_are_offered_back(start, page):
+    write_labels(2)
+    older = Path("labels.csv").read_text()
+    page.goto(start()[1])
+    expect(page.locator("#grid figure")).to_have_count(12)
+    for key in "123":
+        page.keyboard.press(key)
+    expect_labels(page, 9)
+    before = labels()
+    Path("labels.csv").write_text(older + '\n"inbox/arc-010.png,arc\ninbox/arc-011.png,arc')
+    expect(page.locator("#banner")).to_contain_text("row 8 opens a quote")
+    page.get_by_role("button", name="CSV").click()
+    page.get_by_role("button", name="Download the answers").click()
+    expect(page.locator("#toast")).to_contain_text("row 8")
+    page.keyboard.press("Escape")
+    Path("labels.csv").write_text(older)
+    expect(page.locator("#banner")).to_contain_text("3 labels vanished")
+    page.get_by_role("button", name="Bring them back").click()
+    expect(page.locator("#banner .notice")).to_have_count(0)
     assert labels() == before

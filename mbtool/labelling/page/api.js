@@ -1,26 +1,25 @@
-// Requests to the server, and the order in which they are made.
-
-import { toast } from "./dom.js";
+// Requests to the server.
 
 export class Unreachable extends Error {
   message = "The server has stopped. Run the same command again, and open its new address.";
 }
 
-export async function ask(action, body = null) {
-  const request = { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`api/${action}`, request).catch(() => null);
+async function fetched(address, request) {
+  const response = await fetch(address, request).catch(() => null);
   if (!response || response.status === 403) throw new Unreachable();
-  const answer = await response
-    .json()
-    .catch(() => ({ error: "The server failed: see its terminal." }));
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => null);
+  throw new Error(answer?.error ?? "The server failed: see its terminal.");
 }
 
-let lastTask = Promise.resolve();
+export async function ask(action, body = null) {
+  const response = await fetched(`api/${action}`, { method: "POST", body: JSON.stringify(body) });
+  return response.json();
+}
 
-/** Keys may come faster than labels are saved. Each waits for those before it. */
-export function inTurn(task) {
-  lastTask = lastTask.then(task).catch((error) => toast(error.message, true));
-  return lastTask;
+/** Fetched first, since a plain link would save an error as the file. */
+export async function download(name) {
+  const address = URL.createObjectURL(await (await fetched(name)).blob());
+  Object.assign(document.createElement("a"), { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }

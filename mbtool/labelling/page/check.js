@@ -1,14 +1,17 @@
 // The panels of a check: its start, its progress and its result.
 
-import { count, element, find, name, percent, plural } from "./dom.js";
+import { count, element, fill, find, name, percent, plural } from "./dom.js";
+import { state } from "./state.js";
 
 const start = find("#check-start");
 
-export function drawCheck({ check, decisions }) {
+export function drawCheck() {
+  const { check, decisions } = state.project;
   const stage = check?.stage;
   const unlabelled = Object.values(decisions).reduce((sum, each) => sum + each, 0);
   start.hidden = stage === "open" || stage === "done";
-  find("#check-promise").textContent = `There are ${plural(unlabelled, "guess", "guesses")} to draw from.`;
+  find("#check-promise").textContent =
+    `There are ${plural(unlabelled, "guess", "guesses")} to draw from.`;
   find("#check-progress").hidden = stage !== "open";
   find("#check-result").hidden = !check?.report;
   if (stage === "open") {
@@ -30,21 +33,24 @@ function classRow([label, { count: images, recall, precision }]) {
   return element("tr", {}, ...cells.map((each) => element("td", {}, each)));
 }
 
-function drawResult({ stage, report }) {
+function drawResult({ stage, report, ended_because: reason }) {
   const panel = find("#check-result");
   const wrong = (figure) => withInterval(figure, (share) => percent(share, 1));
-  panel.classList.toggle("spent", stage === "spent");
-  find(".figure", panel).textContent = `${plural(report.accepted, "answer")} accepted`;
+  panel.classList.toggle("ended", stage === "ended");
+  find(".figure", panel).textContent = `${plural(report.accepted, "guess", "guesses")} accepted`;
   find(".meaning", panel).textContent = [
     report.accepted ? `Of those, ${wrong(report.accepted_error)} are wrong.` : "",
-    `Of all answers, ${wrong(report.error)} are wrong.`,
-    `The ranges are 95% intervals for the whole folder, from ${plural(report.judged, "verdict")}.`,
+    `Of all guesses, ${wrong(report.error)} are wrong.`,
+    `In the sample, ${count(report.mistakes.length)} of ${count(report.judged)} were.`,
+    "The ranges are 95% intervals for the whole folder.",
     ...report.warnings,
   ].join(" ");
-  find("tbody", panel).replaceChildren(...Object.entries(report.per_class).map(classRow));
+  fill(find("tbody", panel), report.per_class, () =>
+    Object.entries(report.per_class).map(classRow),
+  );
   find(".status", panel).textContent =
-    stage === "spent"
-      ? "This check is spent: it was of an earlier classifier. Start another to measure the present one."
-      : "It holds for the present classifier, so sort or save now. Any new label will spend it.";
-  find("#teach").hidden = stage === "spent";
+    stage === "ended"
+      ? `These figures no longer apply, because ${reason}. Start another check to renew them.`
+      : "The figures hold until a label or the folder changes, so sort or save now.";
+  find("#teach").hidden = stage === "ended";
 }

@@ -1,48 +1,64 @@
-// One image, enlarged, beside its probabilities and its nearest labelled examples.
+// The current image, enlarged, beside its probabilities and its nearest labelled examples.
 
 import { ask } from "./api.js";
-import { element, find, meter, name, percent } from "./dom.js";
+import { element, fill, find, meter, name, percent } from "./dom.js";
+import { caption } from "./grid.js";
+import { currentCard, state, update } from "./state.js";
 
-const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unlike every class" };
+const DECISIONS = {
+  accept: "The guess is sure enough to be accepted.",
+  review: "The guess is not sure enough to be accepted.",
+  unknown: "The image is unlike every class.",
+};
 
 export const detailDialog = find("#detail");
-let wanted;
+let askedFor = null;
 
-export async function showDetail(id) {
-  wanted = id;
-  find(".large", detailDialog).src = `image/${id}/large`;
+export function drawDetail() {
+  if (detailDialog.open && !state.isEnlarged) detailDialog.close();
+  if (!state.isEnlarged) return;
   if (!detailDialog.open) {
     detailDialog.showModal();
     document.activeElement.blur(); // or Enter would press its Close button
   }
-  const card = await ask("detail", id);
-  if (wanted !== id) return;
-  find(".large", detailDialog).alt = card.name;
-  find("h2", detailDialog).replaceChildren(name(card.name));
-  find(".path", detailDialog).textContent = card.path;
-  find(".status", detailDialog).replaceChildren(...status(card));
-  find(".probabilities", detailDialog).replaceChildren(...card.guesses.map(probability));
-  find(".nearest", detailDialog).replaceChildren(...card.nearest.map(example));
+  const card = currentCard();
+  const details = state.details?.id === card?.id ? state.details : null;
+  const part = (selector, data, make) =>
+    fill(find(selector, detailDialog), data, () => (card ? make() : []));
+  part(".large", card?.id, () => pictures(card));
+  part("h2", card?.id, () => [name(card.name)]);
+  part(".path", details?.path, () => [details?.path ?? ""]);
+  part(".caption", [card, state.unsaved.has(card?.id)], () => caption(card));
+  part(".status", card, () => [status(card)]);
+  part(".probabilities", card?.guesses, () => card.guesses.map(probability));
+  part(".nearest", details, () => (details?.nearest ?? []).map(example));
+  if (card) fetchDetails(card.id);
 }
 
+async function fetchDetails(id) {
+  const wanted = `${id} ${state.project.revision}`;
+  if (askedFor === wanted) return;
+  askedFor = wanted;
+  const details = await ask("detail", id).catch(() => null);
+  if (askedFor === wanted) update({ details });
+}
+
+/** New elements, since an old one would go on showing the last image until this one had come. */
+const pictures = ({ id, name: alt }) => [
+  element("img", { src: `image/${id}/small`, alt: "" }),
+  element("img", { src: `image/${id}/large`, alt }),
+];
+
 function status(card) {
-  if (card.label) {
-    const isLeftOut = card.guesses.length && !card.decision;
-    return ["Labelled ", name(card.label), isLeftOut ? ". The other labels alone would say:" : "."];
-  }
-  if (card.is_to_judge) return ["Its guess is hidden until the check is done."];
-  if (!card.decision) return ["There is no guess yet."];
-  return [`${DECISIONS[card.decision]}. Its unknown score is ${card.unknown.toFixed(2)}.`];
+  if (card.is_to_judge) return "Its guess is hidden until the check is done.";
+  if (!card.guesses.length) return "";
+  if (card.label) return card.decision ? "The guess was:" : "Your other labels alone would say:";
+  return DECISIONS[card.decision] ?? "";
 }
 
 function probability([label, chance]) {
-  return element(
-    "li",
-    {},
-    name(label),
-    meter(chance),
-    element("span", { className: "number" }, percent(chance)),
-  );
+  const number = element("span", { className: "number" }, percent(chance));
+  return element("li", {}, name(label), meter(chance), number);
 }
 
 function example(card) {

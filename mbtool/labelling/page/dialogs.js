@@ -1,10 +1,19 @@
-// The dialogs that save, sort and rename.
+// The dialogs that ask, download, save and sort.
 
-import { ask } from "./api.js";
-import { count, element, find, findAll, name } from "./dom.js";
+import { ask, download } from "./api.js";
+import { count, element, find, findAll, name, toast } from "./dom.js";
+
+/** Cancel has the focus, so that a stray Enter agrees to nothing. */
+export function agreesTo(question) {
+  const dialog = find("#question-dialog");
+  find("p", dialog).textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
 
 /** `act` takes the form's fields, and gives what to show. An error is shown in its place. */
-export function onSubmit(dialogId, act) {
+function onSubmit(dialogId, act) {
   const form = find(`#${dialogId} form`);
   const [output, button] = [find("output", form), find(".primary", form)];
   find(`#${dialogId}`).addEventListener("close", () => output.replaceChildren());
@@ -32,13 +41,19 @@ export function setUpDialogs() {
       if (target.matches("[data-closes]")) dialog.close();
     });
   }
+  for (const button of findAll("[data-downloads]")) {
+    const fail = (error) => toast(`There is nothing to download. ${error.message}`, true);
+    button.addEventListener("click", () => download(button.dataset.downloads).catch(fail));
+  }
   onSubmit("save-dialog", async ({ name: { value }, force }) => {
-    await ask("save", { name: value, force: force.checked });
-    return ["Saved. Use it as ", element("code", {}, `mbtool predict ${value} IMAGES`), "."];
+    const folder = await ask("save", { name: value, force: force.checked });
+    const command = element("code", {}, `mbtool predict ${value} IMAGES`);
+    return ["Saved in ", element("code", {}, folder), ". Use it as ", command, "."];
   });
   onSubmit("sort-dialog", async ({ folder, link }) => {
-    const counts = Object.entries(await ask("sort", { folder: folder.value, link: link.checked }));
+    const done = await ask("sort", { folder: folder.value, link: link.checked });
     const row = ([each, number]) => element("li", { className: "row" }, name(each), count(number));
-    return ["Sorted into these folders:", element("ul", {}, ...counts.map(row))];
+    const rows = Object.entries(done.counts).map(row);
+    return ["Sorted into ", element("code", {}, done.folder), ":", element("ul", {}, ...rows)];
   });
 }

@@ -9,9 +9,34 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+const drawnFor = new WeakMap();
+
+/** Makes a node's children again only if the data that they show has changed. */
+export function fill(node, data, make) {
+  const shown = JSON.stringify(data ?? null);
+  if (drawnFor.get(node) !== shown) node.replaceChildren(...make());
+  drawnFor.set(node, shown);
+}
+
+/** So that no card appears before its picture. One that never comes is not waited for. */
+export function thumbnailsLoaded(ids) {
+  const loaded = ids.map((id) => element("img", { src: `image/${id}/small` }).decode());
+  const patience = new Promise((resolve) => setTimeout(resolve, 5000));
+  return Promise.race([Promise.allSettled(loaded), patience]);
+}
+
+/** A typed name, as the server will keep it. */
+export const plainName = (text) =>
+  text
+    .normalize("NFC")
+    .replace(/[\u00ad\u200b\u2060\ufeff]/g, "")
+    .trim()
+    .replace(/\s+/g, " ");
+
 export const name = (text) => element("bdi", { title: text }, text);
 export const count = (number) => number.toLocaleString("en");
-export const plural = (number, noun, nouns = `${noun}s`) => `${count(number)} ${number === 1 ? noun : nouns}`;
+export const plural = (number, noun, nouns = `${noun}s`) =>
+  `${count(number)} ${number === 1 ? noun : nouns}`;
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 
 export function meter(share, kind = "") {
@@ -29,5 +54,5 @@ export function toast(text, isError = false) {
   shown.togglePopover(false); // so that it rises above a dialog that has opened since
   shown.togglePopover(true);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => shown.togglePopover(false), isError ? 7000 : 2500);
+  toastTimer = setTimeout(() => shown.togglePopover(false), isError ? 7000 : 3500);
 }

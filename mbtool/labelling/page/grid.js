@@ -1,125 +1,76 @@
-// The grid of images: their cards, the cursor and the selection.
+// The grid of images.
 
-import { element, find, meter, name, percent } from "./dom.js";
+import { element, fill, find, meter, name, percent } from "./dom.js";
+import { howOf, state } from "./state.js";
 
 const ASIDE = { none: "None of these", checked: "None of these", skipped: "Skipped" };
 const DECISIONS = { review: "review", unknown: "unknown" };
 
-export const guessOf = (card) => card.guesses[0]?.[0] ?? null;
+const grid = find("#grid");
+let nodes = new Map(); // by each image's id
+let scrolledTo = null;
 
-export class Grid {
-  cards = [];
-  cursor = 0;
-  selected = new Set();
-  #node = find("#grid");
-  #nodes = new Map();
+export const gridColumns = () => getComputedStyle(grid).gridTemplateColumns.split(" ").length;
 
-  constructor({ onEnlarge, onMove }) {
-    Object.assign(this, { onEnlarge, onMove });
+export function drawGrid() {
+  nodes = new Map(state.cards.map((card) => [card.id, nodes.get(card.id) ?? frame(card)]));
+  fill(grid, [...nodes.keys()], () => nodes.values());
+  for (const card of state.cards) {
+    const [node, isUnsaved] = [nodes.get(card.id), state.unsaved.has(card.id)];
+    node.classList.toggle("done", Boolean(card.mark || card.label));
+    node.classList.toggle("wrong", state.view === "check" && Boolean(card.wrong_answer));
+    node.classList.toggle("current", card.id === state.currentId);
+    node.classList.toggle("unsaved", isUnsaved);
+    node.ariaSelected = String(state.selected.has(card.id));
+    fill(find("figcaption", node), [card, isUnsaved, state.view], () => caption(card));
   }
-
-  get current() {
-    return this.cards[this.cursor];
-  }
-
-  /** What a key would label. */
-  get targets() {
-    const chosen = this.cards.filter((card) => this.selected.has(card.id));
-    return chosen.length || !this.current ? chosen : [this.current];
-  }
-
-  get columns() {
-    return getComputedStyle(this.#node).gridTemplateColumns.split(" ").length;
-  }
-
-  show(cards, cursor = 0) {
-    this.cards = cards;
-    this.selected.clear();
-    this.#nodes = new Map(cards.map(({ id }) => [id, this.#nodes.get(id) ?? this.#frame(id)]));
-    this.#node.replaceChildren(...this.#nodes.values());
-    this.renew(cards);
-    this.moveTo(cursor);
-  }
-
-  /** The same images in the same places, with newer labels and guesses. */
-  renew(cards) {
-    const newer = new Map(cards.map((card) => [card.id, card]));
-    this.cards = this.cards.map((card) => newer.get(card.id) ?? card);
-    for (const card of cards.filter(({ id }) => this.#nodes.has(id))) {
-      const node = this.#nodes.get(card.id);
-      node.classList.toggle("done", Boolean(card.mark || card.label));
-      find("img", node).alt = card.name;
-      find("figcaption", node).replaceChildren(...caption(card));
-    }
-    this.#paint();
-  }
-
-  moveTo(place, selecting = false) {
-    const [from, to] = [this.cursor, Math.max(0, Math.min(place, this.cards.length - 1))];
-    if (selecting) {
-      const passed = this.cards.slice(Math.min(from, to), Math.max(from, to) + 1);
-      for (const { id } of passed) this.selected.add(id);
-    }
-    this.cursor = to;
-    this.#paint();
-    this.#nodes.get(this.current?.id)?.scrollIntoView({ block: "nearest" });
-  }
-
-  toggle(id) {
-    if (!this.selected.delete(id) && this.#nodes.has(id)) this.selected.add(id);
-    this.#paint();
-  }
-
-  select(cards) {
-    this.selected = new Set(cards.map(({ id }) => id));
-    this.#paint();
-  }
-
-  #frame(id) {
-    const tick = element("span", { className: "tick-box", title: "Select" });
-    const image = element("img", { src: `image/${id}/small`, loading: "lazy", draggable: false });
-    const node = element(
-      "figure",
-      { id: `card-${id}`, role: "option" },
-      image,
-      tick,
-      element("figcaption"),
-    );
-    node.addEventListener("click", (event) => {
-      this.moveTo(
-        this.cards.findIndex((card) => card.id === id),
-        event.shiftKey,
-      );
-      if (event.target === tick || event.ctrlKey || event.metaKey) this.toggle(id);
-      else if (!event.shiftKey) this.onEnlarge();
-    });
-    return node;
-  }
-
-  #paint() {
-    for (const [id, node] of this.#nodes) {
-      node.classList.toggle("current", id === this.current?.id);
-      node.ariaSelected = String(this.selected.has(id));
-    }
-    this.#node.setAttribute("aria-activedescendant", this.current ? `card-${this.current.id}` : "");
-    this.onMove();
-  }
+  grid.setAttribute("aria-activedescendant", nodes.get(state.currentId)?.id ?? "");
+  grid.ariaBusy = String(state.isLoading);
+  if (scrolledTo !== state.currentId)
+    nodes.get(state.currentId)?.scrollIntoView({ block: "nearest" });
+  scrolledTo = state.currentId;
 }
 
-function caption(card) {
+function frame({ id, name: alt }) {
+  const image = element("img", {
+    src: `image/${id}/small`,
+    alt,
+    loading: "lazy",
+    draggable: false,
+  });
+  const tick = element("span", { className: "tick-box", title: "Select" });
+  const node = element(
+    "figure",
+    { id: `card-${id}`, role: "option" },
+    image,
+    tick,
+    element("figcaption"),
+  );
+  node.dataset.id = id;
+  return node;
+}
+
+const line = (kind, ...parts) => element("span", { className: `line ${kind}` }, ...parts);
+const note = (...parts) => element("span", { className: "note" }, ...parts);
+
+export function caption(card) {
   const [guess, confidence] = card.guesses[0] ?? [];
-  const line = (kind, ...parts) => element("span", { className: `line ${kind}` }, ...parts);
-  const note = (...parts) => element("span", { className: "note" }, ...parts);
-  if (card.label) {
-    const isDoubted = guess && guess !== card.label && (card.is_suspect || card.decision);
-    const below = isDoubted ? note("looks like ", name(guess)) : note(name(card.name));
-    return [line("own", name(card.label)), below];
-  }
-  if (card.mark) return [line("aside", ASIDE[card.mark[1]]), note(name(card.name))];
+  const label = card.label ?? (card.mark?.[0] || null);
+  if (label) return [line("own", name(label)), remark(card, label, guess)];
+  if (card.mark) return [line("aside", ASIDE[howOf(card)]), remark(card, null, guess)];
   if (card.is_to_judge) return [line("aside", "To judge"), note(name(card.name))];
   if (!guess) return [line("aside", "No guess yet"), note(name(card.name))];
   return [
-    line("", name(guess), element("span", { className: "number" }, percent(confidence))),
+    line("guess", name(guess), element("span", { className: "number" }, percent(confidence))),
     note(meter(confidence, card.decision), DECISIONS[card.decision] ?? null),
   ];
+}
+
+function remark(card, label, guess) {
+  if (state.unsaved.has(card.id)) return note("saving…");
+  if (card.wrong_answer) return note("wrongly guessed ", name(card.wrong_answer));
+  if (card.is_replaced) return note("new picture", ...(guess ? [", like ", name(guess)] : []));
+  if (card.is_suspect && guess) return note("looks like ", name(guess));
+  if (!label && guess && howOf(card) === "skipped") return note("guessed ", name(guess));
+  return note(name(card.name));
 }

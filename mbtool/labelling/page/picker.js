@@ -1,22 +1,21 @@
-// Choosing a class by typing, with the likeliest offered first.
+// Choosing a class by typing. Enter gives exactly what was typed, unless another row is chosen.
 
-import { element, find, name, percent } from "./dom.js";
+import { element, find, name, percent, plainName } from "./dom.js";
 
 const dialog = find("#picker");
 const input = find("input", dialog);
 const list = find("ul", dialog);
 
-/** Gives the class, or null if the user backs out. `guesses` holds pairs of class and chance. */
-export function pickClass(classes, guesses) {
+/** `guesses` holds pairs of class and chance. `onChoice` is not called if the user backs out. */
+export function pickClass(classes, guesses, onChoice) {
   const chances = new Map(guesses);
   const ranked = classes.toSorted((a, b) => (chances.get(b) ?? 0) - (chances.get(a) ?? 0));
-  const { promise, resolve } = Promise.withResolvers();
   let options = [];
   let place = 0;
 
   function finish(choice) {
-    resolve(choice);
     dialog.close();
+    onChoice(choice);
   }
 
   function row(option, number) {
@@ -31,11 +30,11 @@ export function pickClass(classes, guesses) {
   }
 
   function draw() {
-    const typed = input.value.trim();
+    const typed = plainName(input.value);
     const holds = (each) => each.toLowerCase().includes(typed.toLowerCase());
-    const exact = ranked.filter((each) => each.toLowerCase() === typed.toLowerCase());
-    const fresh = typed && !classes.includes(typed) ? [typed] : [];
-    options = [...new Set([...exact, ...ranked.filter(holds), ...fresh])];
+    const inAnyCase = ranked.filter((each) => each.toLowerCase() === typed.toLowerCase());
+    const first = classes.includes(typed) ? [typed, ...inAnyCase] : [...inAnyCase, typed];
+    options = [...new Set([...first, ...ranked.filter(holds)])].filter(Boolean);
     place = Math.max(0, Math.min(place, options.length - 1));
     list.replaceChildren(...options.map(row));
     list.children[place]?.scrollIntoView({ block: "nearest" });
@@ -46,16 +45,25 @@ export function pickClass(classes, guesses) {
     draw();
   };
   input.onkeydown = (event) => {
-    if (event.isComposing || !["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
+    if (event.isComposing || !["Enter", "ArrowDown", "ArrowUp", "Tab"].includes(event.key)) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.key !== "Enter") place += event.key === "ArrowDown" ? 1 : -1;
-    else if (options.length) finish(options[place]);
+    if (event.key !== "Enter") place += event.key === "ArrowUp" ? -1 : 1;
+    else if (options.length && !event.repeat) return finish(options[place]);
     draw();
   };
-  dialog.onclose = () => dialog.open || resolve(null);
   input.value = "";
   draw();
   dialog.showModal();
-  return promise;
+  placeBeside(find("#detail[open] .caption") ?? find("#grid .current") ?? find("#grid"));
+}
+
+/** On the side that has room, so that the image stays in sight. */
+function placeBeside(node) {
+  const [near, { offsetWidth: width }, gap] = [node.getBoundingClientRect(), dialog, 8];
+  const sides = [near.right + gap, near.left - gap - width];
+  const left = sides.find((each) => each >= 0 && each + width <= innerWidth);
+  const top = left === undefined ? near.bottom + gap : near.top;
+  dialog.style.left = `${left ?? (innerWidth - width) / 2}px`;
+  dialog.style.top = `${Math.max(gap, Math.min(top, innerHeight - 320))}px`;
 }

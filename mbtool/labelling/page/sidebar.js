@@ -1,118 +1,88 @@
-// The classes, the progress and the outlook.
+// The classes, the counts and the outlook.
 
-import { count, element, find, findAll, name, plural } from "./dom.js";
+import { count, element, fill, find, findAll, name, plural } from "./dom.js";
+import { state } from "./state.js";
 
-const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unknown" };
+const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unlike every class" };
 const MOST_KEYS = 9;
 
-/** Classes in the order of their keys, with null for a free one. A class keeps its key while others come and go. */
-export const keyed = [];
-
-export function renameKey(old, now) {
-  if (keyed.includes(old) && !keyed.includes(now)) keyed[keyed.indexOf(old)] = now;
+function button(data, properties, ...children) {
+  const made = element("button", properties, ...children);
+  Object.assign(made.dataset, data);
+  return made;
 }
 
-export function drawSidebar(state, { onClass, onRename, onDecision }) {
-  const classes = new Map(state.classes.map((each) => [each.name, each]));
-  keyed.forEach((label, place) => (keyed[place] = classes.has(label) ? label : null));
-  for (const label of classes.keys()) {
-    if (!keyed.includes(label))
-      keyed[keyed.includes(null) ? keyed.indexOf(null) : keyed.length] = label;
-  }
+function giver({ name: label, key }, className) {
+  const shown = element("kbd", { className: key > MOST_KEYS ? "unused" : "" }, String(key));
+  return button({ gives: label }, { className, title: `Label as ${label}` }, shown, name(label));
+}
 
-  function classRow(label, place) {
-    const { labelled, guessed } = classes.get(label);
-    const key = element("kbd", { className: place < MOST_KEYS ? "" : "unused" }, String(place + 1));
-    const counts = element(
-      "span",
-      { className: "number" },
-      element("b", {}, count(labelled)),
-      ` · ${count(guessed)}`,
-    );
-    const show = element(
-      "button",
-      { className: "plain show", onclick: () => onClass(label) },
-      key,
-      name(label),
-      counts,
-    );
-    const properties = {
-      className: "plain rename",
-      title: "Rename or merge",
-      ariaLabel: `Rename or merge ${label}`,
-    };
-    return element(
-      "li",
-      {},
-      show,
-      element("button", { ...properties, onclick: () => onRename(label) }, "✎"),
-    );
-  }
+function classRow(each) {
+  const label = each.name;
+  const browse = { className: "plain number", ariaLabel: `Browse ${label}`, title: "Browse" };
+  const edit = {
+    className: "plain rename",
+    ariaLabel: `Edit ${label}`,
+    title: "Rename, merge or delete",
+  };
+  const counts = button({ browses: label }, browse);
+  return element("li", {}, giver(each, "plain show"), counts, button({ edits: label }, edit, "✎"));
+}
 
-  function decisionRow([decision, text]) {
-    const number = element("span", { className: "number" }, count(state.decisions[decision] ?? 0));
-    const parts = [
-      element("span", { className: `dot ${decision}` }),
-      element("span", {}, text),
-      number,
-    ];
-    return element(
-      "li",
-      {},
-      element("button", { className: "plain show", onclick: () => onDecision(decision) }, ...parts),
-    );
-  }
+function decisionRow([decision, text]) {
+  const dot = element("span", { className: `dot ${decision}` });
+  const parts = [dot, element("span", {}, text), element("span", { className: "number" })];
+  return element("li", {}, button({ shows: decision }, { className: "plain show" }, ...parts));
+}
 
-  document.title = `${state.title} · mbtool label`;
-  find("#title").textContent = state.title;
-  find("#classes").replaceChildren(
-    ...keyed.flatMap((label, place) => (label ? [classRow(label, place)] : [])),
-  );
-  find("#no-classes").hidden = classes.size > 0;
-  find("#class-names").replaceChildren(
-    ...[...classes.keys()].map((value) => element("option", { value })),
-  );
-  Object.assign(find("#suspect-count"), { textContent: state.suspects, hidden: !state.suspects });
-  find("#reading").hidden = state.read === state.total;
+export function drawSidebar() {
+  const { project } = state;
+  const labelled = project.classes.reduce((sum, each) => sum + each.labelled, 0);
+  document.title = `${project.title} · mbtool label`;
+  find("#title").textContent = project.title;
+  drawClasses(project.classes);
+  Object.assign(find("#suspect-count"), {
+    textContent: project.suspects,
+    hidden: !project.suspects,
+  });
+  find("#reading").hidden = project.read === project.total;
   find("#reading-text").textContent =
-    `Reading images: ${count(state.read)} of ${count(state.total)}`;
-  Object.assign(find("#reading progress"), { max: state.total, value: state.read });
-  find("#outlook").hidden = !state.has_classifier;
-  find("#decisions").replaceChildren(...Object.entries(DECISIONS).map(decisionRow));
-  find("#decision-bar").replaceChildren(
-    ...Object.keys(DECISIONS).map((each) => segment(each, state)),
-  );
-  drawLimit(state);
-  drawNotes(state);
+    `Reading images: ${count(project.read)} of ${count(project.total)}`;
+  Object.assign(find("#reading progress"), { max: project.total, value: project.read });
+  drawOutlook(project);
+  find("#saved").textContent =
+    `${plural(project.total, "image")}: ${count(labelled)} labelled, ${count(project.skipped)} skipped, and ${count(project.none)} marked “none of these”.`;
+  for (const each of findAll("[data-place]")) each.textContent = project[each.dataset.place];
 }
 
-function drawLimit({ max_error: allowed, shortfalls }) {
+/** The buttons outlast new counts, so that none is replaced in the middle of a click. */
+function drawClasses(classes) {
+  const keyed = classes.map(({ name, key }) => [name, key]);
+  fill(find("#classes"), keyed, () => classes.map(classRow));
+  fill(find("#detail .givers"), keyed, () => classes.map((each) => giver(each, "")));
+  fill(find("#class-names"), keyed, () => keyed.map(([value]) => element("option", { value })));
+  findAll("#classes [data-browses]").forEach((node, place) => {
+    const { labelled, guessed } = classes[place];
+    const counts = [element("b", {}, count(labelled)), `· ${count(guessed)}`];
+    fill(node, [labelled, guessed], () => counts);
+  });
+  find("#no-classes").hidden = classes.length > 0;
+}
+
+function drawOutlook({ has_classifier: isShown, decisions, max_error: allowed, shortfalls }) {
+  find("#outlook").hidden = !isShown;
+  fill(find("#decisions"), "once", () => Object.entries(DECISIONS).map(decisionRow));
+  for (const decision of Object.keys(DECISIONS)) {
+    find(`[data-shows="${decision}"] .number`).textContent = count(decisions[decision] ?? 0);
+    find(`#decision-bar .${decision}`).style.flexGrow = decisions[decision] ?? 0;
+  }
   const [select, value] = [find("#max-error"), String(allowed)];
   const written = `${Number((100 * allowed).toPrecision(6))}%`;
   if (![...select.options].some((each) => each.value === value)) {
     select.append(element("option", { value }, written));
   }
-  select.value = value;
+  if (!select.ariaBusy) select.value = value;
   find("#backing").textContent =
     shortfalls.join(" ") ||
-    `In nine uses of ten, at most ${written} of the accepted answers are wrong.`;
-}
-
-function segment(decision, state) {
-  const node = element("span", { className: decision });
-  node.style.flexGrow = state.decisions[decision] ?? 0;
-  return node;
-}
-
-function drawNotes(state) {
-  const labelled = state.classes.reduce((sum, each) => sum + each.labelled, 0);
-  find("#saved").textContent = `${plural(labelled, "label")}, kept in ${state.labels_file}.`;
-  for (const each of findAll(".labels-file")) each.textContent = state.labels_file;
-  const notes = [...state.warnings, ...state.problems.some.map((each) => `Unreadable: ${each}`)];
-  find("#notes").hidden = !notes.length;
-  find("#notes summary").textContent = plural(
-    state.warnings.length + state.problems.count,
-    "warning",
-  );
-  find("#notes ul").replaceChildren(...notes.map((each) => element("li", {}, each)));
+    `Nine times in ten, at most ${written} of the accepted guesses are wrong.`;
 }

@@ -1,0 +1,164 @@
+// Giving marks, and taking them back. Each command takes its images and its class from the state
+// at the moment of the key press, shows the outcome at once, and saves it afterwards.
+
+import { Unreachable } from "./api.js";
+import { agreesTo } from "./dialogs.js";
+import { plural, toast } from "./dom.js";
+import { pickClass } from "./picker.js";
+import {
+  checkStage,
+  currentCard,
+  guessOf,
+  howOf,
+  isFree,
+  isUndone,
+  mayTakeGuess,
+  state,
+  targets,
+  update,
+} from "./state.js";
+import { bringBack, load, save } from "./sync.js";
+import { PAGE_SIZE } from "./views.js";
+
+const ENDS_CHECK =
+  "This changes the classifier, so the finished check will no longer apply to it. Sort or save first, if you want the classifier that was checked.";
+const ALTERS_CHECK =
+  "This changes a verdict of the finished check, and so its figures. Do that only to correct a slip.";
+const UNTIL_RENEWED = { is_suspect: false, is_replaced: false, isStale: true };
+
+const isSkip = ([, ...marks]) => marks.slice(0, 2).every((x) => !x || x[1] === "skipped");
+const isVerdict = ([, mark, was]) => (mark ?? was)?.[1] === "checked";
+const reversed = (changes) => changes.map(([id, mark, was]) => [id, was, mark, true]);
+
+/** Calls `act`, unless it would harm a check and the user declines. */
+export function sparingTheCheck(changes, act) {
+  const onlyVerdicts = changes.length > 0 && changes.every(isVerdict);
+  if (changes.length && changes.every(isSkip)) act(false);
+  else if (checkStage() === "open" && !onlyVerdicts) {
+    toast("A check is under way. Finish it or give it up before you change other labels.", true);
+  } else if (checkStage() !== "done") act(false);
+  else agreesTo(onlyVerdicts ? ALTERS_CHECK : ENDS_CHECK).then((agrees) => agrees && act(true));
+}
+
+function show(changes) {
+  const marks = new Map(changes.map(([id, mark]) => [id, mark]));
+  const marked = (card, mark) => ({ ...card, mark, label: mark?.[0] || null, ...UNTIL_RENEWED });
+  const cards = state.cards.map((x) => (marks.has(x.id) ? marked(x, marks.get(x.id)) : x));
+  update({ cards, selected: new Set() });
+}
+
+async function apply(changes, confirmed) {
+  const ids = changes.map(([id]) => id);
+  const saving = save("change", { changes, confirmed }, ids);
+  show(changes);
+  try {
+    await saving;
+  } catch (error) {
+    show(reversed(changes));
+    toast(`${plural(ids.length, "image")} could not be changed. ${error.message}`, true);
+    throw error;
+  }
+}
+
+export function remember(step) {
+  update({ undoable: [...state.undoable, step], redoable: [] });
+  return step;
+}
+
+const without = (steps, step) => steps.filter((each) => each !== step);
+
+/** `markOf` gives a card's label and how it came by it, or null to clear it. */
+function mark(cards, markOf, text) {
+  const changes = cards.map((card) => [card.id, markOf(card), card.mark]);
+  if (!changes.length) return;
+  sparingTheCheck(changes, (confirmed) => {
+    const step = remember({ changes, cards, text: `${text} ${plural(cards.length, "image")}` });
+    apply(changes, confirmed).then(
+      () => cards.length > 1 && toast(`You ${step.text}. Press Z to undo.`),
+      () => update({ undoable: without(state.undoable, step) }),
+    );
+    if (changes[0][1]) moveOnFrom(cards.at(-1));
+  });
+}
+
+function moveOnFrom(last) {
+  const later = state.cards.slice(state.cards.findIndex(({ id }) => id === last.id) + 1);
+  const next = state.view === "browse" ? later[0] : [...later, ...state.cards].find(isUndone);
+  if (!next && state.view === "label") load();
+  else update({ currentId: next?.id ?? null, isEnlarged: state.isEnlarged && Boolean(next) });
+}
+
+const asLabel = (label) => [label, state.view === "check" ? "checked" : "labelled"];
+
+export const give = (label, cards = targets()) =>
+  mark(cards, () => asLabel(label), `gave “${label}” to`);
+
+export function giveByKey(key) {
+  const label = state.project.classes.find((each) => each.key === key)?.name;
+  if (label) give(label);
+}
+
+export function choose() {
+  const cards = targets();
+  const classes = state.project.classes.map((each) => each.name);
+  const guesses = cards.length === 1 ? cards[0].guesses : [];
+  if (cards.length) pickClass(classes, guesses, (label) => give(label, cards));
+}
+
+export function takeGuesses() {
+  const cards = targets();
+  if (cards.some(mayTakeGuess)) {
+    mark(cards.filter(mayTakeGuess), (card) => asLabel(guessOf(card)), "took the guess for");
+  } else if (cards.some(isFree)) choose();
+}
+
+export function markAsNone() {
+  const how = state.view === "check" ? "checked" : "none";
+  mark(targets(), () => ["", how], "gave “none of these” to");
+}
+
+export const maySkip = (card) => state.view !== "check" && isFree(card) && !card.is_to_judge;
+export const skip = (cards = targets()) =>
+  mark(cards.filter(maySkip), () => ["", "skipped"], "skipped");
+
+export const mayClear = (card) => Boolean(card.mark);
+export const clear = () => mark(targets().filter(mayClear), () => null, "cleared");
+
+export const mayKeep = (card) => card.is_suspect && howOf(card) !== "skipped";
+
+export function keep() {
+  const kept = (card) =>
+    card.label || card.mark[0] ? [card.mark?.[0] || card.label, "confirmed"] : ["", "none"];
+  mark(targets().filter(mayKeep), kept, "kept the label of");
+}
+
+/** Moves a step from one stack to the other. It goes back if it cannot be saved. */
+function retrace(from, to, verb) {
+  const step = state[from].at(-1);
+  if (!step) return;
+  if (step.isStuck) {
+    update({ [from]: without(state[from], step) });
+    toast(`Passed over the step in which you ${step.text}.`);
+    return;
+  }
+  const changes = reversed(from === "undoable" ? step.changes : reversed(step.changes));
+  sparingTheCheck(changes, (confirmed) => {
+    update({ [from]: without(state[from], step), [to]: [...state[to], step] });
+    const hidden = (step.cards ?? []).filter(({ id }) => !state.cards.some((x) => x.id === id));
+    if (state.view === "label" && hidden.length && hidden.length <= PAGE_SIZE) bringBack(hidden);
+    apply(changes, confirmed).then(
+      () => toast(`${verb}: you ${step.text}.`),
+      (error) => {
+        step.isStuck = !(error instanceof Unreachable) && error.message.includes("look again");
+        if (step.isStuck) toast(`${error.message} The same key now passes over this step.`, true);
+        update({ [to]: without(state[to], step), [from]: [...state[from], step] });
+      },
+    );
+    const first = state.cards.find((card) => changes.some(([id]) => id === card.id));
+    if (first && step.cards) update({ currentId: first.id });
+    update({ isEnlarged: state.isEnlarged && Boolean(currentCard()) });
+  });
+}
+
+export const undo = () => retrace("undoable", "redoable", "Undone");
+export const redo = () => retrace("redoable", "undoable", "Done again");

@@ -1,0 +1,58 @@
+// Moving among the views and the images. The address keeps the view and its filters for a reload.
+
+import { gridColumns } from "./grid.js";
+import { currentCard, isUndone, state, update } from "./state.js";
+import { load } from "./sync.js";
+import { VIEWS } from "./views.js";
+
+const UNFILTERED = {
+  label: "",
+  show: "all",
+  order: "least-sure",
+  most_confidence: 1,
+  least_unknown: 0,
+};
+
+export function open(view, filters = {}) {
+  update({ view, filters: { ...UNFILTERED, ...state.filters, ...filters }, isEnlarged: false });
+  const address = new URL(location);
+  address.hash = new URLSearchParams({ view, ...(view === "browse" ? state.filters : {}) });
+  history.replaceState(null, "", address);
+  load();
+}
+
+export function openAsBefore(usualView) {
+  const kept = new URLSearchParams(location.hash.slice(1));
+  const typed = ([key, usual]) => [key, usual.constructor(kept.get(key) ?? usual)];
+  const view = Object.hasOwn(VIEWS, kept.get("view")) ? kept.get("view") : usualView;
+  open(view, Object.fromEntries(Object.entries(UNFILTERED).map(typed)));
+}
+
+const placeOf = (wanted) => state.cards.findIndex(({ id }) => id === wanted);
+
+export function moveTo(id, isSelecting) {
+  const ends = [placeOf(currentCard()?.id ?? id), placeOf(id)];
+  const passed = isSelecting ? state.cards.slice(Math.min(...ends), Math.max(...ends) + 1) : [];
+  update({ currentId: id, selected: new Set([...state.selected, ...passed.map((x) => x.id)]) });
+}
+
+export function move(across, down, isSelecting) {
+  const place = currentCard() ? placeOf(state.currentId) + across + down * gridColumns() : 0;
+  const card = state.cards[Math.max(0, Math.min(place, state.cards.length - 1))];
+  if (card) moveTo(card.id, isSelecting && !state.isEnlarged);
+}
+
+export function toggle(id) {
+  if (placeOf(id) < 0 || state.isEnlarged) return;
+  const selected = new Set(state.selected);
+  if (!selected.delete(id)) selected.add(id);
+  update({ selected });
+}
+
+export function selectAll() {
+  if (state.view === "check" || state.isEnlarged) return;
+  const cards = state.view === "label" ? state.cards.filter(isUndone) : state.cards;
+  update({ selected: new Set(cards.map(({ id }) => id)) });
+}
+
+export const enlarge = (wanted) => update({ isEnlarged: wanted && Boolean(currentCard()) });

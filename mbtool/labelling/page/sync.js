@@ -1,0 +1,149 @@
+// Keeping the state and the server in step. An answer that a later key has overtaken is dropped.
+
+import { ask, Unreachable } from "./api.js";
+import { thumbnailsLoaded } from "./dom.js";
+import { checkStage, currentCard, guessOf, isUndone, state, update } from "./state.js";
+import { PAGE_SIZE, VIEWS } from "./views.js";
+
+const POLL_MILLISECONDS = 1500;
+const FIRST_IN_SIGHT = 24; // cards
+const IDLE_MILLISECONDS = 1000; // before a list changes under the user's eyes
+
+let clock = 0; // counts the changes, as they are made and as they are saved
+const changedAt = new Map(); // by each image's id
+let lastSave = Promise.resolve();
+let loads = 0;
+let lastKeyAt = 0;
+let listedFor = null; // the project, as it was when the list was fetched
+let renewal = null;
+let isRenewalOwed = false;
+
+export const noteActivity = () => (lastKeyAt = Date.now());
+
+function touch(ids, more) {
+  clock += 1;
+  for (const id of ids) {
+    changedAt.set(id, clock);
+    state.unsaved.set(id, (state.unsaved.get(id) ?? 0) + more);
+    if (!state.unsaved.get(id)) state.unsaved.delete(id);
+  }
+}
+
+/** Requests that change something go one at a time, in the order of the keys. */
+export function save(action, body, ids = []) {
+  touch(ids, +1);
+  const saving = lastSave
+    .then(() => ask(action, body))
+    .finally(() => {
+      touch(ids, -1);
+      update();
+      renew();
+    });
+  lastSave = saving.catch(report);
+  return saving;
+}
+
+function report(error) {
+  if (error instanceof Unreachable) update({ isUnreachable: true });
+}
+
+/** The guess that Enter would take never changes while the user is looking at it. */
+function merged(old, fresh, askedAt) {
+  if (!fresh || state.unsaved.has(old.id) || changedAt.get(old.id) > askedAt) return old;
+  const isStill = state.project.classes.some((each) => each.name === guessOf(old));
+  const isHeld = old.id === state.currentId && isStill && !fresh.is_to_judge && !fresh.label;
+  return isHeld && !old.label ? { ...fresh, guesses: old.guesses, decision: old.decision } : fresh;
+}
+
+/** Newer labels and guesses, for the same images in the same places. */
+export function renew() {
+  isRenewalOwed = Boolean(renewal);
+  renewal ??= renewOnce().finally(() => {
+    renewal = null;
+    if (isRenewalOwed) renew();
+  });
+  return renewal;
+}
+
+async function renewOnce() {
+  const askedAt = clock;
+  try {
+    const project = await ask("state");
+    const isSame = JSON.stringify(project) === JSON.stringify(state.project);
+    const ids = isSame && !state.cards.some((x) => x.isStale) ? [] : state.cards.map((x) => x.id);
+    const fresh = new Map((ids.length ? await ask("cards", ids) : []).map((x) => [x.id, x]));
+    const hasCheckChanged = state.project && project.check?.id !== state.project.check?.id;
+    state.project = project;
+    const cards = state.cards.map((x) => merged(x, fresh.get(x.id), askedAt));
+    update({ cards: cards.filter((x) => !x.is_gone), isUnreachable: false, failure: null });
+    const isOver = checkStage() === "ended" && state.cards.length;
+    if (state.view === "check" && (hasCheckChanged || isOver)) load();
+  } catch (error) {
+    update(error instanceof Unreachable ? { isUnreachable: true } : { failure: error.message });
+  }
+}
+
+async function fetchList(limit) {
+  const [own, project] = [++loads, state.project];
+  await lastSave;
+  const askedAt = clock;
+  const { cards, count } = await VIEWS[state.view].fetch(limit);
+  await thumbnailsLoaded(cards.slice(0, FIRST_IN_SIGHT).map(({ id }) => id));
+  if (own !== loads || clock !== askedAt) return null;
+  listedFor = JSON.stringify(project);
+  return { cards, total: count ?? cards.length };
+}
+
+/** Nothing is shown meanwhile, so no key has anything to act on. */
+export async function load() {
+  update({ cards: [], currentId: null, selected: new Set(), isLoading: true });
+  const own = loads + 1;
+  try {
+    const list = await fetchList(PAGE_SIZE);
+    if (own !== loads) return;
+    if (!list) return await load();
+    const first = list.cards.find(isUndone) ?? (state.view === "browse" ? list.cards[0] : null);
+    const isEnlarged = state.isEnlarged && Boolean(first);
+    update({ ...list, currentId: first?.id ?? null, isLoading: false, isEnlarged });
+  } catch (error) {
+    report(error);
+    listedFor = null;
+    if (own === loads) update({ isLoading: false, isEnlarged: false, failure: error.message });
+  }
+}
+
+/** Cards that stay keep their order, and new ones follow them. */
+export async function extend(limit, mayDrop = () => true) {
+  const list = await fetchList(limit).catch(report);
+  if (!list || !mayDrop()) return;
+  const fresh = new Map(list.cards.map((card) => [card.id, card]));
+  const kept = state.cards.filter(({ id }) => fresh.has(id));
+  const cards = kept.map((old) => merged(old, fresh.get(old.id), clock));
+  for (const { id } of kept) fresh.delete(id);
+  update({ cards: [...cards, ...fresh.values()], total: list.total });
+}
+
+/** For an undone step whose images are no longer shown. It ends any loading. */
+export function bringBack(cards) {
+  loads += 1;
+  update({ cards: [...cards, ...state.cards], isLoading: false });
+}
+
+function isIdle() {
+  const isBusy = state.isLoading || state.isEnlarged || state.selected.size || state.unsaved.size;
+  return !isBusy && Date.now() - lastKeyAt > IDLE_MILLISECONDS;
+}
+
+/** Other tabs, the reading of images, the folder and the labels file all change things too. */
+export async function poll() {
+  await renew();
+  if (!state.isUnreachable && listedFor !== JSON.stringify(state.project) && isIdle()) {
+    if (!state.cards.length) await extend(PAGE_SIZE, isIdle);
+    else if (["browse", "suspects"].includes(state.view)) {
+      await extend(Math.max(state.cards.length, PAGE_SIZE), isIdle);
+    } else if (state.view === "label" && !state.cards.some(isUndone)) await load();
+    if (!currentCard() && state.view === "label")
+      update({ currentId: state.cards.find(isUndone)?.id });
+  }
+  setTimeout(poll, POLL_MILLISECONDS);
+}
