@@ -23,9 +23,10 @@ from PIL import Image
 from mbtool.data.images import from_pixels
 from mbtool.data.prepare import prepared
 from mbtool.inference import load
-from mbtool.labelling import views
+from mbtool.labelling import overview, views
+from mbtool.labelling.changes import Change
 from mbtool.labelling.labels_file import Mark, opened_labels
-from mbtool.labelling.project import Change, Project
+from mbtool.labelling.project import Project
 from mbtool.workspace import Workspace
 
 REPEATS = 5
@@ -112,7 +113,7 @@ class Bench:
                 project.change(
                     [Change(picture.id, Mark(labelled[number].parent.name, "labelled"), None)]
                 )
-                views.state(project)
+                overview.state(project)
                 views.cards(project, project.pictures.all[:12])
 
             for number in range(100):

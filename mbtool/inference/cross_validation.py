@@ -1,6 +1,6 @@
 """What a support set says of itself, when parts of it are held out and answered from the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,6 @@ from mbtool.uncertainty.strangers import strange_from
 
 OUTNUMBERED = 20  # times a small class's size: a class so large says little about it
 LEAST_SOFTENING = 0.4
-SUSPECT_ODDS = 0.1  # of its own label, against the mean of the other classes
 ENOUGH_IMAGES, ENOUGH_ACCURACY = 3, 0.7
 
 
@@ -80,8 +79,8 @@ class CrossValidation:
                 thresholds[label] = min(thresholds[label], lower)
         return thresholds.astype(np.float32)
 
-    def report(self, coverage: float) -> SupportReport:
-        classes = {name: self._class_report(n) for n, name in enumerate(self.support.classes)}
+    def report(self, coverage: float, suspects: Sequence[int]) -> SupportReport:
+        classes = {x: self._class_report(n, suspects) for n, x in enumerate(self.support.classes)}
         warnings = [*self.support.warnings, *self._warnings(classes, coverage)]
         return SupportReport(classes, coverage, self.support.skipped, warnings)
 
@@ -97,21 +96,15 @@ class CrossValidation:
         shares = len(others) ** (power - 1) / self.sizes[self.labels[rows]]
         return float(threshold_by_rivals(given, shares, (1 - coverage) / 2) ** (1 / power))
 
-    def _class_report(self, label: int) -> ClassReport:
+    def _class_report(self, label: int, suspects: Sequence[int]) -> ClassReport:
         members = self.labels == label
         count = int(members.sum()) + self.support.unused_guesses[self.support.classes[label]]
         if not len(rows := np.flatnonzero(members & self.judged)):
             return ClassReport(count, loo_accuracy=None, suspect_paths=[], needs_more=True)
         accuracy = float(np.mean(self.probabilities[rows].argmax(axis=1) == label))
-        rivals = (1 - self.of_truth[rows]) / (len(self.sizes) - 1)
-        doubted = rows[self.of_truth[rows] < SUSPECT_ODDS * rivals]
-        suspects = [
-            self.support.examples[row].path
-            for original in sorted(doubted, key=self.of_truth.__getitem__)
-            for row in np.flatnonzero(self.adapted.originals == original)
-        ]
+        doubted = [self.support.examples[row].path for row in suspects if members[row]]
         needs_more = len(rows) < ENOUGH_IMAGES or accuracy < ENOUGH_ACCURACY
-        return ClassReport(count, accuracy, suspects, needs_more)
+        return ClassReport(count, accuracy, doubted, needs_more)
 
     def _warnings(self, classes: dict[str, ClassReport], coverage: float) -> Iterator[str]:
         if (images := self.judged.sum()) < (needed := fewest_for_coverage(coverage)):

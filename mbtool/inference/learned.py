@@ -15,6 +15,7 @@ from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Read
 from mbtool.inference.shortfalls import shortfalls
 from mbtool.inference.support import Support
+from mbtool.inference.suspects import suspect_rows
 from mbtool.inference.unlabelled import folder_of
 from mbtool.uncertainty.decisions import Limits, Rule, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
@@ -36,8 +37,8 @@ class Learned:
             )
         self.support, self.coverage = support, support.choices.coverage
         repeats = Repeats(support.closest, support.copy_pairs(model.reader.format.drawings))
-        known = Known(support.inputs, support.labels, support.trusted, repeats)
-        self.adapted = model.head.adapt(known)
+        self._known = Known(support.inputs, support.labels, support.trusted, repeats)
+        self._head, self.adapted = model.head, model.head.adapt(self._known)
         by_support = support.choices.prior == "support"
         self.prior = np.bincount(support.labels) * 1.0 if by_support else np.ones(ways)
         self.folder = folder_of(self.held_out, model.balancing) if support.unlabelled else None
@@ -49,7 +50,8 @@ class Learned:
 
     @cached_property
     def report(self) -> SupportReport:
-        report = self.held_out.report(self.coverage)
+        suspects = suspect_rows(self._head, self._known, self.held_out)
+        report = self.held_out.report(self.coverage, suspects)
         if self.support.unlabelled and not self.folder:
             report.warnings.append(
                 "Too few of the unlabelled images are like the examples to learn anything from."

@@ -56,7 +56,7 @@ class Pictures:
         self._images, self._ignored, self._next_look = images, ignored, 0.0
         # The folder's, in the order in which they were embedded, so that a head reads one block.
         self.embedded_ids: list[int] = []
-        self.inputs = np.empty(0, np.float32)
+        self.inputs: np.ndarray = np.empty(0, np.float32)
         self.failure: str | None = None
         self.digest, self._waiting, self._sample = "", deque[Picture](), list[Picture]()
         self._stopping, self._has_work = threading.Event(), threading.Event()

@@ -12,12 +12,6 @@ import pytest
 from tests.labelling.conftest import labels, write_labels
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
-# Any request that is not for the page meets a closed port.
-PREFERENCES = {"marionette.port": 0, "network.proxy.type": 1} | {
-    f"network.proxy.{scheme}{key}": value
-    for scheme in ("http", "ssl")
-    for key, value in (("", "127.0.0.1"), ("_port", 9))
-}
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"  # WebDriver's key for an element's id
 
 
@@ -31,9 +25,21 @@ def awaited(attempt):
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def preferences():
+    """Any request that is not for the page goes to a port of ours, on which nothing listens."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield {"marionette.port": 0, "network.proxy.type": 1} | {
+            f"network.proxy.{scheme}{key}": value
+            for scheme in ("http", "ssl")
+            for key, value in zip(("", "_port"), closed.getsockname(), strict=True)
+        }
+
+
+@pytest.fixture
+def firefox(tmp_path, preferences):
     (profile := tmp_path / "profile").mkdir()
-    lines = (f"user_pref({json.dumps(pair)[1:-1]});" for pair in PREFERENCES.items())
+    lines = (f"user_pref({json.dumps(pair)[1:-1]});" for pair in preferences.items())
     (profile / "user.js").write_text("\n".join(lines))
     command = [FIREFOX, "--headless", "--marionette", "--no-remote", "--profile", profile]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -47,8 +53,8 @@ def firefox(tmp_path):
                 def heard():
                     return json.loads(file.read(int(b"".join(iter(lambda: file.read(1), b":")))))
 
-                def ask(name, **arguments):
-                    message = json.dumps([0, 0, f"WebDriver:{name}", arguments])
+                def ask(action, **arguments):
+                    message = json.dumps([0, 0, f"WebDriver:{action}", arguments])
                     line.sendall(f"{len(message)}:{message}".encode())
                     *_, error, result = heard()
                     assert not error

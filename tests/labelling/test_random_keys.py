@@ -26,7 +26,8 @@ SLOW_SERVER = """
 # It hears each key and click before the page does, and reads nothing but the document.
 WITNESS = """
     const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-    const seen = (name, node) => ({name, guess: node.querySelector(".guess bdi")?.textContent});
+    const isGuess = (x) => x.parentNode.matches(".guess") || x.previousSibling?.data === "guessed ";
+    const seen = (name, node) => ({name, guess: all("bdi", node).find(isGuess)?.textContent});
     const cards = (selector) => all(`#grid ${selector}`).map((x) => seen(all("img", x)[0].alt, x));
     function targets() {
         const [large] = all("#detail[open] .large img:last-child");

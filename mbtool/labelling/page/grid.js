@@ -67,10 +67,10 @@ export function caption(card) {
 }
 
 function remark(card, label, guess) {
+  if (!label && guess && howOf(card) === "skipped") return note("guessed ", name(guess));
   if (state.unsaved.has(card.id)) return note("saving…");
   if (card.wrong_answer) return note("wrongly guessed ", name(card.wrong_answer));
   if (card.is_replaced) return note("new picture", ...(guess ? [", like ", name(guess)] : []));
   if (card.is_suspect && guess) return note("looks like ", name(guess));
-  if (!label && guess && howOf(card) === "skipped") return note("guessed ", name(guess));
   return note(name(card.name));
 }
