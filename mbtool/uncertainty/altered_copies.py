@@ -23,8 +23,9 @@ def fingerprint_of(pixels: np.ndarray) -> np.ndarray:
     """[rings, harmonics, 2], from [size, size, channels] bytes."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).convert("L")
     grey = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32)
-    fine, coarse = (np.sum((down @ grey) * across, axis=1) for down, across in _samplers())
-    odd = np.fft.rfft((fine - coarse).reshape(RINGS, ANGLES))[:, 1::2]
+    # A product for each ring, since a larger one would wake threads that slow the encoder down.
+    fine, coarse = (np.sum((down @ grey) * across, axis=2) for down, across in _samplers())
+    odd = np.fft.rfft(fine - coarse)[:, 1::2]
     strengths = np.linalg.norm(odd, axis=1, keepdims=True)
     odd /= strengths + 0.3 * strengths.mean() + 1e-9
     odd *= (strengths.mean() > 1) / (np.linalg.norm(odd) + 1e-9)  # a flat image is like no other
@@ -70,9 +71,9 @@ def _without_angles(spectra: np.ndarray) -> np.ndarray:
 
 @cache
 def _samplers() -> list[np.ndarray]:
-    """For each blur, [2, points, side]: a Gaussian at every point, as weights down and across."""
+    """For each blur, [2, rings, angles, side]: a Gaussian at each point, down and across."""
     radii = np.linspace(0.15, OUTERMOST, RINGS)[:, None] * SIDE / 2
     angles = np.arange(ANGLES) * 2 * np.pi / ANGLES
-    points = np.stack([radii * np.sin(angles), radii * np.cos(angles)]).reshape(2, -1, 1)
+    points = np.stack([radii * np.sin(angles), radii * np.cos(angles)])[..., None]
     bells = (np.exp(-(((np.arange(SIDE) - (SIDE - 1) / 2 - points) / x) ** 2) / 2) for x in BLURS)
-    return [(each / each.sum(axis=2, keepdims=True)).astype(np.float32) for each in bells]
+    return [(each / each.sum(axis=3, keepdims=True)).astype(np.float32) for each in bells]
