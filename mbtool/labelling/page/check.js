@@ -42,9 +42,9 @@ function drawResult({ stage, report, ended_because: reason }) {
     report.accepted ? `Of those, ${wrong(report.accepted_error)} are wrong.` : "",
     `Of all guesses, ${wrong(report.error)} are wrong.`,
     `In the sample, ${count(report.mistakes.length)} of ${count(report.judged)} were.`,
-    "The ranges are 95% intervals for the whole folder.",
-    ...report.warnings,
   ].join(" ");
+  const limits = ["The ranges are 95% intervals for the whole folder.", ...report.warnings];
+  find(".limits", panel).textContent = limits.join(" ");
   fill(find("tbody", panel), report.per_class, () =>
     Object.entries(report.per_class).map(classRow),
   );
