@@ -1,6 +1,6 @@
 """Where a run is accurate, how it learned, and what TAML's variables do (its figures 4 to 7)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -33,7 +33,7 @@ def inspect(
             "run": run.name,
             "method": run.settings.method,
             "learning_curve": [asdict(each) for each in run.history().validations],
-            "data": [_of_trial(trial, track) for trial in by_data.values()],
+            "data": _of_trials(list(by_data.values()), track),
         }
         for run, by_data in zip(runs, trials, strict=True)
     ]
@@ -47,6 +47,13 @@ def inspect(
     return {"runs": described, "accuracy_gain": gains}
 
 
+def _of_trials(trials: Sequence[Trial], track: Tracker) -> list[dict[str, Any]]:
+    found = [_of_trial(trial, track) for trial in trials]
+    if not trials[0].run.settings.recipe.taml:
+        return found
+    return [each | more for each, more in zip(found, _balancing(trials), strict=True)]
+
+
 def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
     settings, sizes = trial.stream.settings, _class_sizes(trial)
     predictions = predictions_for(trial, track)
@@ -58,27 +65,29 @@ def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
     }
     if not trial.run.settings.inputs.is_regression:
         found["accuracy_by_class_size"] = _curve(sizes, _hits(predictions))
-    return found | (_balancing(trial, sizes) if trial.run.settings.recipe.taml else {})
+    return found
 
 
-def _balancing(trial: Trial, sizes: np.ndarray) -> dict[str, Any]:
-    """At the posterior's mean."""
+def _balancing(trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
+    """For each data set. What is usual for a variable is taken from the first."""
     runtime.load_tensorflow()
-    from mbtool.experiments.balance_probe import BalanceProbe
+    from mbtool.experiments.balance_probe import BalanceProbe, z_distance
 
-    probe, stream = BalanceProbe(trial.run), trial.stream
-    count = min(trial.episodes, TASKS_AS_DRAWN)
-    drawn = probe(trial.dataset, stream, count)
-
-    smallest = min(each.count for each in trial.dataset.store.classes_in(stream.split))
-    most = min(max(*stream.settings.shots, 15), smallest - stream.settings.queries)
-    shots = np.unique(np.geomspace(1, most, 6).round().astype(int))
-    decays = probe.step_decays(trial.dataset, stream, shots.tolist(), min(count, TASKS_PER_SIZE))
-    return {
-        "init_scale_norms": drawn["init_scale_norm"].tolist(),
-        "step_decay_by_shots": _curve(shots, decays),
-        "class_weight_by_class_size": _curve(sizes[:count], drawn["class_weights"]),
-    }
+    probe, count = BalanceProbe(trials[0].run), min(trials[0].episodes, TASKS_AS_DRAWN)
+    inferred = [probe(trial.dataset, trial.stream, count) for trial in trials]
+    for trial, drawn in zip(trials, inferred, strict=True):
+        dataset, stream, sizes = trial.dataset, trial.stream, _class_sizes(trial)[:count]
+        smallest = min(each.count for each in dataset.store.classes_in(stream.split))
+        most = min(max(*stream.settings.shots, 15), smallest - stream.settings.queries)
+        shots = np.unique(np.geomspace(1, most, 6).round().astype(int))
+        decays = probe.step_decays(dataset, stream, shots.tolist(), min(count, TASKS_PER_SIZE))
+        yield {
+            "init_scale_norms": drawn["init_scale_norm"].tolist(),
+            "z_distance": z_distance(drawn, inferred[0]),
+            "step_decay_by_shots": _curve(shots, decays),
+            "class_weight_by_class_size": _curve(sizes, drawn["class_weights"]),
+            "changes_when_fixed": probe.changes_when_fixed(dataset, stream, count, inferred[0]),
+        }
 
 
 def _class_sizes(trial: Trial) -> np.ndarray:

@@ -22,8 +22,13 @@ def inspection_sheets(inspection: Record) -> Iterator[Sheet]:
         title = "Accuracy of {} minus {}".format(*(run["run"] for run in inspection["runs"]))
         yield _curves_sheet(title, "images of the class", gains)
     if norms := curves_of(inspection, "init_scale_norms"):
-        rows = [[name, f"{sum(values) / len(values):.3f}"] for name, values in norms.items()]
-        yield Sheet("Length of the initial weights' scale g(z)", ["run and data"], ["mean"], rows)
+        distances = curves_of(inspection, "z_distance")
+        rows = [[x, f"{sum(y) / len(y):.3f}", f"{distances[x]:.2f}"] for x, y in norms.items()]
+        columns = ["mean length of g(z)", "distance"]
+        note = "The distance is from the first data set's z, in deviations of z's own posterior."
+        yield Sheet("The scale of the initial weights", ["run and data"], columns, rows, [note])
+    if changes := curves_of(inspection, "changes_when_fixed"):
+        yield _fixing_sheet(changes)
 
 
 def curves_of(inspection: Record, key: str) -> dict[str, Any]:
@@ -44,3 +49,18 @@ def _curves_sheet(title: str, unit: str, curves: Mapping[str, list[Record]]) -> 
     sizes = sorted({size for each in means for size in each})
     rows = [[f"{size:.4g}", *(each.get(size, "") for each in means)] for size in sizes]
     return Sheet(title, [unit], list(curves), rows)
+
+
+def _fixing_sheet(changes: Mapping[str, Mapping[str, Record]]) -> Sheet:
+    def signed(change: Record, scale: int, digits: int) -> str:
+        width = "" if change["ci95"] is None else f" ± {scale * change['ci95']:.{digits}f}"
+        return f"{scale * change['mean']:+.{digits}f}{width}"
+
+    rows = [
+        [name, variable, signed(each["accuracy"], 100, 2), signed(each["nll"], 1, 4)]
+        for name, by_variable in changes.items()
+        for variable, each in by_variable.items()
+    ]
+    title, keys = "What changes if a variable is fixed at its average", ["run and data", "variable"]
+    note = "A variable helps if fixing it lowers the accuracy or raises the NLL. Both are naive."
+    return Sheet(title, keys, ["points of accuracy", "NLL"], rows, [note])

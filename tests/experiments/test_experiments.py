@@ -166,8 +166,20 @@ def test_inspect_adds_up_to_the_scores_of_eval(workspace):
     assert (decays[0]["size"], decays[-1]["size"]) == (1, 15) and decays[0]["mean"] < decays[-1][
         "mean"
     ]
+    own, other = found["runs"][0]["data"]
+    assert own["z_distance"] == 0 < other["z_distance"]
+    assert all(each["nll"]["mean"] for each in other["changes_when_fixed"].values())
     assert {each["mean"] for each in found["accuracy_gain"][0]["by_class_size"]} == {0}
     assert len(found["figures"]) == 6 and len(curves["init_scale_norms"]) == 4
+
+
+def test_a_variable_that_is_fixed_at_its_own_value_changes_nothing(workspace):
+    flags = ["builtin:characters", "--episodes", 1, "--approx", "naive", "--json"]
+    (found,) = json.loads(mbtool("inspect", *flags).stdout)["runs"][0]["data"]
+    changes = {name: each["nll"]["mean"] for name, each in found["changes_when_fixed"].items()}
+    # One task's gamma and z are their own averages, while its classes' omegas differ.
+    assert [changes["gamma"], changes["z"]] == pytest.approx([0, 0], abs=1e-6)
+    assert abs(changes["omega"]) > 1e-4
 
 
 @pytest.mark.parametrize("name", [*experiment_names(), *sorted(map(str, TUNING.glob("*.toml")))])
