@@ -146,7 +146,7 @@ class InputFormat(HasKind):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one input in files and in plug-ins, where a vector is an image of one pixel."""
+        """Of one input in files, where a vector is an image of one pixel."""
         return (self.size, self.size, self.channels)
 
     @property
@@ -156,7 +156,7 @@ class InputFormat(HasKind):
 
 
 def as_vectors(inputs: Array) -> Array:
-    """[examples, width], also from the [examples, 1, 1, width] of files and plug-ins."""
+    """[examples, width], also from the [examples, 1, 1, width] of files."""
     return inputs if inputs.ndim == 2 else inputs[:, 0, 0]
 
 

@@ -109,14 +109,14 @@ def build_method(
     method: str, recipe: Recipe, inputs: InputFormat, episodes: EpisodeSettings, seed: int
 ) -> "Method":
     from mbtool.methods.base.likelihoods import likelihood_for
-    from mbtool.methods.base.plug_ins import with_released_shapes
     from mbtool.nets.weights import Variables
 
     name = LAYERED_TAML if recipe.layers else entry_for(method).implementation
     implementation = pkgutil.resolve_name(name)
     if method not in METHODS:
-        implementation = with_released_shapes(implementation)
-        implementation.own_settings = own_settings(method, recipe)
+        # A subclass, since two runs of one plug-in may differ in their settings.
+        own = {"own_settings": own_settings(method, recipe)}
+        implementation = type(implementation.__name__, (implementation,), own)
     variables = Variables(seed)
     return implementation(
         recipe, inputs, episodes, likelihood_for(recipe, inputs, variables), variables

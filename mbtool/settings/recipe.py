@@ -249,9 +249,6 @@ class LeoSettings:
     from_prototypes: bool = False
 
 
-Balancing, Implicit = TamlSettings, SimbaSettings  # their names in release 1
-
-
 @dataclass(frozen=True)
 class Recipe:
     """A section that a method has no use for is None."""

@@ -1,6 +1,5 @@
-"""Methods from other packages, and all that release 1 offered to them."""
+"""Methods from other packages."""
 
-import importlib
 import inspect
 
 import numpy as np
@@ -26,39 +25,10 @@ from tests.tiny import (
     tiny_method,
 )
 
-RELEASED_NAMES = {
-    "methods.abml": "Abml",
-    "methods.adaptive": "AdaptiveMethod as_posterior predictive_nll",
-    "methods.balancing": "Balance InferenceNetwork Latents",
-    "methods.contract": "Group Losses Method Phase Posterior",
-    "methods.distortions": "jitter joined shift_features shift_task",
-    "methods.gaussians": "Gaussians",
-    "methods.implicit": "Generator",
-    "methods.inner_loop": "Loss Nest descend",
-    "methods.likelihoods": "Categorical Gaussian Likelihood",
-    "methods.maml": "Maml",
-    "methods.meta_sgd": "MetaSgd",
-    "methods.mt_net": "MtNet",
-    "methods.platipus": "Platipus",
-    "methods.protonet": "ProtoNet",
-    "methods.reptile": "Reptile",
-    "methods.simba": "Simba complexity",
-    "methods.taml": "Taml draw",
-    "methods.task_temperature": "TaskTemperature",
-    "methods.tracing": "episode_spec seed_for",
-    "methods.warm_start": "warm_start_phase",
-    "nets.convnet": "ConvNet",
-    "nets.learner": "Learner Task",
-    "nets.samples": "for_each_sample",
-    "nets.weights": "Variables Weights dense",
-    "settings.presets": "ABML MAML META_SGD MT_NET PLATIPUS PROTONET REPTILE SIMBA TAML",
-    "settings.recipe": "Balancing Implicit InnerLoop Network Recipe Training",
-}
-
 
 @pytest.fixture
 def installed(tmp_path, monkeypatch):
-    module = "tests.methods.released_plug_in"
+    module = "tests.methods.plug_in"
     (tmp_path / "extra-1.dist-info").mkdir()
     (tmp_path / "extra-1.dist-info/METADATA").write_text("Name: extra\nVersion: 1\n")
     (tmp_path / "extra-1.dist-info/entry_points.txt").write_text(
@@ -78,7 +48,7 @@ def test_another_package_adds_a_method(installed):
 
 
 @pytest.mark.parametrize("kind", ["images", "points", "features"])
-def test_a_plug_in_of_release_1_trains_and_answers(kind, installed, unoptimised):
+def test_a_plug_in_trains_and_answers(kind, installed, unoptimised):
     if kind == "features":
         inputs = InputFormat(1, 64, drawings=False, kind="features")
         method = build_method("mine", preset_for("mine", "tuned", kind), inputs, EPISODES, seed=0)
@@ -90,11 +60,6 @@ def test_a_plug_in_of_release_1_trains_and_answers(kind, installed, unoptimised)
     losses = [step.run(episode, SEED, 0.1)[0]["loss"] for _ in range(20)]
     assert losses[-1] < losses[0]
     assert np.isfinite(Predictor(method, samples=2)([episode], seed=0).per_episode()["nll"])
-
-
-@pytest.mark.parametrize(("module", "names"), RELEASED_NAMES.items())
-def test_the_imports_of_release_1_still_work(module, names):
-    assert set(names.split()) <= set(dir(importlib.import_module(f"mbtool.{module}")))
 
 
 def test_a_plug_in_has_typed_settings_that_its_run_keeps(installed, workspace):

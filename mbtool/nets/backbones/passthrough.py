@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from mbtool.episode import as_vectors
 from mbtool.nets.weights import Weights
 
 
@@ -17,4 +16,4 @@ class Passthrough:
         return self(weights, inputs), {}
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        return as_vectors(inputs)
+        return inputs

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from mbtool.episode import Examples, InputFormat, as_vectors
+from mbtool.episode import Examples, InputFormat
 from mbtool.nets.adapted_mlp import weight_names
 from mbtool.nets.learner import Learner, Nll, Task
 from mbtool.nets.mlp import Mlp
@@ -27,7 +27,7 @@ class MlpLearner(Learner):
         self.deviations = np.array(scales.deviations) if scales else np.ones(inputs.channels + 1)
 
     def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        return (as_vectors(inputs) - self.means[:-1]) / self.deviations[:-1]
+        return (inputs - self.means[:-1]) / self.deviations[:-1]
 
 
 class WholeRegressor(MlpLearner):
