@@ -21,8 +21,8 @@ import msgspec
 from filelock import FileLock
 
 from mbtool.errors import MbtoolError
+from mbtool.migrations import migrated, version_of
 
-FORMAT_VERSION = 1
 MOST_EXPANSION = 2000  # of an array over its file: gzip reaches about 1,000
 SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
 UNPACKED_PREFIX, UNPACKED_LOCK = "mbtool-unpacked-", "lock"  # of a temporary folder, and in it
@@ -81,7 +81,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, document: Any) -> None:
-    content = {"format_version": FORMAT_VERSION, **msgspec.to_builtins(document)}
+    content = {"format_version": version_of(path.name), **msgspec.to_builtins(document)}
     with atomic_file(path) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
@@ -90,22 +90,20 @@ def read_json(path: Path, schema: type[Document], remedy: str) -> Document:
     try:
         content = msgspec.json.decode(path.read_bytes(), type=dict)
         _check_version(path, content["format_version"])
-        return msgspec.convert(content, schema)
-    except (OSError, KeyError, TypeError, msgspec.MsgspecError) as error:
+        return msgspec.convert(migrated(path.name, content), schema)
+    except (OSError, KeyError, TypeError, AttributeError, msgspec.MsgspecError) as error:
         raise damaged(path, error, remedy) from error
 
 
 @contextmanager
-def write_hdf5(
-    path: Path, large_bytes: int = 0, version: int = FORMAT_VERSION
-) -> Iterator[h5py.File]:
+def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
     """HDF5 can crash on a full disk. So it writes to memory, or if large, where there is room."""
     with atomic_file(path) as draft:
         if large_bytes > shutil.disk_usage(draft.parent).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
         content = io.BytesIO()
         with h5py.File(draft if large_bytes else content, "w", locking=False) as file:
-            file.attrs["format_version"] = version
+            file.attrs["format_version"] = version_of(path.name)
             yield file
         if not large_bytes:
             draft.write_bytes(content.getbuffer())
@@ -117,10 +115,10 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 @contextmanager
-def read_hdf5(path: Path, remedy: str, newest: int = FORMAT_VERSION) -> Iterator[h5py.File]:
+def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
     try:
         with open_hdf5(path) as file:
-            _check_version(path, file.attrs["format_version"], newest)
+            _check_version(path, file.attrs["format_version"])
             if fault := file.visititems_links(lambda name, link: _fault_of(file, name, link)):
                 raise OSError(fault)
             yield file
@@ -174,8 +172,8 @@ def _fault_of(file: h5py.File, name: str, link: object) -> str | None:
     return None
 
 
-def _check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
-    if version > newest:
+def _check_version(path: Path, version: int) -> None:
+    if version > (newest := version_of(path.name)):
         raise MbtoolError(
             f"{path} has format version {version}; this mbtool reads up to {newest}.",
             "Upgrade mbtool.",

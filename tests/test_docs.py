@@ -8,7 +8,7 @@ import pytest
 
 from mbtool.cli import main
 from mbtool.methods import METHODS
-from mbtool.settings.overrides import flatten, shown_name
+from mbtool.settings.overrides import flatten
 from tests import ROOT
 
 
@@ -26,7 +26,7 @@ def test_the_tables_of_results_are_those_of_the_result_files():
 def test_the_manual_names_every_setting():
     page = (ROOT / "docs/settings.md").read_text()
     pairs = [pair for entry in METHODS.values() for pair in entry.presets.values()]
-    keys = {shown_name(key) for pair in pairs for each in pair.values() for key in flatten(each)}
+    keys = {key for pair in pairs for each in pair.values() for key in flatten(each)}
     assert not [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", page)]
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.episode import Episode, Examples, InputFormat
-from mbtool.files import FORMAT_VERSION, atomic_file
+from mbtool.files import atomic_file
 
 EPISODES_PER_SHARD = 250
 
@@ -56,7 +56,7 @@ def shard_path(dataset: Dataset, stream: Stream, number: int) -> Path:
     fewest = "2-" if stream.any_ways else ""
     name = f"{stream.split}-{fewest}{ways}way-{shots}shot-{queries}query-seed{stream.seed}"
     name += f"-even{stream.even_share}" if stream.even_share else ""
-    return dataset.folder / f"episodes-v{FORMAT_VERSION}" / name / f"{number:05d}.tfrecord"
+    return dataset.folder / "episodes-v1" / name / f"{number:05d}.tfrecord"
 
 
 def _shards_between(start: int, stop: int) -> range:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from mbtool.errors import UsageError, unknown_name
 from mbtool.experiments.definitions import Experiment, Row, settings_of
-from mbtool.settings.overrides import flatten, shown_name
+from mbtool.settings.overrides import flatten
 
 MOST_COMBINATIONS = 1000
 
@@ -39,7 +39,7 @@ def expanded(experiment: Experiment) -> tuple[Experiment, dict[str, Choice]]:
             chosen = dict(zip(own, values, strict=True))
             label = f"{row.label}, {as_assignments(chosen)}" if chosen else row.label
             rows[label] = replace(row, label=label, set=flatten(row.set) | chosen, published={})
-            choices[label] = row.label, {shown_name(key): each for key, each in chosen.items()}
+            choices[label] = row.label, dict(chosen)
     return replace(experiment, rows=list(rows.values())), choices
 
 
@@ -65,6 +65,5 @@ def best_of(document: Mapping[str, Any], choices: Mapping[str, Choice]) -> Itera
 
 def as_assignments(settings: Mapping[str, Any]) -> str:
     return " ".join(
-        f"{shown_name(key)}={msgspec.json.encode(value).decode()}"
-        for key, value in settings.items()
+        f"{key}={msgspec.json.encode(value).decode()}" for key, value in settings.items()
     )

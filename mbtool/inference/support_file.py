@@ -14,10 +14,9 @@ from mbtool.files import read_hdf5, write_hdf5
 from mbtool.inference.choices import Choices
 from mbtool.inference.reader import Read
 from mbtool.inference.support import Example, Lesson, Support
+from mbtool.migrations import Content, migrated
 from mbtool.uncertainty.evidence import Evidence
 
-# An mbtool that reads only version 1 would ignore the folder and the check, and answer otherwise.
-VERSION = 2
 TEXT_COLUMNS = ("path", "label", "content")
 REMEDY = "Restore it from a copy, or save the classifier again."
 
@@ -28,7 +27,7 @@ class SavedRanges(NamedTuple):
 
 
 def save(path: Path, support: Support) -> None:
-    with write_hdf5(path, version=VERSION) as file:
+    with write_hdf5(path) as file:
         _write_examples(file, support.examples)
         if support.outsiders:
             _write_examples(file.create_group("outsiders"), support.outsiders)
@@ -46,31 +45,28 @@ def save(path: Path, support: Support) -> None:
 
 
 def load(path: Path, holds_features: bool) -> Support:
-    with read_hdf5(path, REMEDY, VERSION) as file:
-        examples, outsiders, unlabelled = (
-            _read_examples(file[name], holds_features) if name in file else []
-            for name in ("/", "outsiders", "unlabelled")
+    with read_hdf5(path, REMEDY) as file:
+        stored = migrated(path.name, _content_of(file))
+        outsiders, unlabelled = (
+            _examples_in(stored[name], holds_features) if name in stored else []
+            for name in ("outsiders", "unlabelled")
         )
-        lesson, verdicts = (
-            {key: each[()] for key, each in file.get(name, {}).items()}
-            for name in ("lesson", "verdicts")
-        )
-        ranges = msgspec.json.decode(file.attrs.get("value_ranges", "[]"), type=SavedRanges)
+        ranges = msgspec.json.decode(stored["value_ranges"], type=SavedRanges)
         return Support(
-            examples,
+            _examples_in(stored, holds_features),
             ValueRanges(ranges.given, ranges.shared or {}),
-            closest=float(file.attrs.get("near_duplicate_distance", 0)),
+            closest=float(stored["near_duplicate_distance"]),
             outsiders=outsiders,
             unlabelled=[Read(each.path, each.content, each.inputs) for each in unlabelled],
-            choices=msgspec.json.decode(file.attrs.get("choices", "{}"), type=Choices),
-            lesson=Lesson(**lesson) if lesson else None,
-            verdicts=Evidence(**verdicts) if verdicts else None,
+            choices=msgspec.json.decode(stored["choices"], type=Choices),
+            lesson=Lesson(**stored["lesson"]) if "lesson" in stored else None,
+            verdicts=Evidence(**stored["verdicts"]) if "verdicts" in stored else None,
         )
 
 
 def saved_counts(path: Path) -> dict[str, int]:
     """Images by class, without reading them."""
-    with read_hdf5(path, REMEDY, VERSION) as file:
+    with read_hdf5(path, REMEDY) as file:
         return dict(sorted(Counter(file["label"].asstr()[:]).items()))
 
 
@@ -86,13 +82,19 @@ def _write_examples(group: h5py.Group, examples: list[Example]) -> None:
     group.create_dataset("inputs", data=inputs, compression="gzip", fletcher32=True)
 
 
-def _read_examples(group: h5py.Group, holds_features: bool) -> list[Example]:
-    inputs = as_vectors(group["inputs"][:]) if holds_features else group["inputs"][:]
-    guesses = group.get("is_guess", np.zeros(len(inputs), bool))[:].tolist()
-    stored = group.get("evidence_weight", np.full(len(inputs), np.nan))[:].tolist()
-    weights = [None if np.isnan(each) else each for each in stored]
-    columns = [*(group[name].asstr()[:] for name in TEXT_COLUMNS), inputs, guesses, weights]
-    rows, stored = (group.get(name, np.zeros(0))[:] for name in ("fingerprinted", "fingerprints"))
-    fingerprints = dict(zip(rows.tolist(), stored, strict=True))
-    columns.append([fingerprints.get(row) for row in range(len(inputs))])
+def _content_of(group: h5py.Group) -> Content:
+    def value_of(name: str, entry: h5py.Group | h5py.Dataset) -> object:
+        if isinstance(entry, h5py.Group):
+            return _content_of(entry)
+        return entry.asstr()[:] if name in TEXT_COLUMNS else entry[()]
+
+    return {**group.attrs, **{name: value_of(name, entry) for name, entry in group.items()}}
+
+
+def _examples_in(stored: Content, holds_features: bool) -> list[Example]:
+    inputs = as_vectors(stored["inputs"]) if holds_features else stored["inputs"]
+    weights = [None if np.isnan(each) else each for each in stored["evidence_weight"].tolist()]
+    known = dict(zip(stored.get("fingerprinted", ()), stored.get("fingerprints", ()), strict=True))
+    columns = [*(stored[name] for name in TEXT_COLUMNS), inputs, stored["is_guess"].tolist()]
+    columns += [weights, [known.get(row) for row in range(len(inputs))]]
     return [Example(*row) for row in zip(*columns, strict=True)]

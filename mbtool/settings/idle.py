@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mbtool.settings.overrides import flatten, shown_name
+from mbtool.settings.overrides import flatten
 from mbtool.settings.recipe import Recipe
 
 # Keys, or their common start; whether they act; and what they take.
@@ -33,9 +33,9 @@ def idle_settings(recipe: Recipe, preset: Recipe, method: str | None) -> Iterato
     for key in (key for key, value in flatten(recipe).items() if before.get(key) != value):
         unmet = [need for keys, acts, need in _needs(recipe) if key.startswith(keys) and not acts]
         if method and method not in READ_ONLY_BY.get(key, [method]):
-            yield f"{shown_name(key)} has no effect on {method}."
+            yield f"{key} has no effect on {method}."
         elif unmet:
-            yield f"{shown_name(key)} has no effect unless you also set {unmet[0]}."
+            yield f"{key} has no effect unless you also set {unmet[0]}."
 
 
 def _needs(recipe: Recipe) -> Iterator[Need]:
@@ -56,7 +56,7 @@ def _needs(recipe: Recipe) -> Iterator[Need]:
             f"training.frozen_blocks={blocks}": recipe.training.frozen_blocks < blocks,
         }
         needed = " and ".join(setting for setting, lacks in lacking.items() if lacks)
-        on_features = ("network.turns", "network.views", "network.emphasis")
+        on_features = ("network.rotations", "network.views", "network.class_subspace_gain")
         yield (*on_features, "network.kernel_gain", "network.grid"), blocks, "network.blocks"
         yield on_features, not needed, needed
         yield ("network.stored_moments",), recipe.frozen_blocks, needed

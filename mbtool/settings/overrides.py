@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from mbtool.errors import UsageError, unknown_name
-from mbtool.settings.recipe import STORED_NAMES, Block, Recipe
+from mbtool.settings.recipe import Block, Recipe
 
 LARGEST_TOML = 1 << 20  # bytes
 
@@ -22,16 +22,8 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
         elif value is not None:
-            flat[stored_name(prefix + key)] = value
+            flat[prefix + key] = value
     return flat
-
-
-def stored_name(key: str) -> str:
-    return STORED_NAMES.get(key, key)
-
-
-def shown_name(key: str) -> str:
-    return next((shown for shown, stored in STORED_NAMES.items() if stored == key), key)
 
 
 def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
@@ -39,11 +31,11 @@ def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     known |= {
         f"plug_in.{key}": None for key, value in (recipe.plug_in or {}).items() if value is None
     }
-    for given, value in changes.items():
-        if (key := stored_name(given)) not in known:
-            raise unknown_name("setting of this method", given, map(shown_name, known))
+    for key, value in changes.items():
+        if key not in known:
+            raise unknown_name("setting of this method", key, known)
         if isinstance(value, float) and not math.isfinite(value):
-            raise UsageError(f"{given} cannot be {value}.", "Give a finite number.")
+            raise UsageError(f"{key} cannot be {value}.", "Give a finite number.")
         *sections, leaf = key.split(".")
         branch = tree
         for section in sections:
@@ -53,8 +45,6 @@ def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
         changed = msgspec.convert(tree, Recipe)
     except msgspec.ValidationError as error:
         reason = str(error).replace("`$.", "`")
-        for shown, stored in STORED_NAMES.items():
-            reason = reason.replace(stored, shown)
         raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
     block_keys = [field.name for field in dataclasses.fields(Block)]
     for key in (key for block in changes.get("network.blocks", ()) for key in block):

@@ -24,11 +24,6 @@ Statistic = Literal["mean", "variance", "skewness", "kurtosis"]
 Fraction = Annotated[float, Meta(ge=0, lt=1)]
 EVERY_BLOCK = 10_000  # more than any backbone has
 BACKBONES = ("convnet", "resnet-12")
-# Users may give either name. Stored runs, and so the fields below, have the second.
-STORED_NAMES = {
-    "network.rotations": "network.turns",
-    "network.class_subspace_gain": "network.emphasis",
-}
 
 
 @dataclass(frozen=True)
@@ -48,10 +43,10 @@ class Network:
     grid: Natural = 0
     stored_moments: bool = False
     views: Annotated[tuple[Pixels, ...], Meta(max_length=16)] = ()
-    emphasis: NonNegative = 0.0
+    class_subspace_gain: NonNegative = 0.0
     centre: Literal["task", "learned"] = "task"
     task_temperature: bool = False
-    turns: Annotated[int, Meta(ge=1, le=4)] = 1
+    rotations: Annotated[int, Meta(ge=1, le=4)] = 1
     zero_head: bool = False
     kernel_gain: Positive = 1.0
     backbone: str = "convnet"
@@ -73,14 +68,6 @@ class Network:
         if self.backbone == "resnet-12":
             return len(self.resnet_widths)
         return EVERY_BLOCK if self.is_users_code else len(self.blocks)
-
-    @property
-    def rotations(self) -> int:
-        return self.turns
-
-    @property
-    def class_subspace_gain(self) -> float:
-        return self.emphasis
 
 
 @dataclass(frozen=True)
@@ -286,11 +273,15 @@ class Recipe:
             return
         if self.network.task_temperature and self.network.transductive:
             raise ValueError("network.task_temperature and network.transductive exclude each other")
-        if self.network.emphasis and self.warm_start and self.warm_start.targets != "vectors":
+        if (
+            self.network.class_subspace_gain
+            and self.warm_start
+            and self.warm_start.targets != "vectors"
+        ):
             raise ValueError(
                 "network.class_subspace_gain must be 0 unless warm_start.targets is vectors"
             )
-        if self.network.turns > 1 and self.warm_start and self.warm_start.targets == "vectors":
+        if self.network.rotations > 1 and self.warm_start and self.warm_start.targets == "vectors":
             raise ValueError("network.rotations must be 1 when warm_start.targets is vectors")
         resized = self.network.views or (self.warm_start and self.warm_start.crop)
         if resized and self.network.grid != 1:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from mbtool.runs.run import RUN_FILE, Run, RunSettings
-from mbtool.settings.overrides import flatten, override, shown_name, stored_name
+from mbtool.settings.overrides import flatten, override
 from mbtool.workspace import Workspace
 
 
@@ -34,10 +34,10 @@ def changes(stored: RunSettings, asked: RunSettings, given: Collection[str] | No
     if asked.seconds:  # which was turned into steps once and for all
         del now["recipe.training.steps"]
     if given is not None:
-        compared = {f"recipe.{stored_name(key)}" for key in given}
+        compared = {f"recipe.{key}" for key in given}
         now = {key: x for key, x in now.items() if key in compared or not key.startswith("recipe.")}
     return [
-        f"{shown_name(key.removeprefix('recipe.'))} was {before.get(key)}, not {value}"
+        f"{key.removeprefix('recipe.')} was {before.get(key)}, not {value}"
         for key, value in now.items()
         if before.get(key) != value
     ]

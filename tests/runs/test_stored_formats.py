@@ -14,20 +14,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mbtool.files import FORMAT_VERSION
 from mbtool.inference import load
+from mbtool.runs.run import Run
 from tests import ROOT
 from tests.tiny import mbtool, stored_arrays
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_run_scores_as_it_did(version, empty_workspace):
-    shutil.copytree((ROOT / "tests/stored") / f"v{version}", empty_workspace.root)
+def test_a_stored_run_scores_as_it_did(empty_workspace):
+    shutil.copytree(ROOT / "tests/stored/v1", empty_workspace.root)
     (then,) = json.loads((empty_workspace.root / "scores.json").read_text())["results"]
     scoring = ["--episodes", 3, "--approx", "naive", "--json"]
     (now,) = json.loads(mbtool("eval", "kept", *scoring).stdout)["results"]
     assert (now["data_fingerprint"], now["steps"]) == (then["data_fingerprint"], then["steps"])
     assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)
+
+
+def test_settings_that_were_renamed_keep_their_values(tmp_path):
+    stored = json.loads((ROOT / "tests/stored/v1-photos/run.json").read_text())
+    stored["settings"]["recipe"]["network"] |= {"turns": 3, "emphasis": 0.0}
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+    assert Run(tmp_path).settings.recipe.network.rotations == 3
+    stored = json.loads((ROOT / "tests/stored/v1/runs/kept/run.json").read_text())
+    stored["settings"]["recipe"]["network"]["emphasis"] = 0.25
+    stored["settings"]["recipe"]["warm_start"]["targets"] = "vectors"
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+    again = Run.create(tmp_path, Run(tmp_path).settings, {})
+    assert again.settings.recipe.network.class_subspace_gain == 0.25
+    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 2
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def test_bad_settings_are_named(assignment, message):
         ("photos", {"network.head": "euclidean"}, "calibration_share must be 0"),
         ("photos", {"training.calibration_share": 0.5}, "must leave steps"),
         ("photos", {"warm_start.targets": "prototypes"}, "class_subspace_gain must be 0"),
-        ("photos", {"network.turns": 2}, "rotations must be 1"),
+        ("photos", {"network.rotations": 2}, "rotations must be 1"),
         ("photos", {"network.grid": 2}, "grid must be 1"),
         ("images", {"network.task_temperature": True, "network.transductive": True}, "exclude"),
         ("images", {"network.head": "linear"}, "no inner loop"),
@@ -140,6 +140,6 @@ def test_a_setting_that_needs_others_names_them_and_then_acts(preset, change):
 
 
 def test_train_warns_of_idle_settings(workspace):
-    idle = ["--set", "network.turns=4", "--set", "training.validation_samples=3"]
+    idle = ["--set", "network.rotations=4", "--set", "training.validation_samples=3"]
     said = mbtool(*PROTONET, "--steps", 1, *idle).stderr
     assert "network.rotations has no effect" in said and "has no effect on protonet" in said

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from mbtool.batching import never_alone
-from mbtool.episode import Examples, as_vectors
+from mbtool.episode import Examples
 from mbtool.inference.heads.protocol import Answers, Known
 from mbtool.inference.heads.refitting import SPREAD, Refitting
 from mbtool.methods.base.contract import Posterior
@@ -93,7 +93,7 @@ class Graphs:
         """The head's view drops what all the classes share, which a stranger may lack."""
         views = {"centres/embedded": classes.unit(self.method.head.embed(posterior, features))}
         if self.method.net:
-            views["centres/features"] = classes.unit(as_vectors(features))
+            views["centres/features"] = classes.unit(features)
         return views
 
 

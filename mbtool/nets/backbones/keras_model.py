@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mbtool.episode import InputFormat, as_vectors
+from mbtool.episode import InputFormat
 from mbtool.errors import UsageError
 from mbtool.nets import kernels
 from mbtool.nets.backbones.normalised import (
@@ -58,9 +58,8 @@ class KerasBackbone(NormalisedNetwork):
 
     def through(self, weights: Weights, inputs: tf.Tensor, moments: Moments) -> tf.Tensor:
         size = self.inputs.size
-        if not self.inputs.has_images:
-            inputs = as_vectors(inputs)
-        elif inputs.shape[1] != size:  # a crop or a view, and the model was built for one size
+        # A crop or a view has another size than the one that the model was built for.
+        if self.inputs.has_images and inputs.shape[1] != size:
             inputs = tf.cast(tf.image.resize(inputs, (size, size)), inputs.dtype)
         token = _moments.set(moments)
         try:

@@ -71,7 +71,7 @@ TUNED_PHOTOS = Recipe(
         shrinkage=3.0,
         stored_moments=True,
         views=(96, 80),
-        emphasis=0.9,
+        class_subspace_gain=0.9,
         centre="learned",
     ),
     warm_start=WarmStart(

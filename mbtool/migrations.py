@@ -1,0 +1,59 @@
+"""How what an earlier mbtool stored is brought up to date as it is read. No file is rewritten.
+
+To change a file's format, add a migration at the end of the list. That raises the version which the
+file is written with, so that an earlier mbtool refuses it rather than misreads it.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FIRST_VERSION = 1
+
+Content = dict[str, Any]  # of a JSON file, or an HDF5 file's arrays and attributes by name
+
+
+class Migration(NamedTuple):
+    file_name: str
+    from_version: int
+    apply: Callable[[Content], Content]
+
+
+def _rename_network_settings(run: Content) -> Content:
+    network = run["settings"]["recipe"].get("network") or {}
+    for old, new in (("turns", "rotations"), ("emphasis", "class_subspace_gain")):
+        if old in network:
+            network[new] = network.pop(old)
+    return run
+
+
+def _add_evidence_and_choices(support: Content) -> Content:
+    """The earliest files also lack the guesses, the ranges and the distance for near-duplicates."""
+    count = len(support["label"])
+    return {
+        "is_guess": np.zeros(count, bool),
+        "evidence_weight": np.full(count, np.nan),
+        "value_ranges": "[]",
+        "near_duplicate_distance": 0.0,
+        "choices": "{}",
+    } | support
+
+
+MIGRATIONS = (
+    Migration("run.json", 1, _rename_network_settings),
+    Migration("support.h5", 1, _add_evidence_and_choices),
+)
+
+
+def version_of(file_name: str) -> int:
+    """The format version with which a file of this name is written."""
+    return FIRST_VERSION + sum(each.file_name == file_name for each in MIGRATIONS)
+
+
+def migrated(file_name: str, content: Content) -> Content:
+    version = content["format_version"]
+    for each in MIGRATIONS:
+        if each.file_name == file_name and each.from_version >= version:
+            content = each.apply(content)
+    return content
