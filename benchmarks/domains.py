@@ -10,8 +10,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mbtool import runtime
-from mbtool.data.folders import files_under, subfolders
-from mbtool.data.value_ranges import ValueRanges
+from mbtool.images.folders import files_under, subfolders
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference import Model, load
 from mbtool.inference.learned import Learned
 from mbtool.inference.reader import Given, each_image

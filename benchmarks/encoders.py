@@ -13,10 +13,10 @@ from pathlib import Path
 import click
 import numpy as np
 
-from mbtool.data.images import read_input
 from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.registry import PUBLISHED, encoder_named
-from mbtool.nets.layered.arrays import unit
+from mbtool.head.arrays import unit
+from mbtool.images.decoding import read_input
 from mbtool.workspace import Workspace
 
 CASES = [

@@ -14,8 +14,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from mbtool import runtime
-from mbtool.data.folders import files_under, subfolders
-from mbtool.data.images import read_input
+from mbtool.images.decoding import read_input
+from mbtool.images.folders import files_under, subfolders
 from mbtool.inference import Model, load
 
 

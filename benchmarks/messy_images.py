@@ -13,8 +13,8 @@ import click
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mbtool.data.folders import files_under, subfolders
-from mbtool.data.images import upright
+from mbtool.images.decoding import upright
+from mbtool.images.folders import files_under, subfolders
 from mbtool.inference import load
 
 SHOTS = 5

@@ -18,8 +18,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from mbtool.data.images import read_input
 from mbtool.data.prepare import prepared
+from mbtool.images.decoding import read_input
 from mbtool.inference import Classifier, Model, load
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval

@@ -25,12 +25,12 @@ from mbtool import runtime
 from mbtool.data.joining import join
 from mbtool.data.prepare import PrepareOptions
 from mbtool.encoders.features import prepare_features
+from mbtool.head.arrays import unit
 from mbtool.inference import Model, load
 from mbtool.inference.heads.layered import AdaptedLayers
 from mbtool.inference.heads.protocol import Known
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
-from mbtool.nets.layered.arrays import unit
 from mbtool.report.progress import track
 from mbtool.training.launch import TrainOptions, train
 from mbtool.workspace import Workspace

@@ -20,8 +20,8 @@ from costs import cost
 from domains import folder_argument
 from PIL import Image
 
-from mbtool.data.images import from_pixels
 from mbtool.data.prepare import prepared
+from mbtool.images.decoding import from_pixels
 from mbtool.inference import load
 from mbtool.labelling import overview, views
 from mbtool.labelling.changes import Change

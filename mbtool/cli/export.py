@@ -14,8 +14,8 @@ from mbtool.cli.options import (
     support_options,
     unlabelled_option,
 )
-from mbtool.data.label_source import LabelSource
 from mbtool.errors import UsageError
+from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace

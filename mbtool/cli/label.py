@@ -8,7 +8,7 @@ import click
 
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import adapting, limit_options, model_named, support_options
-from mbtool.data.label_source import LabelSource
+from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mbtool.cli.common import combined, keep
-from mbtool.data.label_source import LabelSource
 from mbtool.errors import UsageError
+from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.inference import Model
@@ -100,7 +100,7 @@ encoder_option = click.option(
 def _value_range(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
     if text is None:
         return None
-    from mbtool.data.value_ranges import checked_range
+    from mbtool.images.value_ranges import checked_range
 
     try:
         black, white = map(float, text.split(":"))

@@ -21,8 +21,8 @@ from mbtool.cli.options import (
     unlabelled_option,
 )
 from mbtool.cli.styles import take_style
-from mbtool.data.label_source import LabelSource
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.inference import Classifier

@@ -9,7 +9,7 @@ import click
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import model_named, out_option, query_paths, reading_options, support_option
 from mbtool.cli.styles import take_style
-from mbtool.data.label_source import LabelSource
+from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -48,8 +48,8 @@ def command(
 
     RUN and QUERY are as for `predict`.
     """
-    from mbtool.data.cells import path_cell
-    from mbtool.data.label_table import WEIGHT_COLUMN
+    from mbtool.csv_writing import path_cell
+    from mbtool.images.label_table import WEIGHT_COLUMN
     from mbtool.report import console
     from mbtool.report.tables import TextTable
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from mbtool.data.csv_rows import read_csv_table
-from mbtool.data.folders import Listing, in_class_folders, subfolders
-from mbtool.data.names import as_text, class_name, plain_spaces, some_of
+from mbtool.csv_reading import read_csv_table
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.folders import Listing, in_class_folders, subfolders
+from mbtool.names import as_text, class_name, plain_spaces, some_of
 
 NAMES = {
     "train": ("train", "training", "base"),

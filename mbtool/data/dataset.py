@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from mbtool.batching import Encode
-from mbtool.data.images import from_pixels, to_pixels
-from mbtool.data.names import some_of
 from mbtool.data.sampler import Stream, by_domain, capped, check_feasible
 from mbtool.data.store import REMEDY, SPLITS, Store, StoreSummary
 from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained, as_vectors
 from mbtool.errors import UsageError, unknown_name
 from mbtool.files import read_json
+from mbtool.images.decoding import from_pixels, to_pixels
+from mbtool.names import some_of
 from mbtool.workspace import Workspace
 
 INFO_FILE = "dataset.json"

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from mbtool.data.dataset import Dataset
-from mbtool.data.images import from_pixels
 from mbtool.data.prepare import PrepareOptions, prepare
 from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.data.store import ROWS_AT_ONCE
 from mbtool.episode import InputFormat
 from mbtool.errors import UsageError
 from mbtool.files import digest
+from mbtool.images.decoding import from_pixels
 from mbtool.workspace import Workspace
 
 LONGEST_NAME = 60

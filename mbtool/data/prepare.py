@@ -12,10 +12,6 @@ import numpy as np
 from mbtool import runtime
 from mbtool.data.class_splits import check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
-from mbtool.data.images import to_pixels
-from mbtool.data.intake import Intake
-from mbtool.data.label_source import LabelSource
-from mbtool.data.names import plain_spaces
 from mbtool.data.sampler import Stream
 from mbtool.data.sources import SOURCES, own_images, task_table, tfds
 from mbtool.data.sources.origin import origin_of
@@ -27,7 +23,6 @@ from mbtool.data.sources.source import (
     split_at_random,
 )
 from mbtool.data.store import SPLITS, write_store
-from mbtool.data.value_ranges import ValueRange
 from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import (
@@ -37,6 +32,11 @@ from mbtool.files import (
     scratch_beside,
     write_json,
 )
+from mbtool.images.decoding import to_pixels
+from mbtool.images.intake import Intake
+from mbtool.images.label_source import LabelSource
+from mbtool.images.value_ranges import ValueRange
+from mbtool.names import plain_spaces
 from mbtool.replacing import replace_folder
 from mbtool.workspace import Workspace
 

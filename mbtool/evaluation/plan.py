@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from mbtool.data.dataset import Dataset, EncodedDataset, open_dataset
-from mbtool.data.names import some_of
 from mbtool.data.prepare import prepared
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.data.sources.sine_line import SINE_LINE
-from mbtool.data.value_ranges import ValueRange
 from mbtool.encoders.encoding import Encoding
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.value_ranges import ValueRange
 from mbtool.methods import entry_for
+from mbtool.names import some_of
 from mbtool.runs.run import BUILTIN, Imported, Run, RunSettings, own_data
 from mbtool.workspace import Workspace
 

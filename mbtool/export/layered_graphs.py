@@ -4,9 +4,9 @@ import keras
 import tensorflow as tf
 
 from mbtool.episode import Examples
+from mbtool.head import answering
 from mbtool.methods.taml.layered import LayeredTaml
 from mbtool.nets import classes
-from mbtool.nets.layered import head
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 
@@ -17,9 +17,13 @@ class LayeredGraphs:
         assert isinstance(method, LayeredTaml)
         self.method, self.variables = method, list(method.variables.by_name.values())
 
-    def posterior(self, inputs: tf.Tensor, labels: tf.Tensor) -> head.Posterior:
-        noise = head.fixed_noise(inputs, classes.membership(labels), self.method.blocks, keras.ops)
+    def posterior(self, inputs: tf.Tensor, labels: tf.Tensor) -> answering.Posterior:
+        noise = answering.fixed_noise(
+            inputs, classes.membership(labels), self.method.blocks, keras.ops
+        )
         return self.method.adapt_for_answers(Examples(inputs, labels), noise)
 
-    def answer(self, posterior: head.Posterior, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return head.answer(posterior, inputs, keras.ops)
+    def answer(
+        self, posterior: answering.Posterior, inputs: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return answering.answer(posterior, inputs, keras.ops)

@@ -6,8 +6,8 @@
 The names here keep working in later releases, with the members that their docstrings describe.
 """
 
-from mbtool.data.label_source import LabelSource
 from mbtool.errors import MbtoolError
+from mbtool.images.label_source import LabelSource
 from mbtool.inference.answers import Prediction, Skipped, Suggestion
 from mbtool.inference.check import Check, read_check
 from mbtool.inference.check_report import CheckReport

@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mbtool.data.cells import GUARDED_FORMULA, path_cell
-from mbtool.data.label_table import WEIGHT_COLUMN, read_label_table
-from mbtool.data.names import some_of
+from mbtool.csv_writing import GUARDED_FORMULA, path_cell
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.label_table import WEIGHT_COLUMN, read_label_table
 from mbtool.inference import check_file, support_file
 from mbtool.inference.check_report import CheckReport
 from mbtool.inference.drawn import Drawn
 from mbtool.inference.saving import SUPPORT_FILE, new_classifier
+from mbtool.names import some_of
 from mbtool.outputs import output_file
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mbtool.data.names import as_text, some_of
 from mbtool.errors import UsageError
 from mbtool.inference import sorting
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
@@ -21,6 +20,7 @@ from mbtool.inference.saving import classifier_files, new_classifier, write_clas
 from mbtool.inference.score import Score
 from mbtool.inference.scoring import score_of
 from mbtool.inference.support import Support
+from mbtool.names import as_text, some_of
 from mbtool.progress import Tracker
 from mbtool.uncertainty.decisions import Limits
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mbtool.data.names import some_of
 from mbtool.inference.answers import ClassReport, SupportReport
 from mbtool.inference.heads.protocol import Adapted
 from mbtool.inference.support import Support
+from mbtool.names import some_of
 from mbtool.uncertainty.evidence import Evidence
 from mbtool.uncertainty.prediction_sets import (
     FEW_SHOTS,

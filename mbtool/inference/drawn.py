@@ -13,7 +13,6 @@ from datetime import UTC, datetime
 import numpy as np
 
 from mbtool import __version__
-from mbtool.data.names import as_text, class_name, look_alikes, some_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.check_report import CheckReport, ClassAudit, Origin
@@ -22,6 +21,7 @@ from mbtool.inference.reader import Named, Read, Reader
 from mbtool.inference.score import Mistake
 from mbtool.inference.shortfalls import shortfalls
 from mbtool.inference.support import NONE_OF_THESE
+from mbtool.names import as_text, class_name, look_alikes, some_of
 from mbtool.uncertainty import sampling
 from mbtool.uncertainty.audit import CONFIDENCE, Audit
 from mbtool.uncertainty.decisions import Limits, rule_for

@@ -7,16 +7,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from mbtool.data.images import survey, survey_further
-from mbtool.data.intake import Intake
-from mbtool.data.names import as_text, some_of
-from mbtool.data.value_ranges import ValueRanges
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.decoding import survey, survey_further
+from mbtool.images.intake import Intake
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.listing import Listed, SupportSource, listing_of
 from mbtool.inference.reader import BATCH, Named, Read, Reader
 from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
+from mbtool.names import as_text, some_of
 from mbtool.uncertainty.altered_copies import fingerprint_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000

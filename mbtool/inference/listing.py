@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.data.images import AnyImage
-from mbtool.data.label_source import as_source
-from mbtool.data.labelled import labelled_images
-from mbtool.data.names import class_name
 from mbtool.errors import MbtoolError
+from mbtool.images.decoding import AnyImage
+from mbtool.images.label_source import as_source
+from mbtool.images.labelled import labelled_images
 from mbtool.inference.answers import Suggestion
 from mbtool.inference.reader import Given, each_image, one_or_several
+from mbtool.names import class_name
 
 # A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
 SupportSource = str | os.PathLike[str] | Mapping[str, Iterable[Given | Suggestion]]

@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from mbtool.data.value_ranges import checked_range
+from mbtool.images.value_ranges import checked_range
 from mbtool.inference import support_file
 from mbtool.inference.heads import head_of
 from mbtool.inference.heads.protocol import Head

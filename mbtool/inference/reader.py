@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from mbtool.data.folders import file_names_under
-from mbtool.data.images import AnyImage, UnreadableImage, read_input
-from mbtool.data.intake import content_of
-from mbtool.data.names import as_text, from_text
-from mbtool.data.value_ranges import ValueRanges
 from mbtool.encoders.encoding import Encoding
 from mbtool.episode import LARGEST_SIZE, InputFormat
 from mbtool.errors import UsageError
+from mbtool.images.decoding import AnyImage, UnreadableImage, read_input
+from mbtool.images.folders import file_names_under
+from mbtool.images.intake import content_of
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
+from mbtool.names import as_text, from_text
 from mbtool.runs.run import Run
 from mbtool.uncertainty.altered_copies import fingerprint_of
 from mbtool.workspace import Workspace

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbtool.data.names import as_text, look_alikes, some_of
 from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Skipped
 from mbtool.inference.learned import Learned
@@ -15,6 +14,7 @@ from mbtool.inference.reader import Read, Reader
 from mbtool.inference.score import Acceptance, Bin, ClassScore, Mistake, Score, Strangers
 from mbtool.inference.support import NONE_OF_THESE, Example, Support
 from mbtool.metrics.calibration import reliability
+from mbtool.names import as_text, look_alikes, some_of
 from mbtool.uncertainty.decisions import Rule
 from mbtool.uncertainty.strangers import is_strange
 

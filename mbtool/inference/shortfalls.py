@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mbtool.data.names import some_of
+from mbtool.names import some_of
 from mbtool.uncertainty import error_bound, miss_bound
 from mbtool.uncertainty.decisions import Limits, Rule, eligible
 from mbtool.uncertainty.evidence import Evidence

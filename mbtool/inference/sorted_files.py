@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from mbtool.data.folders import files_under, subfolders
 from mbtool.files import atomic_file, file_digest
+from mbtool.images.folders import files_under, subfolders
 
 RECORD = ".mbtool-sorted.jsonl"
 LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix

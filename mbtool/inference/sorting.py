@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.data.names import as_text, from_text, some_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest, file_digest, lock_if_possible
 from mbtool.inference.sorted_files import RECORD, Placed, Record, shortened
+from mbtool.names import as_text, from_text, some_of
 
 REVIEW, UNKNOWN = "_review", "_unknown"
 FOLDER_OF_DECISION = {"review": REVIEW, "unknown": UNKNOWN}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mbtool.head.arrays import unit
 from mbtool.inference.answers import Suggestion
 from mbtool.inference.heads.protocol import Head
 from mbtool.inference.learned import Learned
@@ -13,7 +14,6 @@ from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.reader import Read
 from mbtool.inference.support import Support
 from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
-from mbtool.nets.layered.arrays import unit
 
 MOST_SUGGESTED = 1000
 MOST_COMPARED = 1500  # images, each with every other

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbtool.data.value_ranges import ValueRanges
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.choices import Choices
 from mbtool.inference.reader import Read

@@ -8,9 +8,9 @@ import h5py
 import msgspec
 import numpy as np
 
-from mbtool.data.value_ranges import ValueRange, ValueRanges
 from mbtool.episode import as_pixels, as_vectors
 from mbtool.files import read_hdf5, write_hdf5
+from mbtool.images.value_ranges import ValueRange, ValueRanges
 from mbtool.inference.choices import Choices
 from mbtool.inference.reader import Read
 from mbtool.inference.support import Example, Lesson, Support

@@ -8,13 +8,13 @@ from types import ModuleType
 
 import numpy as np
 
-from mbtool.data.names import as_text
 from mbtool.episode import Array
+from mbtool.head.arrays import softmax
+from mbtool.head.self_training import SecondOpinion
 from mbtool.inference.cross_validation import CrossValidation
 from mbtool.inference.reader import Named
 from mbtool.inference.support import Lesson
-from mbtool.nets.layered.arrays import softmax
-from mbtool.nets.layered.self_training import SecondOpinion
+from mbtool.names import as_text
 from mbtool.uncertainty import balancing
 from mbtool.uncertainty.balancing import Opinion
 from mbtool.uncertainty.strangers import is_strange

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.data.names import as_text, class_name, plain_spaces
 from mbtool.errors import UsageError
 from mbtool.inference.support import Support
 from mbtool.labelling.check import Conflict, PageCheck
 from mbtool.labelling.journal import stamp_of
 from mbtool.labelling.labels_file import Mark
 from mbtool.labelling.pictures import Picture
+from mbtool.names import as_text, class_name, plain_spaces
 
 LONGEST_NAME = 100
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mbtool.data.names import from_text
 from mbtool.errors import MbtoolError
 from mbtool.files import read_json, write_json
 from mbtool.inference import CheckReport, check_file
 from mbtool.inference.drawn import Drawn
 from mbtool.inference.support import NONE_OF_THESE
 from mbtool.labelling.labels_file import LabelsFile
+from mbtool.names import from_text
 from mbtool.uncertainty.decisions import Limits
 from mbtool.uncertainty.evidence import Evidence
 

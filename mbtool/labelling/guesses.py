@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbtool.data.names import as_text
 from mbtool.errors import UsageError
 from mbtool.inference import Classifier
 from mbtool.inference.drawn import Answered
 from mbtool.inference.support import NONE_OF_THESE, Support
 from mbtool.labelling.pictures import Pictures
+from mbtool.names import as_text
 from mbtool.uncertainty.decisions import Limits
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mbtool.data.names import as_text, from_text
 from mbtool.files import atomic_file, file_digest
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
+from mbtool.names import as_text, from_text
 
 Stamp = tuple[int, int]  # a file's size, and when it was last written
 

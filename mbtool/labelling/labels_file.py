@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
-from mbtool.data.cells import FORMULA, GUARDED_FORMULA
-from mbtool.data.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
-from mbtool.data.locating import files_named
-from mbtool.data.markers import is_marker
-from mbtool.data.names import as_text, class_name
+from mbtool.csv_writing import FORMULA, GUARDED_FORMULA
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
+from mbtool.images.locating import files_named
+from mbtool.images.markers import is_marker
+from mbtool.names import as_text, class_name
 from mbtool.outputs import output_file
 from mbtool.workspace import name_from
 

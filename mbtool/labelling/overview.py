@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.names import as_text, look_alikes, some_of
 from mbtool.inference.support import NONE_OF_THESE
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.project import Project
 from mbtool.labelling.views import Json, suspects
+from mbtool.names import as_text, look_alikes, some_of
 
 MOST_NAMED = 50
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mbtool.data.names import as_text, from_text
-from mbtool.data.value_ranges import ValueRanges
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.reader import Read, Reader, each_image
 from mbtool.inference.support import Example
 from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
 from mbtool.labelling.journal import Stamp, stamp_of
 from mbtool.labelling.labels_file import key_of, keys_of
+from mbtool.names import as_text, from_text
 
 MOST_PICTURES = 100_000
 BATCH = 8  # a new label waits for at most two of these

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from mbtool import __version__
-from mbtool.data.names import as_text
 from mbtool.errors import UsageError
 from mbtool.files import digest, file_digest
 from mbtool.inference import Classifier, Model
@@ -25,6 +24,7 @@ from mbtool.labelling.journal import Journal
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.labelling.pictures import Picture, Pictures
 from mbtool.labelling.preferences import Preferences
+from mbtool.names import as_text
 
 
 class Project:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.names import as_text
 from mbtool.errors import UsageError
 from mbtool.inference import Prediction
 from mbtool.inference.saving import SUPPORT_FILE
 from mbtool.inference.sorting import check_apart
 from mbtool.labelling.project import Project
+from mbtool.names import as_text
 from mbtool.report.answers import CSV_COLUMNS, csv_row
 from mbtool.report.checks import write_check_page
 

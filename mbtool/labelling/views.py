@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from mbtool.data.names import as_text, from_text
+from mbtool.head.arrays import unit
 from mbtool.inference.suggestions import picks_among
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import key_of
 from mbtool.labelling.pictures import Picture
 from mbtool.labelling.project import Project
-from mbtool.nets.layered.arrays import unit
+from mbtool.names import as_text, from_text
 
 NEAREST = 6
 

@@ -13,7 +13,7 @@ from typing import TextIO
 from rich.console import Group
 from rich.table import Table
 
-from mbtool.data.cells import FORMULA, path_cell
+from mbtool.csv_writing import FORMULA, path_cell
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.tables import TextTable

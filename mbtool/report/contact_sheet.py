@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TextIO
 
-from mbtool.data.value_ranges import ValueRanges
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Prediction, SupportReport
 from mbtool.report.answers import Tally, answer_notes
 from mbtool.report.sheets import write_page

@@ -4,7 +4,7 @@ import base64
 from functools import partial
 from typing import TextIO
 
-from mbtool.data.value_ranges import ValueRanges
+from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.score import Score
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.report.thumbnails import inline_thumbnail

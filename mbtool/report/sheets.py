@@ -10,7 +10,7 @@ import jinja2
 from rich.console import Group
 from rich.text import Text
 
-from mbtool.data.cells import FORMULA
+from mbtool.csv_writing import FORMULA
 from mbtool.report import console
 from mbtool.report.console import printable
 from mbtool.report.tables import TextTable

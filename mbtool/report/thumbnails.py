@@ -4,9 +4,9 @@ import base64
 import io
 from pathlib import Path
 
-from mbtool.data.images import UnreadableImage, upright
-from mbtool.data.names import from_text
-from mbtool.data.value_ranges import ValueRanges
+from mbtool.images.decoding import UnreadableImage, upright
+from mbtool.images.value_ranges import ValueRanges
+from mbtool.names import from_text
 
 SIDE = 160  # px
 

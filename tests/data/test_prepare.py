@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from mbtool.data.dataset import open_dataset
-from mbtool.data.images import to_pixels
 from mbtool.data.prepare import PrepareOptions, prepare, prepared
 from mbtool.data.sources.omniglot import OMNIGLOT
 from mbtool.errors import MbtoolError
+from mbtool.images.decoding import to_pixels
 from tests.sources import png, write_omniglot
 from tests.tiny import mbtool
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mbtool.data.images import read_input
 from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.registry import encoder_named
 from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.errors import MbtoolError
+from mbtool.images.decoding import read_input
 from mbtool.inference import load
 from mbtool.runs.run import open_run
 from tests.sources import write_class_folders

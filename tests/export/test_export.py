@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
-from mbtool.data.images import read_input
+from mbtool.images.decoding import read_input
 from mbtool.inference import load
 from tests.tiny import mbtool
 

@@ -12,10 +12,10 @@ from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-from mbtool.data.images import read_input
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import InputFormat
+from mbtool.images.decoding import read_input
 from mbtool.inference import load
 from tests.tiny import mbtool
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mbtool.data.images import read_input
 from mbtool.errors import UsageError
+from mbtool.images.decoding import read_input
 from mbtool.inference import load
 from mbtool.methods import METHODS
 from mbtool.nets.backbones import build_backbone

@@ -9,9 +9,9 @@ from typing import IO
 
 from PIL import Image
 
-from mbtool.data.images import decode
 from mbtool.data.sources.source import LabelledImages
 from mbtool.files import reading_archive
+from mbtool.images.decoding import decode
 
 LARGEST_MEMBER = 1 << 28  # bytes
 

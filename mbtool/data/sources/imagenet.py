@@ -7,8 +7,6 @@ from functools import partial
 from importlib import resources
 from pathlib import Path
 
-from mbtool.data.folders import files_under
-from mbtool.data.images import UnreadableImage, upright
 from mbtool.data.sources.archives import images_in_archives
 from mbtool.data.sources.source import ANY_SHOT_PHOTOS, LabelledImages, LocalFiles, Source
 from mbtool.data.sources.split_folders import from_split_folders
@@ -16,6 +14,8 @@ from mbtool.data.store import SPLITS
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
 from mbtool.files import damaged, digest
+from mbtool.images.decoding import UnreadableImage, upright
+from mbtool.images.folders import files_under
 
 MINI_ARCHIVES = ("train*.zip", "val.zip", "test.zip")
 MINI_IMAGES_PER_CLASS = 600

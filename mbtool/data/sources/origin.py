@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from mbtool.data.label_columns import is_label_table
-from mbtool.data.label_source import LabelSource
 from mbtool.data.sources import SOURCES
-from mbtool.data.unpacking import ARCHIVE_SUFFIXES, is_archive
 from mbtool.errors import UsageError
+from mbtool.images.label_columns import is_label_table
+from mbtool.images.label_source import LabelSource
+from mbtool.images.unpacking import ARCHIVE_SUFFIXES, is_archive
 
 
 def origin_of(

@@ -8,18 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.drawings import background_of
-from mbtool.data.folders import LabelledPath
-from mbtool.data.images import UnreadableImage, from_pixels, survey, upright
-from mbtool.data.intake import Intake
-from mbtool.data.label_source import LabelSource
-from mbtool.data.labelled import labelled_images
-from mbtool.data.names import as_text
+from mbtool.data.class_splits import in_split_folders
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
-from mbtool.data.value_ranges import ValueRange, ValueRanges
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError
 from mbtool.files import digest, file_digest
+from mbtool.images.decoding import UnreadableImage, from_pixels, survey, upright
+from mbtool.images.drawings import background_of
+from mbtool.images.folders import LabelledPath
+from mbtool.images.intake import Intake
+from mbtool.images.label_source import LabelSource
+from mbtool.images.labelled import labelled_images
+from mbtool.images.value_ranges import ValueRange, ValueRanges
+from mbtool.names import as_text
 from mbtool.workspace import name_from
 
 READING_VERSION = 3  # of how files become pixels: a change must not meet images converted before
@@ -38,7 +39,7 @@ def source_at(
 ) -> Iterator[Source]:
     """Unless a run wants them in its format, the images are judged to be drawings or photos."""
     path = Path(source)
-    with labelled_images(source, may_be_split=True) as labelled:
+    with labelled_images(source, in_split_folders) as labelled:
         if labelled.problem:
             raise labelled.problem
         files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)

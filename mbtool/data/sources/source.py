@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mbtool.data.intake import Intake
 from mbtool.data.store import SplitRule
 from mbtool.episode import EpisodeSettings, HasKind, Kind, Pretrained
+from mbtool.images.intake import Intake
 
 LabelledImages = Iterator[tuple[str, Image.Image | np.ndarray]]  # or vectors, by `Source.kind`
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from mbtool.data.folders import files_under, subfolders
-from mbtool.data.images import decode
-from mbtool.data.names import class_name
 from mbtool.data.sources.archives import is_image
 from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.errors import MbtoolError
 from mbtool.files import digest, reading_archive
+from mbtool.images.decoding import decode
+from mbtool.images.folders import files_under, subfolders
+from mbtool.names import class_name
 
 FOLDER_NAMES = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
 

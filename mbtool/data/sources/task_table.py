@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbtool.data.csv_rows import read_csv_table
-from mbtool.data.names import look_alikes, plain_spaces
+from mbtool.csv_reading import read_csv_table
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
 from mbtool.files import file_digest
+from mbtool.names import look_alikes, plain_spaces
 from mbtool.workspace import name_from
 
 FEWEST_TASKS = 5

@@ -11,7 +11,6 @@ from typing import Any
 from PIL import Image
 
 from mbtool import downloading, runtime
-from mbtool.data.images import decode
 from mbtool.data.sources.source import (
     ANY_SHOT_DRAWINGS,
     LabelledImages,
@@ -20,6 +19,7 @@ from mbtool.data.sources.source import (
 )
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError, unknown_name
+from mbtool.images.decoding import decode
 from mbtool.waiting import Silence, download_patience, watched
 
 LARGEST_DEFAULT_SIZE = 84

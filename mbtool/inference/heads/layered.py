@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mbtool.head import answering, strangeness
+from mbtool.head.arrays import unit
+from mbtool.head.experts import Experts, as_blocks
+from mbtool.head.posterior import Inference, Noise
+from mbtool.head.self_training import SecondOpinion, second_opinion
 from mbtool.inference.heads.protocol import Answers, Known
-from mbtool.nets.layered import head, strangeness
-from mbtool.nets.layered.arrays import unit
-from mbtool.nets.layered.experts import Experts, as_blocks
-from mbtool.nets.layered.posterior import Inference, Noise
-from mbtool.nets.layered.self_training import SecondOpinion, second_opinion
 from mbtool.runs.run import Run
 from mbtool.uncertainty.folds import deal_into_folds
 from mbtool.uncertainty.near_duplicates import originals_of
@@ -52,15 +52,17 @@ class AdaptedLayers:
         )
         self.beliefs = self.inference.beliefs(owner.settings.adapt_z)
         experts = judges if len(rows) == len(labels) else owner.experts(features, labels)
-        noise = head.fixed_noise(features, experts.members, len(self.beliefs.z), np)
+        noise = answering.fixed_noise(features, experts.members, len(self.beliefs.z), np)
         noise = Noise(*(0 * each[:1] for each in noise)) if naive else noise
-        posterior = head.posterior_of(experts, self.beliefs, noise, np)
+        posterior = answering.posterior_of(experts, self.beliefs, noise, np)
         scores = self.inference.unaided_scores(self.beliefs.z)
         chunks = (scores[:, start : start + CHUNK] for start in range(0, len(rows), CHUNK))
-        plain = np.concatenate([head.probabilities_from(posterior, each, np) for each in chunks])
-        fitted = {"sharpness": head.sharpness_for(plain, self.inference.judged, np)}
-        self.left_out = head.sharpened(plain, fitted["sharpness"], np)
-        self.nearness = head.mixed(posterior, self.inference.gained, np)
+        plain = np.concatenate(
+            [answering.probabilities_from(posterior, each, np) for each in chunks]
+        )
+        fitted = {"sharpness": answering.sharpness_for(plain, self.inference.judged, np)}
+        self.left_out = answering.sharpened(plain, fitted["sharpness"], np)
+        self.nearness = answering.mixed(posterior, self.inference.gained, np)
         fitted["nearness_scales"] = strangeness.nearness_scales(
             self.nearness, self.inference.judged, np
         )
@@ -70,7 +72,7 @@ class AdaptedLayers:
         )
         fitted |= projection
         self.posterior = posterior | fitted
-        self.of_judges = head.posterior_of(judges, self.beliefs, noise, np) | fitted
+        self.of_judges = answering.posterior_of(judges, self.beliefs, noise, np) | fitted
 
     def answer(self, inputs: np.ndarray) -> Answers:
         return _in_chunks(self.posterior, inputs)
@@ -114,7 +116,7 @@ def _evidence(labels: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     return distinct[deal_into_folds(labels[distinct], len(distinct), np) < most_shots]
 
 
-def _in_chunks(posterior: head.Posterior, features: np.ndarray) -> Answers:
+def _in_chunks(posterior: answering.Posterior, features: np.ndarray) -> Answers:
     chunks = (features[start : start + CHUNK] for start in range(0, len(features), CHUNK))
-    parts = zip(*(head.answer(posterior, chunk, np) for chunk in chunks), strict=True)
+    parts = zip(*(answering.answer(posterior, chunk, np) for chunk in chunks), strict=True)
     return Answers(*map(np.concatenate, parts))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mbtool.nets.layered.self_training import SecondOpinion
+from mbtool.head.self_training import SecondOpinion
 from mbtool.uncertainty.near_duplicates import Repeats
 
 

@@ -1,4 +1,4 @@
-"""Trains the head for an encoder's layers (`nets/layered`), which is built on TAML's ideas."""
+"""Trains the head for an encoder's layers (`head`), which is built on TAML's ideas."""
 
 from dataclasses import replace
 
@@ -7,13 +7,13 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
+from mbtool.head import answering, posterior, strangeness
+from mbtool.head.experts import Experts, as_blocks
+from mbtool.head.posterior import Inference, Noise
 from mbtool.methods.base.adaptive import predictive_nll
 from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.base.distortions import thin_out
 from mbtool.nets import classes
-from mbtool.nets.layered import head, posterior, strangeness
-from mbtool.nets.layered.experts import Experts, as_blocks
-from mbtool.nets.layered.posterior import Inference, Noise
 from mbtool.nets.randomness import Randomness
 from mbtool.uncertainty.near_duplicates import CLOSEST, earlier_twins
 
@@ -33,12 +33,12 @@ class LayeredTaml(Method):
         return self._fit(support, _distinct(support), self._noise(support, seed, samples))[0]
 
     def adapt_for_answers(self, support: Examples, noise: Noise) -> Posterior:
-        """With all that `head.answer` needs for `unknown`."""
+        """With all that `answering.answer` needs for `unknown`."""
         distinct, ops = _distinct(support), keras.ops
         posterior, inference = self._fit(support, distinct, noise)
         anchors = strangeness.anchors_among(*distinct, ops)
         projection, _ = strangeness.projection_for(distinct.inputs, anchors, self.width, ops)
-        left_out = head.mixed(posterior, inference.gained, ops)
+        left_out = answering.mixed(posterior, inference.gained, ops)
         scales = strangeness.nearness_scales(left_out, inference.judged, ops)
         return posterior | projection | {"nearness_scales": scales}
 
@@ -61,10 +61,10 @@ class LayeredTaml(Method):
         """Every example shapes the experts, and near-duplicates give their evidence once."""
         _, inference = self._infer(distinct)
         beliefs = inference.beliefs(self.settings.adapt_z)
-        posterior = head.posterior_of(self._experts(support), beliefs, noise, keras.ops)
+        posterior = answering.posterior_of(self._experts(support), beliefs, noise, keras.ops)
         scores = inference.unaided_scores(beliefs.z)
-        left_out = head.probabilities_from(posterior, scores, keras.ops)
-        sharpness = head.sharpness_for(left_out, inference.judged, keras.ops)
+        left_out = answering.probabilities_from(posterior, scores, keras.ops)
+        sharpness = answering.sharpness_for(left_out, inference.judged, keras.ops)
         return posterior | {"sharpness": sharpness}, inference
 
     def _loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
@@ -76,7 +76,7 @@ class LayeredTaml(Method):
         experts, inference = self._infer(support)
         beliefs = inference.beliefs(self.settings.adapt_z)
         logits = self._logits(
-            head.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
+            answering.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
         )
         nll = predictive_nll(self.likelihood.nll(logits, episode.query.targets))
         # A few domains say little about which blocks the next will need.
@@ -99,8 +99,8 @@ class LayeredTaml(Method):
         return experts, inference
 
     def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
-        scores = head.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]
-        return tf.linalg.matrix_transpose(head.sampled_logits(posterior, scores, keras.ops))
+        scores = answering.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]
+        return tf.linalg.matrix_transpose(answering.sampled_logits(posterior, scores, keras.ops))
 
     def _noise(self, support: Examples, seed: tf.Tensor, samples: int) -> Noise:
         """In opposite pairs, which steadies their mean."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.data.images import UnreadableImage, upright
+from mbtool.images.decoding import UnreadableImage, upright
 
 WORD = r"(mask|seg|segmentation|gt|ground[ _-]?truth|label|annotation)s?"
 MASK_NAME = re.compile(rf"(?:{WORD}[ _.-])?(?P<stem>.+?)(?:[ _.-]{WORD}(?:[ _-]?\d+)?)?", re.I)

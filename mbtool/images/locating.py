@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from mbtool.data.folders import files_under
-from mbtool.data.names import as_text, from_text
 from mbtool.errors import MbtoolError
+from mbtool.images.folders import files_under
+from mbtool.names import as_text, from_text
 
 MOST_SEARCHED = 500_000  # files
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds it

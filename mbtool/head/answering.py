@@ -6,10 +6,10 @@ from types import ModuleType
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.nets.layered.arrays import softmax, transposed
-from mbtool.nets.layered.experts import Experts, as_blocks, cosines
-from mbtool.nets.layered.posterior import Beliefs, Noise
-from mbtool.nets.layered.strangeness import unknown_from
+from mbtool.head.arrays import softmax, transposed
+from mbtool.head.experts import Experts, as_blocks, cosines
+from mbtool.head.posterior import Beliefs, Noise
+from mbtool.head.strangeness import unknown_from
 from mbtool.uncertainty.residuals import log_residuals
 
 Posterior = dict[str, Array]

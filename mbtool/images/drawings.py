@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from mbtool.data.ruled_borders import ruled_border
+from mbtool.images.ruled_borders import ruled_border
 
 SMALLEST_INK = 0.55  # of the side: a wider margin is cut
 FAINTEST_INK = 24  # of 255: anything fainter is the paper's own grain

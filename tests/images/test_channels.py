@@ -8,10 +8,10 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
-from mbtool.data import sizes
-from mbtool.data.images import UnreadableImage, survey, upright
-from mbtool.data.value_ranges import ValueRanges
-from tests.data.test_deep_images import COLOUR, DARK, GREY, deep
+from mbtool.images import sizes
+from mbtool.images.decoding import UnreadableImage, survey, upright
+from mbtool.images.value_ranges import ValueRanges
+from tests.images.test_deep_images import COLOUR, DARK, GREY, deep
 
 PLANES = COLOUR.transpose(2, 0, 1)
 INFRARED, CUT_OUT = 20 + GREY // 2, np.uint8(255) * (GREY < 200)

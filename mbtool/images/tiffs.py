@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtool.data.sizes import check_size
-from mbtool.data.value_ranges import DeepImage, ValueRange
+from mbtool.images.sizes import check_size
+from mbtool.images.value_ranges import DeepImage, ValueRange
 
 if TYPE_CHECKING:
     import tifffile

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mbtool.data.csv_rows import CsvTable, read_csv_table
-from mbtool.data.label_source import LabelSource
+from mbtool.csv_reading import CsvTable, read_csv_table
 from mbtool.errors import MbtoolError
+from mbtool.images.label_source import LabelSource
 
 # Without spaces, hyphens or underscores. A header of an earlier pattern wins over later ones.
 HEADERS = {

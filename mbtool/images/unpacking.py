@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mbtool.data.folders import files_under
 from mbtool.errors import MbtoolError
 from mbtool.files import UNPACKED_LOCK, UNPACKED_PREFIX, lock_if_possible, reading_archive
+from mbtool.images.folders import files_under
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_UNPACKED_BYTES = 50 << 30

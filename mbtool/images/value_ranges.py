@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbtool.data.sizes import reduction_for
 from mbtool.errors import UsageError
+from mbtool.images.sizes import reduction_for
 
 WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16, 20, 24, 32, 64))
 FLOAT_WHITES = (1, 4, 16, 64)

@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from mbtool.episode import Array
-from mbtool.nets.layered.arrays import identity_like, transposed, unit
+from mbtool.head.arrays import identity_like, transposed, unit
 
 
 def as_blocks(features: Array, width: int, ops: ModuleType) -> Array:

@@ -12,12 +12,12 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
-from mbtool.data.colours import in_srgb
-from mbtool.data.deep_images import orientation_of, read_deep, with_channels_apart
-from mbtool.data.drawings import light_on_dark
-from mbtool.data.sizes import TOO_LARGE, WORKING_SIDE, check_size, reduction_for
-from mbtool.data.value_ranges import DeepImage, ValueRanges
 from mbtool.episode import InputFormat
+from mbtool.images.colours import in_srgb
+from mbtool.images.deep_images import orientation_of, read_deep, with_channels_apart
+from mbtool.images.drawings import light_on_dark
+from mbtool.images.sizes import TOO_LARGE, WORKING_SIDE, check_size, reduction_for
+from mbtool.images.value_ranges import DeepImage, ValueRanges
 
 FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 STRIP_ROWS = 128  # of a reduced image, that are made at once

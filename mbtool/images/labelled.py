@@ -2,24 +2,26 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.data import markers
-from mbtool.data.class_splits import in_split_folders
-from mbtool.data.folders import LabelledPath, Listing, in_class_folders, subfolders
-from mbtool.data.label_columns import is_label_table
-from mbtool.data.label_source import LabelSource, as_source
-from mbtool.data.label_table import in_label_table
-from mbtool.data.masks import masks_among
-from mbtool.data.names import as_text, some_of
-from mbtool.data.unpacking import is_archive, unpacked
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images import markers
+from mbtool.images.folders import LabelledPath, Listing, in_class_folders, subfolders
+from mbtool.images.label_columns import is_label_table
+from mbtool.images.label_source import LabelSource, as_source
+from mbtool.images.label_table import in_label_table
+from mbtool.images.masks import masks_among
+from mbtool.images.unpacking import is_archive, unpacked
+from mbtool.names import as_text, some_of
 
 OWN_TABLES = ("metadata.csv", "metadata.jsonl", "_classes.csv")  # as data sets are published
+
+# It gives a folder's images and each class's split, or None if the folder has no splits.
+SplitReader = Callable[[Path], tuple[Listing, dict[str, str]] | None]
 
 
 class Labelled(NamedTuple):
@@ -36,7 +38,9 @@ class Labelled(NamedTuple):
 
 
 @contextmanager
-def labelled_images(given: os.PathLike[str], may_be_split: bool = False) -> Iterator[Labelled]:
+def labelled_images(
+    given: os.PathLike[str], by_splits: SplitReader = lambda _: None
+) -> Iterator[Labelled]:
     """An archive's files are there until the block ends."""
     path, source = Path(given), as_source(given)
 
@@ -45,8 +49,7 @@ def labelled_images(given: os.PathLike[str], may_be_split: bool = False) -> Iter
         tables = [table for folder in (root, *above) for table in _tables_in(folder, source)]
         if tables and len(subfolders(root)) < 2:
             return _by_own_table(source, tables, top)
-        found = in_split_folders(root) if may_be_split else None
-        listing, splits = found or (in_class_folders(root, archive=top and path), None)
+        listing, splits = by_splits(root) or (in_class_folders(root, archive=top and path), None)
         listing = _without_masks(_without_untagged(listing, source))
         listing.warnings.extend(
             f"The folders of {as_text(path)} are taken as the classes. To use its {each.name} "

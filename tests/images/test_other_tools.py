@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageDraw
 
-from mbtool.data.folders import file_names_under
+from mbtool.images.folders import file_names_under
 from mbtool.inference import LabelSource, MbtoolError, load
 from tests.tiny import mbtool
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from mbtool.data.labelled import labelled_images
-from mbtool.data.names import look_alikes
 from mbtool.data.sources.task_table import read_tasks
+from mbtool.images.labelled import labelled_images
 from mbtool.inference import MbtoolError, load
 from mbtool.inference.answers import Prediction
+from mbtool.names import look_alikes
 from mbtool.report.answers import write_csv
 from tests.tiny import mbtool
 

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.nets.layered import head
-from mbtool.nets.layered.arrays import indicator
-from mbtool.nets.layered.experts import Experts
+from mbtool.head import answering
+from mbtool.head.arrays import indicator
+from mbtool.head.experts import Experts
 
 SIGNATURE = 32  # features, which are enough to know an image again
 SAME_IMAGE = 0.01  # of the usual squared distance between neighbours: rounding stays well within
 
 
 class SecondOpinion(NamedTuple):
-    posterior: head.Posterior
+    posterior: answering.Posterior
     of_examples: np.ndarray  # [examples, ways], each left out
 
     def scores(self, features: Array, ops: ModuleType) -> Array:
@@ -29,7 +29,7 @@ class SecondOpinion(NamedTuple):
         is_same = _squared_distances(own, kept["signatures"], ops) <= kept["reach"]
         same = indicator(is_same, own, ops)
         shares = same / ops.maximum(ops.sum(same, axis=1, keepdims=True), 1)
-        cosines = head.mixed(kept, head.cosines_of(kept, features, ops), ops)
+        cosines = answering.mixed(kept, answering.cosines_of(kept, features, ops), ops)
         return cosines + shares @ kept["corrections"]
 
 
@@ -37,9 +37,11 @@ def second_opinion(experts: Experts, guessed: np.ndarray, block_shares: Array) -
     """`guessed` holds the features of the experts' last examples, whose labels are guesses."""
     kept = {"centre": experts.centre, "kernel": experts.kernel, "block_shares": block_shares}
     of_examples, of_guessed = np.split(
-        head.mixed(kept, experts.leave_one_out(), np), [-len(guessed)]
+        answering.mixed(kept, experts.leave_one_out(), np), [-len(guessed)]
     )
-    kept["corrections"] = of_guessed - head.mixed(kept, head.cosines_of(kept, guessed, np), np)
+    kept["corrections"] = of_guessed - answering.mixed(
+        kept, answering.cosines_of(kept, guessed, np), np
+    )
     kept["mean_signature"] = _signatures(guessed).mean(axis=0)
     kept["signatures"] = signatures = _signatures(guessed) - kept["mean_signature"]
     to_neighbours = np.sort(_squared_distances(signatures, signatures, np), axis=1)[:, 1]

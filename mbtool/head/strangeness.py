@@ -7,7 +7,7 @@ the residual to tell an image of another kind altogether.
 from types import ModuleType
 
 from mbtool.episode import Array
-from mbtool.nets.layered.experts import as_blocks
+from mbtool.head.experts import as_blocks
 from mbtool.uncertainty import residuals
 from mbtool.uncertainty.folds import deal_into_folds
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mbtool.data import tiffs
-from mbtool.data.sizes import check_size
-from mbtool.data.value_ranges import DeepImage, ValueRange
+from mbtool.images import tiffs
+from mbtool.images.sizes import check_size
+from mbtool.images.value_ranges import DeepImage, ValueRange
 
 PNG_MARK, PNG_DEPTH_AT = b"\x89PNG", 24
 HEADER_BYTES = 4096

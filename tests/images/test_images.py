@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from mbtool.data.images import UnreadableImage, read_input, upright
 from mbtool.episode import InputFormat
+from mbtool.images.decoding import UnreadableImage, read_input, upright
 from tests import ROOT
 from tests.sources import scribbles
 
@@ -109,7 +109,7 @@ def test_what_cannot_be_read_has_a_reason(tmp_path, monkeypatch):
             read_input(tmp_path / name, PHOTO)
     with pytest.raises(UnreadableImage, match="shape"):
         read_input(np.zeros((3, 8, 8)), PHOTO)
-    monkeypatch.setattr("mbtool.data.sizes.MOST_PIXELS", 1000)
+    monkeypatch.setattr("mbtool.images.sizes.MOST_PIXELS", 1000)
     with pytest.raises(UnreadableImage, match="megapixels"):
         read_input(tmp_path / "whole.jpg", PHOTO)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.nets.layered.arrays import identity_like, softmax, softplus, transposed
+from mbtool.head.arrays import identity_like, softmax, softplus, transposed
 
 Weights = Mapping[str, Array]
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from mbtool.data import markers
-from mbtool.data.cells import GUARDED_FORMULA
-from mbtool.data.csv_rows import CsvTable
-from mbtool.data.folders import LabelledPath, Listing
-from mbtool.data.label_columns import label_column, path_column, read_table
-from mbtool.data.label_source import LabelSource
-from mbtool.data.locating import as_written, files_named, is_there
-from mbtool.data.names import as_text, class_name, some_of
+from mbtool.csv_reading import CsvTable
+from mbtool.csv_writing import GUARDED_FORMULA
 from mbtool.errors import MbtoolError
+from mbtool.images import markers
+from mbtool.images.folders import LabelledPath, Listing
+from mbtool.images.label_columns import label_column, path_column, read_table
+from mbtool.images.label_source import LabelSource
+from mbtool.images.locating import as_written, files_named, is_there
+from mbtool.names import as_text, class_name, some_of
 
 WEIGHT_COLUMN = "evidence_weight"
 MEANT = ("labelled", "confirmed", "checked")  # in the page's column `how`: a label of the user's

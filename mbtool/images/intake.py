@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mbtool.data.images import AnyImage, UnreadableImage, read_input
-from mbtool.data.names import as_text, look_alikes, some_of
-from mbtool.data.value_ranges import ValueRanges
 from mbtool.episode import InputFormat
+from mbtool.images.decoding import AnyImage, UnreadableImage, read_input
+from mbtool.images.value_ranges import ValueRanges
+from mbtool.names import as_text, look_alikes, some_of
 
 
 def content_of(pixels: np.ndarray) -> str:

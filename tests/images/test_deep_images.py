@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image
 
 from mbtool.data.dataset import open_dataset
-from mbtool.data.images import upright
+from mbtool.images.decoding import upright
 from mbtool.inference import load
 from tests.tiny import mbtool
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from mbtool.nets.layered.experts import Experts
-from mbtool.nets.layered.posterior import Inference, first_weights
+from mbtool.head.experts import Experts
+from mbtool.head.posterior import Inference, first_weights
 
 SHRINKAGE = 0.3
 

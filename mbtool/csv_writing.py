@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from mbtool.data.names import as_text
+from mbtool.names import as_text
 
 FORMULA = re.compile(r"^(?='*[=+\-@])")  # where a guarding quote goes
 GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@])")

@@ -1,0 +1,1 @@
+"""From the files and tables that users have, to labelled pixels."""
