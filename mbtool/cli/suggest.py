@@ -1,6 +1,5 @@
 """mbtool suggest"""
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +47,7 @@ def command(
 
     RUN and QUERY are as for `predict`.
     """
-    from mbtool.csv_writing import path_cell
+    from mbtool.csv_writing import path_cell, write_rows
     from mbtool.images.label_table import WEIGHT_COLUMN
     from mbtool.report import console
     from mbtool.report.tables import TextTable
@@ -65,7 +64,7 @@ def command(
             weights = (f"{each.evidence_weight:g}" for each in suggestions)
             blank = ((path, "", weight) for path, weight in zip(paths, weights, strict=True))
             rows = [("path", "label", WEIGHT_COLUMN), *blank]
-            csv.writer(file, lineterminator="\n").writerows(rows)
+            write_rows(file, rows)
     else:
         table = TextTable(["image", "present guess"], [])
         for each in suggestions:

@@ -1,6 +1,5 @@
 """A check for scripts: a sample to judge, its table, and the classifier that it vouches for."""
 
-import csv
 import os
 import stat
 import unicodedata
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mbtool.csv_writing import GUARDED_FORMULA, path_cell
+from mbtool.csv_writing import GUARDED_FORMULA, path_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.label_table import WEIGHT_COLUMN, read_label_table
 from mbtool.inference import check_file, support_file
@@ -103,9 +102,8 @@ class Check:
         cells = [path_cell(path, out) for path in self.paths]
         weights = (f"{each:.4g}" for each in self.drawn.weights)
         with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(HEADER)
-            writer.writerows((cell, "", each) for cell, each in zip(cells, weights, strict=True))
+            blanks = ((cell, "", each) for cell, each in zip(cells, weights, strict=True))
+            write_rows(file, [HEADER, *blanks])
             check_file.save(_beside(out), check_file.Kept(self.drawn, cells, self._classifier))
 
 

@@ -1,7 +1,6 @@
 """The user's labels, in a CSV file that serves as a support set."""
 
 import codecs
-import csv
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
-from mbtool.csv_writing import FORMULA, GUARDED_FORMULA
+from mbtool.csv_writing import FORMULA, GUARDED_FORMULA, text_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
 from mbtool.images.locating import files_named
@@ -123,7 +122,7 @@ class LabelsFile:
             row = rows.pop(key, [""] * len(header))
             row[path_column] = row[path_column] or _path_cell(key, folder)
             row[label_column], row[how_column] = mark or ("", "")
-            row[label_column] = FORMULA.sub("'", row[label_column])
+            row[label_column] = text_cell(row[label_column])
             if WEIGHT_COLUMN in names and (not mark or mark.how == "skipped"):
                 row[names.index(WEIGHT_COLUMN)] = ""
             elif key in drawn:
@@ -138,8 +137,7 @@ class LabelsFile:
             output_file(self.path) as draft,
             draft.open("w", encoding=self._encoding, newline="") as file,
         ):
-            writer = csv.writer(file, delimiter=self._delimiter, lineterminator="\n")
-            writer.writerows([header, *rows.values()])
+            write_rows(file, [header, *rows.values()], self._delimiter)
             file.flush()
             os.fsync(file.fileno())
         self._header, self._rows, self._stamp = header, rows, self._stamp_now()

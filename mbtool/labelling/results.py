@@ -1,6 +1,5 @@
 """What a labelling project gives: a table of answers, a saved classifier, and sorted folders."""
 
-import csv
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mbtool.csv_writing import write_rows
 from mbtool.errors import UsageError
 from mbtool.inference import Prediction
 from mbtool.inference.saving import SUPPORT_FILE
@@ -68,7 +68,7 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, object]:
 
 def _for_spreadsheets(rows: Iterable[Sequence[str]]) -> bytes:
     """Without a byte order mark, Excel would take UTF-8 for a local encoding."""
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    write_rows(text := io.StringIO(), rows)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -1,6 +1,5 @@
 """Predictions as a table, JSON, JSON lines or CSV, each written as they arrive."""
 
-import csv
 import itertools
 import json
 import logging
@@ -13,7 +12,7 @@ from typing import TextIO
 from rich.console import Group
 from rich.table import Table
 
-from mbtool.csv_writing import FORMULA, path_cell
+from mbtool.csv_writing import path_cell, text_cell, write_rows
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.tables import TextTable
@@ -86,16 +85,12 @@ def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
 def write_csv(
     file: TextIO, predictions: Iterable[Prediction], out: Path | None, decides: bool = False
 ) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*CSV_COLUMNS, "decision"] if decides else CSV_COLUMNS)
-    for each in predictions:
-        writer.writerow([for_output(cell, file) for cell in csv_row(each, out)])
+    write_rows(file, [[*CSV_COLUMNS, "decision"] if decides else CSV_COLUMNS])
+    write_rows(file, ([for_output(x, file) for x in csv_row(each, out)] for each in predictions))
 
 
 def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
-    label, in_set = (
-        FORMULA.sub("'", text) for text in (prediction.label, "|".join(prediction.set))
-    )
+    label, in_set = (text_cell(text) for text in (prediction.label, "|".join(prediction.set)))
     numbers = (f"{each:.4f}" for each in (prediction.confidence, prediction.unknown))
     decision = [prediction.decision] if prediction.decision else []
     return [path_cell(prediction.path, out), label, *numbers, in_set, *decision]

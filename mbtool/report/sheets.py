@@ -1,7 +1,6 @@
 """Tables of text, for the terminal, Markdown, LaTeX, CSV and HTML. Users' text stays text."""
 
 import base64
-import csv
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO, TypeVar
@@ -10,7 +9,7 @@ import jinja2
 from rich.console import Group
 from rich.text import Text
 
-from mbtool.csv_writing import FORMULA
+from mbtool.csv_writing import text_cell, write_rows
 from mbtool.report import console
 from mbtool.report.console import printable
 from mbtool.report.tables import TextTable
@@ -92,14 +91,10 @@ def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
 def write_csv(file: TextIO, records: Sequence[Record]) -> None:
     def cell(value: Any) -> Any:
         value = "|".join(value) if isinstance(value, list) else value
-        return (
-            console.for_output(FORMULA.sub("'", value), file) if isinstance(value, str) else value
-        )
+        return console.for_output(text_cell(value), file) if isinstance(value, str) else value
 
     columns = list(dict.fromkeys(key for record in records for key in record))
-    writer = csv.DictWriter(file, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in each.items()} for each in records)
+    write_rows(file, [columns, *([cell(each.get(x)) for x in columns] for each in records)])
 
 
 def write_html(file: TextIO, sheets: Sequence[Sheet], figures: Mapping[str, bytes]) -> None:

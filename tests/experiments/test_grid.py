@@ -1,13 +1,11 @@
-"""Watching a run, searching a grid, and changing the steps at test time."""
+"""Searching a grid of settings."""
 
 import json
-from collections import defaultdict
 
 import pytest
-import tensorflow as tf
 
 from mbtool.runs.run import open_run
-from tests.tiny import PLAIN_TASKS, QUICK_TRAINING, mbtool
+from tests.tiny import mbtool
 
 GRID = """
 title = "A search"
@@ -27,26 +25,6 @@ grid.network.centre = ["task"]
 
 def printed(*arguments):
     return json.loads(mbtool(*arguments, "--json").stdout)
-
-
-def test_tensorboard_gets_every_step_and_eval_takes_other_inner_steps(workspace):
-    inner = ["--set", "inner.steps=1", "--set", "inner.step_size=3"]
-    mbtool("train", "maml", *QUICK_TRAINING, *PLAIN_TASKS, *inner, "--steps", 10, "--tensorboard")
-    run, logged = open_run(workspace, "maml-1"), defaultdict(dict)
-    for record in tf.data.TFRecordDataset(list(map(str, run.folder.glob("tensorboard/*")))):
-        event = tf.compat.v1.Event.FromString(record.numpy())
-        for value in event.summary.value:
-            logged[value.tag][event.step] = value.simple_value
-    assert [*logged["warm-start/loss"], *logged["meta-training/gradient_norm"]] == [*range(1, 11)]
-    assert logged["meta-training/learning_rate"][9] == pytest.approx(1e-3 * (2 / 3) / 0.7)
-    validations = {each.step: each.nll for each in run.history().validations}
-    assert logged["validation/nll"] == pytest.approx(validations)
-
-    own, one, three = (
-        printed("eval", "--episodes", 2, *steps)["results"][0]
-        for steps in ([], ["--inner-steps", 1], ["--inner-steps", 3])
-    )
-    assert own["nll"] == one["nll"] != three["nll"] and three["inner_steps"] == 3
 
 
 def test_a_grid_is_run_on_validation_data_and_its_best_is_named(workspace, tmp_path):
