@@ -27,7 +27,9 @@ def test_the_manual_names_every_setting():
     page = (ROOT / "docs/settings.md").read_text()
     pairs = [pair for entry in METHODS.values() for pair in entry.presets.values()]
     keys = {key for pair in pairs for each in pair.values() for key in flatten(each)}
-    assert not [key for key in keys if not re.search(rf"[`.]{key.split('.')[-1]}`", page)]
+    # An optimiser's keys are explained once, for all optimisers.
+    names = {name for key in keys for name in re.split(r"(?<=optimiser)\.", key)}
+    assert not [name for name in names if f"`{name}`" not in page]
 
 
 @pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)

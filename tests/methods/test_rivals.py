@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.special import softmax
+from scipy.signal import correlate
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import expit, softmax
 
 from mbtool.methods.baselines.bmaml import stein_direction
-from mbtool.nets import classes
-from mbtool.nets.backbones.normalised import known_in, normalised
-from mbtool.nets.kernels.maps import ComputedMaps
 from tests.tiny import SEED, probabilities, tiny_episode, tiny_method
 
 
@@ -17,28 +16,48 @@ def features_of(method, support, query):
     return [method.embed(posterior, each.inputs).numpy() for each in (support, query)]
 
 
+def weights_of(method):
+    return {name: each.numpy() for name, each in method.variables.read().items()}
+
+
+def perceptron(weights, name, inputs, activation):
+    for layer in range(sum(x.startswith(f"{name}/") and x.endswith("/bias") for x in weights)):
+        inputs = activation(inputs) if layer else inputs
+        kernel, bias = (weights[f"{name}/layer{layer}/{part}"] for part in ("kernel", "bias"))
+        inputs = inputs @ kernel + bias
+    return inputs
+
+
 def test_matching_adds_up_the_attention_to_each_class(float64):
     method, (support, query) = tiny_method("matching", "paper"), tiny_episode()
-    known, asked = (classes.unit(x).numpy() for x in features_of(method, support, query))
+    known, asked = features_of(method, support, query)
     sharpness = np.exp(method.variables.read()["head/log_sharpness"])
-    attention = softmax(sharpness * asked @ known.T, axis=1)
+    attention = softmax(sharpness * (1 - cdist(asked, known, "cosine")), axis=1)
     expected = [attention[:, support.targets == label].sum(axis=1) for label in range(3)]
-    np.testing.assert_allclose(probabilities(method, support, query.inputs).T, expected)
+    np.testing.assert_allclose(probabilities(method, support, query.inputs).T, expected, 1e-5)
 
 
 def test_relation_scores_the_maps_of_each_pair_side_by_side(float64):
     method, (support, query) = tiny_method("relation", "paper"), tiny_episode()
     known, asked = features_of(method, support, query)
-    weights, posterior = method.variables.read(), method.adapt(support, SEED, 0)
     means = [known[support.targets == label].mean(axis=0) for label in range(3)]
-    maps = np.stack(
-        [np.dstack([x.reshape(2, 2, 4), mean.reshape(2, 2, 4)]) for x in asked for mean in means]
+    # The classes' own nine pairs come first, since they give the moments for normalisation.
+    pairs = [(x, mean) for x in (*means, *asked) for mean in means]
+    maps, weights = (
+        [np.dstack(np.reshape(pair, (2, 2, 2, 4))) for pair in pairs],
+        weights_of(method),
     )
     for name in ("relation/first", "relation/second"):
-        convolved = tf.nn.conv2d(maps, weights[f"{name}/kernel"], 1, "SAME")
-        pooled = ComputedMaps(tf.nn.max_pool2d(convolved, 2, 2, "SAME"))
-        maps = tf.nn.relu(normalised(weights, name, pooled, known_in(posterior)))
-    scores = tf.sigmoid(method.score(weights, maps[:, 0, 0])).numpy().reshape(-1, 3)
+        padded = np.pad(maps, [(0, 0), (1, 1), (1, 1), (0, 0)])
+        filters = np.moveaxis(weights[f"{name}/kernel"], -1, 0)[:, None]
+        if filters.shape[2] == 1:
+            padded = padded[:, 1:-1, 1:-1]
+        convolved = np.concatenate([correlate(padded, each, "valid") for each in filters], axis=3)
+        pooled = convolved.max(axis=(1, 2), keepdims=True)
+        standard = (pooled - pooled[:9].mean(axis=0)) / np.sqrt(pooled[:9].var(axis=0) + 1e-3)
+        maps = np.maximum(weights[f"{name}/scale"] * standard + weights[f"{name}/shift"], 0)
+    logits = perceptron(weights, "relation/score", maps[9:, 0, 0], lambda x: np.maximum(x, 0))
+    scores = expit(logits).reshape(-1, 3)
     np.testing.assert_allclose(
         probabilities(method, support, query.inputs), scores / scores.sum(axis=1, keepdims=True)
     )
@@ -49,11 +68,30 @@ def test_relation_scores_the_maps_of_each_pair_side_by_side(float64):
 def test_versa_samples_each_classs_weights_from_its_own_gaussian(float64):
     method, (support, query) = tiny_method("versa", "paper"), tiny_episode()
     known, _ = features_of(method, support, query)
-    pooled, weights = tf.constant(known[1:5].mean(0, keepdims=True)), method.variables.read()
+    pooled, weights = known[1:5].mean(axis=0), weights_of(method)
+    mean, log_deviation = (
+        perceptron(weights, f"amortiser/{name}", pooled, lambda x: np.where(x > 0, x, np.expm1(x)))
+        for name in ("mean", "log_deviation")
+    )
     drawn = method.adapt(support, SEED, 4000)["sampled/head/kernel"].numpy()[..., 1]
-    deviations = np.exp(method.log_deviation(weights, pooled)[0, :-1] - 3)
-    np.testing.assert_allclose(drawn.mean(0), method.mean(weights, pooled)[0, :-1], atol=0.005)
-    np.testing.assert_allclose(drawn.std(axis=0), deviations, rtol=0.06)
+    np.testing.assert_allclose(drawn.mean(0), mean[:-1], atol=0.005)
+    np.testing.assert_allclose(drawn.std(axis=0), np.exp(log_deviation[:-1] - 3), rtol=0.06)
+
+
+def test_the_stein_direction_is_that_of_its_definition(float64):
+    points, scores = np.random.default_rng(0).normal(size=(2, 4, 3))
+    bandwidth = pdist(points, "sqeuclidean").mean() / np.log(5)
+
+    def kernel(a, b):
+        return np.exp(-np.sum((a - b) ** 2) / bandwidth)
+
+    def pull_on(x, other, score):
+        slopes = [kernel(other + h, x) - kernel(other - h, x) for h in 1e-6 * np.eye(3)]
+        return kernel(other, x) * score + np.array(slopes) / 2e-6
+
+    expected = [np.mean([*map(pull_on, [x] * 4, points, scores)], axis=0) for x in points]
+    found = stein_direction({"x": tf.constant(points)}, {"x": tf.constant(scores)})["x"]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_stein_steps_take_particles_to_a_gaussians_mean_and_spread():
