@@ -1,6 +1,6 @@
 """Tuned TAML with its task temperature, in NumPy. `graphs.py` is the same for any method.
 
-It serves builtin:characters, and classifiers that were saved from release 1's builtin:photos.
+It serves builtin:characters, and other tuned TAML runs of the same shape.
 """
 
 import math
