@@ -88,6 +88,8 @@ def folder_of(held_out: CrossValidation, weights: balancing.Weights) -> Folder |
     if support.choices.prior == "folder":
         clues = study.clues(np.arange(len(inputs)))
         balance = balancing.balance_from(weights, clues, np.ones((ways, 1), np.float32), np)
+        picked = sum(each.weight == 0 and not each.is_guess for each in support.examples)
+        balance = balancing.allowing_for_picks(balance, held_out.sizes, picked)
     return Folder(Lesson(study.guesses, study.scale, balance), study.opinion)
 
 

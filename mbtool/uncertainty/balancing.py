@@ -22,6 +22,7 @@ from mbtool.episode import Array
 
 WEIGHTS_FILE = Path(__file__).with_name("balancing.npz")
 MOST_WAYS, MOST_SHOTS = 16, 30  # that the network has seen
+PICKS_AS_TELLING = 6  # for each class: so many picks say as much of the shifts as the network does
 EVEN = np.array([0.5, 0.5, 0], np.float32)  # a class's balance, if both opinions count alike
 
 Weights = Mapping[str, Array]
@@ -68,6 +69,17 @@ def balance_from(weights: Weights, clues: Array, is_class: Array, ops: ModuleTyp
     out = hidden @ weights["out/kernel"]
     # Bounded, so that no odd folder can silence an opinion.
     return ops.concatenate([ops.exp(ops.tanh(out[..., :2])) / 2, out[..., 2:]], axis=-1)
+
+
+def allowing_for_picks(balance: np.ndarray, sizes: np.ndarray, picked: int) -> np.ndarray:
+    """The balance, if that many of the examples were picked from the folder for how they look.
+
+    Such picks gather where the folder's classes meet, so they already carry its shares. The more
+    there are, the more the shifts follow the examples' own counts, and not the folder's again.
+    """
+    weight = picked / (picked + PICKS_AS_TELLING * len(sizes))
+    shifts = (1 - weight) * balance[:, 2] + weight * np.log1p(sizes)
+    return np.column_stack([balance[:, :2], shifts]).astype(np.float32)
 
 
 def clues_from(first: Opinion, second: Opinion, sizes: np.ndarray, drawn: np.ndarray) -> np.ndarray:

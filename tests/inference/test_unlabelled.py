@@ -87,3 +87,24 @@ def test_a_saved_classifier_keeps_all_that_shaped_its_answers(support, queries, 
     ]
     (alone,) = load("kept").adapt().predict([queries / "hook/020.png"])
     assert alone.probabilities == pytest.approx(first["predictions"][2]["probabilities"], abs=1e-6)
+
+
+def test_examples_picked_at_the_boundary_do_not_count_the_folders_shares_twice():
+    model, rows = load("builtin:photos"), np.arange(600)
+    inputs, truths = features(model, (510, 90), seed=3, gap=0.2)
+    chosen = [0, 1, 598, 599]
+    for _ in range(8):
+        margins = np.ptp(learned_from(model, inputs[chosen], truths[chosen]).answer(inputs)[0], 1)
+        chosen += [row for row in np.argsort(margins) if row not in chosen][:6]
+    support, rest = (
+        learned_from(model, inputs[chosen], truths[chosen]).support,
+        np.delete(rows, chosen),
+    )
+
+    def shift(weight):
+        examples = [each._replace(weight=weight) for each in support.examples]
+        taught = Learned(model, replace(support, examples=examples))
+        return -np.diff(with_folder(model, taught, inputs[rest]).folder.lesson.balance[:, 2])[0]
+
+    own = np.log(np.mean(truths[chosen] == 0) / np.mean(truths[chosen] == 1))
+    assert abs(shift(0.0) - own) < 0.3 * abs(shift(None) - own)
