@@ -1,4 +1,4 @@
-"""oneDNN can convolve a batch of one image a hundred times slower than a batch of two."""
+"""Avoiding batches of one image, which oneDNN can convolve 100 times slower than two."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,5 +14,5 @@ def never_alone(images: np.ndarray) -> np.ndarray:
 
 
 def results_for(function: Callable[[np.ndarray], Any], images: np.ndarray) -> np.ndarray:
-    """[images, ...]"""
+    """The function's result for each image, [images, ...], without running a batch of one."""
     return np.asarray(function(never_alone(images)))[: len(images)]

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from mbtool.errors import MbtoolError
 
 DELIMITERS = ",;\t"
-# Of a table's own rows, and seldom of a note: a cell that is a number, or an image's name.
+# A cell that is common in a table's rows and rare in a note: a number, or an image's name.
 DATA_CELL = re.compile(
     r"\s*([-+]?\d[\d.,e+-]*|.*\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]))\s*", re.I
 )
 QUOTE_REMEDY = 'Close the quote or remove it. Within a quoted cell, write a quote as "".'
 
-NumberedCells = tuple[int, list[str]]  # its number, and its cells
+NumberedCells = tuple[int, list[str]]  # a row's number, and its cells
 
 
 class CsvTable(NamedTuple):
@@ -33,13 +33,13 @@ class CsvTable(NamedTuple):
 class Record(NamedTuple):
     row: int
     cells: list[str]
-    lines: list[str]  # of the file: several, if a quoted cell holds a line break
+    lines: list[str]  # the row's lines in the file: several, if a quoted cell holds a line break
 
 
 def read_csv_table(
     path: Path, is_header: Callable[[list[str]], object], fewest_columns: int = 2
 ) -> CsvTable | None:
-    """The header is the first row whose cells, in lower case, pass. Titles may precede it."""
+    """The table under the first row whose lower-case cells pass `is_header`, or None."""
     try:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError as error:
@@ -70,7 +70,7 @@ def _body(
 
 
 def _check_quotes(path: Path, record: Record, delimiter: str) -> None:
-    """A quote that is left open takes in the rows below it, up to the next quote or the end."""
+    """Refuse a row with an unclosed quote, which has swallowed the rows below it."""
     if len(record.lines) == 1:
         return
     # The last line of a true note goes on with the row's other cells, after the closing quote.
@@ -96,7 +96,7 @@ def _records(path: Path, lines: list[str], delimiter: str) -> Iterator[Record]:
     row = start = 0
     try:
         for row, cells in enumerate(reader, 1):
-            stripped = [cell.replace("\0", "").strip() for cell in cells]  # some exports pad so
+            stripped = [cell.replace("\0", "").strip() for cell in cells]  # some exports add NULs
             if any(stripped):
                 yield Record(row, stripped, lines[start : reader.line_num])
             start = reader.line_num

@@ -23,7 +23,7 @@ def text_cell(text: str) -> str:
 
 
 def path_cell(given: str, out: Path | None) -> str:
-    """A path that holds wherever the file is read from: relative to the file, or absolute."""
+    """The path as a cell that works from any folder: relative to `out`, or absolute."""
     path = Path(given)
     if not path.is_absolute():
         path = path.parent.resolve() / path.name

@@ -15,7 +15,7 @@ class DeviceRequest(NamedTuple):
 
 
 def parse_devices(text: str) -> DeviceRequest:
-    """auto, cpu, gpu, gpu:1, gpu:0,1 or gpu:all."""
+    """Parse a value of --device: auto, cpu, gpu, gpu:1, gpu:0,1 or gpu:all."""
     if text.lower() == "auto":
         return DeviceRequest()
     found = re.fullmatch(r"(CPU|GPU)(?::(ALL|\d{1,3}(?:,\d{1,3})*))?", text.upper())

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class DownloadError(Exception):
-    """Its text is the reason."""
+    """A download failed. The message gives the reason."""
 
 
 def download(url: str, path: Path, patience: float) -> None:

@@ -101,7 +101,7 @@ class Pretrained:
     name: str
     weights: str  # their SHA-256
     size: Pixels
-    cache_version: int = 1  # of its preprocessing and pooling
+    cache_version: int = 1  # the version of its preprocessing and pooling
     block_width: int = 0  # above 0, features are layered: a block for each layer and pooling
     beside: "Pretrained | None" = None  # a second encoder, whose features follow this one's
 
@@ -129,9 +129,9 @@ class InputFormat(HasKind):
     channels: int
     drawings: bool  # strokes on a plain ground, always shown light on dark
     kind: Kind = "images"
-    scales: Scales | None = None  # of points
+    scales: Scales | None = None  # only for regression points
     training_classes: int = 0
-    pretrained: Pretrained | None = None  # of features
+    pretrained: Pretrained | None = None  # the encoder, if the inputs are its features
 
     @property
     def as_images(self) -> "InputFormat":
@@ -146,17 +146,17 @@ class InputFormat(HasKind):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one input in files, where a vector is an image of one pixel."""
+        """The shape of one input in files, where a vector is an image of one pixel."""
         return (self.size, self.size, self.channels)
 
     @property
     def example_shape(self) -> tuple[int, ...]:
-        """Of one input in `Examples`."""
+        """The shape of one input in `Examples`."""
         return self.shape if self.has_images else (self.channels,)
 
 
 def as_vectors(inputs: Array) -> Array:
-    """[examples, width], also from the [examples, 1, 1, width] of files."""
+    """The inputs as [examples, width], even if stored as [examples, 1, 1, width]."""
     return inputs if inputs.ndim == 2 else inputs[:, 0, 0]
 
 
@@ -166,7 +166,7 @@ def as_pixels(inputs: Array) -> Array:
 
 
 def shots_settings(text: str) -> dict[str, Any]:
-    """As fields of `EpisodeSettings`. 'x5' gives half the classes one shot, and half five."""
+    """Parse shots into `EpisodeSettings` fields. 'x5' gives half the classes 1, and half 5."""
     if imbalanced := text.strip().lower().startswith("x"):
         text = f"1-{text.strip()[1:]}"
     return {"shots": parse_shots(text), "imbalanced": imbalanced}

@@ -23,9 +23,9 @@ from filelock import FileLock
 from mbtool.errors import MbtoolError
 from mbtool.migrations import migrated, version_of
 
-MOST_EXPANSION = 2000  # of an array over its file: gzip reaches about 1,000
+MOST_EXPANSION = 2000  # the most times that an array may exceed its file: gzip reaches about 1,000
 SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
-UNPACKED_PREFIX, UNPACKED_LOCK = "mbtool-unpacked-", "lock"  # of a temporary folder, and in it
+UNPACKED_PREFIX, UNPACKED_LOCK = "mbtool-unpacked-", "lock"  # a temporary folder, and its lock
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)  # the last is from Lustre and DVS
 # The file may be sound: it is the system that fails.
 NO_FAULT_OF_THE_FILE = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EMFILE, errno.ENOMEM)
@@ -52,7 +52,7 @@ def remove_scratch(scratch: Path) -> None:
 
 
 def remove_scratch_beside(path: Path) -> None:
-    """What a killed process left there. No other may be writing `path`."""
+    """Remove scratch files that a killed process left. No other may be writing `path`."""
     for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
         remove_scratch(scratch)
 
@@ -97,7 +97,11 @@ def read_json(path: Path, schema: type[Document], remedy: str) -> Document:
 
 @contextmanager
 def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
-    """HDF5 can crash on a full disk. So it writes to memory, or if large, where there is room."""
+    """Write an HDF5 file atomically.
+
+    HDF5 can crash on a full disk. So the file is built in memory, or, if `large_bytes` is given,
+    on disk after a check that so many bytes are free.
+    """
     with atomic_file(path) as draft:
         if large_bytes > shutil.disk_usage(draft.parent).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
@@ -110,7 +114,7 @@ def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    """With no lock, which some clusters lack: a file never changes once it has its name."""
+    """Open with no lock, which some clusters lack. A file never changes once it has its name."""
     return h5py.File(path, "r", locking=False)
 
 
@@ -142,7 +146,7 @@ def reading_archive(archive: Path) -> Iterator[None]:
 
 
 def damaged(path: Path, error: Exception, remedy: str) -> MbtoolError:
-    """Or whatever else the error shows to be the cause."""
+    """The error for an unreadable file. It blames damage, unless the system is at fault."""
     if isinstance(error, OSError) and error.errno in NO_LOCKS:
         return without_locks(path, error)
     if isinstance(error, OSError) and error.errno in NO_FAULT_OF_THE_FILE:
@@ -162,7 +166,7 @@ def file_digest(path: Path) -> str:
 
 
 def _fault_of(file: h5py.File, name: str, link: object) -> str | None:
-    """Reading an entry must neither leave the file, nor take far more memory than the file."""
+    """Why an entry is unsafe to read (it leads to another file, or is far too large), or None."""
     entry = file[name] if isinstance(link, h5py.HardLink) else None
     is_array = isinstance(entry, h5py.Dataset)
     if entry is None or (is_array and (entry.external or entry.is_virtual)):

@@ -11,7 +11,7 @@ import numpy as np
 
 FIRST_VERSION = 1
 
-Content = dict[str, Any]  # of a JSON file, or an HDF5 file's arrays and attributes by name
+Content = dict[str, Any]  # a JSON file's object, or an HDF5 file's arrays and attributes by name
 
 
 class Migration(NamedTuple):
@@ -29,7 +29,7 @@ def _rename_network_settings(run: Content) -> Content:
 
 
 def _add_evidence_and_choices(support: Content) -> Content:
-    """The earliest files also lack the guesses, the ranges and the distance for near-duplicates."""
+    """Give defaults to all that older support files lack, such as weights and choices."""
     count = len(support["label"])
     return {
         "is_guess": np.zeros(count, bool),

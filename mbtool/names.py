@@ -6,29 +6,29 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-MOST_NAMED = 8  # in one warning
+MOST_NAMED = 8  # the most names that one warning lists
 INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 SURROGATE = re.compile("[\ud800-\udfff]")  # how Python holds what it could not decode
 ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 def as_text(name: object) -> str:
-    """A file name need not be valid text. Its stray bytes become \\xNN, so names stay distinct."""
+    """A file name as valid text. Stray bytes become \\xNN, so that names stay distinct."""
     return SURROGATE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), str(name))
 
 
 def from_text(text: str) -> str:
-    """The file name that `as_text` would write so."""
+    """The file name that this text stands for: the reverse of `as_text`."""
     return ESCAPED_BYTE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), text)
 
 
 def class_name(name: object) -> str:
-    """Composed, so that a folder from macOS and a typed label with the same accents are one."""
+    """The name in Unicode NFC, so that a macOS folder and a typed label with accents match."""
     return unicodedata.normalize("NFC", as_text(name))
 
 
 def plain_spaces(name: str) -> str:
-    """Without the differences that no one can see."""
+    """The name in Unicode NFC, with single spaces and no invisible characters."""
     return " ".join(INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
 
 
@@ -50,7 +50,7 @@ def some_of(names: list[str]) -> str:
 
 
 def _likeness(name: str) -> str:
-    """Spreadsheets turn 01 and 1.0 into 1, and people vary case and spacing."""
+    """A key that look-alike names share. It ignores case and spacing, and reads 01 or 1.0 as 1."""
     plain = plain_spaces(unicodedata.normalize("NFKC", name)).casefold()
     if number := re.fullmatch(r"0*(\d+)([.,]0*)?", plain):
         return number[1]

@@ -32,7 +32,7 @@ ledger = ContextVar[Ledger]("ledger")  # of the running command
 
 
 def check_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
-    """Results never take these files' place. That is a slip, such as --out before a wildcard."""
+    """Refuse an `out` that is an input, an image or part of a run, as when a wildcard follows."""
     if out.is_file() and (what := _what_would_be_lost(out, inputs)):
         raise UsageError(
             f"{out} is {what}, and would be lost.",
@@ -54,7 +54,7 @@ def check_replaceable(out: Path) -> None:
 
 @contextmanager
 def results_file(out: Path) -> Iterator[Path]:
-    """As `output_file`. It is checked last, since the user may have saved `out` meanwhile."""
+    """Like `output_file`, but just before replacing `out`, check that no edits would be lost."""
     with output_file(out) as draft:
         yield draft
         check_replaceable(out)

@@ -10,7 +10,7 @@ Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 @dataclass(frozen=True)
 class Status:
-    """Of a training run."""
+    """How far a training run has come."""
 
     step: int
     steps: int

@@ -13,7 +13,7 @@ PREVIOUS = ".previous"  # ends the hidden name of the old folder, until the new 
 
 
 def replace_folder(draft: Path, folder: Path, own: Sequence[str]) -> None:
-    """`own` has patterns of mbtool's files in such a folder. All others go into the new one."""
+    """Put `draft` in the folder's place, keeping each file that fits no pattern in `own`."""
     restore(folder)
     if not folder.exists():
         draft.rename(folder)
@@ -31,7 +31,7 @@ def replace_folder(draft: Path, folder: Path, own: Sequence[str]) -> None:
 def restore(folder: Path) -> None:
     """Put back a folder whose replacement was cut off between its two renames."""
     if not os.path.lexists(folder):
-        with suppress(OSError):  # mostly, because there is none
+        with suppress(OSError):  # usually there is no previous folder
             _previous(folder).rename(folder)
 
 
@@ -45,7 +45,7 @@ def _previous(folder: Path) -> Path:
 
 
 def _discard(folder: Path) -> None:
-    """Under another name, so that half a folder is never taken for one to restore."""
+    """Delete a folder, renaming it first so that a half-deleted one is never restored."""
     if os.path.lexists(folder):
         with scratch_beside(folder.with_name(folder.name[1:].removesuffix(PREVIOUS))) as outgoing:
             folder.rename(outgoing)

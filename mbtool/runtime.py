@@ -51,7 +51,7 @@ def configure() -> None:
 
 @functools.cache
 def take_over_process() -> None:
-    """For mbtool's own processes, and never for a program that has imported it."""
+    """Tune the whole process for speed. Never call this in a program that imports mbtool."""
     global _owns_process
     _owns_process = True
     configure()
@@ -60,20 +60,20 @@ def take_over_process() -> None:
 
 
 def without_banners() -> contextlib.AbstractContextManager[None]:
-    """Libraries in C write theirs to stderr, which is ours to divert only in our own process."""
+    """A context that hides C libraries' banners, only on the main thread of mbtool's process."""
     is_ours = _owns_process and threading.current_thread() is threading.main_thread()
     return _stderr_discarded() if is_ours else contextlib.nullcontext()
 
 
 def cores() -> int:
-    """Those that this process may use, or $OMP_NUM_THREADS."""
+    """The number of cores to use: $OMP_NUM_THREADS, or else all that this process may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     there = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return (int(asked) if asked.isdecimal() else 0) or min(there or 1, _cpu_quota() or sys.maxsize)
 
 
 def _cpu_quota() -> int | None:
-    """In cores, if a container has one. The files are those of cgroups 2, and of cgroups 1."""
+    """The container's CPU quota in cores, from cgroups 2 or 1, or None if there is none."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
             quota, period = map(int, " ".join((CGROUP / x).read_text() for x in names).split())
@@ -82,7 +82,7 @@ def _cpu_quota() -> int | None:
 
 
 def end_with_parent() -> None:
-    """For a child whose stdin is a pipe that its parent holds open, even if that is killed."""
+    """Exit when the parent ends or is killed. Stdin must be a pipe that the parent holds open."""
 
     def wait() -> None:
         os.read(sys.stdin.fileno(), 1)
@@ -92,7 +92,7 @@ def end_with_parent() -> None:
 
 
 def has_gpu() -> bool:
-    """One that may be used. TensorFlow is asked only where there may be one."""
+    """Whether a GPU can be used. TensorFlow is loaded to ask only if there may be one."""
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     may_have = _requested.kind != "CPU" and not is_hidden and shutil.which("nvidia-smi")
     if not (may_have or _requested.kind == "GPU"):
@@ -102,7 +102,7 @@ def has_gpu() -> bool:
 
 
 def request_devices(request: DeviceRequest) -> None:
-    """It takes effect when TensorFlow is first loaded."""
+    """Record which devices to use. The request takes effect when TensorFlow is first loaded."""
     global _requested
     _requested = request
 
@@ -114,7 +114,7 @@ def load_tensorflow() -> None:
 
 @contextlib.contextmanager
 def starting_tensorflow() -> Iterator[None]:
-    """Without its banners, which ignore every log setting. The block precedes any operation."""
+    """Start TensorFlow with its banners hidden. The block runs before any operation does."""
     if "tensorflow" not in sys.modules:
         configure()
     with _stderr_discarded(), warnings.catch_warnings(action="ignore"):

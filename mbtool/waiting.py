@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Silence(Exception):
-    """Its text says for how long."""
+    """The wait was given up because nothing arrived. The message says for how long."""
 
 
 class Progress:
@@ -46,7 +46,7 @@ class Progress:
 
 
 def watched(work: Callable[[Progress], Result], patience: float, label: str = "") -> Result:
-    """The work's result. After that many seconds with no progress, it raises `Silence`."""
+    """Return the work's result, or raise `Silence` after `patience` seconds with no progress."""
     progress, outcome = Progress(), Future[Result]()
 
     def run() -> None:

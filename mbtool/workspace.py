@@ -43,7 +43,7 @@ class Workspace:
 
     @property
     def cache(self) -> Path:
-        """All that is in it can be made again."""
+        """The folder for files that can be made again."""
         return self.root / "cache"
 
     def data_names(self) -> list[str]:
@@ -72,7 +72,7 @@ class Workspace:
 
     @contextmanager
     def training(self, name: str) -> Iterator[None]:
-        """Hold a run against other trainers."""
+        """Lock a run for the block, so that no other command can train it."""
         with self.lock_if_free(f"run-{_checked(name)}") as held:
             if not held:
                 raise MbtoolError(
