@@ -30,7 +30,7 @@ class Prediction:
     set: list[str]
     unknown: float
     decision: str | None = None
-    content: str = field(default="", repr=False, compare=False)  # a digest, to know it again
+    content: str = field(default="", repr=False, compare=False)  # a digest of the image's pixels
 
     @property
     def confidence(self) -> float:
@@ -94,7 +94,7 @@ class SupportReport:
 
     @property
     def loo_accuracy(self) -> float | None:
-        """The mean over the classes that have one."""
+        """The mean leave-one-out accuracy of the classes that can be judged."""
         known = [
             each.loo_accuracy for each in self.classes.values() if each.loo_accuracy is not None
         ]

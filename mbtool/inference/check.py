@@ -141,7 +141,7 @@ def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Che
 
 
 def check_room_for(table: Path, force: bool) -> None:
-    """Only a sample that no one has begun to fill in is replaced unasked."""
+    """Refuse to replace `table` without `force`, unless it is empty or a blank sample."""
     if table.exists() and not table.is_file():
         raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
     if force or not (table.exists() and table.stat().st_size):
@@ -164,19 +164,19 @@ def _beside(table: Path) -> Path:
 
 
 def _rows_of(table: Path) -> list[tuple[str, str]]:
-    """Each one's path and label."""
+    """The path and the label of each row that is not blank."""
     parsed, (path, label) = read_label_table(table)
     rows = ((_plain(x[path]), GUARDED_FORMULA.sub("", x[label])) for _, x in parsed.body)
     return [row for row in rows if any(row)]
 
 
 def _plain(cell: str) -> str:
-    """Without what a spreadsheet or another system may change in a path."""
+    """A path cell in a normal form, which survives a spreadsheet or another system."""
     return unicodedata.normalize("NFC", GUARDED_FORMULA.sub("", cell).strip().replace("\\", "/"))
 
 
 def _kept_for(table: Path, cells: set[str]) -> check_file.Kept:
-    """A spreadsheet often saves under a new name, so a sample is also known by its rows."""
+    """Load the table's check file. If the table was renamed, find that file by the rows."""
     if _beside(table).exists():
         return check_file.load(_beside(table))
     others = map(check_file.load, sorted(table.parent.glob(f"[!.]*{check_file.SUFFIX}")))

@@ -37,7 +37,7 @@ def load(path: Path) -> Kept:
             else msgspec.json.decode(file[name][()], type=kind)
             for name, kind in get_type_hints(Drawn).items()
         }
-        # Only by these names, since they become files again.
+        # Read only the known names, since they are later used as file names.
         names = CLASSIFIER_FILES if "classifier" in file else ()
         classifier = {name: file["classifier"][name][:].tobytes() for name in names}
         cells = msgspec.json.decode(file["cells"][()], type=list[str])

@@ -1,4 +1,4 @@
-"""What a user asks of a classifier. A saved one keeps it."""
+"""The options that a user chooses for a classifier. A saved classifier keeps them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,7 @@ PRIORS = ("folder", "uniform", "support")
 @dataclass(frozen=True)
 class Choices:
     coverage: float = 0.9
-    prior: str = "folder"  # which is uniform while there are no unlabelled images
+    prior: str = "folder"  # "folder" acts as "uniform" while there are no unlabelled images
     max_error: float | None = None
     max_miss: float | None = None
 
@@ -32,5 +32,5 @@ class Choices:
         return Limits(self.max_error, self.max_miss)
 
     def but(self, **given: Any) -> "Choices":
-        """With each of these that is not None."""
+        """A copy with the given values in place of its own. Values of None are ignored."""
         return replace(self, **{name: each for name, each in given.items() if each is not None})

@@ -255,7 +255,7 @@ class Classifier:
             yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
 
     def _places(self, support: Support, images: Iterable[Given] | Given) -> set[int]:
-        """By path, since a saved example's file may be gone, and otherwise by content."""
+        """The images' places among the examples, by path (the file may be gone) or content."""
         named, paths = list(each_image(images)), {example.path for example in support.examples}
         by_path = {as_text(name) for name, image in named if isinstance(image, str)} & paths
         others = [each for each in named if as_text(each[0]) not in by_path]
@@ -275,7 +275,7 @@ class Classifier:
 
 
 def _warn(learned: Learned, warnings: Iterable[str]) -> None:
-    """Each is logged once, and stays in the report."""
+    """Log each warning that is new, and add it to the report."""
     for warning in warnings:
         if warning not in learned.report.warnings:
             learned.report.warnings.append(warning)

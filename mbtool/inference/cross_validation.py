@@ -18,13 +18,13 @@ from mbtool.uncertainty.prediction_sets import (
 )
 from mbtool.uncertainty.strangers import strange_from
 
-OUTNUMBERED = 20  # times a small class's size: a class so large says little about it
+OUTNUMBERED = 20  # a class this many times larger than a small one says little about it
 LEAST_SOFTENING = 0.4
 ENOUGH_IMAGES, ENOUGH_ACCURACY = 3, 0.7
 
 
 class CrossValidation:
-    """A group of near-duplicates counts as one image, and a guess as none."""
+    """Leave-one-out results. Near-duplicates count as one image, and guesses are not judged."""
 
     def __init__(self, support: Support, adapted: Adapted) -> None:
         self.support, self.adapted, self.labels = support, adapted, support.labels
@@ -37,7 +37,11 @@ class CrossValidation:
 
     @cached_property
     def strange_above(self) -> float:
-        """A class's only example is itself a kind of stranger, so it can only lower this."""
+        """The `unknown` above which an image is a stranger.
+
+        A class's only example is itself a kind of stranger when left out, so such examples may
+        lower this level but never raise it.
+        """
         answered = self.distinct & self.support.trusted & ~np.isnan(self.unknown)
         return min(strange_from(self.unknown[rows]) for rows in (self.judged, answered))
 
@@ -85,9 +89,9 @@ class CrossValidation:
         return SupportReport(classes, coverage, self.support.skipped, warnings)
 
     def _by_rivals(self, label: int, coverage: float, soften: bool) -> float:
-        """From the probabilities that the other classes' images give this one.
+        """A small class's threshold, from the probabilities that other classes' images give it.
 
-        They are softened the more, the more the class is outnumbered.
+        With `soften`, those probabilities are softened, more so for a more outnumbered class.
         """
         rows, others = self.judged & (self.labels != label), np.delete(self.sizes, label)
         power = np.clip((self.sizes[label] / others.mean()) ** 0.25, LEAST_SOFTENING, 1)

@@ -39,7 +39,7 @@ class Answered:
     paths: Sequence[str]
     probabilities: np.ndarray
     unknown: np.ndarray
-    labelled: dict[str, int]  # how many others there are, by label
+    labelled: dict[str, int]  # how many of the folder's images have a label, by label
     warnings: list[str]
 
 
@@ -55,7 +55,7 @@ class Drawn:
     probabilities: np.ndarray  # these three are for all the images that have no label
     unknown: np.ndarray
     chances: np.ndarray
-    rows: np.ndarray  # of the sample, in those
+    rows: np.ndarray  # the sample's rows in those three arrays
 
     @property
     def weights(self) -> np.ndarray:
@@ -155,7 +155,7 @@ def answered_by(
 def draw(
     run: str, learned: Learned, answered: Answered, limits: Limits, count: int, seed: int
 ) -> Drawn:
-    """If the folder has no more than `count` images without a label, the sample is all of them."""
+    """Draw `count` of the images that have no label, or all of them if there are fewer."""
     if count < 1 or seed < 0:
         raise UsageError(
             f"A sample of {count} cannot be drawn with the seed {seed}.",

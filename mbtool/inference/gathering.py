@@ -26,7 +26,7 @@ ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions gi
 def gather(
     sources: Sequence[SupportSource], earlier: Support, reader: Reader, fewest_classes: int = 2
 ) -> Support:
-    """The sources merge by class name, with each other and with the earlier examples."""
+    """Read the sources into one support set, merged by class name with the earlier examples."""
     ranges = ValueRanges(earlier.ranges.given)
     with ExitStack() as archives:
         listing = listing_of(sources, earlier.classes, archives)
@@ -36,7 +36,7 @@ def gather(
         checked = [each for each in listed if each.guess is None]
         stand_ins = _stand_ins(listed, earlier)
         survey((each.image for each in checked + stand_ins if each.label is not None), ranges)
-        ranges.shared |= earlier.ranges.shared  # the earlier examples were read so
+        ranges.shared |= earlier.ranges.shared  # keep the ranges that earlier examples had
         merger = _Merger(earlier, reader, ranges)
         for _, of_source in itertools.groupby(checked, lambda each: each.source):
             merger.correct(list(of_source))
@@ -74,7 +74,7 @@ def gather(
 
 
 def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -> Support:
-    """A sample of them takes the place of any that it had."""
+    """The support set, with a sample of these images in place of any earlier unlabelled ones."""
     sample = sample_of(images)
     survey_named(sample, support.ranges)
     read = list(itertools.chain(*reader.batches(sample, support.ranges)))
@@ -84,12 +84,12 @@ def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -
 
 
 def survey_named(images: Iterable[Named], ranges: ValueRanges) -> None:
-    """Unlabelled images settle the range of any depth that no example has."""
+    """Let these images set the value range of each bit depth that no example has."""
     survey_further((Path(x) if isinstance(x, str) else x for _, x in images), ranges)
 
 
 def without(support: Support, unwanted: set[int]) -> Support:
-    """Less the examples at those places."""
+    """The support set without the examples at those places."""
     kept = [each for place, each in enumerate(support.examples) if place not in unwanted]
     gone = {support.examples[place].content for place in unwanted}
     marks = [each for each in support.marks if each.content not in gone]

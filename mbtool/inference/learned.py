@@ -64,7 +64,7 @@ class Learned:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """A check's verdicts on this very classifier, or else its examples, each left out."""
+        """The evidence for bounds: a check's verdicts, or else the examples' left-out answers."""
         if self.support.verdicts:
             return self.support.verdicts
         left_out = self.held_out.evidence()
@@ -99,7 +99,7 @@ class Learned:
     def completed(
         self, even: Array, unknown: Array, inputs: Array, ops: ModuleType
     ) -> tuple[Array, Array, Array]:
-        """As `answer`, from the head's own. `ops` is NumPy, or `keras.ops` within an export."""
+        """Turn the head's output into that of `answer`. `ops` is NumPy or `keras.ops`."""
         probabilities = self.weighed(even, inputs, ops)
         strange = is_strange(unknown, self.held_out.strange_above)
         return probabilities, sets_of(probabilities, even, self.thresholds, strange, ops), unknown

@@ -26,7 +26,7 @@ class Listed(NamedTuple):
     label: str | None  # None for a file beside the class folders, and "" for none of the classes
     source: int
     guess: float | None = None  # the confidence of a label that is only a prediction
-    weight: float | None = None  # as evidence, if it is on record how the image was chosen
+    weight: float | None = None  # its weight as evidence, if it is known how the image was chosen
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Listing:
 def listing_of(
     sources: Sequence[SupportSource], known_classes: Collection[str], archives: ExitStack
 ) -> Listing:
-    """An archive's images are there until `archives` closes."""
+    """List the sources' images. An archive stays unpacked until `archives` closes."""
     listing, tables = Listing(), set()
     for number, source in enumerate(sources):
         if isinstance(source, Mapping):
@@ -81,7 +81,7 @@ def _as_shown(source: str | os.PathLike[str], unpacked_to: Path | None, path: Pa
 
 
 def _of_class(name: str, images: Iterable[Given | Suggestion], source: int) -> Iterator[Listed]:
-    """A suggestion remembers whether it was drawn at random."""
+    """List one class's images. A `Suggestion` keeps its weight as evidence."""
     several = list(one_or_several(images))
     weights = {x.path: x.evidence_weight for x in several if isinstance(x, Suggestion)}
     given = [each.path if isinstance(each, Suggestion) else each for each in several]

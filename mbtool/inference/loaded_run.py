@@ -24,7 +24,7 @@ class LoadedRun:
 
     @cached_property
     def head(self) -> Head:
-        """If it needs TensorFlow, that loads only now, so that bad input is refused at once."""
+        """The run's head. It is built on first use, so bad input fails before TensorFlow loads."""
         return head_of(self.run)
 
     @cached_property

@@ -39,7 +39,7 @@ class Read(NamedTuple):
 
 
 class Reader:
-    """It remembers what it made of files, until they change or `room` bytes are taken."""
+    """Reads images as a run's inputs, and caches up to `room` bytes for unchanged files."""
 
     def __init__(
         self, workspace: Workspace, run: Run, encoder_folder: Path | None, size: int | None
@@ -65,7 +65,7 @@ class Reader:
     def batches(
         self, named: Iterable[Named], ranges: ValueRanges, size: int = BATCH
     ) -> Iterator[list[Read | Skipped]]:
-        """In order, and drawn only as they are asked for."""
+        """Read the images in order, one batch at a time, as each batch is asked for."""
         remaining, reading = iter(named), repr((ranges.given, ranges.shared, ranges.is_settled))
         while batch := list(itertools.islice(remaining, size)):
             keys = [_identity(image, reading) for _, image in batch]
@@ -78,7 +78,7 @@ class Reader:
             ]
 
     def still_shows(self, path: str, content: str, ranges: ValueRanges) -> bool:
-        """A camera gives the names of a saved classifier's examples to new pictures."""
+        """Whether the file still holds these pixels. Cameras reuse names for new pictures."""
         pixels = self._pixels(path, from_text(path), ranges)
         return not isinstance(pixels, str) and content_of(pixels) == content
 
@@ -93,7 +93,7 @@ class Reader:
                 yield Read(name, content_of(pixels), next(inputs), fingerprint_of(pixels))
 
     def _pixels(self, name: str, image: str | AnyImage, ranges: ValueRanges) -> np.ndarray | str:
-        """Or else the reason why not."""
+        """The image's pixels, or the reason that it cannot be read."""
         try:
             source = Path(image) if isinstance(image, str) else image
             return read_input(source, self.format, ranges, as_text(name))
@@ -108,7 +108,7 @@ class Reader:
 
 
 def each_image(given: Iterable[Given] | Given, prefix: str = "") -> Iterator[Named]:
-    """An image in memory is named by its position."""
+    """Each image with its name: a file's path, or the position of an image in memory."""
     for position, each in enumerate(one_or_several(given)):
         if isinstance(each, str | os.PathLike):
             yield from ((name, name) for name in file_names_under(each))
@@ -121,7 +121,7 @@ def one_or_several(given: Any) -> Iterable[Any]:
 
 
 def _identity(image: object, reading: str) -> object:
-    """Of a file as it is now, and None for anything else."""
+    """A cache key that changes when the file does, or None for anything but a file."""
     try:
         status = os.stat(image) if isinstance(image, str) else None  # noqa: PTH116 (Path is slow)
     except (OSError, ValueError):

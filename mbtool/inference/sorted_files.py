@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 
 
 class Record:
-    """Each file is written down before it is made, so that an interruption orphans none."""
+    """The files that mbtool made. Each is recorded first, so an interruption orphans none."""
 
     def __init__(self, root: Path) -> None:
         self.root, self.path = root, root / RECORD
@@ -51,7 +51,7 @@ class Record:
         }
 
     def place(self, source: Path, content: str, folder: str, link: bool) -> Placed:
-        """A copy that is there already stays, even where a link is asked for."""
+        """Copy or link the source into the folder. An existing copy stays, even with `link`."""
         alike = self._by_content[folder, content]
         for earlier in sorted(alike, key=lambda each: each.source != str(source)):
             is_its_own = earlier.source == str(source)
@@ -80,7 +80,7 @@ class Record:
     def remove(self, outdated: Iterable[Placed]) -> None:
         for each in list(outdated):
             self._forget(each)
-            with suppress(OSError):  # unless that has emptied it
+            with suppress(OSError):  # the folder is removed only if it is now empty
                 (self.root / each.folder).rmdir()
         self._rewrite()
 

@@ -25,11 +25,11 @@ log = logging.getLogger(__name__)
 
 class Destination(NamedTuple):
     folder: str
-    is_label: bool  # else it is only an answer, which a copy that the user has moved overrules
+    is_label: bool  # if False it is only a prediction, which a copy that the user moved overrules
 
 
 def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: str) -> None:
-    """Or the next run would take the copies for input."""
+    """Refuse a folder that overlaps the inputs: the next run would take the copies for input."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file.", "Name a folder to sort into.")
     target = folder.resolve()
@@ -58,9 +58,9 @@ def folder_names(classes: Iterable[str]) -> dict[str, str]:
 def sort_files(
     root: Path, wanted: Mapping[str, Destination], labelled: Mapping[str, str], link: bool
 ) -> Counter[str]:
-    """Both mappings go by path. It returns how many images each folder was given.
+    """Sort the files in `wanted`, and return how many images each folder was given.
 
-    `labelled` has the folders of the files that the user's labels name.
+    Both mappings are keyed by path. `labelled` has the folder of each file that the user labelled.
     """
     sources = {Path(from_text(path)).absolute(): each for path, each in wanted.items()}
     check_apart(root, sources, "queries")
@@ -104,7 +104,7 @@ def _superseded(
     places: Mapping[Path, str],
     taught: Mapping[str, str],
 ) -> Iterator[Placed]:
-    """Never what may be an image's only copy."""
+    """The earlier copies and links that can be removed. An image's only copy is never one."""
     folders = {**taught, **{contents[source]: folder for source, folder in places.items()}}
     sorted_now = set(contents.values())
     for placed in others:

@@ -30,7 +30,7 @@ class Pick(NamedTuple):
 def suggestions_among(
     candidates: Sequence[Read], support: Support, model: LoadedRun, count: int
 ) -> list[Suggestion]:
-    """The candidates are in the order of their contents."""
+    """Suggest which candidates to label. They must be sorted by their contents' digests."""
     inputs, probabilities = [each.inputs for each in candidates], None
     if candidates and len(support.classes) > 1:
         sample = heapq.nsmallest(MOST_STUDIED, candidates, key=lambda x: sample_rank(x.path))
@@ -52,7 +52,7 @@ def picks_among(
     probabilities: np.ndarray | None,
     count: int,
 ) -> list[Pick]:
-    """Useful ones, and among them some random ones, whose labels can back a bound on errors.
+    """Pick useful images, mixed with random ones whose labels can back a bound on errors.
 
     The candidates are in the order of their contents' digests, so the first are a random sample,
     and one that is left unlabelled is offered again.
@@ -74,7 +74,7 @@ def _most_useful(
     probabilities: np.ndarray | None,
     count: int,
 ) -> list[int]:
-    """Places in `candidates`, the best first.
+    """The places in `candidates` of the most useful images, the best first.
 
     Each pick is a doubtful image that brings many doubtful images nearer to a labelled one. While
     all are equally doubtful, the picks spread over the folder. Later they are unsure, typical of
@@ -86,7 +86,7 @@ def _most_useful(
     if probabilities is not None and len(support.examples) >= FEWEST_SHOTS * len(support.classes):
         second, first = np.sort(probabilities, axis=1)[:, -2:].T
         doubts = (1.001 - (first - second)).astype(np.float32)
-    # Of very many, a sample in which the doubtful are likelier.
+    # If there are very many, compare only a sample, in which the doubtful are likelier.
     pool = np.argsort(rng.exponential(size=len(doubts)) / doubts)[:MOST_COMPARED]
     labelled = [support.examples[n].inputs for n in rng.permutation(len(support.examples))]
     inputs = np.stack([*(candidates[row] for row in pool), *labelled[:MOST_COMPARED]])
@@ -103,7 +103,7 @@ def _most_useful(
 
 
 def _main_components(vectors: np.ndarray) -> np.ndarray:
-    """Half whitened, so that no one direction, such as the lighting, decides what is alike."""
+    """The principal components, half whitened so that none, such as lighting, dominates."""
     from sklearn.utils.extmath import randomized_svd
 
     directions = unit(vectors - vectors.mean(axis=0), np)

@@ -26,7 +26,7 @@ class Example(NamedTuple):
     content: str  # a digest of its pixels
     inputs: np.ndarray
     is_guess: bool = False
-    weight: float | None = None  # as evidence, if it is on record how the image was chosen
+    weight: float | None = None  # its weight as evidence, if it is known how the image was chosen
     fingerprint: np.ndarray | None = None
 
 
@@ -70,7 +70,7 @@ class Support:
         self.examples.sort(key=lambda example: example.content)
 
     def learning_from(self, images: Iterable[Read]) -> "Support":
-        """With those as its unlabelled images, less any that has a label or is a copy."""
+        """A copy with these unlabelled images, leaving out duplicates and any that has a label."""
         known = self.outside | {example.content for example in self.examples}
         new = {each.content: each for each in images if each.content not in known}
         unlabelled = [new[content] for content in sorted(new)]
@@ -82,7 +82,7 @@ class Support:
         return replace(self, choices=choices, lesson=None, verdicts=None)
 
     def noting_the_check_of(self, earlier: "Support") -> "Support":
-        """With a warning, if that one was checked and this one no longer is."""
+        """This support set, with a warning if `earlier` had a check that no longer applies."""
         if not earlier.verdicts or self.verdicts:
             return self
         warning = (
@@ -92,7 +92,7 @@ class Support:
         return replace(self, warnings=[*self.warnings, warning])
 
     def mark_of(self, path: str, content: str) -> str | None:
-        """The user's label for these pixels. If copies differ in theirs, that of this very file."""
+        """The user's label for these pixels. If copies disagree, the label of this very file."""
         marks = self._marks_by_content.get(content, [])
         if len({each.label for each in marks}) > 1:
             marks = [each for each in marks if _same_file(each.path, path)]
@@ -112,7 +112,7 @@ class Support:
 
     @cached_property
     def outside(self) -> set[str]:
-        """The outsiders' contents."""
+        """The digests of the images that are marked as none of the classes."""
         return {each.content for each in self.outsiders}
 
     @cached_property
@@ -145,6 +145,6 @@ class Support:
 
 
 def _same_file(first: str, second: str) -> bool:
-    """A link is an image of its own."""
+    """Whether two paths name the same file. A link counts as a file of its own."""
     one, other = Path(first), Path(second)
     return one.name == other.name and one.parent.resolve() == other.parent.resolve()

@@ -65,7 +65,7 @@ def load(path: Path, holds_features: bool) -> Support:
 
 
 def saved_counts(path: Path) -> dict[str, int]:
-    """Images by class, without reading them."""
+    """The number of saved examples of each class, without reading their inputs."""
     with read_hdf5(path, REMEDY) as file:
         return dict(sorted(Counter(file["label"].asstr()[:]).items()))
 

@@ -6,11 +6,11 @@ from mbtool.inference.cross_validation import CrossValidation
 from mbtool.inference.heads.protocol import Head, Known
 from mbtool.uncertainty.label_noise import label_odds
 
-SUSPECT_ODDS = 0.11  # of its own label, against the mean of the other classes
+SUSPECT_ODDS = 0.11  # a label with lower odds against the other classes' mean is suspect
 
 
 def suspect_rows(head: Head, known: Known, held_out: CrossValidation) -> list[int]:
-    """The most doubtful first, each with its near-duplicates.
+    """The rows that may be mislabelled, the most doubtful first, with their near-duplicates.
 
     One wrong label hides another, so all are judged again without the first suspects.
     """

@@ -54,7 +54,7 @@ class Study:
             self.second = Opinion(self.scale * of_folder, self.scale * of_examples, labels)
 
     def clues(self, rows: np.ndarray) -> np.ndarray:
-        """For a folder of those rows. Strangers have no share in it."""
+        """The balancing network's clues for a folder of those rows, leaving out strangers."""
         rows, support = rows[self.belongs[rows]], self.held_out.support
         first, second = (x._replace(of_folder=x.of_folder[rows]) for x in (self.first, self.second))
         drawn = np.bincount(support.labels, [each.weight or 0 for each in support.examples])
@@ -62,13 +62,13 @@ class Study:
 
 
 class Folder:
-    """A lesson, ready to answer."""
+    """Applies what was learned from a folder's unlabelled images to new answers."""
 
     def __init__(self, lesson: Lesson, opinion: SecondOpinion | None) -> None:
         self.lesson, self.opinion = lesson, opinion
 
     def probabilities(self, even: Array, inputs: Array | None, ops: ModuleType) -> Array:
-        """From the examples' own. Without `inputs`, those stand for the second opinion too."""
+        """Rebalance the head's probabilities. Without `inputs`, they serve as both opinions."""
         first = second = balancing.logits_of(even, ops)
         if self.opinion and inputs is not None:
             second = self.lesson.scale * balancing.centred(self.opinion.scores(inputs, ops), ops)
@@ -76,7 +76,7 @@ class Folder:
 
 
 def folder_of(held_out: CrossValidation, weights: balancing.Weights) -> Folder | None:
-    """None if too few of the unlabelled images are like the examples."""
+    """Learn from the unlabelled images, or return None if too few are like the examples."""
     support = held_out.support
     inputs = np.stack([each.inputs for each in support.unlabelled])
     if lesson := support.lesson:
@@ -100,7 +100,7 @@ def _surest(probabilities: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(labels == label)
         surest = rows[np.argsort(-probabilities[rows, label], kind="stable")]
         surest = surest[: int(SUREST_SHARE * len(rows))]
-        # Of too many, an even spread keeps the class's shape, where its very surest would not.
+        # If there are too many, an even spread keeps the class's shape better than the very surest.
         most = min(len(surest), MOST_GUESSES // probabilities.shape[1])
         guesses[surest[np.linspace(0, len(surest), most, endpoint=False, dtype=int)]] = label
     return guesses
