@@ -9,7 +9,7 @@ SPACES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
 
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """As it is, if the profile is sRGB, is damaged, or is for another kind of image."""
+    """The image in sRGB. It is unchanged if its profile is sRGB, damaged or for another mode."""
     transform = _transform_from(profile) if isinstance(profile, bytes) else None
     if not transform or image.mode.removesuffix("A").replace("P", "RGB") != transform.input_mode:
         return image

@@ -41,7 +41,7 @@ _warnings_lock = threading.RLock()  # threads that swap the filters at once woul
 
 
 class UnreadableImage(Exception):
-    """Its text is the reason."""
+    """An image cannot be read. The message gives the reason."""
 
 
 def read_input(
@@ -58,7 +58,7 @@ def read_input(
 
 
 def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "") -> Image.Image:
-    """As a viewer would show it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
+    """The image as a viewer shows it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
     with _reading():
         if deep := _as_deep(source):
             image, orientation = (
@@ -92,7 +92,7 @@ def survey_further(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
 
 
 def decode(content: bytes) -> Image.Image:
-    """An image of a published data set, as it is."""
+    """Decode an image of a published data set, without turning or converting it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content))
@@ -181,7 +181,7 @@ def _loaded(file: IO[bytes]) -> Image.Image:
 
 
 def _reduced(image: Image.Image) -> Image.Image:
-    """Strip by strip, since a change of mode would copy a very large image whole."""
+    """Shrink a very large image, strip by strip, since a change of mode would copy it whole."""
     if (step := reduction_for(*image.size)) == 1:
         return image
     mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)

@@ -17,7 +17,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # it passes 
 
 
 def read_deep(path: Path) -> tuple[DeepImage, int] | None:
-    """Its first frame and its EXIF orientation, or None if it is no deep image."""
+    """A deep image's first frame and EXIF orientation, or None if the file is not deep."""
     with path.open("rb") as file:
         header = file.read(HEADER_BYTES)
     if header.startswith(tiffs.MARKS):
@@ -30,7 +30,7 @@ def read_deep(path: Path) -> tuple[DeepImage, int] | None:
 
 
 def orientation_of(image: Image.Image) -> int:
-    """No other tag is looked at, since cameras write odd ones."""
+    """The EXIF orientation, or 1. No other tag is read, since cameras write odd ones."""
     try:
         return int(image.getexif().get(0x0112, 1))
     except Exception:  # broken EXIF raises nearly anything, and the pixels are still sound
@@ -62,7 +62,10 @@ def _png(path: Path, header: bytes) -> tuple[DeepImage, int]:
 
 
 def _netpbm(path: Path) -> DeepImage | None:
-    """Pillow scales values by the header's maximum, so only one of 65,535 says nothing."""
+    """Read a deep Netpbm file, or return None if it has only 8 bits.
+
+    Pillow scales values by the header's maximum, so any maximum but 65,535 declares the range.
+    """
     with Image.open(path, formats=["PPM"]) as image:
         check_size(*image.size)
         codec, _, offset, arguments = image.tile[0]

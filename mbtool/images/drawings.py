@@ -10,7 +10,7 @@ from mbtool.images.ruled_borders import ruled_border
 SMALLEST_INK = 0.55  # of the side: a wider margin is cut
 FAINTEST_INK = 24  # of 255: anything fainter is the paper's own grain
 GRAIN_PEAK = 6  # times the grain's upper quartile: faint ink stands out by more
-MOST_SPECKS, LARGEST_SPECK = 20, 0.01  # of dust; of the side
+MOST_SPECKS, LARGEST_SPECK = 20, 0.01  # dust: the most specks, and their share of the side
 
 Background = Literal["dark", "light", "mixed"]
 
@@ -28,7 +28,7 @@ def background_of(images: np.ndarray, strict: bool = False) -> Background:
 
 
 def light_on_dark(grey: Image.Image, size: int) -> Image.Image:
-    """A blank page becomes wholly black."""
+    """The drawing as white ink on a black square. A blank page becomes wholly black."""
     ink = _ink(_without_border(np.asarray(grey, np.float32)))
     if _is_blank(ink):
         return Image.new("L", (size, size))
@@ -45,7 +45,7 @@ def _without_border(pixels: np.ndarray) -> np.ndarray:
 
 
 def _is_blank(ink: np.ndarray) -> bool:
-    """It has only grain, shading or dust."""
+    """Whether the page has only grain, shading or dust."""
     from scipy import ndimage
 
     if ink.max() < 2 * FAINTEST_INK:

@@ -27,17 +27,17 @@ class Listing(NamedTuple):
     warnings: list[str]
     problem: MbtoolError | None = None  # why none of its files is of use
     guesses: Mapping[int, float] = {}  # the files, by number, whose label is only a prediction
-    weights: Mapping[int, float] = {}  # as evidence, of the files whose choice is on record
+    weights: Mapping[int, float] = {}  # weights as evidence, by file number, where they are known
     outsiders: Sequence[tuple[Path, float]] = ()  # marked as none of the classes, with weights
 
 
 def files_under(path: Path) -> Iterator[Path]:
-    """Sorted by path, without hidden files and what file managers leave. A file gives itself."""
+    """The files at or under a path, sorted, without hidden ones or file managers' litter."""
     return map(Path, file_names_under(path))
 
 
 def file_names_under(path: str | os.PathLike[str]) -> Iterator[str]:
-    """The same as text, which for many thousands is far quicker."""
+    """Like `files_under`, but yields strings, which is far quicker for many thousands."""
     # What is still to be visited, the next one last, with the folders above it. A file has None.
     waiting: list[tuple[str, frozenset[object] | None]] = [(str(Path(path)), frozenset())]
     while waiting:
@@ -56,7 +56,7 @@ def file_names_under(path: str | os.PathLike[str]) -> Iterator[str]:
 
 
 def _listed(folder: str) -> tuple[object, list[os.DirEntry[str]]] | None:
-    """What the folder is known by under any path, and its entries."""
+    """The folder's identity under any path, and its entries, or None if it cannot be listed."""
     try:
         with os.scandir(folder) as listing:
             entries = sorted((x for x in listing if _is_wanted(x.name)), key=lambda x: x.name)
@@ -71,7 +71,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def in_class_folders(root: Path, archive: Path | None = None) -> Listing:
-    """`archive` is where the folder was unpacked from, for the messages."""
+    """List a folder's files, labelled by subfolder. Messages name `archive`, if it is given."""
     warnings = list(_check_not_splits(root, archive))
     files, empty = [], []
     for entry in _entries(root):
@@ -119,7 +119,7 @@ def _check_not_splits(root: Path, archive: Path | None) -> Iterator[str]:
 
 
 def _with_the_same_subfolders(folders: list[Path]) -> list[Path]:
-    """Those of which most subfolders are also in the folder that has the most."""
+    """The folders that share most of their subfolders' names with the one that has the most."""
     inside = {}
     for folder in folders:
         try:

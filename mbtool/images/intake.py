@@ -29,7 +29,7 @@ class Intake:
     def read(
         self, images: Iterable[tuple[str, AnyImage, str | None]]
     ) -> Iterator[tuple[str, str, str, np.ndarray]]:
-        """Those of `decoded` that are no copy of another in their class."""
+        """Decode the images, leaving out any that repeats an earlier one of its class."""
         return (each for each in self.decoded(images) if self.admit(*each[:3]))
 
     def decoded(
@@ -48,7 +48,10 @@ class Intake:
             yield path, label, content_of(pixels), pixels
 
     def admit(self, path: str, label: str, content: str) -> bool:
-        """A copy would vouch for its original when that is held out, so it counts once."""
+        """Count the image and return True, unless its class already has the same pixels.
+
+        A copy would vouch for its original when that is held out.
+        """
         paths = self.paths_by_content.setdefault(content, {})
         if label in paths:
             self.duplicates.append(path)

@@ -24,13 +24,13 @@ FIRST_CHARACTERS = {"{": "JSON", "[": "JSON", "<": "XML or HTML"}
 
 
 def is_label_table(source: LabelSource) -> bool:
-    """As opposed to one of regression tasks, which may have columns of any other name too."""
+    """Whether a table labels images, rather than holding regression tasks."""
 
     def is_either(names: list[str]) -> bool:
         return bool({"task", "y"} <= {*names} or _columns_for("path", names, source.path_column))
 
     if _other_format(Path(source)):
-        return True  # whose reader says what it is
+        return True  # `read_table` will then say which format it is
     names = parsed.names if (parsed := read_csv_table(Path(source), is_either)) else []
     return {"path", "label"} <= {*names} or (bool(names) and not {"task", "y"} <= {*names})
 

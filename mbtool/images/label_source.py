@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class LabelSource(os.PathLike[str]):
-    """Labelled images that need a word of explanation. It goes wherever their path would.
+    """A path to labelled images, with options for reading them. It goes wherever a path would.
 
     Attributes:
         path: A folder of class folders, an archive of one, or a CSV file.

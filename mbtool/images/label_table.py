@@ -23,7 +23,7 @@ ONE, ZERO = re.compile(r"1([.,]0*)?|true", re.I), re.compile(r"(0([.,]0*)?|false
 
 
 def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
-    """With the columns of its paths and of its labels."""
+    """The parsed table, and the numbers of its path column and its label column."""
     parsed = read_table(source := LabelSource(table))
     if (labels := label_column(source, parsed)) is None:
         raise _no_labels(table, parsed)
@@ -65,7 +65,7 @@ def in_label_table(source: LabelSource) -> Listing:
 
 
 def _labels(source: LabelSource, parsed: CsvTable, paths: int) -> Iterator[str]:
-    """From their column, or else from a column of ones and zeros for each class."""
+    """Each row's label, from the label column or else from a column of 1 and 0 for each class."""
     if (column := label_column(source, parsed)) is not None:
         yield from (GUARDED_FORMULA.sub("", cells[column]) for _, cells in parsed.body)
         return
@@ -92,7 +92,7 @@ def _no_labels(table: Path, parsed: CsvTable) -> MbtoolError:
 
 
 def _unused_names(source: LabelSource, parsed: CsvTable) -> Iterator[str]:
-    """The options serve all tables of a command, so one that lacks the column has its usual."""
+    """Warn of each column that an option names and this table lacks. Options serve all tables."""
     for name in (source.path_column, source.label_column):
         if name and name.strip().lower() not in parsed.names:
             yield f"{Path(source)} has no column '{name}', and is read by its usual headers."
@@ -118,7 +118,7 @@ def _problem_of(table: Path, files: list[LabelledPath], has_marks: bool) -> Mbto
 
 
 def _is_none_of_the_classes(row: dict[str, str]) -> bool:
-    """As the labelling page marks it, in its labels file or in its table of answers."""
+    """Whether the labelling page marked this row as none of the classes."""
     is_own_answer = row.get("decision") == "unknown" and markers.is_ticked(row.get("checked", ""))
     return row.get("how") in ("none", "checked") or is_own_answer
 
@@ -142,7 +142,7 @@ def evidence_weight(row: dict[str, str], where: str) -> float | None:
 
 
 def _confidence_if_guess(label: str, row: dict[str, str]) -> float | None:
-    """A guess is a row as `predict --csv` wrote it, which no one has corrected or checked."""
+    """The confidence of a `predict --csv` row that no one has corrected or checked, or None."""
     if not _is_answer(label, row) or markers.is_ticked(row.get("checked", "")):
         return None
     number = re.search(r"\d*[.,]?\d+", row["confidence"])  # it only ranks the guesses

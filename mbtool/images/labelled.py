@@ -41,7 +41,7 @@ class Labelled(NamedTuple):
 def labelled_images(
     given: os.PathLike[str], by_splits: SplitReader = lambda _: None
 ) -> Iterator[Labelled]:
-    """An archive's files are there until the block ends."""
+    """List a source's labelled images. An archive stays unpacked until the block ends."""
     path, source = Path(given), as_source(given)
 
     def in_folder(root: Path, top: Path | None = None) -> Labelled:
@@ -78,7 +78,7 @@ def _tables_in(folder: Path, source: LabelSource) -> Iterator[Path]:
 
 
 def _by_own_table(source: LabelSource, tables: list[Path], top: Path | None) -> Labelled:
-    """For a folder or an archive that has no class folders."""
+    """List the images of a folder or archive that has no class folders, by the table in it."""
     table, *others = [each for each in tables if each.name in OWN_TABLES][:1] or tables
     if others:
         names = some_of([each.name for each in tables])

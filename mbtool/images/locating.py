@@ -25,7 +25,7 @@ Parts = tuple[str, ...]
 
 
 def files_named(table: Path, cells: Sequence[str]) -> dict[str, Path]:
-    """By cell. One that names no file gets the place where that should have been."""
+    """The file that each cell names, or if it is missing, the path where it should have been."""
     places = {cell: as_written(table, cell) for cell in cells}
     lost = [cell for cell, path in places.items() if not is_there(path)]
     return places | _searched(table, lost) if 2 * len(lost) > len(places) else places
@@ -39,7 +39,7 @@ def is_there(path: Path) -> bool:
 
 
 def as_written(table: Path, written: str) -> Path:
-    """A table may come from a system with other separators, or another spelling of accents."""
+    """The path that a cell names, allowing for another system's separators and accents."""
     slashed = from_text(written).replace("\\", "/")
     spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
     folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
@@ -77,7 +77,7 @@ def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
 
 
 def _parts_of(cell: str) -> Parts:
-    """Of a path from any system, or of a server's address for a file."""
+    """Split a path from any system, or a server's address for a file, into its parts."""
     if re.match(r"\w{2,}://|/data/", cell):
         address = urlsplit(cell.replace("[", "%5B").replace("]", "%5D"))
         cell = parse_qs(address.query).get("d", [unquote(address.path)])[0]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 UNTAGGED = re.compile(
     r"no[ _-]?(label|class|tag)s?|un(labell?ed|tagged|annotated)|_review|_unknown", re.IGNORECASE
 )
-# In these very spellings, so that the classes "none", "Nan" and "na" need no option.
+# Only these exact spellings match, so that the classes "none", "Nan" and "na" need no option.
 MISSING = re.compile(
     r"NA|N/A|n/a|<NA>|NaN|nan|None|NULL|null|\(null\)|undefined|\\N|\[\]|[-.?\u2013\u2014]"
     r"|#(N/A|N/D|NV|REF!|VALUE!|NAME\?|NULL!)"

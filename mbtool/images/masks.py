@@ -15,14 +15,14 @@ MOST_TONES, LEAST_SHARE = 4, 0.9  # a mask's few tones cover nearly all of it
 
 
 def masks_among(files: Iterable[Path]) -> set[Path]:
-    """Of one class's files: those that are named as another's mask, and look like one."""
+    """The files of one class that are named as another's mask, and look like one."""
     files = list(files)
     images = {path.stem for path in files if not _masked_stem(path)}
     return {path for path in files if _masked_stem(path) in images and _is_flat(path)}
 
 
 def _masked_stem(path: Path) -> str | None:
-    """As in x_mask.png, mask_x.png and masks/x.png."""
+    """The stem x of a mask named like x_mask.png, mask_x.png or masks/x.png, or else None."""
     named = MASK_NAME.fullmatch(path.stem)
     stem = named["stem"] if named else path.stem
     return stem if stem != path.stem or re.fullmatch(WORD, path.parent.name, re.I) else None

@@ -15,7 +15,7 @@ def check_size(width: int, height: int, is_jpeg: bool = False) -> None:
 
 
 def reduction_for(width: int, height: int) -> int:
-    """By how many times to shorten each side."""
+    """The factor by which to shrink each side, which is 1 unless the image is very large."""
     return (
         max(min(width, height) // (2 * WORKING_SIDE), 2) if width * height > MOST_WORKED_ON else 1
     )

@@ -23,7 +23,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it reports ea
 
 
 def read_tiff(path: Path) -> tuple[DeepImage, int] | None:
-    """With its EXIF orientation. None for an ordinary one, and for palettes and the like."""
+    """A TIFF's image and orientation, or None for one left to Pillow, such as plain 8-bit."""
     import tifffile
 
     with tifffile.TiffFile(path) as file:
@@ -54,7 +54,7 @@ def read_tiff(path: Path) -> tuple[DeepImage, int] | None:
 
 
 def _channel_pages(file: "tifffile.TiffFile") -> list["tifffile.TiffPage"]:
-    """Those of the first frame, in a file of ImageJ or OME. Of any other, the first page."""
+    """The first frame's channel pages in an ImageJ or OME file, or else just the first page."""
     series, first = file.series[0], file.pages.first
     if "C" not in series.axes or len(series.pages) < 2:
         return [first]
@@ -65,7 +65,7 @@ def _channel_pages(file: "tifffile.TiffFile") -> list["tifffile.TiffPage"]:
 
 
 def _apart(samples: np.ndarray, is_rgb: bool, has_alpha: bool) -> DeepImage:
-    """True transparency is mostly all or nothing. Infrared, which is often so tagged, is not."""
+    """Split off the alpha band. One that is not mostly all or nothing is data, such as infrared."""
     colours = 3 if is_rgb else 1
     if samples.shape[-1] == colours:
         return DeepImage(samples)
@@ -84,7 +84,7 @@ def _no_data(page: "tifffile.TiffPage") -> float | None:
 
 
 def _range_of(tags: dict[int, np.ndarray], bits: int, dtype: np.dtype) -> ValueRange | None:
-    """Many programs put the type's own limits in these tags, which says nothing."""
+    """The range that the tags declare, or None. The data type's own limits do not count."""
     limit = float((np.finfo if dtype.kind == "f" else np.iinfo)(dtype).max)
     if SIGNED_MOST in tags:
         black, white = (

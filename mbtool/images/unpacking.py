@@ -25,7 +25,7 @@ def is_archive(path: Path) -> bool:
 
 @contextmanager
 def unpacked(archive: Path) -> Iterator[tuple[Path, Path]]:
-    """The archive's top, and the folder in it that holds the classes."""
+    """Unpack to a temporary folder. Yields that, and the folder in it that holds the classes."""
     with (
         tempfile.TemporaryDirectory(prefix=UNPACKED_PREFIX) as scratch,
         lock_if_possible(Path(scratch, UNPACKED_LOCK)),  # so that `clean` leaves it alone
@@ -76,7 +76,7 @@ def _check_depth(archive: Path, names: list[str]) -> None:
 
 
 def _check_room(archive: Path, sizes: Iterable[int], room: int) -> None:
-    """It stops at the first file too many: listing a compressed tar means unpacking it."""
+    """Refuse an archive that is too large, stopping early: listing a compressed tar unpacks it."""
     if any(needed > room for needed in itertools.accumulate(sizes)):
         raise MbtoolError(
             f"{archive} unpacks to more than the {room >> 30} GB that there is room for.", UNPACK_IT

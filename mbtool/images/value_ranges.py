@@ -35,14 +35,14 @@ class DeepImage(NamedTuple):
     doubt: str | None = None  # what a user should know of such images
 
     def reduced(self) -> "DeepImage":
-        """Pixels are left out and not averaged, so that none blends with one that has no data."""
+        """Shrink a very large image by skipping pixels: averaging would blend in no-data values."""
         step = reduction_for(*self.values.shape[:2])
         alpha = None if self.alpha is None else self.alpha[::step, ::step]
         return self._replace(values=self.values[::step, ::step], alpha=alpha)
 
     @property
     def has_data(self) -> np.ndarray:
-        """A mask. Many files have a no-data value far below all others, and do not declare it."""
+        """A mask of the values that are data. It also finds common undeclared no-data values."""
         values = self.values
         mask = np.abs(values) < 1e30 if values.dtype.kind == "f" else np.ones(values.shape, bool)
         if self.missing is not None:
@@ -92,7 +92,7 @@ class ValueRanges:
     shared: dict[str, tuple[float, float]] = field(default_factory=dict)  # extremes, by data type
     guessed: dict[ValueRange, str] = field(default_factory=dict)  # the first image read with each
     doubts: dict[str, str] = field(default_factory=dict)  # and the first image of each
-    # Then no image gets a range of its own, in which a dark one would look like a bright one.
+    # Once settled, no image gets a range of its own, in which a dark one would look bright.
     is_settled: bool = False
 
     def include(self, image: DeepImage) -> None:
@@ -136,7 +136,7 @@ class ValueRanges:
         return found
 
     def _settled(self, image: DeepImage, own: ValueRange) -> ValueRange:
-        """The shared range. Without one, only a range that leaves no doubt."""
+        """The range that its data type shares, or else an unambiguous one. Otherwise it raises."""
         dtype, values = image.values.dtype, image.values[image.has_data]
         if extremes := self.shared.get(dtype.name):
             shared = usual_range(*extremes, floats=dtype.kind == "f")
