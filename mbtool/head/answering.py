@@ -33,7 +33,7 @@ def posterior_of(experts: Experts, beliefs: Beliefs, noise: Noise, ops: ModuleTy
 
 
 def cosines_of(posterior: Posterior, features: Array, ops: ModuleType) -> Array:
-    """[blocks, examples, ways]"""
+    """Each example's whitened cosine to each class's mean: [blocks, examples, ways]."""
     blocks = as_blocks(features, posterior["centre"].shape[-1], ops)
     return cosines(posterior["centre"], posterior["kernel"], blocks, ops)
 
@@ -41,14 +41,14 @@ def cosines_of(posterior: Posterior, features: Array, ops: ModuleType) -> Array:
 def sampled_logits(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
     """[samples, ways, examples], from the cosines less their offsets.
 
-    NumPy is several times slower to reduce over a short last axis.
+    The examples come last, since NumPy is several times slower to reduce over a short last axis.
     """
     mixed = ops.tensordot(posterior["block_weights"], transposed(scores, ops), 1)
     return mixed * posterior["class_scales"] + posterior["shifts"][:, None]
 
 
 def probabilities_from(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
-    """[examples, ways]: the mean over the samples."""
+    """[examples, ways]: the class probabilities, averaged over the samples and sharpened."""
     mean = ops.mean(softmax(sampled_logits(posterior, scores, ops), ops, axis=1), axis=0)
     return sharpened(transposed(mean, ops), posterior["sharpness"], ops)
 
@@ -78,7 +78,7 @@ def sharpness_for(left_out: Array, judged: Array, ops: ModuleType) -> Array:
 
 
 def mixed(posterior: Posterior, cosines: Array, ops: ModuleType) -> Array:
-    """[examples, ways]: the mean over the blocks, each by its weight."""
+    """[examples, ways]: the cosines averaged over the blocks, each block by its weight."""
     return ops.sum(posterior["block_shares"][:, None, None] * cosines, axis=0)
 
 

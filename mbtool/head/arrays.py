@@ -14,13 +14,13 @@ def transposed(matrices: Array, ops: ModuleType) -> Array:
 
 
 def identity_like(matrices: Array, ops: ModuleType) -> Array:
-    """Also where a graph does not know their size."""
+    """An identity matrix of these matrices' size, even where a graph does not know that size."""
     places = ops.cumsum(ops.ones_like(matrices[0, 0]))
     return indicator(ops.equal(places[:, None], places), places, ops)
 
 
 def indicator(mask: Array, like: Array, ops: ModuleType) -> Array:
-    """1 and 0, as floats of the other array's type."""
+    """The mask as ones and zeros, of the same type as `like`."""
     one = ops.ones_like(ops.sum(like))
     return ops.where(mask, one, 0 * one)
 

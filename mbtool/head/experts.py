@@ -12,7 +12,7 @@ def as_blocks(features: Array, width: int, ops: ModuleType) -> Array:
 
 
 def cosines(centre: Array, kernel: Array, blocks: Array, ops: ModuleType) -> Array:
-    """[blocks, examples, ways]"""
+    """Each example's whitened cosine to each class's mean: [blocks, examples, ways]."""
     centred = blocks - centre
     lengths = ops.sqrt(ops.einsum("bew,bew->be", centred, centred) + 1e-9)
     return centred @ kernel / lengths[..., None]

@@ -18,13 +18,13 @@ from mbtool.head.arrays import identity_like, softmax, softplus, transposed
 Weights = Mapping[str, Array]
 
 NEWTON_STEPS = 3
-MOST_SHOTS = 20  # that a class's evidence counts for: no network here has seen hundreds
+MOST_SHOTS = 20  # the most shots that a class counts for: no network here has seen hundreds
 # The inputs and outputs of the two small networks, which have one hidden layer.
 NETWORKS, HIDDEN_WIDTH = {"omega": (4, 3), "gamma": (4, 2)}, 16
 
 
 def first_weights(blocks: int) -> dict[str, np.ndarray | float]:
-    """Those beside the networks'."""
+    """The initial values of all the weights that are not in the two small networks."""
     return {
         "z/relative_mean": np.zeros(blocks),
         "z/log_deviation": np.full(blocks, -0.5),
@@ -96,7 +96,7 @@ class Inference:
         )
 
     def unaided_scores(self, z: Array) -> Array:
-        """`scores`, with each example's own pull on z undone by one Newton step."""
+        """The left-out scores, with each example's own pull on z undone by one Newton step."""
         pulls = self._pulls(z)[0]
         return self.scores * self.ops.exp(-self.covariance @ pulls)[..., None]
 
@@ -135,7 +135,7 @@ class Inference:
         return [1 / self.sizes, known, known * (own - usual) / 3, hubs - ops.mean(hubs)]
 
     def _of_task(self, logits: Array) -> list[Array]:
-        """Its error, its size, how far apart its classes are, and how much logits scatter."""
+        """The task's error, its size, how far apart its classes are, and its logits' scatter."""
         ops, members, total = self.ops, self.members, self.ops.sum(self.counts)
 
         def mean(values: Array, without_evidence: float) -> Array:

@@ -23,7 +23,7 @@ class SecondOpinion(NamedTuple):
     of_examples: np.ndarray  # [examples, ways], each left out
 
     def scores(self, features: Array, ops: ModuleType) -> Array:
-        """[images, ways]: cosines."""
+        """[images, ways]: cosines. An image that taught the experts gets its left-out ones."""
         kept = self.posterior
         own = _signatures(features) - kept["mean_signature"]
         is_same = _squared_distances(own, kept["signatures"], ops) <= kept["reach"]
@@ -34,7 +34,7 @@ class SecondOpinion(NamedTuple):
 
 
 def second_opinion(experts: Experts, guessed: np.ndarray, block_shares: Array) -> SecondOpinion:
-    """`guessed` holds the features of the experts' last examples, whose labels are guesses."""
+    """Build the second opinion. `guessed` has the features of the last, guessed, examples."""
     kept = {"centre": experts.centre, "kernel": experts.kernel, "block_shares": block_shares}
     of_examples, of_guessed = np.split(
         answering.mixed(kept, experts.leave_one_out(), np), [-len(guessed)]

@@ -19,7 +19,7 @@ PRIOR_SHOTS, LEAST_NEARNESS = 2, 0.05
 
 
 def anchors_among(features: Array, labels: Array, ops: ModuleType) -> Array:
-    """Rows, taken from each class in turn, and by content, so that their order changes nothing."""
+    """The anchors' rows, taken from each class in turn and by content, whatever their order."""
     order = ops.argsort(ops.sum(features, axis=1))
     turns = deal_into_folds(ops.take(labels, order), 1 << 20, ops)
     places = ops.cumsum(ops.ones_like(turns))
@@ -30,7 +30,7 @@ def anchors_among(features: Array, labels: Array, ops: ModuleType) -> Array:
 def projection_for(
     features: Array, anchors: Array, width: int, ops: ModuleType
 ) -> tuple[dict[str, Array], Array]:
-    """With the anchors' own log residuals, each from the others."""
+    """The projection onto the anchors, and each anchor's log residual when it is left out."""
     blocks = as_blocks(ops.take(features, anchors, axis=0), width, ops)
     projection, left_out = residuals.fit(blocks, ops)
     edge = ops.mean(left_out, keepdims=True) + EDGE * ops.std(left_out)
@@ -52,7 +52,7 @@ def nearness_scales(left_out: Array, judged: Array, ops: ModuleType) -> Array:
 def unknown_from(
     posterior: dict[str, Array], cosines: Array, log_residuals: Array, ops: ModuleType
 ) -> Array:
-    """[examples], between 0 and 1. The cosines are mixed over the blocks: [examples, ways]."""
+    """Each example's `unknown`, from 0 to 1. `cosines` is [examples, ways], mixed over blocks."""
     nearness = ops.max(cosines * posterior["nearness_scales"], axis=1)
     excess = ops.maximum(log_residuals - posterior["residual/edge"], 0)
     score = RESIDUAL_WEIGHT * log_residuals + EXCESS_WEIGHT * excess - NEARNESS_WEIGHT * nearness
