@@ -20,7 +20,7 @@ SHORTLIST = 4  # images of its own class, and as many of others, that each is ma
 
 
 def fingerprint_of(pixels: np.ndarray) -> np.ndarray:
-    """[rings, harmonics, 2], from [size, size, channels] bytes."""
+    """An image's fingerprint, [rings, harmonics, 2], from [size, size, channels] bytes."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).convert("L")
     grey = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32)
     # A product for each ring, since a larger one would wake threads that slow the encoder down.

@@ -18,7 +18,7 @@ DRAWS = 4000
 
 @dataclass(frozen=True)
 class Estimate:
-    """Both are None for a figure that does not exist, such as the error of no answers."""
+    """A figure and its interval. Both are None if it is undefined, like the error of no answers."""
 
     estimate: float | None
     interval: tuple[float, float] | None
@@ -35,11 +35,11 @@ class Audit:
     def __init__(
         self, probabilities: np.ndarray, chances: np.ndarray, rows: np.ndarray, truths: np.ndarray
     ) -> None:
-        """`truths` go with `rows`. A class that the classifier lacks has a column of zeros."""
+        """`truths` are the verdicts on `rows`. A class the classifier lacks has probability 0."""
         self.probabilities = probabilities
         self.labels, self.truths = probabilities.argmax(axis=1), np.full(len(chances), -1)
         self.truths[rows] = truths
-        self.stands_for = np.maximum(1 / chances - 1, 0)  # so many unjudged images, if judged
+        self.stands_for = np.maximum(1 / chances - 1, 0)  # unjudged images that each stands for
         self.confusion = self._confusion(np.ones(len(chances), bool))
         self.rng = np.random.default_rng(0)
 
@@ -49,7 +49,7 @@ class Audit:
         return _share(wrong, self._count(among, self.truths != self.labels), among.sum())
 
     def of_class(self, label: int, others: int = 0) -> tuple[Estimate, Estimate, Estimate]:
-        """Its count, its recall and its precision. The count takes in `others`, known before."""
+        """A class's count, recall and precision. The count includes `others`, labelled before."""
         answered, members = self.labels == label, self.truths == label
         found, missed = (self._count(part, members) for part in (answered, ~answered))
         hits, total = self.confusion[label, label], self.confusion[:, label].sum()

@@ -21,7 +21,7 @@ from scipy.special import softmax
 from mbtool.episode import Array
 
 WEIGHTS_FILE = Path(__file__).with_name("balancing.npz")
-MOST_WAYS, MOST_SHOTS = 16, 30  # that the network has seen
+MOST_WAYS, MOST_SHOTS = 16, 30  # the most that the network saw in training
 PICKS_AS_TELLING = 6  # for each class: so many picks say as much of the shifts as the network does
 EVEN = np.array([0.5, 0.5, 0], np.float32)  # a class's balance, if both opinions count alike
 
@@ -57,7 +57,7 @@ def blended(first: Array, second: Array, balance: Array) -> Array:
 
 
 def balance_from(weights: Weights, clues: Array, is_class: Array, ops: ModuleType) -> Array:
-    """[..., ways, 3]. Each class is seen beside the mean and the most of all, in no order.
+    """The balance, [..., ways, 3], from each class's clues and their mean and maximum over all.
 
     `is_class`, [..., ways, 1], is 0 where a batch of tasks is padded.
     """
@@ -83,7 +83,7 @@ def allowing_for_picks(balance: np.ndarray, sizes: np.ndarray, picked: int) -> n
 
 
 def clues_from(first: Opinion, second: Opinion, sizes: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-    """[ways, clues], each of about unit size.
+    """The balancing network's inputs, [ways, clues], each of about unit size.
 
     `sizes` counts each class's examples, and `drawn` weighs those that were drawn at random.
     """
@@ -127,7 +127,7 @@ def _clues_of(opinion: Opinion) -> list[np.ndarray]:
 
 
 def _log_shares(counts: np.ndarray) -> np.ndarray:
-    """0 for a class that has its even share."""
+    """The log of each class's share over an even share, so 0 for a class of average size."""
     return np.log((counts + 0.5) / np.mean(counts + 0.5))
 
 

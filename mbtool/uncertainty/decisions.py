@@ -15,7 +15,7 @@ DECISIONS = ("accept", "review", "unknown")
 
 
 class Limits(NamedTuple):
-    """What a user allows. With neither, there are no decisions."""
+    """The error rates that a user allows. If both are None, no decisions are made."""
 
     max_error: float | None = None  # the share of the accepted answers that may be wrong
     max_miss: float | None = None  # the share of any class that may be accepted as another
@@ -30,12 +30,12 @@ class Rule(NamedTuple):
         return self.numbers(probabilities, unknown, np) == DECISIONS.index("accept")
 
     def decisions(self, probabilities: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """[images], as text."""
+        """Each image's decision: "accept", "review" or "unknown"."""
         return np.array(DECISIONS)[self.numbers(probabilities, unknown, np)]
 
     def numbers(self, probabilities: Array, unknown: Array, ops: ModuleType) -> Array:
-        """[images]: places in `DECISIONS`. `ops` is NumPy, or `keras.ops` within an export."""
-        if ops is np:  # or a threshold between two of them would be rounded to one
+        """Each image's decision, as a place in `DECISIONS`. `ops` is NumPy or `keras.ops`."""
+        if ops is np:  # in 32 bits, a threshold between two probabilities could round to one
             probabilities = probabilities.astype(np.float64)
         confidence = ops.max(probabilities, axis=1)
         remain = ops.where(probabilities < self.ruled_out_below, 0, 1)
@@ -47,7 +47,11 @@ class Rule(NamedTuple):
 def rule_for(
     evidence: Evidence, strange_above: float, limits: Limits, is_check: bool = True
 ) -> Rule:
-    """A check's verdicts earn a guarantee. Left-out examples are fewer, and get a second rule."""
+    """The decision rule that the evidence backs within these limits.
+
+    A check's verdicts earn a guarantee. Left-out examples are fewer, so they may also pass by
+    `doubt_bound`, which has none.
+    """
     rule = Rule(strange_above, np.full(evidence.probabilities.shape[1], np.inf))
     if limits.max_miss:
         rule = rule._replace(ruled_out_below=ruled_out_below(evidence, limits.max_miss))

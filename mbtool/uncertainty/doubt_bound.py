@@ -20,7 +20,7 @@ LEVEL = 0.999  # of the upper limit: far above 0.9, since the assumption is only
 
 
 def least_confidence(evidence: Evidence, max_error: float) -> float:
-    """Infinite, if the evidence backs no threshold."""
+    """The least confidence at which to accept an answer, or infinity if the evidence backs none."""
     order = np.argsort(-evidence.confidence, kind="stable")
     confidence, weights = evidence.confidence[order].astype(np.float64), evidence.weights[order]
     wrong, sizes = evidence.is_wrong[order], np.cumsum(weights)

@@ -17,7 +17,7 @@ UNFORESEEN = 0.2  # of the allowed error: what even the surest answers are expec
 
 
 def least_confidence(evidence: Evidence, max_error: float) -> float:
-    """Infinite, if the evidence backs no threshold."""
+    """The least confidence at which to accept an answer, or infinity if the evidence backs none."""
     order = np.argsort(-evidence.confidence, kind="stable")
     confidence, weights = evidence.confidence[order], evidence.weights[order]
     sizes = _sizes_to_test(confidence, weights, max_error)

@@ -8,7 +8,7 @@ NO_CLASS = -1  # the truth of an image that is of none of the classifier's class
 
 
 class Evidence(NamedTuple):
-    """No image here taught the classifier that answered it.
+    """Answers with their truths and weights. No image taught the classifier that answered it.
 
     An image drawn at random has a weight of 1. One that was three times as likely to be drawn as
     the least likely has a weight of a third.

@@ -6,7 +6,7 @@ from mbtool.episode import Array
 
 
 def deal_into_folds(labels: Array, count: int, ops: ModuleType) -> Array:
-    """[examples]: each class is dealt round the folds, in order. A class's only example gets -1.
+    """Each example's fold, dealt in turn within its class. A class's only example gets -1.
 
     `ops` is NumPy, or `keras.ops` within a graph.
     """

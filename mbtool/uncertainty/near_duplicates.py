@@ -9,7 +9,7 @@ from mbtool.episode import Array
 
 CLOSEST = 0.04  # the cosine distance within which two images may be near-duplicates
 RIVAL_SHARE = 0.3  # of the distance to the nearest image of another class
-MOST_PAIRS = 1 << 24  # at once
+MOST_PAIRS = 1 << 24  # the most pairs that are compared at once
 
 
 def earlier_twins(
@@ -29,14 +29,14 @@ def earlier_twins(
 
 
 class Repeats(NamedTuple):
-    """What counts as one image."""
+    """The settings that decide which examples count as one image."""
 
     closest: float = CLOSEST
     copy_pairs: np.ndarray = np.zeros((0, 2), int)  # rows that are known to be altered copies
 
 
 def originals_of(vectors: np.ndarray, labels: np.ndarray, repeats: Repeats) -> np.ndarray:
-    """[examples]: the one that stands for each one's near-duplicates, which is mostly itself."""
+    """For each example, the row that stands for its group of near-duplicates: usually its own."""
     originals, step = np.arange(len(labels)), max(MOST_PAIRS // len(labels), 1)
     for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
         twins = earlier_twins(vectors, labels, rows, repeats.closest, np)

@@ -11,7 +11,7 @@ FEW_SHOTS = 3  # a class of so few images draws less probability, and gets a thr
 
 
 def fewest_for_coverage(coverage: float) -> int:
-    """With fewer held-out images, not even the worst of them marks off 1 - coverage."""
+    """The fewest held-out images from which a conformal threshold can reach this coverage."""
     return math.ceil(round(coverage / (1 - coverage), 9))
 
 

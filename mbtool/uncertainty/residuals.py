@@ -35,7 +35,7 @@ def fit(blocks: Array, ops: ModuleType) -> tuple[dict[str, Array], Array]:
 
 
 def log_residuals(projection: dict[str, Array], blocks: Array, ops: ModuleType) -> Array:
-    """[images], as a mean over the blocks."""
+    """Each image's log residual, averaged over the blocks."""
     centred = blocks - projection["residual/centre"]
     explained = centred @ projection["residual/basis"]
     whole, part = (ops.einsum("bew,bew->be", each, each) for each in (centred, explained))

@@ -11,7 +11,7 @@ STRANGE_SHARE = 0.05  # of the images that do belong to a class
 
 
 def is_strange(unknown: Array, strange_above: float) -> Array:
-    """A blank page has an `unknown` of 1, and is strange whatever the examples are like."""
+    """A mask of the strangers. An `unknown` of 1, as a blank page has, is always strange."""
     return (unknown > strange_above) | (unknown >= 1)
 
 
