@@ -20,7 +20,7 @@ from mbtool.errors import UsageError
 BATCH = 8  # an interruption loses at most these
 DEFAULT_MEGABYTES = 4096
 FOLDER_NAME, FILE_NAME = "embeddings", "vectors.sqlite"
-PATIENCE_SECONDS = 5.0  # with another process's lock
+PATIENCE_SECONDS = 5.0  # how long to wait for another process's lock
 # The times are apart from the vectors, so that using one does not write it again.
 SCHEMA = """
     PRAGMA mmap_size = 0;
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class CachedEncoder:
-    """Keys cover the pixels after preprocessing, and the encoder's `identity`."""
+    """An encoder with a cache, whose keys cover the preprocessed pixels and its `identity`."""
 
     def __init__(self, encode: Encode, identity: str, folder: Path) -> None:
         self.encode, self.identity = encode, identity.encode()
@@ -102,7 +102,7 @@ class CachedEncoder:
         return True
 
     def _opened(self) -> sqlite3.Connection:
-        """With SQLite's plain journal and no memory map, which a network's file system lacks."""
+        """Open the database with a plain journal and no memory map, for network file systems."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(self.path, PATIENCE_SECONDS, check_same_thread=False)
         database.executescript(SCHEMA)

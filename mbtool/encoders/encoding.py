@@ -65,7 +65,7 @@ class SingleEncoding:
 
     @cached_property
     def _fastest(self) -> Encode:
-        """TensorFlow on a GPU, and otherwise LiteRT."""
+        """The fastest way to encode: TensorFlow on a GPU, and otherwise LiteRT if it converts."""
         if self.folder:  # a wrong one is an error, even where a converted copy would do
             _ = self._checked_folder
         if not runtime.has_gpu():

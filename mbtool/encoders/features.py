@@ -32,9 +32,9 @@ def prepare_features(
     track: Tracker,
     layered: bool | None = False,
 ) -> Dataset:
-    """`encoder` names a run, a published encoder, or a folder that holds one.
+    """Store a data set's features. `encoder` is a run, a published encoder, or its folder.
 
-    With `layered` left open, the features are layered if the encoder has layers to give.
+    If `layered` is None, the features are layered if the encoder has layers to give.
     """
     is_own = encoder in workspace.run_names()
     if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):

@@ -18,7 +18,7 @@ LARGEST_COPIED = 120_000_000  # bytes
 
 
 class NotConverted(Exception):
-    """Its text is the reason."""
+    """An encoder could not be converted to LiteRT. The message gives the reason."""
 
 
 class LiteEncoder:
@@ -50,7 +50,7 @@ class LiteEncoder:
 
 
 def opened(path: Path) -> LiteEncoder | None:
-    """None if it is missing or damaged."""
+    """The converted encoder at this path, or None if the file is missing or damaged."""
     try:
         return LiteEncoder(path)
     except (OSError, ValueError):
@@ -58,7 +58,7 @@ def opened(path: Path) -> LiteEncoder | None:
 
 
 def converted(folder: Path, size: int, layered: bool, path: Path) -> LiteEncoder:
-    """TensorFlow converts it in a process of its own, unless this one has paid for it already."""
+    """Convert the encoder to LiteRT, in a child process unless TensorFlow is already loaded."""
     if (folder / WEIGHTS_FILE).stat().st_size > LARGEST_WEIGHTS:
         raise NotConverted("it is too large for LiteRT.")
     try:

@@ -21,7 +21,7 @@ class PretrainedNetwork:
         self.encode = self._traced(batch=None)
 
     def as_litert(self) -> bytes:
-        """For one image at a time, which on a CPU is as fast as any batch."""
+        """The network as a LiteRT model for one image, which on a CPU is as fast as any batch."""
         single = self._traced(batch=1).get_concrete_function()
         converter = tf.lite.TFLiteConverter.from_concrete_functions([single])
         return bytes(converter.convert())

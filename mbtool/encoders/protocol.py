@@ -31,7 +31,7 @@ Network = Callable[[Array], list[LayerOutput]]
 
 
 class EncoderFamily(Protocol):
-    """Its module must load without TensorFlow, so that a wrong name is refused at once."""
+    """A family of encoders. Its module must load without TensorFlow, to refuse bad names fast."""
 
     description: str  # for the message that lists what mbtool can use
     published: Mapping[str, Published]  # by the name that users give
@@ -44,4 +44,4 @@ class EncoderFamily(Protocol):
     def width(self, config: Config) -> int: ...
 
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
-        """With `layered` it gives several layers, and otherwise the last."""
+        """Build the network. It gives several layers with `layered`, and otherwise the last."""

@@ -39,7 +39,7 @@ class ResNet:
         return int(config["num_features"])
 
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
-        """Its stages differ in width, so it gives the last alone."""
+        """Build the network. It gives only the last stage, since the stages differ in width."""
         import keras_hub
         import tensorflow as tf
 

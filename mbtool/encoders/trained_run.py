@@ -19,7 +19,7 @@ REFERENCE_WAYS, REFERENCE_SHOTS = 32, 8
 
 
 def encoder_of(run: Run, training_data: Dataset) -> Callable[[np.ndarray], np.ndarray]:
-    """Its inputs to features, normalised once and for all by an episode of its training classes."""
+    """A function from the run's inputs to features, normalised by one fixed training episode."""
     method, inputs = trained_method(run), run.settings.inputs
     classes = training_data.store.classes_in("train")
     fixed_ways = run.settings.recipe.fixed_ways

@@ -50,7 +50,7 @@ class WeightsFile:
         return np.asarray(self.file.get_tensor(self.stored_names[name]), np.float32)
 
     def dense(self, name: str, scaled_by: str | None = None) -> Dense:
-        """`scaled_by` names factors on its outputs, which then cost nothing to apply."""
+        """Load a dense layer. `scaled_by` names output factors to fold into its weights."""
         kernel = self[f"{name}.weight"]
         kernel = kernel.reshape(len(kernel), -1)
         has_bias = f"{name}.bias" in self.stored_names
@@ -108,7 +108,7 @@ class Transformer(NamedTuple):
     positions: np.ndarray  # [patches, width], on a square grid of any side
     layers: Sequence[Layer]
     norm: LayerNorm
-    # Then an image is cut to whole patches, not resized, and positions follow TensorFlow's rule.
+    # If True, images are cut to whole patches, not resized, and positions follow TensorFlow's rule.
     like_keras_hub: bool = False
 
     def __call__(self, images: tf.Tensor, depths: Sequence[float]) -> list[tf.Tensor]:
@@ -142,7 +142,7 @@ class Transformer(NamedTuple):
 
 
 def for_each_image(token: np.ndarray, tokens: tf.Tensor) -> tf.Tensor:
-    """[images, 1, width]. Tiled, since LiteRT would fix the batch size of a broadcast."""
+    """The token as [images, 1, width], tiled: LiteRT would fix the batch size of a broadcast."""
     return tf.tile(token.reshape(1, 1, -1), [tf.shape(tokens)[0], 1, 1])
 
 
@@ -166,7 +166,7 @@ def _resized_by_tensorflow(positions: np.ndarray, side: int) -> np.ndarray:
 
 
 def _resized(positions: np.ndarray, side: int) -> np.ndarray:
-    """To a grid of that side, by PyTorch's bicubic rule, which these models were made with."""
+    """Resize the positions to that side by PyTorch's bicubic rule, as these models expect."""
     old_side, sharpness = math.isqrt(len(positions)), -0.75
     centres = (np.arange(side) + 0.5) * old_side / side - 0.5
     taps = np.floor(centres)[:, None] + np.arange(-1, 3)
