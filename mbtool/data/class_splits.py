@@ -80,7 +80,7 @@ def check_all_found(splits: Mapping[str, str], found: set[str]) -> None:
 
 
 def _classes_in(path: Path) -> set[str]:
-    """One on each line, or in a table's column of labels."""
+    """The class names in a file: one on each line, or in a table's column of labels."""
     if table := read_csv_table(path, LABEL_COLUMNS.intersection):
         column = next(n for n, name in enumerate(table.names) if name in LABEL_COLUMNS)
         lines = [cells[column] for _, cells in table.body]

@@ -74,7 +74,7 @@ class Dataset:
         )
 
     def default_episodes(self, wanted: EpisodeSettings | None = None) -> EpisodeSettings:
-        """Its own, or those wanted; if its classes are uneven, cut down to what they allow."""
+        """The wanted or default episode settings, cut down to what uneven classes allow."""
         settings = wanted or self.info.episodes
         if self.info.uneven:
             for split in filter(self.has_split, SPLITS):

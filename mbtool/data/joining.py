@@ -28,7 +28,7 @@ def join(
     options: PrepareOptions,
     held_out: Mapping[str, Sequence[Dataset]] | None = None,
 ) -> Dataset:
-    """`held_out` has whole domains for the splits "val" and "test"."""
+    """Prepare several data sets as one. `held_out` has whole domains for "val" and "test"."""
     roles = [(each, None if each.has_split("train") else "train") for each in given]
     roles += [(each, split) for split, sets in (held_out or {}).items() for each in sets]
     members = [dataset for dataset, _ in roles]
@@ -90,7 +90,7 @@ def _check_alike(members: Sequence[Dataset]) -> None:
 
 
 def _with_the_last_held_out(members: Sequence[Dataset]) -> list[tuple[Dataset, str | None]]:
-    """For data sets that each have too few classes to be split."""
+    """Give whole data sets to the splits: the last one or two go to validation and testing."""
     held_out = ["val", "test"][: len(members) - 1]
     splits = ["train"] * (len(members) - len(held_out)) + held_out
     for dataset, split in list(zip(members, splits, strict=True))[-len(held_out) :]:

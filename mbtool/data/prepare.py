@@ -195,7 +195,7 @@ def _local_files(source: Source, folder: Path | None, required: bool) -> LocalFi
 
 
 def _refuse_a_strange_folder(target: Path) -> None:
-    """Such as the user's own data/NAME, when the workspace is the folder above it."""
+    """Refuse to replace a folder that is no prepared data set, such as a user's own data/NAME."""
     is_ours = any((target / name).exists() for name in (INFO_FILE, STORE_FILE))
     if target.exists() and not is_ours and any(target.iterdir()):
         raise MbtoolError(

@@ -43,7 +43,7 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
     if stream.any_ways:
         most = min(settings.ways, len(classes))
         settings = replace(settings, ways=int(rng.randint(2, most + 1, dtype=np.int32)))
-    one_task = settings.ways == 1  # of very many, too many to shuffle
+    one_task = settings.ways == 1  # regression has too many tasks to shuffle
     numbers = (
         rng.randint(len(classes), size=1, dtype=np.int32)
         if one_task
@@ -67,14 +67,14 @@ def sample_episode(classes: list[StoredClass], stream: Stream, index: int) -> Ep
 
 
 def by_domain(classes: list[StoredClass]) -> list[list[StoredClass]]:
-    """A task's classes all come from one of these."""
+    """The classes, grouped by domain. A task's classes all come from one group."""
     return [list(group) for _, group in itertools.groupby(classes, lambda stored: stored.domain)]
 
 
 def draw_shots(
     settings: EpisodeSettings, rng: np.random.RandomState, even_share: float = 0.0
 ) -> np.ndarray:
-    """[ways]"""
+    """Draw the number of shots of each class: [ways]."""
     if settings.imbalanced:
         return rng.permutation(np.resize(settings.shots, settings.ways))
     shots = rng.randint(settings.shots[0], settings.shots[1] + 1, settings.ways, dtype=np.int32)
@@ -83,7 +83,7 @@ def draw_shots(
 
 
 def capped(settings: EpisodeSettings, classes: list[StoredClass]) -> EpisodeSettings:
-    """As near to the settings as uneven classes allow. The sampler caps each class's shots."""
+    """The nearest settings that uneven classes allow. The sampler caps each class's shots."""
     counts = [stored.count for stored in classes]
     queries = min(settings.queries, min(counts) // 2)
     fewest, most = settings.shots

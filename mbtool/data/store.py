@@ -49,7 +49,7 @@ class StoreSummary(HasKind):
 
 class Store:
     def __init__(self, path: Path, has_domains: bool = False) -> None:
-        """With domains, its classes are named DOMAIN/CLASS."""
+        """Open a store. With `has_domains`, its classes are named DOMAIN/CLASS."""
         self.path = path
         with read_hdf5(path, REMEDY) as file:
             table = file["classes"]
@@ -94,7 +94,7 @@ def write_store(
             keys.append((name, hashlib.sha256(pixels.tobytes()).hexdigest()[:16]))
 
         def read(rows: list[int]) -> np.ndarray:
-            """Not through a memory map, whose pages would count as this process's."""
+            """Read spooled rows, with no memory map: its pages would count as this process's."""
             arrived = np.empty((len(rows), *pixels.shape), pixels.dtype)
             for row, place in zip(rows, arrived, strict=True):
                 spool.seek(row * pixels.nbytes)
