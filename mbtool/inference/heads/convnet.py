@@ -27,7 +27,7 @@ def moments_of(blocks: Sequence[Block], weights: Weights, images: np.ndarray) ->
 
 
 def features_of(blocks: Sequence[Block], weights: Weights, images: np.ndarray) -> np.ndarray:
-    """`weights` includes the moments."""
+    """The network's features for the images. `weights` must include the moments."""
 
     def through(maps: np.ndarray) -> np.ndarray:
         for number, block in enumerate(blocks):

@@ -102,7 +102,7 @@ class AdaptedCosine(Refitting):
         return Answers(probabilities, np.clip(1 - seen * nearest, 0, 1))
 
     def _temperature(self, trusted: np.ndarray) -> np.ndarray:
-        """The log posterior of the factors, in which each class counts alike."""
+        """The log posterior over the temperature's factors. Each class counts alike in it."""
         labels, order = self.labels, _by_content(self.features)
         fold_of = deal_into_folds(labels[order], FOLDS, np)[np.argsort(order)]
         shares = (trusted & (fold_of >= 0)) / np.bincount(labels)[labels]

@@ -21,7 +21,7 @@ Pair = tuple[tf.Tensor, tf.Tensor]  # as in `Answers`
 
 
 class Graphs:
-    """Adaptation is naive: samples would make the answers depend on the order of the classes."""
+    """A head in TensorFlow. It adapts naively: samples would make the classes' order matter."""
 
     def __init__(self, run: Run) -> None:
         self.method = TaskTemperature(trained_method(run))
@@ -59,7 +59,7 @@ class Graphs:
         return self._with_centres(posterior, known), known
 
     def _answer_from(self, posterior: Posterior, known: Examples, kept: tf.Tensor) -> Pair:
-        """For every example, from those that are kept."""
+        """Answer for every example, with a head that is refitted on only the kept ones."""
         part = Examples(known.inputs[kept], known.targets[kept])
         refitted = posterior | self.method.head.adapt(part, tf.zeros([2], tf.int64), samples=0)
         seen = tf.ones_like(kept, known.inputs.dtype)
@@ -90,7 +90,10 @@ class Graphs:
         return tf.cast(tf.reduce_max(inputs, axis=[1, 2, 3]) <= 0, inputs.dtype)
 
     def _views(self, posterior: Posterior, features: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The head's view drops what all the classes share, which a stranger may lack."""
+        """The features as the head embeds them and, if there is a network, as it gives them.
+
+        The head's view alone would drop what all the classes share, which a stranger may lack.
+        """
         views = {"centres/embedded": classes.unit(self.method.head.embed(posterior, features))}
         if self.method.net:
             views["centres/features"] = classes.unit(features)

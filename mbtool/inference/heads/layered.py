@@ -30,7 +30,7 @@ class LayeredHead:
         return AdaptedLayers(self, known)
 
     def embed(self, inputs: np.ndarray) -> np.ndarray:
-        """Each block counts alike, however little it varies among these images."""
+        """Centre and normalise each block, so that all count alike however little they vary."""
         blocks = inputs.reshape(len(inputs), -1, self.width)
         return unit(blocks - blocks.mean(axis=0), np).reshape(len(inputs), -1)
 

@@ -14,7 +14,7 @@ class Known(NamedTuple):
 
     inputs: np.ndarray
     labels: np.ndarray
-    trusted: np.ndarray  # an example that is not teaches, but is no evidence of how sure to be
+    trusted: np.ndarray  # False for a guess, which teaches but is no evidence of how sure to be
     repeats: Repeats = Repeats()
 
 
@@ -32,16 +32,16 @@ class Adapted(Protocol):
     def answer(self, inputs: np.ndarray) -> Answers: ...
 
     def leave_one_out(self) -> Answers:
-        """For the support set. Only the rows of originals with a classmate mean anything.
+        """Each example's left-out answer. Only originals with a classmate have meaningful rows.
 
         A class's only example has the `unknown` of a new class's image, or else NaN.
         """
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Rows of large classes, and their own class's probability had that been a small one."""
+        """Yields rows of large classes, and each one's true-class probability were it small."""
 
     def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> SecondOpinion | None:
-        """From also learning these images' guesses, where they are not -1. None if it cannot."""
+        """A second opinion that also learns the guesses other than -1, or None if there is none."""
 
 
 class Head(Protocol):

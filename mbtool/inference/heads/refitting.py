@@ -19,7 +19,7 @@ SPREAD = 2.0
 
 
 class Refitting(ABC):
-    """Of a group of near-duplicates, only the original is ever kept or asked."""
+    """Leaves examples out by refitting. Of near-duplicates, only the original is kept or asked."""
 
     def __init__(self, features: np.ndarray, labels: np.ndarray, repeats: Repeats) -> None:
         self.labels = labels
@@ -32,7 +32,7 @@ class Refitting(ABC):
         """Both are masks of the support set."""
 
     def leave_one_out(self) -> Answers:
-        """One image of each class at a time; several, in a class of more images than rounds."""
+        """Leave out one image of each class a round, or several if it has more than `rounds`."""
         count = len(self.labels)
         fold_of = np.full(count, -1)
         fold_of[self.distinct] = deal_into_folds(self.labels[self.distinct], self.rounds, np)
@@ -43,7 +43,7 @@ class Refitting(ABC):
         return Answers(probabilities, unknown)
 
     def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> None:
-        """This head has none: leaving each guess out would cost a full adaptation."""
+        """This head gives no second opinion: leaving each guess out would cost an adaptation."""
         return None
 
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
