@@ -24,7 +24,7 @@ def unpacked(member: IO[bytes] | gzip.GzipFile) -> bytes:
 
 
 def tarred_files(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
-    """In one pass. Use them within `reading_archive`."""
+    """Each file's path and content, in one pass. Call it within `reading_archive`."""
     with tarfile.open(archive, "r|*") as tarred:
         for member in tarred:
             if member.isfile() and (file := tarred.extractfile(member)):

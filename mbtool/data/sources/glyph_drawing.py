@@ -61,7 +61,7 @@ def _typeset(character: str, font: str) -> np.ndarray:
 
 
 def _bend(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random linear map, a shift and a smooth wobble."""
+    """Distort the pixels by a random linear map, a shift and a smooth wobble."""
     centre = (CANVAS - 1) / 2
     grid = np.indices(pixels.shape) - centre
     linear = np.eye(2) + rng.normal(0, 0.14, (2, 2))

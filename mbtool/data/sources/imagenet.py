@@ -23,14 +23,14 @@ TRAINING_FOLDERS = (".", "train", "ILSVRC/Data/CLS-LOC/train")
 
 
 def splits_of(name: str) -> dict[str, str]:
-    """WordNet IDs to their splits."""
+    """The split of each of this data set's classes, by WordNet ID."""
     lines = resources.files(__package__).joinpath("imagenet_splits.txt").read_text().splitlines()
     rows = [line.split() for line in lines if line.startswith(name)]
     return {wordnet_id: split for _, split, *ids in rows for wordnet_id in ids}
 
 
 def cut_from(source: Source, folder: Path | None) -> Source:
-    """The source, reading the folder if that is a copy of ImageNet."""
+    """A source that reads the folder, if that is a copy of ImageNet, or else the given source."""
     classes = sorted(splits_of(source.name))
     roots = [folder / each for each in TRAINING_FOLDERS] if folder else []
     root = next((each for each in roots if any((each / c).is_dir() for c in classes)), None)
@@ -41,7 +41,7 @@ def cut_from(source: Source, folder: Path | None) -> Source:
             f"{root} lacks {len(missing)} of the classes of {source.name}, such as {missing[0]}.",
             "Unpack every class of ImageNet's training set into a folder named by its WordNet ID.",
         )
-    # By the number in their names, as the published lists count them.
+    # Sort the files by the number in their names, as the published lists count them.
     files = {c: sorted(files_under(root / c), key=lambda p: (len(p.name), p.name)) for c in classes}
     reduced = None
     if source.name == MINI_IMAGENET.name:
@@ -55,7 +55,7 @@ def cut_from(source: Source, folder: Path | None) -> Source:
                 except UnreadableImage as reason:
                     raise damaged(path, reason, "Unpack it again.") from reason
 
-    # Not by content: that would read 100 GB to find that there is nothing to do.
+    # Digest names and sizes: contents would mean reading 100 GB to find that nothing changed.
     listing = digest([(p.name, p.stat().st_size) for paths in files.values() for p in paths])
     return replace(source, local=(), fetch=images, digest=listing, reduced=reduced)
 

@@ -22,7 +22,7 @@ def origin_of(
         holds_images = path.is_dir() or is_archive(path) or is_label_table(source)
         return "own images" if holds_images else "task table"
     if name.lower().endswith(".csv"):
-        return "task table"  # whose reader says that it is missing
+        return "task table"  # its reader will report that the file is missing
     if name.startswith(("/", ".", "~")) or name.endswith(("/", *ARCHIVE_SUFFIXES)):
         raise UsageError(f"{name} does not exist.", "Check the path.")
     return "TFDS"

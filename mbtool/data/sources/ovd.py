@@ -24,7 +24,7 @@ FLOWERS, FLOWER_LABELS, TEXTURES = "102flowers.tgz", "imagelabels.mat", "dtd-r1.
 
 
 def _original_flowers(folder: Path) -> LabelledImages:
-    """The label of image_00001.jpg is the first in the list."""
+    """Read Flowers102's original files, in which image_00001.jpg has the list's first label."""
     from scipy import io
 
     try:
@@ -83,7 +83,7 @@ def _with_files_in(source: Source, folder: Path | None) -> Source:
 
 
 def _files_of(part: Source, folder: Path | None) -> tuple[Path | None, LocalFiles | None]:
-    """In the part's own subfolder, or in the folder itself."""
+    """The folder and the files of one part of OVD, looked for in its subfolder and then above."""
     places = [folder / part.name, folder] if folder else []
     for place in places:
         if files := part.files_at_hand(place):

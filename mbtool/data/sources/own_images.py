@@ -23,7 +23,7 @@ from mbtool.images.value_ranges import ValueRange, ValueRanges
 from mbtool.names import as_text
 from mbtool.workspace import name_from
 
-READING_VERSION = 3  # of how files become pixels: a change must not meet images converted before
+READING_VERSION = 3  # raise it when decoding changes, so that older conversions are not reused
 DRAWING_SIZE, PHOTO_SIZE = 28, 84
 IMAGES_SAMPLED = 50
 
@@ -37,7 +37,7 @@ def source_at(
     wanted: InputFormat | None,
     value_range: ValueRange | None,
 ) -> Iterator[Source]:
-    """Unless a run wants them in its format, the images are judged to be drawings or photos."""
+    """A source of a user's images, in the `wanted` format or else as drawings or photos."""
     path = Path(source)
     with labelled_images(source, in_split_folders) as labelled:
         if labelled.problem:
@@ -94,7 +94,7 @@ def _shown(file: Path, base: Path) -> str:
 
 
 def _format_of(files: list[LabelledPath], size: int | None, ranges: ValueRanges) -> InputFormat:
-    """Drawings are grey, and nearly all of their edge is one tone, near black or near white."""
+    """Guess the images' format. Drawings are grey, with edges nearly all black or all white."""
     sides, drawings = [], []
     for file, _ in files[:: max(1, len(files) // IMAGES_SAMPLED)]:
         with suppress(UnreadableImage):

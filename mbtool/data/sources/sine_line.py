@@ -40,7 +40,7 @@ class DrawnFunction(NamedTuple):
 
 
 def true_functions() -> dict[str, Callable[[np.ndarray], np.ndarray]]:
-    """By the name of the task."""
+    """Each task's noiseless function, by the task's name."""
     return {task.name: task.function for task in _tasks()}
 
 

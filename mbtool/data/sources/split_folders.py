@@ -15,7 +15,7 @@ FOLDER_NAMES = {"train": ("train",), "val": ("val", "valid", "validation"), "tes
 
 
 def from_split_folders(source: Source, folder: Path | None) -> Source | None:
-    """The source, reading the folder; None unless that has three splits of different classes."""
+    """A source that reads the folder, or None unless it has three splits of different classes."""
     if not folder:
         return None
     by_name = {each.name.lower(): each for each in subfolders(folder)}
@@ -42,7 +42,7 @@ def from_split_folders(source: Source, folder: Path | None) -> Source | None:
                 yield name, image
 
     is_published = source.split_rule(list(splits)) == splits
-    # Not by content, which would read many gigabytes to find that there is nothing to do.
+    # Digest names and sizes: contents would mean reading gigabytes to find that nothing changed.
     listing = [
         (name, split, [(p.name, p.stat().st_size) for p in paths]) for name, split, paths in classes
     ]

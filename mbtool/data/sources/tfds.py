@@ -97,7 +97,7 @@ def download(
 
 
 def _names_just_its_files(builder: Any) -> bool:
-    """Else TFDS must fetch them itself, since only it knows which it needs, or how to get them."""
+    """Whether mbtool can fetch the builder's files by their URLs. If not, TFDS must fetch them."""
     urls = builder.url_infos
     names = {info.filename for info in urls.values()} - {None}
     is_for_all_configs = len(builder.BUILDER_CONFIGS) > 1 and len(urls) > 1
@@ -106,7 +106,7 @@ def _names_just_its_files(builder: Any) -> bool:
 
 
 def _completed(folder: Path | None, missing: dict[str, str], scratch: Path) -> Path:
-    """A folder of the user's files and the missing ones. TFDS's downloader has no timeout."""
+    """Gather the user's files and download the rest here, as TFDS's downloader has no timeout."""
     (complete := scratch / "files").mkdir(parents=True)
     for path in folder.iterdir() if folder else ():
         (complete / path.name).symlink_to(path.resolve())
