@@ -29,7 +29,7 @@ class Refitting(ABC):
 
     @abstractmethod
     def answer_from(self, kept: np.ndarray, asked: np.ndarray) -> Answers:
-        """Both are masks of the support set."""
+        """Refit on `kept` and answer for `asked`. Both are masks of the support set."""
 
     def leave_one_out(self) -> Answers:
         """Leave out one image of each class a round, or several if it has more than `rounds`."""
