@@ -64,7 +64,7 @@ def gather(
         warnings,
         guessed - used,
         outsiders=list(outsiders.values()),
-        marks=[FileLabel(*each[:3]) for each in merger.examples if not each.is_guess],
+        marks=_marks_of(merger.examples, earlier),
         choices=earlier.choices,
     )
     if sources:
@@ -96,6 +96,14 @@ def without(support: Support, unwanted: set[int]) -> Support:
     return replace(
         support, examples=kept, marks=marks, skipped=[], warnings=[], lesson=None, verdicts=None
     )
+
+
+def _marks_of(examples: list[Example], earlier: Support) -> list[FileLabel]:
+    """The examples' own, after the earlier ones that they do not overrule, such as of copies."""
+    own = [FileLabel(*each[:3]) for each in examples if not each.is_guess]
+    contents, pairs = {x.content for x in own}, {(x.content, x.label) for x in own}
+    kept = [x for x in earlier.marks if x.content not in contents or (x.content, x.label) in pairs]
+    return list(dict.fromkeys(kept + own))
 
 
 class _Merger:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from mbtool.inference import load
 from mbtool.inference.sorted_files import RECORD
 from mbtool.inference.sorting import folder_names
 from tests.tiny import mbtool
@@ -155,3 +156,11 @@ def test_any_classes_get_safe_and_distinct_folders(classes):
     assert len({x.casefold() for x in [*names.values(), "_review", "_unknown"]}) == len(names) + 2
     for name in names.values():
         assert Path(name).name == name and name[0] != "." and len(name.encode()) < 255
+
+
+def test_the_marks_of_identical_files_outlast_a_further_label():
+    for label in ("arc", "hook"):
+        shutil.copy("queries/hook/020.png", f"support/{label}/same.png")
+    classifier = load("builtin:characters").adapt("support").add({"arc": ["queries/arc/020.png"]})
+    classifier.sort_into("sorted", classifier.predict(["support/arc/same.png"]))
+    assert files().keys() == {"arc/same.png"}
