@@ -30,6 +30,7 @@ class Record:
     classifier: str  # a digest of all that decides the answers
     ended_because: str | None = None
     last_report: CheckReport | None = None  # if it was finished before it ended
+    number: int = 0  # of the checks that these labels have had
 
 
 class PageCheck:
@@ -63,12 +64,12 @@ class PageCheck:
 
     def start(self, drawn: Drawn, classifier: str) -> None:
         check_file.save(self._drawn_path, check_file.Kept(drawn, cells=[], classifier={}))
-        self._keep(Record(classifier))
+        self._keep(Record(classifier, number=self._record.number + 1 if self._record else 1))
         self._hold(drawn)
 
     def end(self, reason: str, limits: Limits) -> None:
         if self._record and self._drawn:
-            self._keep(Record(self._record.classifier, reason, self.report(limits)))
+            self._keep(replace(self._record, ended_because=reason, last_report=self.report(limits)))
             self._drawn, self.weights = None, {}
             self._drawn_path.unlink(missing_ok=True)
 
@@ -97,7 +98,7 @@ class PageCheck:
         if not self._record:
             return None
         return {
-            "id": self._record.classifier,
+            "id": f"{self._record.number} {self._record.classifier}",
             "stage": "ended" if not self._drawn else "open" if self.is_open else "done",
             "size": len(self.weights),
             "judged": len(self.verdicts()),

@@ -50,12 +50,12 @@ class Journal:
                 draft.write_bytes(msgspec.json.Encoder().encode_lines(self.entries.values()))
 
     def lost(self) -> dict[str, Entry]:
-        """The marks for which the file now has nothing, or an earlier one."""
+        """The changes that the file has lost: it now has nothing, or an earlier mark."""
         marks = self.labels.marks
         return {
             key: entry
             for key, entry in self.entries.items()
-            if entry.mark and entry.mark != marks.get(key) in (None, *entry.earlier)
+            if entry.mark != marks.get(key) in (None, *entry.earlier)
         }
 
     def record(self, keys: Iterable[str], before: Mapping[str, Mark | None]) -> None:
@@ -67,6 +67,9 @@ class Journal:
             path, stamp = as_text(os.path.relpath(key, self._folder)), stamp_of(key)
             mark, weight = self.labels.marks.get(key), self.labels.weights.get(key)
             new[key] = Entry(path, mark, earlier, weight, _digest_of(key), stamp)
+        self.keep(new)
+
+    def keep(self, new: Mapping[str, Entry]) -> None:
         if new:
             with self.path.open("ab") as file:
                 file.write(msgspec.json.Encoder().encode_lines(new.values()))

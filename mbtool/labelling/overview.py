@@ -55,7 +55,8 @@ def state(project: Project) -> Json:
 def _warnings(project: Project, guesses: Guesses) -> Iterator[str]:
     yield from dict.fromkeys([*project.given.warnings, *project.given.ranges.warnings()])
     labels = project.labels
-    strays = [key for key in labels.marks if key not in project.pictures.by_key]
+    strays = [key for key in labels.row_numbers if key not in project.pictures.by_key]
+    strays = [key for key in strays if Path(key).is_absolute()]  # the other rows have no path
     missing = [key for key in strays if not Path(key).exists()]
     for key in missing[:MOST_NAMED]:
         row = labels.row_numbers.get(key)

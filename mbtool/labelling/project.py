@@ -20,8 +20,8 @@ from mbtool.inference.unlabelled import sample_of
 from mbtool.labelling.changes import Change, check_allowed, is_verdict, valid_mark
 from mbtool.labelling.check import Conflict, PageCheck
 from mbtool.labelling.guesses import Guesses
-from mbtool.labelling.journal import Journal
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
+from mbtool.labelling.journal import Entry, Journal
+from mbtool.labelling.labels_file import How, LabelsFile, Mark, key_of
 from mbtool.labelling.pictures import Picture, Pictures
 from mbtool.labelling.preferences import Preferences
 from mbtool.names import as_text
@@ -60,6 +60,7 @@ class Project:
         self._guesses: Guesses | None = None
         self._taught: object = None  # what those guesses were made from
         self.replaced: set[str] = set()  # the keys of marks that were given to another picture
+        self._before_review: dict[str, Entry] = {}  # of those marks, for an undo to bring back
         self.keys: list[str | None] = []
         self._take_in("the images, the labels or the options changed while the page was closed")
 
@@ -96,7 +97,8 @@ class Project:
             check_allowed(pairs, self.check, confirmed)
             if not all(is_verdict(*pair, self.check) or pair[1].is_skip for pair in pairs):
                 self.end_check("a label was changed")
-            self._write(wanted, self._drawn_at_random | self.check.weights)
+            undone = {x.key for x, each in pairs if each.is_undoing}
+            self._write(wanted, self._drawn_at_random | self.check.weights, undone)
             return [Change(x.id, each.was, wanted[x.key], is_undoing=True) for x, each in pairs]
 
     def rename(self, old: str, new: str | None, confirmed: bool = False) -> list[Change]:
@@ -109,14 +111,18 @@ class Project:
             if new is None and any(each.given == old for each in members):
                 cause = f"'{old}' came with the examples or the classifier that you started with."
                 raise UsageError(cause, "Remove it there.")
-            mark = None if new is None else Mark(new, "labelled")
-            return self.change([Change(x.id, mark, self.mark_of(x)) for x in members], confirmed)
 
-    def lost_marks(self) -> dict[str, Mark]:
+            def renamed(picture: Picture) -> Change:
+                was = self.mark_of(picture)
+                how: How = "confirmed" if was and was.how == "confirmed" else "labelled"
+                return Change(picture.id, None if new is None else Mark(new, how), was)
+
+            return self.change(list(map(renamed, members)), confirmed)
+
+    def lost_marks(self) -> dict[str, Mark | None]:
         """Those that have vanished from the labels file, by each image's key."""
         with self._editing:
-            lost = {key: x.mark for key, x in self.journal.lost().items() if x.mark}
-            return {key: mark for key, mark in lost.items() if key in self.pictures.by_key}
+            return {k: x.mark for k, x in self.journal.lost().items() if k in self.pictures.by_key}
 
     def settle_lost_marks(self, restore: bool) -> None:
         with self._editing:
@@ -226,12 +232,18 @@ class Project:
                 if self.pictures.follow(files):
                     self._take_in("images were added, replaced or removed")
 
-    def _write(self, marks: Mapping[str, Mark | None], weights: Mapping[str, float]) -> None:
-        before = {key: self.labels.marks.get(key) for key in marks}
+    def _write(
+        self, marks: Mapping[str, Mark | None], weights: Mapping[str, float], undone: set[str]
+    ) -> None:
+        before, reviewed = {x: self.labels.marks.get(x) for x in marks}, self.replaced & {*marks}
+        earlier = ((x, self._before_review.get(x)) for x in undone - reviewed)
+        unreviewed = {key: entry for key, entry in earlier if entry and entry.mark == marks[key]}
         # A random pick of the old picture says nothing of the new one.
-        self.labels.update(marks, {**dict.fromkeys(self.replaced & {*marks}, 0.0), **weights})
+        self.labels.update(marks, {**dict.fromkeys(reviewed, 0.0), **weights})
+        self._before_review |= {key: self.journal.entries[key] for key in reviewed}
         self.journal.record(marks, before)
-        self.replaced -= marks.keys()
+        self.journal.keep(unreviewed)
+        self.replaced = (self.replaced - reviewed) | {*unreviewed}
         self._after_change("a label was changed")
 
     def _take_in(self, what_happened: str) -> None:

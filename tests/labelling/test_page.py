@@ -151,6 +151,28 @@ def test_the_mouse_typing_and_the_filters_label_only_what_they_show(start, page)
     assert labels() == before
 
 
+def test_enter_neither_presses_a_button_again_nor_judges_blindly(start, page):
+    write_labels(3)
+    page.goto(start()[1])
+    name = current_name(page)
+    page.get_by_role("button", name="CSV").click()
+    page.keyboard.press("Escape")
+    page.keyboard.press("Enter")
+    expect_labels(page, 10)
+    assert name in labels()
+    page.get_by_role("button", name="Check", exact=True).click()
+    for _ in range(2):  # the second check is of the same classifier
+        page.get_by_label("Images to judge").fill("5")
+        page.get_by_role("button", name="Start a check").click()
+        expect(page.locator("#grid .current")).to_have_count(1)
+        for key in ("Enter", "Enter", "Enter", "Escape"):
+            page.keyboard.press(key)
+        page.get_by_role("button", name="Give up").click()
+        page.get_by_role("button", name="Go on", exact=True).click()
+        expect(page.locator("#grid figure")).to_have_count(0)
+    assert len(labels()) == 10
+
+
 def test_labels_that_a_spreadsheet_overwrote_are_offered_back(start, page):
     write_labels(2)
     older = Path("labels.csv").read_text()
@@ -167,7 +189,7 @@ def test_labels_that_a_spreadsheet_overwrote_are_offered_back(start, page):
     expect(page.locator("#toast")).to_contain_text("row 8")
     page.keyboard.press("Escape")
     Path("labels.csv").write_text(older)
-    expect(page.locator("#banner")).to_contain_text("3 labels vanished")
+    expect(page.locator("#banner")).to_contain_text("3 changes of yours vanished")
     page.get_by_role("button", name="Bring them back").click()
     expect(page.locator("#banner .notice")).to_have_count(0)
     assert labels() == before

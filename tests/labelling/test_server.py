@@ -265,7 +265,8 @@ def test_keys_the_errors_allowed_and_a_kept_label_outlast_a_restart(start):
     tab.ask("rename", {"old": "a first", "new": "bow"})
     assert "arc-019.png" in [card["name"] for card in tab.ask("suspects")]
     tab.mark("arc-019.png", "hook", "confirmed")
-    tab.ask("rename", {"old": "zigzag", "new": None})
+    for old, new in (("hook", "crook"), ("crook", "hook"), ("zigzag", None)):
+        tab.ask("rename", {"old": old, "new": new})
     tab.ask("max-error", 0.02)
     process.kill()
     process.wait()
@@ -316,8 +317,22 @@ def test_the_folder_may_change_while_the_server_runs(start, inbox):
     (card,) = tab.ask("suspects")
     assert (card["name"], card["is_replaced"], card["mark"][0]) == ("arc-000.png", True, "arc")
     tab.cards[card["name"]] = card
-    tab.mark(card["name"], "zigzag")
+    undoing = tab.mark(card["name"], "zigzag")
     assert not tab.ask("suspects")
+    tab.ask("change", {"changes": undoing})
+    assert tab.ask("suspects") == [card]
+
+
+def test_a_garbled_row_and_a_cleared_label_that_comes_back_are_named(start):
+    write_labels(2, "inbox/arc-015.png;arc")
+    tab, older = Tab(start()[1]), Path("labels.csv").read_text()
+    assert any("Row 8" in each for each in tab.ask("state")["warnings"])
+    card = tab.cards["hook-000.png"]
+    tab.ask("change", {"changes": [[card["id"], None, card["mark"]]]})
+    Path("labels.csv").write_text(older)
+    assert tab.ask("state")["lost"] == {"count": 1, "some": "hook-000.png"}
+    tab.ask("lost", True)
+    assert tab.labelled()["hook"] == 1
 
 
 def test_the_browser_is_sent_to_an_address_that_works_once(start, monkeypatch):

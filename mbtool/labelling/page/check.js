@@ -4,6 +4,7 @@ import { count, element, fill, find, name, percent, plural } from "./dom.js";
 import { state } from "./state.js";
 
 const start = find("#check-start");
+let lastStage = null;
 
 export function drawCheck() {
   const { check, decisions } = state.project;
@@ -20,6 +21,9 @@ export function drawCheck() {
       `${count(check.judged)} of ${count(check.size)} judged`;
   }
   if (check?.report) drawResult(check);
+  if (lastStage === "open" && stage === "done")
+    find("#view-title").scrollIntoView({ block: "end" });
+  lastStage = stage;
 }
 
 function withInterval({ estimate, interval }, written) {

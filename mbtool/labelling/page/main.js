@@ -86,20 +86,23 @@ const CLICKS = {
   },
 };
 
+/** After the mouse has pressed a button, Enter is for the images again, even after a dialog. */
+function leaveButton({ target, detail }) {
+  if (!detail || !target.closest("button") || find("dialog[open]:not(#detail)")) return;
+  target.closest("button").blur();
+  focusGrid();
+}
+
+document.addEventListener("click", leaveButton, { capture: true });
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
   usesPointer = event.detail > 0;
   noteActivity();
   // The second click of a double click would act on an image that no one has looked at.
-  if (event.detail > 1 && !button?.matches("[data-does=undo], [data-does=redo]")) return;
+  if (event.detail === 2 && !button?.matches("[data-does=undo], [data-does=redo]")) return;
   for (const [selector, act] of Object.entries(CLICKS)) {
     const node = event.target.closest(selector);
     if (node) act(node.dataset, event);
-  }
-  // After the mouse has pressed a button, Enter is for the images again.
-  if (usesPointer && button && !find("dialog[open]:not(#detail)")) {
-    button.blur();
-    focusGrid();
   }
 });
 

@@ -13,7 +13,7 @@ function notices() {
     !state.isUnreachable && (failure ?? state.failure) && ["error", failure ?? state.failure],
     lost.count > 0 && [
       "error",
-      `${plural(lost.count, "label")} vanished from the labels file, perhaps when a spreadsheet saved an older copy: ${lost.some}.`,
+      `${plural(lost.count, "change")} of yours vanished from the labels file, perhaps when a spreadsheet saved an older copy: ${lost.some}.`,
       { restore: "Bring them back", forget: "Let them go" },
     ],
     check?.stage === "open" &&

@@ -11,7 +11,7 @@ export function pickClass(classes, guesses, onChoice) {
   const chances = new Map(guesses);
   const ranked = classes.toSorted((a, b) => (chances.get(b) ?? 0) - (chances.get(a) ?? 0));
   let options = [];
-  let place = 0;
+  let place = guesses.length ? 0 : -1; // with no guess, a stray Enter must choose nothing
 
   function finish(choice) {
     dialog.close();
@@ -35,13 +35,13 @@ export function pickClass(classes, guesses, onChoice) {
     const inAnyCase = ranked.filter((each) => each.toLowerCase() === typed.toLowerCase());
     const first = classes.includes(typed) ? [typed, ...inAnyCase] : [...inAnyCase, typed];
     options = [...new Set([...first, ...ranked.filter(holds)])].filter(Boolean);
-    place = Math.max(0, Math.min(place, options.length - 1));
+    place = Math.max(-1, Math.min(place, options.length - 1));
     list.replaceChildren(...options.map(row));
     list.children[place]?.scrollIntoView({ block: "nearest" });
   }
 
   input.oninput = () => {
-    place = 0;
+    place = input.value.trim() || guesses.length ? 0 : -1;
     draw();
   };
   input.onkeydown = (event) => {
@@ -49,7 +49,7 @@ export function pickClass(classes, guesses, onChoice) {
     event.preventDefault();
     event.stopPropagation();
     if (event.key !== "Enter") place += event.key === "ArrowUp" ? -1 : 1;
-    else if (options.length && !event.repeat) return finish(options[place]);
+    else if (options[place] && !event.repeat) return finish(options[place]);
     draw();
   };
   input.value = "";

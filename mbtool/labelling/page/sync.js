@@ -142,8 +142,7 @@ export async function poll() {
     else if (["browse", "suspects"].includes(state.view)) {
       await extend(Math.max(state.cards.length, PAGE_SIZE), isIdle);
     } else if (state.view === "label" && !state.cards.some(isUndone)) await load();
-    if (!currentCard() && state.view === "label")
-      update({ currentId: state.cards.find(isUndone)?.id });
+    if (!currentCard()) update({ currentId: state.cards.find(isUndone)?.id ?? null });
   }
   setTimeout(poll, POLL_MILLISECONDS);
 }
