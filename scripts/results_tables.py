@@ -2,30 +2,38 @@
 
 Each file in benchmarks/results/experiments/ is a table.json of `mbtool reproduce`. A table goes
 between a line such as <!-- scores NAME --> or <!-- claims NAME NAME --> and <!-- end -->.
+A line <!-- trust NAME --> names a function of trust_tables.py.
 """
 
 import io
 import json
 import re
+import runpy
 from pathlib import Path
 
 from mbtool.report.comparisons import reproduction_sheets
 from mbtool.report.sheets import Sheet, write_markdown
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "docs/results.md", ROOT / "docs/rivals.md", ROOT / "benchmarks/README.md")
+PAGES = [
+    ROOT / page
+    for page in ("docs/results.md", "docs/rivals.md", "docs/own-results.md", "benchmarks/README.md")
+]
+TRUST_TABLES = runpy.run_path(str(ROOT / "scripts/trust_tables.py"))
 RESULTS = ROOT / "benchmarks/results/experiments"
 
 
-def sheets_of(name: str) -> list[Sheet]:
-    """Its scores, and then its claims if it has any."""
-    return reproduction_sheets(json.loads((RESULTS / f"{name}.json").read_bytes()))
+def sheet_of(part: str, name: str) -> Sheet:
+    if part == "trust":
+        return TRUST_TABLES[name]()
+    sheets = reproduction_sheets(json.loads((RESULTS / f"{name}.json").read_bytes()))
+    return sheets[("scores", "claims").index(part)]
 
 
 def filled_page(page: Path) -> str:
     def filled(place: re.Match[str]) -> str:
         part, *names = place[1].split()
-        first, *others = (sheets_of(name)[{"scores": 0, "claims": 1}[part]] for name in names)
+        first, *others = (sheet_of(part, name) for name in names)
         rows = [row for sheet in (first, *others) for row in sheet.rows]
         write_markdown(table := io.StringIO(), [first._replace(rows=rows)])
         return f"<!-- {place[1]} -->\n{table.getvalue()}<!-- end -->"
