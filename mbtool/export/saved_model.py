@@ -41,6 +41,8 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
     graphs, limits = _graphs_of(model), learned.support.choices.limits
+    # These hold examples out, which cannot be done while a graph is traced.
+    _ = learned.thresholds, learned.rule(limits)
 
     def classify(images: tf.Tensor) -> Outputs:
         constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}

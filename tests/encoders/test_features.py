@@ -81,7 +81,7 @@ def test_features_of_another_version_are_never_mixed_in(tmp_path, empty_workspac
         later.encode(np.zeros((2, 28, 28, 3), np.uint8))
 
 
-def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, queries):
+def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, queries, monkeypatch):
     encoder = ["--encoder", write_tiny_dino(tmp_path / "dino")]
     domains = [
         write_class_folders(tmp_path / name, dict.fromkeys("abc", 6), first=10 * number)
@@ -94,6 +94,8 @@ def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, que
     mc, naive = json.loads(mbtool("eval", "--episodes", 2, "--json").stdout)["results"]
     assert mc["nll"] != naive["nll"]
     mbtool("export", "mine", *encoder, "--format", "savedmodel", "--out", tmp_path / "adaptable")
+    # These drawings pass for turned copies of each other, which an export does not look for.
+    monkeypatch.setattr("mbtool.inference.reader.fingerprint_of", lambda _: None)
     model = load("mine", encoder=encoder[1])
     known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
     pixels = [

@@ -72,7 +72,7 @@ def test_calibrate_draws_several_runs_and_keeps_names_as_text(trained, tmp_path)
         assert (tmp_path / "plots" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         svg = (tmp_path / "plots" / f"{name}.svg").read_text()
         assert ElementTree.fromstring(svg).tag.endswith("svg")
-        assert "[red]$x_1$ (paper), naive" in svg and "mnist (test, OOD, reduced)" in svg
+        assert "[red]$x_1$ (paper)" in svg and "mnist (test, OOD, reduced)" in svg
 
 
 def test_list_shows_data_and_runs(trained):

@@ -17,7 +17,7 @@ def result_of(accuracy, seed):
     predictions = ClassPredictions(
         np.log(np.broadcast_to([0.7, 0.3], (*right.shape, 2))), np.where(right, 0, 1)
     )
-    setup = SimpleNamespace(episodes=EPISODES, bins=15)
+    setup = SimpleNamespace(run=f"{accuracy}-{seed}", episodes=EPISODES, bins=15)
     return SimpleNamespace(setup=setup, predictions=predictions, scores=predictions.scores(15))
 
 

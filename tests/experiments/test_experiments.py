@@ -17,7 +17,7 @@ from mbtool.data.sources import SOURCES
 from mbtool.episode import EpisodeSettings
 from mbtool.evaluation.results import Setup
 from mbtool.experiments.definitions import episode_changes, experiment_names, load_experiment
-from mbtool.experiments.published import published_accuracy
+from mbtool.experiments.published import published_beside
 from mbtool.methods import preset_for
 from mbtool.runs.run import open_run
 from mbtool.settings.overrides import flatten
@@ -231,11 +231,14 @@ def test_a_wrong_experiment_is_refused_before_any_training(
 def test_the_published_figure_needs_the_papers_protocol(empty_workspace):
     settings = open_run(empty_workspace, "builtin:characters").settings
     setup = Setup(*[None] * 5, "mnist", "", None, "test", True, 10, (1, 15), 5, *[None] * 7)
-    assert published_accuracy(settings, setup) == 0.8439
+    assert published_beside(settings, setup).accuracy is None  # as this run is a tuned one
+    settings = replace(settings, preset="paper")
+    assert published_beside(settings, setup) == (0.8439, 60_000)
     for changed in ({"split": "val"}, {"shots": (5, 5)}, {"reduced": "a part"}, {"data": "digits"}):
-        assert published_accuracy(settings, replace(setup, **changed)) is None
+        assert published_beside(settings, replace(setup, **changed)).accuracy is None
     wide = replace(settings, episodes=EpisodeSettings(20, (1, 1), 5))
-    assert published_accuracy(wide, replace(setup, data="omniglot", ways=20, shots=(1, 1))) == 0.981
+    wide_setup = replace(setup, data="omniglot", ways=20, shots=(1, 1))
+    assert published_beside(wide, wide_setup).accuracy == 0.981
 
 
 def test_the_tables_as_published_share_their_runs():

@@ -230,7 +230,7 @@ def test_bad_requests_name_their_cause(support, queries, tmp_path):
         (["--support", support, queries, "--csv", "--json"], 2, "exclude each other"),
         (["--support", support / "arc", queries], 1, "not in a class folder"),
         (["--support", tmp_path / "splits", queries], 2, "look like splits"),
-        (["--support", tmp_path / "bare.csv", queries], 1, "one named 'label'"),
+        (["--support", tmp_path / "bare.csv", queries], 1, "Add a column named 'label'"),
         (["--support", tmp_path / "bare.csv", queries, "--out", tmp_path / "bare.csv"], 2, "lost"),
     ]:
         assert cause in mbtool(*PREDICT, *arguments, exit_code=exit_code).stderr

@@ -68,7 +68,8 @@ def test_a_plug_in_has_typed_settings_that_its_run_keeps(installed, workspace):
         assert cause in mbtool(*train, "--set", f"plug_in.{wrong}", exit_code=2).stderr
     mbtool(*train, "--set", "plug_in.pull=2")
     assert trained_method(open_run(workspace, "typed")).own_settings == MySettings(pull=2.0)
-    assert "plug_in.pull was 2" in mbtool(*train, "--resume", exit_code=1).stderr
+    other = ["--resume", "--set", "plug_in.pull=3"]
+    assert "plug_in.pull was 2" in mbtool(*train, *other, exit_code=1).stderr
 
 
 def test_the_guide_shows_reptile_as_it_is():

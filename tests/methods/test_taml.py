@@ -82,8 +82,7 @@ def reference_query_logits(method, episode, gamma, omega, z):
 
 
 def beliefs_about(method, support):
-    weights = method.variables.read()
-    return method.infer(weights, support, method.learner.begin(weights, support))
+    return method.read_task(support)[2]
 
 
 @pytest.mark.parametrize("gamma", [-0.5, 0.6, 1.7])

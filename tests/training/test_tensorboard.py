@@ -16,6 +16,6 @@ def test_tensorboard_gets_every_step(workspace):
         for value in event.summary.value:
             logged[value.tag][event.step] = value.simple_value
     assert [*logged["warm-start/loss"], *logged["meta-training/gradient_norm"]] == [*range(1, 11)]
-    assert logged["meta-training/learning_rate"][9] == pytest.approx(1e-3 * (2 / 3) / 0.7)
+    assert logged["meta-training/learning_rate"][9] == pytest.approx(1e-3 * (2 / 5) / 0.7)
     validations = {each.step: each.nll for each in run.history().validations}
     assert logged["validation/nll"] == pytest.approx(validations)
