@@ -39,9 +39,9 @@ class Rule(NamedTuple):
             probabilities = probabilities.astype(np.float64)
         confidence = ops.max(probabilities, axis=1)
         remain = ops.where(probabilities < self.ruled_out_below, 0, 1)
-        answers, classes = ops.argmax(probabilities, axis=1), np.arange(len(self.ruled_out_below))
-        rivals = ops.sum(ops.where(ops.equal(answers[:, None], classes), 0, remain), axis=1)
-        is_sure = (rivals < 1) & (confidence >= self.least_confidence)
+        # The answer itself always remains, and so does a class that ties with it.
+        remain = ops.where(probabilities >= confidence[:, None], 1, remain)
+        is_sure = (ops.sum(remain, axis=1) < 2) & (confidence >= self.least_confidence)
         return ops.where(is_strange(unknown, self.strange_above), 2, ops.where(is_sure, 0, 1))
 
 

@@ -95,7 +95,7 @@ def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, que
     assert mc["nll"] != naive["nll"]
     mbtool("export", "mine", *encoder, "--format", "savedmodel", "--out", tmp_path / "adaptable")
     # These drawings pass for turned copies of each other, which an export does not look for.
-    monkeypatch.setattr("mbtool.inference.reader.fingerprint_of", lambda _: None)
+    monkeypatch.setattr("mbtool.inference.support.copy_pairs", lambda *_: np.zeros((0, 2), int))
     model = load("mine", encoder=encoder[1])
     known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
     pixels = [

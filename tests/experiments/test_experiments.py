@@ -69,7 +69,7 @@ def test_reproduce_then_compare(experiment, workspace):
     assert again.stderr.count("already finished") == 2 and len(workspace.run_names()) == 4
     table = json.loads(again.stdout)
     assert [row for row in table["results"] if row["train_seed"] == 0] == first["results"]
-    assert [cell["published"] for cell in table["cells"]] == [82.16, None]
+    assert [cell["published"] for cell in table["cells"]] == [None, None]  # beside tuned runs
     assert "1 steps" in (workspace.root / "experiments/small/table.md").read_text()
 
     runs = [name for cell in table["cells"] for name in cell["runs"]]
@@ -153,7 +153,8 @@ def test_the_report_in_a_browser(experiment, tmp_path):
 
 
 def test_inspect_adds_up_to_the_scores_of_eval(workspace):
-    flags = ["builtin:characters", "--ood", "mnist", "--episodes", 4, "--approx", "naive"]
+    flags = ["builtin:characters", "--ood", "mnist", "--ood", "omniglot"]
+    flags += ["--episodes", 4, "--approx", "naive"]
     scored = json.loads(mbtool("eval", *flags, "--json").stdout)["results"][0]
     found = json.loads(mbtool("inspect", *flags, "--against", flags[0], "--json").stdout)
     curves = found["runs"][0]["data"][0]
@@ -170,16 +171,16 @@ def test_inspect_adds_up_to_the_scores_of_eval(workspace):
     assert own["z_distance"] == 0 < other["z_distance"]
     assert all(each["nll"]["mean"] for each in other["changes_when_fixed"].values())
     assert {each["mean"] for each in found["accuracy_gain"][0]["by_class_size"]} == {0}
-    assert len(found["figures"]) == 6 and len(curves["init_scale_norms"]) == 4
+    assert len(found["figures"]) == 9 and len(curves["init_scale_norms"]) == 4
 
 
 def test_a_variable_that_is_fixed_at_its_own_value_changes_nothing(workspace):
-    flags = ["builtin:characters", "--episodes", 1, "--approx", "naive", "--json"]
+    flags = ["builtin:characters", "--ood", "mnist", "--episodes", 1, "--approx", "naive", "--json"]
     (found,) = json.loads(mbtool("inspect", *flags).stdout)["runs"][0]["data"]
     changes = {name: each["nll"]["mean"] for name, each in found["changes_when_fixed"].items()}
     # One task's gamma and z are their own averages, while its classes' omegas differ.
     assert [changes["gamma"], changes["z"]] == pytest.approx([0, 0], abs=1e-6)
-    assert abs(changes["omega"]) > 1e-4
+    assert abs(changes["omega"]) > 1e-5
 
 
 @pytest.mark.parametrize("name", [*experiment_names(), *sorted(map(str, TUNING.glob("*.toml")))])

@@ -320,7 +320,7 @@ def test_the_folder_may_change_while_the_server_runs(start, inbox):
     undoing = tab.mark(card["name"], "zigzag")
     assert not tab.ask("suspects")
     tab.ask("change", {"changes": undoing})
-    assert [(x["mark"], x["is_replaced"]) for x in tab.ask("suspects")] == [(card["mark"], True)]
+    assert [(x["mark"][0], x["is_replaced"]) for x in tab.ask("suspects")] == [("arc", True)]
 
 
 def test_a_garbled_row_and_a_cleared_label_that_comes_back_are_named(start):
