@@ -65,13 +65,15 @@ def _needs(recipe: Recipe) -> Iterator[Need]:
             network.head == "cosine",
             "network.head=cosine",
         )
-        yield ("network.zero_head", "inner.body_share"), recipe.fixed_ways, "network.head=linear"
+        linear = ("network.zero_head", "network.learned_temperature", "inner.body_share")
+        yield (*linear, "inner.relative_steps"), recipe.fixed_ways, "network.head=linear"
     if regressor := recipe.regressor:
         yield ("regressor.context",), regressor.head == "ridge", "regressor.head=ridge"
         yield ("inner.body_share",), regressor.head == "linear", "regressor.head=linear"
         yield ("training.shifted_tasks", "training.frozen_blocks"), False, "--data to images"
     if taml := recipe.taml:
         yield ("taml.average_pools",), taml.encoder == "pixels", "taml.encoder=pixels"
+        yield ("taml.z_gain",), taml.z_scales_features, "taml.z_scales_features=true"
         yield ("taml.kl_weight",), not taml.deterministic, "taml.deterministic=false"
         for variable, its_own in {
             "gamma": ("taml.decay_link",),

@@ -150,6 +150,10 @@ class TamlSettings:
     count_pace: NonNegative = 0.0
     bound: NonNegative = 0.0
 
+    def __post_init__(self) -> None:
+        if self.count_pace and not self.count_statistic:
+            raise ValueError("taml.count_pace must be 0 unless taml.count_statistic is true")
+
 
 @dataclass(frozen=True)
 class LayerSettings:
@@ -290,6 +294,8 @@ class Recipe:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
         if self.warm_start_share and not self.network.depth:
             raise ValueError("warm_start.share must be 0 when network.blocks is empty")
+        if self.taml and self.taml.z_scales_features and self.network.head != "linear":
+            raise ValueError("taml.z_scales_features needs network.head to be linear")
         learns_a_head = any([self.taml, self.simba, self.relation, self.versa, self.leo])
         if self.network.head == "linear" and any([self.relation, self.versa, self.leo]):
             raise ValueError("network.head cannot be linear in a method that makes its own head")

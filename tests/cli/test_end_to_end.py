@@ -52,7 +52,7 @@ def test_the_four_commands(sources, empty_workspace, tmp_path):
     ]
     assert all(row["accuracy"] > 0.5 for row in rows)
     assert abs(document["mc_minus_naive"][1]["nll"] - (rows[2]["nll"] - rows[3]["nll"])) < 1e-9
-    assert sorted(Path(path).suffix for path in document["figures"]) == [".png"] * 2 + [".svg"] * 2
+    assert [Path(path).suffix for path in document["figures"]] == [".png", ".svg", ".pdf"] * 2
     assert all(Path(path).stat().st_size > 5000 for path in document["figures"])
 
 

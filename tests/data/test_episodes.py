@@ -94,3 +94,10 @@ def test_drawings_reach_a_run_light_on_dark_in_its_format(workspace, name, backg
     assert np.median(images) == 0 and images.max() > 0.5
     as_photographs = dataset.inputs(np.arange(5), replace(wanted, drawings=False))
     assert np.median(as_photographs) == (background == "light")
+
+
+def test_a_share_of_the_tasks_can_have_one_number_of_shots():
+    stream = Stream("test", EpisodeSettings(10, (1, 15), 2), seed=0, even_share=0.4)
+    sizes = [np.bincount(sample_episode(CLASSES, stream, n).support_labels) for n in range(3000)]
+    even = [each[0] for each in sizes if np.ptp(each) == 0]
+    assert len(even) / 3000 == pytest.approx(0.4, abs=0.03) and {*even} == {*range(1, 16)}
