@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from mbtool.uncertainty import doubt_bound, error_bound, miss_bound, sampling
-from mbtool.uncertainty.decisions import Limits, rule_for
+from mbtool.uncertainty.decisions import Limits, Rule, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 
 
@@ -81,7 +81,7 @@ def test_60_verdicts_accept_most_of_what_a_good_classifier_says():
 
 
 def test_one_unlucky_error_among_the_surest_does_not_end_the_second_rule():
-    confidence = np.r_[np.linspace(0.999, 0.99, 30), np.linspace(0.7, 0.5, 15)]
+    confidence = np.r_[np.linspace(0.999, 0.99, 30), np.linspace(0.7, 0.5001, 15)]
     known = evidence_of(confidence, np.isin(np.arange(45), [3, *range(30, 45, 3)]))
     assert rule_for(known, 1.0, Limits(0.1)).least_confidence == math.inf
     # Six errors may be 18.1 by Garwood's limit, or 2.93 times the 6.17 expected. That allows
@@ -128,3 +128,9 @@ def test_a_stranger_is_an_error_unless_it_is_called_unknown():
     known.unknown[:5] = 0.8
     decisions = rule_for(known, 0.5, Limits(0.1)).decisions(*known[:2])
     assert decisions.tolist() == ["unknown"] * 5 + ["accept"] * 25
+
+
+def test_an_answer_that_ties_with_another_class_is_never_accepted():
+    lenient = Rule(strange_above=1.0, ruled_out_below=np.full(2, np.inf))
+    answers = np.array([[0.5, 0.5], [0.51, 0.49]])
+    assert lenient.decisions(answers, np.zeros(2)).tolist() == ["review", "accept"]
