@@ -82,7 +82,8 @@ def test_mirrored_and_multi_worker_end_like_one_device(workspace, alone):
     chief, other = (["-m", "mbtool", *TRAIN, "--name", name] for name in ("shared", "other"))
     (_, complaint, code), _ = run_workers(chief, ["-c", DIES_AT_STEP_8, *other[2:]])
     assert code == 1 and "--resume" in complaint
-    assert open_run(workspace, "shared").history().step == 8
+    # Both are past the validation at 6. The dying worker's last message may never arrive.
+    assert open_run(workspace, "shared").history().step in (7, 8)
     outcomes = run_workers(chief, other, no_proxy="")  # the proxy is a closed port
     assert [(stdout, code) for stdout, _, code in outcomes] == [("shared\n", 0), ("", 0)]
     assert not workspace.run_folder("other").exists()
