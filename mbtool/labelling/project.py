@@ -67,8 +67,12 @@ class Project:
     def mark_of(self, picture: Picture) -> Mark | None:
         return self.labels.marks.get(picture.key)
 
+    def standing_mark_of(self, picture: Picture) -> Mark | None:
+        """The picture's mark, unless that was given to an earlier picture in the same file."""
+        return None if picture.key in self.replaced else self.mark_of(picture)
+
     def label_of(self, picture: Picture) -> str | None:
-        mark = None if picture.key in self.replaced else self.mark_of(picture)
+        mark = self.standing_mark_of(picture)
         return (mark and mark.label) or picture.given
 
     def class_sizes(self) -> Counter[str]:
@@ -179,7 +183,7 @@ class Project:
 
     def is_open(self, picture: Picture, guesses: Guesses) -> bool:
         """Whether nothing but a guess says what it is."""
-        mark, read = None if picture.key in self.replaced else self.mark_of(picture), picture.read
+        mark, read = self.standing_mark_of(picture), picture.read
         is_known = picture.given or (mark and mark.how != "skipped")
         is_copy = read and read.content in guesses.contents
         return picture.in_folder and not (is_known or is_copy or picture.problem)

@@ -80,14 +80,12 @@ def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
         path, label, mark = (
             as_text(picture.key),
             project.label_of(picture),
-            project.mark_of(picture),
+            project.standing_mark_of(picture),
         )
         content = picture.read.content if picture.read else ""
         if label:
             yield Prediction(path, label, {label: 1.0}, [label], 0.0, "accept", content), True
-        elif (
-            mark and mark.how != "skipped" and picture.key not in project.replaced
-        ):  # none of the classes
+        elif mark and mark.how != "skipped":  # none of the classes
             yield Prediction(path, "", {"": 1.0}, [], 1.0, "unknown", content), True
         else:
             row, unknown = guesses.probabilities[picture.id], float(guesses.unknown[picture.id])

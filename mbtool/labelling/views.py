@@ -60,8 +60,7 @@ def grid(project: Project, selection: Selection) -> Json:
     decisions, confidence = guesses.decisions(project.limits), guesses.probabilities.max(axis=1)
 
     def is_shown(picture: Picture) -> bool:
-        label = project.label_of(picture)
-        mark = None if picture.key in project.replaced else project.mark_of(picture)
+        label, mark = project.label_of(picture), project.standing_mark_of(picture)
         if label:
             kinds = {"labelled"}
         elif mark and mark.how != "skipped":
