@@ -22,7 +22,7 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.episode import Episode
-from mbtool.experiments.balance_probe import BalanceProbe
+from mbtool.experiments.balance_probe import BalanceProbe, means_of
 from mbtool.methods.base.distortions import shift_task
 from mbtool.methods.base.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.methods.taml.inference_network import Latents
@@ -41,7 +41,7 @@ class Probe:
     def __init__(self, run: Run) -> None:
         self.balance = BalanceProbe(run)
         self.method = method = self.balance.method
-        self.means = self._traced(lambda task, _seed: self.balance.means(task.support))
+        self.means = self._traced(lambda task, _seed: means_of(method.read_task(task.support)[2]))
         self.shifted = self._traced(
             lambda task, seed: shift_task(task, method.inputs, Randomness(seed))
         )

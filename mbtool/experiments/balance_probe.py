@@ -64,7 +64,7 @@ class BalanceProbe:
 
     def _inferred(self, support: Examples) -> dict[str, tf.Tensor]:
         *_, beliefs = self.method.read_task(support)
-        means = Latents(*(belief.mean() for belief in beliefs))
+        means = means_of(beliefs)
         balance = self.method.infer.link(means)
         return means._asdict() | {
             "z_deviation": beliefs.z.stddev(),
@@ -77,11 +77,15 @@ class BalanceProbe:
         """[2, 4]: the accuracy and the NLL, with no variable fixed and then with each in turn."""
         weights, task, beliefs = self.method.read_task(episode.support)
         is_fixed = np.eye(len(averages) + 1, dtype=bool)[1:, :, None]
-        parts = zip(is_fixed, averages, (belief.mean() for belief in beliefs), strict=True)
+        parts = zip(is_fixed, averages, means_of(beliefs), strict=True)
         posterior = self.method.posterior(weights, task, Latents(*(tf.where(*x) for x in parts)))
         logits, targets = self.method.sample_outputs(posterior, episode.query[0]), episode.query[1]
         hits = tf.cast(tf.argmax(logits, axis=2, output_type=targets.dtype) == targets, tf.float32)
         return tf.reduce_mean([hits, self.method.likelihood.nll(logits, targets)], axis=2)
+
+
+def means_of(beliefs: Latents) -> Latents:
+    return Latents(*(belief.mean() for belief in beliefs))
 
 
 def z_distance(inferred: Inferred, usual: Inferred) -> float:
