@@ -43,7 +43,7 @@ class DinoV2:
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
         from mbtool.encoders import transformer as vit
 
-        file = vit.WeightsFile(folder, "dinov2.", config.get("layer_norm_eps", 1e-6))
+        file = vit.TransformerWeights(folder, "dinov2.", config.get("layer_norm_eps", 1e-6))
 
         def layer(name: str) -> vit.Layer:
             attention = vit.Attention(

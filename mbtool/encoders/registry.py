@@ -52,8 +52,7 @@ def family_in(folder: Path) -> tuple[EncoderFamily, Config]:
         config = dict(json.loads((folder / CONFIG_FILE).read_bytes()))
     except (ValueError, TypeError) as error:
         raise UsageError(f"{folder / CONFIG_FILE} is no JSON object.", remedy) from error
-    # Keras's own format names classes to import, and so could run anything.
-    for family in () if "registered_name" in config else FAMILIES:
+    for family in FAMILIES:
         if family.recognises(config):
             return family, config
     raise UsageError(f"{folder} holds a kind of model that mbtool cannot use.", remedy)

@@ -1,5 +1,6 @@
 """ResNets (He et al. 2016), as timm stores them."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from mbtool.encoders.protocol import (
     Network,
     Published,
 )
+from mbtool.encoders.weights_file import WeightsFile
 from mbtool.episode import Array
 
 
 class ResNet:
-    description = "a ResNet of timm"
+    description = "a plain ResNet of timm"
     cache_version, default_size, summary_is_mean = 1, 168, True
     published: Mapping[str, Published] = {
         "resnet-18": Published(
@@ -33,28 +35,23 @@ class ResNet:
     }
 
     def recognises(self, config: Config) -> bool:
-        return str(config.get("architecture")).startswith("resnet")
+        # A suffix, as in resnet50d, stands for other stems, shortcuts or normalisations.
+        return bool(re.fullmatch(r"resnet(v2_)?\d+", str(config.get("architecture"))))
 
     def width(self, config: Config) -> int:
         return int(config["num_features"])
 
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
         """Build the network. It gives only the last stage, since the stages differ in width."""
-        import keras_hub
         import tensorflow as tf
 
-        model = keras_hub.models.Backbone.from_preset(
-            str(folder.resolve()), image_shape=(size, size, 3)
-        )
-        # As constants, like a transformer's weights, so that an export need track no variables.
-        weights = [
-            [tf.constant(each.numpy()) for each in variables]
-            for variables in (model.trainable_variables, model.non_trainable_variables)
-        ]
+        from mbtool.encoders.residual import PreactivatedNetwork, ResidualNetwork
+
+        is_preactivated = config["architecture"].startswith("resnetv2")
+        model = (PreactivatedNetwork if is_preactivated else ResidualNetwork)(WeightsFile(folder))
 
         def network(images: Array) -> list[LayerOutput]:
-            standard = (images - IMAGENET_MEAN) / IMAGENET_DEVIATION
-            maps, _ = model.stateless_call(*weights, standard, training=False)
+            maps = model((images - IMAGENET_MEAN) / IMAGENET_DEVIATION)
             patches = tf.reshape(maps, [-1, maps.shape[1] * maps.shape[2], maps.shape[3]])
             return [LayerOutput(tf.reduce_mean(patches, axis=1), patches)]
 

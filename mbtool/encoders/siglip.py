@@ -36,7 +36,7 @@ class SigLip:
 
         tower = _image_tower(config)
         heads = tower["num_attention_heads"]
-        file = vit.WeightsFile(folder, "vision_model.", tower.get("layer_norm_eps", 1e-6))
+        file = vit.TransformerWeights(folder, "vision_model.", tower.get("layer_norm_eps", 1e-6))
 
         def mlp(name: str, norm: str) -> vit.Mlp:
             widen, narrow = (file.dense(f"{name}.mlp.fc{number}") for number in (1, 2))

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors
 import tensorflow as tf
 
-from mbtool.encoders.protocol import WEIGHTS_FILE
+from mbtool.encoders.weights_file import WeightsFile
 from mbtool.errors import UsageError
 
 
@@ -33,27 +32,18 @@ class LayerNorm(NamedTuple):
         return centred * tf.math.rsqrt(variance + self.epsilon) * self.scale + self.shift
 
 
-class WeightsFile:
-    """A model as Transformers stores it. Its tensors' names may start with `prefix`."""
+class TransformerWeights(WeightsFile):
+    """The layers of a model as Transformers stores it."""
 
     def __init__(self, folder: Path, prefix: str, norm_epsilon: float) -> None:
-        self.path, self.norm_epsilon = folder / WEIGHTS_FILE, norm_epsilon
-        self.file = safetensors.safe_open(self.path, "numpy")
-        names = self.file.keys()
-        self.stored_names = {name.removeprefix(prefix): name for name in names}
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self.stored_names:
-            raise UsageError(
-                f"{self.path} lacks the tensor {name}.", "Name a model with its own config.json."
-            )
-        return np.asarray(self.file.get_tensor(self.stored_names[name]), np.float32)
+        super().__init__(folder, prefix)
+        self.norm_epsilon = norm_epsilon
 
     def dense(self, name: str, scaled_by: str | None = None) -> Dense:
         """Load a dense layer. `scaled_by` names output factors to fold into its weights."""
         kernel = self[f"{name}.weight"]
         kernel = kernel.reshape(len(kernel), -1)
-        has_bias = f"{name}.bias" in self.stored_names
+        has_bias = f"{name}.bias" in self
         bias = self[f"{name}.bias"] if has_bias else np.zeros_like(kernel[:, 0])
         factors = self[scaled_by] if scaled_by else np.ones_like(bias)
         return Dense(tf.constant(kernel * factors[:, None]), tf.constant(bias * factors))

@@ -30,7 +30,7 @@ class Vit:
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
         from mbtool.encoders import transformer as vit
 
-        file = vit.WeightsFile(folder, "vit.", config.get("layer_norm_eps", 1e-12))
+        file = vit.TransformerWeights(folder, "vit.", config.get("layer_norm_eps", 1e-12))
 
         def layer(name: str) -> vit.Layer:
             attention = vit.Attention(

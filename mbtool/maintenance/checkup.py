@@ -13,7 +13,7 @@ import tensorflow as tf
 from mbtool import __version__, runtime
 from mbtool.maintenance.device_checks import DeviceChecks
 
-LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets", "keras-hub")
+LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets")
 TOLERANCE = 0.02  # recent GPUs multiply with ten bits of mantissa; a wrong operation is far off
 
 

@@ -1,4 +1,4 @@
-"""Our transformers, against keras-hub's and against themselves in LiteRT.
+"""Our transformers, against KerasHub's features and against themselves in LiteRT.
 
 benchmarks/encoders.py holds the real ones equal to Transformers on PyTorch.
 """
@@ -8,7 +8,6 @@ import pytest
 
 from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.network import PretrainedNetwork
-from mbtool.encoders.protocol import IMAGENET_DEVIATION, IMAGENET_MEAN
 from mbtool.encoders.registry import encoder_named
 from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.errors import UsageError
@@ -17,15 +16,14 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (3, 42, 42, 3), np.uint8)
 
 
 def test_dinov2s_plain_features_are_those_of_keras_hub(tmp_path):
-    import keras_hub
-
-    folder = write_tiny_dino(tmp_path / "dino")
-    theirs = keras_hub.models.Backbone.from_preset(str(folder), image_shape=(42, 42, 3))
-    tokens = theirs({"images": np.float32((PIXELS / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION)})
-    parts = [tokens[:, 0], np.mean(tokens[:, 1:], axis=1)]
-    expected = np.hstack([each / np.linalg.norm(each, axis=1, keepdims=True) for each in parts])
-    ours = PretrainedNetwork(folder, 42, layered=False).encode(PIXELS)
-    np.testing.assert_allclose(ours, expected / 2**0.5, atol=1e-5)
+    """It made the features that users have stored. These are from its version 0.32."""
+    expected = [
+        [0.020678, 0.068589, 0.034831, 0.030184],
+        [0.021588, 0.066369, -0.008576, 0.156608],
+        [0.02072, 0.069237, 0.082105, 0.045228],
+    ]
+    network = PretrainedNetwork(write_tiny_dino(tmp_path / "dino"), 42, layered=False)
+    np.testing.assert_allclose(network.encode(PIXELS)[:, ::12], expected, atol=1e-5)
 
 
 def test_litert_gives_tensorflows_features_and_a_damaged_file_is_made_again(
