@@ -31,7 +31,6 @@ from mbtool.inference.heads.layered import AdaptedLayers
 from mbtool.inference.heads.protocol import Known
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
-from mbtool.report.progress import track
 from mbtool.training.launch import TrainOptions, train
 from mbtool.workspace import Workspace
 
@@ -48,9 +47,7 @@ def trained_without(folder: Path, builtin: str, held_out: str) -> list[Model]:
     workspace, (encoder, size) = Workspace.at(None), ENCODERS[builtin]
     name = held_out_run(builtin, held_out)
     *given, validation = (
-        prepare_features(
-            workspace, str(folder / x), encoder, PrepareOptions(size=size), track, True
-        )
+        prepare_features(workspace, str(folder / x), encoder, PrepareOptions(size=size), True)
         for x in (*NAMES, VALIDATION)
         if x != held_out
     )
@@ -58,7 +55,7 @@ def trained_without(folder: Path, builtin: str, held_out: str) -> list[Model]:
     runs = {name: {}, f"{name}-constant-z": {"layers.adapt_z": False}}
     for run, overrides in runs.items():
         options = TrainOptions("taml", name, run, overrides=overrides, resume=True)
-        train(workspace, options, observe=lambda _: None)
+        train(workspace, options)
     return [load(run) for run in runs]
 
 

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from mbtool.waiting import Progress, Silence, watched
+from mbtool.waiting import Arrivals, Silence, watched
 
 BLOCK_BYTES = 1 << 16  # small, or a slow line could not be told from a dead one
 MOST_IN_VAIN = 3  # tries in a row that bring nothing new
@@ -35,7 +35,7 @@ def download(url: str, path: Path, patience: float) -> None:
             log.info("%s: %s. Trying again.", name, _reason_of(error))
 
 
-def _append(url: str, path: Path, patience: float, progress: Progress) -> None:
+def _append(url: str, path: Path, patience: float, arrivals: Arrivals) -> None:
     import requests
 
     held = path.stat().st_size
@@ -44,12 +44,12 @@ def _append(url: str, path: Path, patience: float, progress: Progress) -> None:
         if response.status_code == BEYOND_THE_END:
             return
         response.raise_for_status()
-        progress.add(held if response.status_code == PARTIAL_CONTENT else 0)
-        progress.total = progress.done + int(response.headers.get("Content-Length") or 0)
+        arrivals.add(held if response.status_code == PARTIAL_CONTENT else 0)
+        arrivals.total = arrivals.done + int(response.headers.get("Content-Length") or 0)
         # Unbuffered, so that a try which was given up writes nothing later.
-        with path.open("ab" if progress.done else "wb", buffering=0) as file:
+        with path.open("ab" if arrivals.done else "wb", buffering=0) as file:
             for block in response.iter_content(BLOCK_BYTES):
-                progress.add(len(block))
+                arrivals.add(len(block))
                 file.write(block)
 
 

@@ -13,6 +13,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from mbtool.errors import UsageError
+from mbtool.progress import Progress
 
 DOWNLOAD_PATIENCE_SECONDS = 30
 SECONDS_BETWEEN_LOOKS = 0.5
@@ -27,7 +28,7 @@ class Silence(Exception):
     """The wait was given up because nothing arrived. The message says for how long."""
 
 
-class Progress:
+class Arrivals:
     """The bytes that have arrived. The work adds to them."""
 
     def __init__(self) -> None:
@@ -45,29 +46,30 @@ class Progress:
         return f"{self.done / 1e6:,.1f}{total} MB"
 
 
-def watched(work: Callable[[Progress], Result], patience: float, label: str = "") -> Result:
-    """Return the work's result, or raise `Silence` after `patience` seconds with no progress."""
-    progress, outcome = Progress(), Future[Result]()
+def watched(work: Callable[[Arrivals], Result], patience: float, label: str = "") -> Result:
+    """Return the work's result, or raise `Silence` once nothing has come for `patience` seconds."""
+    arrivals, outcome = Arrivals(), Future[Result]()
 
     def run() -> None:
         try:
-            outcome.set_result(work(progress))
+            outcome.set_result(work(arrivals))
         except BaseException as error:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        while not wait([outcome], min(SECONDS_BETWEEN_LOOKS, patience)).done:
-            if time.monotonic() - progress.heard_at > patience:
-                after = f", after {progress}" if label else ""
-                raise Silence(f"nothing arrived for {patience:g} s{after}")
-            if label:
-                log.info("%s: %s", label, progress, extra={"passing": True})
+        with Progress(label) as progress:
+            while not wait([outcome], min(SECONDS_BETWEEN_LOOKS, patience)).done:
+                if time.monotonic() - arrivals.heard_at > patience:
+                    after = f", after {arrivals}" if label else ""
+                    raise Silence(f"nothing arrived for {patience:g} s{after}")
+                if label:
+                    progress.report(str(arrivals), arrivals.done, arrivals.total)
     finally:
-        progress.abandoned = True
+        arrivals.abandoned = True
     result = outcome.result()
-    if label and progress.done >= WORTH_A_LINE:
-        log.info("%s: %s.", label, progress)
+    if label and arrivals.done >= WORTH_A_LINE:
+        log.info("%s: %s.", label, arrivals)
     return result
 
 

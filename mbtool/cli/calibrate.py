@@ -32,11 +32,10 @@ def command(
     from mbtool.evaluation.curves import task_curves
     from mbtool.evaluation.evaluate import evaluate
     from mbtool.report.figures import calibration_figures, save
-    from mbtool.report.progress import track
 
     picked = pick_runs(workspace, runs)
     options = scoring_options_from(flags, picked)
-    evaluation = evaluate(workspace, picked, options, track)
+    evaluation = evaluate(workspace, picked, options)
     curves = task_curves(workspace, picked, options)
     folder = out or picked[0].outputs / "figures"
     saved = save(lambda: calibration_figures(evaluation, curves), folder, chosen_by_user=bool(out))

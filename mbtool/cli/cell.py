@@ -49,13 +49,11 @@ def train_and_score(
     workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions | None" = None
 ) -> None:
     from mbtool.evaluation.evaluate import evaluate
-    from mbtool.report.progress import track, training_progress
     from mbtool.training.launch import train
 
-    with training_progress() as observe:
-        run = train(workspace, training, observe)
+    run = train(workspace, training)
     if run and scoring:
-        evaluate(workspace, [run], scoring, track)
+        evaluate(workspace, [run], scoring)
 
 
 @click.command(cls=Command)

@@ -87,7 +87,6 @@ def draw(
     unless you or a saved classifier say otherwise.
     """
     from mbtool.inference.check import check_room_for
-    from mbtool.report.progress import track
 
     check_room_for(out, force)
     model = model_named(run, workspace, flags)
@@ -97,7 +96,7 @@ def draw(
         log.warning("Skipped %s: %s.", each.path, each.reason)
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
-    check = classifier.draw_check(query_paths(queries), count, seed, track=track)
+    check = classifier.draw_check(query_paths(queries), count, seed)
     for warning in check.drawn.warnings:
         log.warning("%s", warning)
     check.write(out, force)

@@ -153,8 +153,9 @@ def _explained(error: Exception) -> MbtoolError:
 
 
 def _fail(error: MbtoolError) -> NoReturn:
-    from mbtool.report.console import printable
+    from mbtool.report.console import erase_progress, printable
 
+    erase_progress()
     lines = [f"Error: {error.cause}", *error.remedy.split("\n")]
     click.echo("\n".join(map(printable, lines)), err=True)
     sys.exit(error.exit_code)

@@ -63,13 +63,12 @@ def command(
     from mbtool.report import figures
     from mbtool.report.comparisons import comparison_sheets, wide_sheet
     from mbtool.report.inspection_figures import learning_figure
-    from mbtool.report.progress import track
 
     if score and not wide:
         raise UsageError("--score chooses what --wide shows.", "Add --wide.")
     style, picked = styles.take_style(flags), pick_runs(workspace, runs)
     by_run = _labels_of([run.name for run in picked], labels)
-    comparison = compare(workspace, picked, scoring_options_from(flags, picked), track, by_run)
+    comparison = compare(workspace, picked, scoring_options_from(flags, picked), by_run)
     for warning in comparison.warnings:
         log.warning("%s", warning)
     curves = {run.name: list(map(vars, run.history().validations)) for run in picked}

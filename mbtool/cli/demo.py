@@ -41,7 +41,6 @@ def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) ->
     digits, and draws the calibration plots. It takes a few minutes.
     """
     from mbtool.data.prepare import prepared
-    from mbtool.report.progress import training_progress
     from mbtool.training.launch import TrainOptions, train
 
     glyphs = prepared(workspace, "glyphs")
@@ -50,8 +49,7 @@ def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) ->
         "training.validation_episodes": min(episodes, 50),
     }
     name = workspace.claim_run_name("demo")
-    with training_progress() as observe:
-        train(workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides), observe)
+    train(workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides))
     click.get_current_context().invoke(
         calibrate.command,
         workspace=workspace,

@@ -32,10 +32,9 @@ def command(workspace: "Workspace", runs: tuple[str, ...], out: Path | None, **f
     from mbtool.cli.scoring import pick_runs, scoring_options_from, show
     from mbtool.evaluation.evaluate import evaluate
     from mbtool.report import console, sheets
-    from mbtool.report.progress import track
 
     style, picked = take_style(flags, ("json", "csv")), pick_runs(workspace, runs)
-    evaluation = evaluate(workspace, picked, scoring_options_from(flags, picked), track)
+    evaluation = evaluate(workspace, picked, scoring_options_from(flags, picked))
     if style != "csv":
         show(evaluation, style == "json", out)
         return

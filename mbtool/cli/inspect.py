@@ -44,13 +44,12 @@ def command(
     from mbtool.report import console, figures, sheets
     from mbtool.report.inspection_figures import inspection_figures
     from mbtool.report.inspection_tables import inspection_sheets
-    from mbtool.report.progress import track
 
     runs = pick_runs(workspace, [run] if run else [])
     runs += pick_runs(workspace, [against]) if against else []
     if len(runs) > 1 + bool(against):
         raise UsageError("`inspect` takes one run, and one for --against.", "Name each in full.")
-    found = inspect(workspace, runs, scoring_options_from(flags, runs), track)
+    found = inspect(workspace, runs, scoring_options_from(flags, runs))
     folder = out or runs[0].outputs / "figures"
     saved = figures.save(lambda: inspection_figures(found), folder, chosen_by_user=bool(out))
     paths = [str(path) for path in saved]

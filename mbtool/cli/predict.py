@@ -81,8 +81,8 @@ def command(
     """
     from mbtool.inference.saving import folder_to_save_in
     from mbtool.inference.sorting import check_apart
+    from mbtool.progress import track
     from mbtool.report.answers import Tally
-    from mbtool.report.progress import track
 
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
     if not (queries or save):

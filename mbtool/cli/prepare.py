@@ -109,7 +109,6 @@ def command(
     from mbtool.data.sources.source import FEWEST_TO_SPLIT
     from mbtool.encoders.features import prepare_features
     from mbtool.report import console, tables
-    from mbtool.report.progress import track
 
     if layers and not encoder:
         raise UsageError("--layers needs an encoder.", "Add one, such as --encoder dinov2-small.")
@@ -130,7 +129,7 @@ def command(
 
         def domain(name: str) -> "Dataset":
             if encoder:
-                return prepare_features(workspace, name, encoder, own, track, layers)
+                return prepare_features(workspace, name, encoder, own, layers)
             if name in workspace.data_names() and not Path(name).exists():
                 return open_dataset(workspace, name)
             return prepare(workspace, name, own)
@@ -139,7 +138,7 @@ def command(
         by_split = {split: [domain(name) for name in names] for split, names in held_out.items()}
         prepared = join(workspace, given, options, by_split)
     elif encoder:
-        prepared = prepare_features(workspace, datasets[0], encoder, options, track, bool(layers))
+        prepared = prepare_features(workspace, datasets[0], encoder, options, bool(layers))
     else:
         prepared = prepare(workspace, datasets[0], options)
     if prepared.has_split("train"):

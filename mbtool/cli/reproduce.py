@@ -73,7 +73,6 @@ def command(
     from mbtool.files import atomic_file, write_json
     from mbtool.report import figures, sheets
     from mbtool.report.comparisons import reproduction_sheets
-    from mbtool.report.progress import track
     from mbtool.workspace import name_from
 
     style, experiment = styles.take_style(flags), load_experiment(name)
@@ -93,7 +92,7 @@ def command(
     seconds = seconds_given(time, flags["steps"])
     flags["episodes"] = flags["episodes"] or experiment.episodes
     budget = Budget(seconds, **flags)
-    done = reproduce(workspace, experiment, budget, in_own_process, track)
+    done = reproduce(workspace, experiment, budget, in_own_process)
     tables = reproduction_sheets(done.document)
 
     folder = workspace.root / "experiments" / label

@@ -132,13 +132,11 @@ def command(
 def _trained(workspace: "Workspace", options: "TrainOptions", seeds: int) -> Iterator["Run"]:
     """None on a worker that is not the chief."""
     from mbtool.cli.cell import in_own_process
-    from mbtool.report.progress import training_progress
     from mbtool.runs.run import Run
     from mbtool.training.launch import train, with_each_seed
 
     if seeds == 1:
-        with training_progress() as observe:
-            run = train(workspace, options, observe)
+        run = train(workspace, options)
         yield from [run] if run else []
         return
     for name, each in with_each_seed(workspace, options, seeds):

@@ -15,7 +15,7 @@ from mbtool.encoders.registry import PUBLISHED, encoder_named
 from mbtool.episode import InputFormat
 from mbtool.errors import UsageError, unknown_name
 from mbtool.files import digest, file_digest
-from mbtool.progress import Tracker
+from mbtool.progress import track
 from mbtool.runs.run import Run, builtin_names, open_run, own_data
 from mbtool.workspace import Workspace, name_from
 
@@ -29,7 +29,6 @@ def prepare_features(
     name: str,
     encoder: str,
     options: PrepareOptions,
-    track: Tracker,
     layered: bool | None = False,
 ) -> Dataset:
     """Store a data set's features. `encoder` is a run, a published encoder, or its folder.
@@ -38,7 +37,7 @@ def prepare_features(
     """
     is_own = encoder in workspace.run_names()
     if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):
-        return _from_pretrained(workspace, name, Encoding(workspace, *found), options, track)
+        return _from_pretrained(workspace, name, Encoding(workspace, *found), options)
     if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
         raise unknown_name("encoder", encoder, [*PUBLISHED, *workspace.run_names()])
     if layered:
@@ -57,13 +56,12 @@ def prepare_features(
         run.name,
         identity,
         lambda: _run_embedder(workspace, run, images),
-        track,
     )
     return prepare(workspace, source, replace(options, folder=None))
 
 
 def _from_pretrained(
-    workspace: Workspace, name: str, encoding: Encoding, options: PrepareOptions, track: Tracker
+    workspace: Workspace, name: str, encoding: Encoding, options: PrepareOptions
 ) -> Dataset:
     encoder = encoding.encoder
     wanted = encoder.images
@@ -73,7 +71,7 @@ def _from_pretrained(
         return encoding.encode(images.pixels(rows, wanted))
 
     suffix = encoder.full_name + ("-layers" if encoder.block_width else "")
-    source = _source(images, suffix, encoding.identity, lambda: embed, track)
+    source = _source(images, suffix, encoding.identity, lambda: embed)
     options = replace(options, folder=None, size=None)
     return prepare(workspace, replace(source, pretrained=encoder), options)
 
@@ -88,9 +86,7 @@ def _images(
     return images
 
 
-def _source(
-    images: Dataset, encoder: str, identity: str, load: Callable[[], Embed], track: Tracker
-) -> Source:
+def _source(images: Dataset, encoder: str, identity: str, load: Callable[[], Embed]) -> Source:
     def vectors(_scratch: Path, _folder: Path | None) -> LabelledImages:
         embed = load()
         names = [stored.name for stored in images.store.classes for _ in range(stored.count)]

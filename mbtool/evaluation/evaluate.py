@@ -14,20 +14,17 @@ from mbtool.evaluation.stored import exact_predictions_for, predictions_of
 from mbtool.metrics.bounds import pac_bayes_estimate
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.predictions import Predictions, paired_difference
-from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
 
-def evaluate(
-    workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
-) -> Evaluation:
+def evaluate(workspace: Workspace, runs: Sequence[Run], options: EvalOptions) -> Evaluation:
     if len({run.settings.inputs.is_regression for run in runs}) > 1:
         raise UsageError("Classifiers and regressors share no score.", "Name runs of one kind.")
     trials = [trial for run in runs for trial in plan_trials(workspace, run, options)]
     evaluation = Evaluation()
     sampled: dict[tuple[str, str], Predictions] = {}
-    for trial, predictions in zip(trials, predictions_of(trials, track), strict=True):
+    for trial, predictions in zip(trials, predictions_of(trials), strict=True):
         evaluation.results.append(_result(trial, predictions, options.bins))
         key = (trial.run.name, trial.dataset.name)
         if trial.samples:
@@ -36,7 +33,7 @@ def evaluate(
             evaluation.mc_minus_naive[key] = paired_difference(sampled.pop(key), predictions)
     solvable = {(each.dataset.name, each.stream): each for each in trials if each.has_exact_answer}
     for trial in solvable.values():
-        exact = _result(trial, exact_predictions_for(trial, track), options.bins)
+        exact = _result(trial, exact_predictions_for(trial), options.bins)
         setup = replace(
             exact.setup,
             run=exact_bayes.NAME,

@@ -16,36 +16,36 @@ from mbtool.evaluation.plan import Trial
 from mbtool.evaluation.results import predictions_from
 from mbtool.files import digest, file_digest, read_hdf5, write_hdf5
 from mbtool.metrics.predictions import Predictions
-from mbtool.progress import Tracker
+from mbtool.progress import track
 
 log = logging.getLogger(__name__)
 
 
-def predictions_of(trials: Sequence[Trial], track: Tracker) -> list[Predictions]:
+def predictions_of(trials: Sequence[Trial]) -> list[Predictions]:
     """Those of one run that are missing are made with one graph, in one pass over each data set."""
     paths = [_predictions_path(trial) for trial in trials]
     found = {path: _read(path, trial) for path, trial in zip(paths, trials, strict=True)}
     missing = [trial for trial, path in zip(trials, paths, strict=True) if not found[path]]
     for _, of_run in itertools.groupby(missing, lambda trial: trial.run):
-        for trial, predictions in _predict(list(of_run), track):
+        for trial, predictions in _predict(list(of_run)):
             path = _predictions_path(trial)
             found[path] = _kept(path, predictions)
     return [each for path in paths if (each := found[path])]
 
 
-def predictions_for(trial: Trial, track: Tracker) -> Predictions:
-    return predictions_of([trial], track)[0]
+def predictions_for(trial: Trial) -> Predictions:
+    return predictions_of([trial])[0]
 
 
 def is_stored(trial: Trial) -> bool:
     return _predictions_path(trial).exists()
 
 
-def exact_predictions_for(trial: Trial, track: Tracker) -> Predictions:
+def exact_predictions_for(trial: Trial) -> Predictions:
     """The Bayes predictor's answers to the trial's episodes."""
     path = _path_of(trial, "exact")
     return _read(path, trial) or _kept(
-        path, exact_bayes.exact_predictions(_episodes(trial, exact_bayes.NAME, track))
+        path, exact_bayes.exact_predictions(_episodes(trial, exact_bayes.NAME))
     )
 
 
@@ -92,7 +92,7 @@ def _path_of(trial: Trial, kind: str, predictor: object = None) -> Path:
     return trial.run.outputs / "predictions" / f"{trial.dataset.name}-{kind}-{key}.h5"
 
 
-def _predict(trials: list[Trial], track: Tracker) -> Iterator[tuple[Trial, Predictions]]:
+def _predict(trials: list[Trial]) -> Iterator[tuple[Trial, Predictions]]:
     runtime.load_tensorflow()
     from mbtool.evaluation.predictor import Predictor, frozen_part, method_to_score
 
@@ -106,12 +106,12 @@ def _predict(trials: list[Trial], track: Tracker) -> Iterator[tuple[Trial, Predi
         if encode:
             first = replace(first, dataset=EncodedDataset(first.dataset.folder, encode))
         label = f"{first.run.name} ({' and '.join(trial.approx for trial in alike)})"
-        episodes = _episodes(first, label, track)
+        episodes = _episodes(first, label)
         each = predictor_for(counts).for_each_count(episodes, first.stream.seed)
         yield from zip(alike, each, strict=True)
 
 
-def _episodes(trial: Trial, predictor: str, track: Tracker) -> Iterable[Episode]:
+def _episodes(trial: Trial, predictor: str) -> Iterable[Episode]:
     runtime.load_tensorflow()
     from mbtool.data.shards import read_episodes
 

@@ -13,7 +13,6 @@ from mbtool.evaluation.pooling import difference, pooled
 from mbtool.evaluation.results import Comparison, Result
 from mbtool.experiments.fairness import unfairness
 from mbtool.experiments.published import published_beside
-from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import flatten
 from mbtool.workspace import Workspace
@@ -28,7 +27,6 @@ def compare(
     workspace: Workspace,
     runs: Sequence[Run],
     options: EvalOptions,
-    track: Tracker,
     labels: Mapping[str, str] | None = None,
 ) -> Comparison:
     """The episodes are the first run's, unless the options say otherwise.
@@ -37,7 +35,7 @@ def compare(
     """
     if len({run.name for run in runs}) < len(runs):
         raise UsageError("Two of the runs have one name.", "Rename one's folder.")
-    evaluation = evaluate(workspace, runs, on_first_runs_episodes(runs, options), track)
+    evaluation = evaluate(workspace, runs, on_first_runs_episodes(runs, options))
     groups, differences = [], []
     first: dict[str, tuple[str, list[Result]]] = {}
     for members in (alike := _alike(runs)):

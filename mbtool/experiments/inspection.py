@@ -13,7 +13,6 @@ from mbtool.experiments.comparison import on_first_runs_episodes
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
 from mbtool.metrics.predictions import Predictions
-from mbtool.progress import Tracker
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
@@ -22,9 +21,7 @@ TASKS_PER_SIZE, TASKS_AS_DRAWN = 20, 200
 Curve = list[dict[str, Any]]  # points of size, mean, ci95 and count
 
 
-def inspect(
-    workspace: Workspace, runs: Sequence[Run], options: EvalOptions, track: Tracker
-) -> dict[str, Any]:
+def inspect(workspace: Workspace, runs: Sequence[Run], options: EvalOptions) -> dict[str, Any]:
     """Of one run, or of two: then also the first's gain over the second, on the same episodes."""
     options = on_first_runs_episodes(runs, options)
     trials = [main_trials(workspace, run, options) for run in runs]
@@ -33,30 +30,28 @@ def inspect(
             "run": run.name,
             "method": run.settings.method,
             "learning_curve": [asdict(each) for each in run.history().validations],
-            "data": _of_trials(list(by_data.values()), track),
+            "data": _of_trials(list(by_data.values())),
         }
         for run, by_data in zip(runs, trials, strict=True)
     ]
     gains = []
     for name, ours in trials[0].items():
         if len(runs) > 1 and name in trials[1] and not ours.run.settings.inputs.is_regression:
-            gain = _hits(predictions_for(ours, track)) - _hits(
-                predictions_for(trials[1][name], track)
-            )
+            gain = _hits(predictions_for(ours)) - _hits(predictions_for(trials[1][name]))
             gains.append({"data": name, "by_class_size": _curve(_class_sizes(ours), gain)})
     return {"runs": described, "accuracy_gain": gains}
 
 
-def _of_trials(trials: Sequence[Trial], track: Tracker) -> list[dict[str, Any]]:
-    found = [_of_trial(trial, track) for trial in trials]
+def _of_trials(trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    found = [_of_trial(trial) for trial in trials]
     if not trials[0].run.settings.recipe.taml:
         return found
     return [each | more for each, more in zip(found, _balancing(trials), strict=True)]
 
 
-def _of_trial(trial: Trial, track: Tracker) -> dict[str, Any]:
+def _of_trial(trial: Trial) -> dict[str, Any]:
     settings, sizes = trial.stream.settings, _class_sizes(trial)
-    predictions = predictions_for(trial, track)
+    predictions = predictions_for(trial)
     bin_width = settings.ways if settings.shots[0] < settings.shots[1] else 1
     binned = bin_width * np.rint(sizes.sum(axis=1) / bin_width).astype(int)
     found = {"data": trial.dataset.name, "ood": trial.ood, "approx": trial.approx} | {

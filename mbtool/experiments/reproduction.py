@@ -24,7 +24,6 @@ from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Settin
 from mbtool.experiments.grid import best_of, expanded
 from mbtool.files import digest
 from mbtool.methods import entry_for, preset_for
-from mbtool.progress import Tracker
 from mbtool.runs.run import RUN_FILE, Run
 from mbtool.settings.overrides import flatten
 from mbtool.training.distributed.cluster import configured_cluster
@@ -55,7 +54,7 @@ class Reproduction:
 
 
 def reproduce(
-    workspace: Workspace, experiment: Experiment, budget: Budget, work: Work, track: Tracker
+    workspace: Workspace, experiment: Experiment, budget: Budget, work: Work
 ) -> Reproduction:
     if configured_cluster():
         raise UsageError("`reproduce` runs on one machine.", "Unset TF_CONFIG.")
@@ -65,7 +64,7 @@ def reproduce(
     experiment, choices = expanded(experiment) if experiment.grid else (experiment, {})
     # Data and settings first, so that no mistake waits hours to be found.
     plans = {
-        (row.label, column.label): _plan(workspace, experiment, row, column, budget, track)
+        (row.label, column.label): _plan(workspace, experiment, row, column, budget)
         for column in experiment.columns
         for row in experiment.rows
     }
@@ -76,7 +75,7 @@ def reproduce(
             named = _named(workspace, replace(training, seed=seed))
             run = _completed(workspace, named, scoring, work)
             runs[cell].append(run)
-            evaluations[cell].append(evaluate(workspace, [run], scoring, track))
+            evaluations[cell].append(evaluate(workspace, [run], scoring))
     first_column = [cell for cell in plans if cell[1] == experiment.columns[0].label]
     by_row_label = [Run(runs[cell][0].folder, cell[0]) for cell in first_column]
     _, scoring = plans[first_column[0]]
@@ -151,7 +150,7 @@ def _relabelled(evaluations: dict[Cell, Evaluation]) -> Evaluation:
     return Evaluation(results, list(references.values()))
 
 
-def _training_data(workspace: Workspace, cell: Setting, track: Tracker) -> Dataset:
+def _training_data(workspace: Workspace, cell: Setting) -> Dataset:
     assert cell.data
     if not cell.encoder:
         return prepared(workspace, cell.data)
@@ -159,7 +158,7 @@ def _training_data(workspace: Workspace, cell: Setting, track: Tracker) -> Datas
     if size := cell.encoder_size:  # named by it, so that several sizes can be set side by side
         name = f"{Path(cell.data).name}-{Path(cell.encoder).name}-{size}px"
         options = PrepareOptions(name_from(name), size=size)
-    return prepare_features(workspace, cell.data, cell.encoder, options, track)
+    return prepare_features(workspace, cell.data, cell.encoder, options)
 
 
 def _plan(
@@ -168,10 +167,9 @@ def _plan(
     row: Row,
     column: Column,
     budget: Budget,
-    track: Tracker,
 ) -> tuple[TrainOptions, EvalOptions]:
     cell = experiment.cell(row, column)
-    dataset = _training_data(workspace, cell, track)
+    dataset = _training_data(workspace, cell)
     if column.ood:
         other = prepared(workspace, column.ood, dataset.input_format.as_images)
         if experiment.grid and not (other.has_split("val") or other.info.uneven):

@@ -21,7 +21,7 @@ from mbtool.inference.score import Score
 from mbtool.inference.scoring import score_of
 from mbtool.inference.support import Support
 from mbtool.names import as_text, some_of
-from mbtool.progress import Tracker
+from mbtool.progress import track
 from mbtool.uncertainty.decisions import Limits
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,6 @@ class Classifier:
         seed: int = 0,
         max_error: float | None = None,
         max_miss: float | None = None,
-        track: Tracker | None = None,
     ) -> Check:
         """Draw a random sample of a folder, whose true labels will say how good the answers are.
 
@@ -105,8 +104,6 @@ class Classifier:
             max_error: What the check is to earn a threshold for. The default is the classifier's
                 own, or else 0.1.
             max_miss: As for `Model.adapt`.
-            track: A function that is given the images, their number and a title, and yields the
-                images while it shows how far they have come.
 
         Raises:
             MbtoolError: There is no readable image without a label.
@@ -121,7 +118,7 @@ class Classifier:
         # A file that is named twice counts once, and the order of the files changes nothing.
         once = {Path(name).absolute(): (name, image) for name, image in each_image(given)}
         folder = [once[key] for key in sorted(once)]
-        tracked = track(folder, len(folder), "Classifying") if track else folder
+        tracked = track(folder, len(folder), "Classifying")
         answered = answered_by(learned, model.reader, tracked, names)
         drawn = draw(model.run.name, learned, answered, limits, count, seed)
         return Check(drawn, classifier_files(model, learned), model.workspace)

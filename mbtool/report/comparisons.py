@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from mbtool.evaluation.pooling import wider_half_width
 from mbtool.evaluation.results import Comparison, method_label
+from mbtool.progress import duration
 from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Record, Sheet
-from mbtool.report.tables import duration
 
 FROZEN_NOTE = (
     "The methods adapt a head on a shared, frozen network, so this table is no evidence about the "

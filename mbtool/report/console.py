@@ -1,7 +1,6 @@
 """Results to stdout or a file, and messages to stderr."""
 
 import logging
-import math
 import re
 import sys
 from collections.abc import Iterator
@@ -13,10 +12,13 @@ import msgspec
 from rich.console import Console, RenderableType
 from rich.control import Control
 from rich.segment import ControlType
+from rich.text import Text
 
 from mbtool.outputs import results_file
+from mbtool.progress import Progress
 
-SECONDS_BETWEEN_PASSING = 10  # in a log file
+SECONDS_BETWEEN_LINES = 30  # of progress, in a log file
+BAR_WIDTH = 10
 UNWRAPPED = 200  # columns, where no terminal sets the width
 CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -25,25 +27,40 @@ stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 class _StderrHandler(logging.Handler):
-    """A record marked `passing` is progress: on a terminal, the next one takes its place."""
+    """Progress is one line on a terminal, which is drawn over. A file gets a line now and then."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.passing_shown_at = -math.inf
+        self.printed: Progress | None = None
+        self.printed_at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = printable(record.getMessage())
-        if stderr.is_terminal:
-            stderr.control(Control((ControlType.ERASE_IN_LINE, 2)))
+        message, progress = printable(record.getMessage()), getattr(record, "progress", None)
+        erase_progress()
         if record.levelno >= logging.WARNING:
             stderr.print(f"Warning: {message}", style="yellow", soft_wrap=True)
-        elif not getattr(record, "passing", False):
+        elif not progress:
             stderr.print(message, soft_wrap=True)
+        elif progress.is_over:
+            return
         elif stderr.is_terminal:
-            stderr.print(message, end="\r", no_wrap=True, overflow="ellipsis")
-        elif record.created - self.passing_shown_at >= SECONDS_BETWEEN_PASSING:
-            self.passing_shown_at = record.created
+            line = _bar(progress.share) + message
+            stderr.print(line, end="\r", no_wrap=True, overflow="ellipsis")
+        elif progress != self.printed or record.created - self.printed_at >= SECONDS_BETWEEN_LINES:
+            self.printed, self.printed_at = progress, record.created
             stderr.print(message, soft_wrap=True)
+
+
+def erase_progress() -> None:
+    if stderr.is_terminal:
+        stderr.control(Control((ControlType.ERASE_IN_LINE, 2)))
+
+
+def _bar(share: float | None) -> Text:
+    if share is None:
+        return Text()
+    done, stroke = round(BAR_WIDTH * share), "-" if stderr.options.ascii_only else "━"
+    return Text.assemble((stroke * done, "bar.complete"), ("." * (BAR_WIDTH - done), "dim"), " ")
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
 from typing import Any
 
 from rich import box
@@ -10,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
 from mbtool.evaluation.results import method_label
+from mbtool.progress import duration
 from mbtool.report.console import printable
 
 Description = Mapping[str, Any]
@@ -98,10 +98,6 @@ def workspace_report(listing: Description) -> RenderableType:
         f"To train: {', '.join(listing['methods'])}.",
         f"To reproduce: {', '.join(listing['experiments'])}.",
     )
-
-
-def duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
 
 
 def checkup_report(findings: Mapping[str, Any]) -> RenderableType:

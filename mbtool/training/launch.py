@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -15,7 +15,6 @@ from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import scratch_beside
 from mbtool.methods import METHODS, own_settings, preset_for
-from mbtool.progress import Status
 from mbtool.replacing import replace_folder
 from mbtool.runs.run import RUN_FILE, RUN_FILES, Run, RunSettings
 from mbtool.settings.idle import idle_settings
@@ -49,9 +48,7 @@ class TrainOptions:
     tensorboard: bool = False
 
 
-def train(
-    workspace: Workspace, options: TrainOptions, observe: Callable[[Status], None]
-) -> Run | None:
+def train(workspace: Workspace, options: TrainOptions) -> Run | None:
     """The run; None on a worker that is not the chief, which stores nothing."""
     started = time.monotonic()
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
@@ -101,7 +98,7 @@ def train(
         from mbtool.training.loop import Trainer
 
         log.info("%d steps on %s.", run.settings.recipe.training.steps, machines.replicas)
-        Trainer(run, descent, planning_seconds, options.tensorboard).train(observe)
+        Trainer(run, descent, planning_seconds, options.tensorboard).train()
     return run
 
 

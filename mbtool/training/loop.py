@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from statistics import fmean
@@ -13,12 +13,13 @@ from statistics import fmean
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.methods.base.contract import Phase
-from mbtool.progress import Status
+from mbtool.progress import Progress
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
 from mbtool.training.budget import pace_of
 from mbtool.training.descent import Descent
 from mbtool.training.distributed.replicas import LostPeer
+from mbtool.training.recent_steps import RecentSteps
 from mbtool.training.signals import deferred_stop
 from mbtool.training.tensorboard_log import TensorBoardLog
 
@@ -50,18 +51,20 @@ class Trainer:
             self.history = checkpoints.history_of(run.warm_start_checkpoint)
         descent.agree_on_start(self.history.step)
         # Phases differ in pace, so the time left needs an estimate of those still to come.
-        self.seconds_from_step = {
+        later_seconds = {
             span.start: len(span) * pace_of(phase_step, descent).warm
             for phase_step, span in zip(descent.phase_steps, self.spans, strict=True)
             if span.start > self.history.step and not descent.replicas.in_cluster
         }
+        self.recent_steps = RecentSteps(self.training.steps, later_seconds)
 
-    def train(self, observe: Callable[[Status], None]) -> None:
+    def train(self) -> None:
         validation_steps = self._validation_steps()
         recent: dict[str, list[float]] = defaultdict(list)
         saved_at = time.monotonic()
         started_at = saved_at - self.history.seconds - self.planning_seconds
-        with deferred_stop() as stop_signals, closing(self.board) if self.board else nullcontext():
+        board = closing(self.board) if self.board else nullcontext()
+        with deferred_stop() as stop_signals, board, Progress("Training") as progress:
             for step, phase, metrics in self._descend():
                 self.history = replace(
                     self.history, step=step, seconds=time.monotonic() - started_at
@@ -82,7 +85,7 @@ class Trainer:
                     if stop_signals:
                         log.info("Saved at step %d. Go on with --resume.", step)
                         break
-                observe(self._status(phase, metrics))
+                self._report(progress, phase, metrics)
         self.run.record(self.history)
 
     def _descend(self) -> Iterator[tuple[int, Phase, dict[str, float]]]:
@@ -129,15 +132,11 @@ class Trainer:
         checkpoints.save(self.run.latest_checkpoint, self.state, self.history)
         self.run.record(self.history)
 
-    def _status(self, phase: Phase, metrics: dict[str, float]) -> Status:
+    def _report(self, progress: Progress, phase: Phase, metrics: dict[str, float]) -> None:
         step, validations = self.history.step, self.history.validations
-        to_come = {start: each for start, each in self.seconds_from_step.items() if start >= step}
-        return Status(
-            step=step,
-            steps=self.training.steps,
-            phase=phase.name,
-            phase_end=min(to_come, default=self.training.steps),
-            seconds_after_phase=sum(to_come.values()),
-            loss=metrics.get(next(iter(phase.groups))),
-            validation=validations[-1].summary if validations else None,
-        )
+        self.recent_steps.add(phase.name, metrics.get(next(iter(phase.groups))))
+        summary = self.recent_steps.summary(step, validations[-1].summary if validations else None)
+        if step < self.training.steps:
+            progress.report(summary, step, self.training.steps)
+        else:
+            log.info("%s: %s", progress.label, summary)

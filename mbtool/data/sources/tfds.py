@@ -165,7 +165,7 @@ def _answers(url: str) -> bool:
     if not url.startswith("http"):
         return True
 
-    def ask(_progress: object) -> bool:
+    def ask(_arrivals: object) -> bool:
         with requests.get(url, stream=True, timeout=PATIENCE_SECONDS) as response:
             return bool(response.ok)
 
