@@ -50,7 +50,7 @@ def command(
     from mbtool.csv_writing import path_cell, write_rows
     from mbtool.images.label_table import WEIGHT_COLUMN
     from mbtool.report import console
-    from mbtool.report.tables import TextTable
+    from mbtool.report.sheets import Sheet
 
     style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
     suggestions = model.suggest(
@@ -66,7 +66,6 @@ def command(
             rows = [("path", "label", WEIGHT_COLUMN), *blank]
             write_rows(file, rows)
     else:
-        table = TextTable(["image", "present guess"], [])
-        for each in suggestions:
-            table.add_texts(each.path, each.label or "-")
+        guesses = [[each.path, each.label or "-"] for each in suggestions]
+        table = Sheet("", ["image", "present guess"], [], guesses)
         console.print_report(table if suggestions else "Every image is in the support set.", out)

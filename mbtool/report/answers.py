@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import TextIO
 
 from rich.console import Group
-from rich.table import Table
 
 from mbtool.csv_writing import path_cell, text_cell, write_rows
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
-from mbtool.report.tables import TextTable
+from mbtool.report.sheets import Sheet
 from mbtool.uncertainty.decisions import DECISIONS, Limits
 
 ROWS_PER_TABLE = 500
@@ -101,26 +100,26 @@ def write_table(
 ) -> None:
     write_report(Group(_support_table(report), *_support_notes(report)), file)
     decision = ["decision"] if any(tally.limits) else []
-    while rows := list(itertools.islice(predictions, ROWS_PER_TABLE)):
-        table = TextTable(
-            ["image", "label", *decision, "prediction set"], ["confidence", "unknown"]
-        )
-        for each in rows:
-            texts = each.path, each.label, *filter(None, [each.decision]), ", ".join(each.set)
-            table.add_texts(*texts, f"{each.confidence:.2f}", f"{each.unknown:.2f}")
-        write_report(Group("", table), file)
+    labels = ["image", "label", *decision, "prediction set"]
+    while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
+        write_report(Group("", Sheet("", labels, ["confidence", "unknown"], rows)), file)
     write_report(Group("", *answer_notes(report, tally)), file)
     if tally.predictions:
         write_report(Group("", _counts_table(report, tally)), file)
 
 
-def _counts_table(report: SupportReport, tally: Tally) -> Table:
+def _answer_row(answer: Prediction) -> list[str]:
+    texts = answer.path, answer.label, *filter(None, [answer.decision]), ", ".join(answer.set)
+    return [*texts, f"{answer.confidence:.2f}", f"{answer.unknown:.2f}"]
+
+
+def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
     decisions = DECISIONS if any(tally.limits) else ()
-    table = TextTable(["class"], ["answers", *decisions])
-    for name in report.classes:
-        counts = [tally.labels[name], *(tally.decisions[name, each] for each in decisions)]
-        table.add_texts(name, *map(str, counts))
-    return table
+    rows = [
+        [name, str(tally.labels[name]), *(str(tally.decisions[name, each]) for each in decisions)]
+        for name in report.classes
+    ]
+    return Sheet("", ["class"], ["answers", *decisions], rows)
 
 
 def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
@@ -142,12 +141,12 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
         yield f"Files skipped: {len(tally.skipped)}."
 
 
-def _support_table(report: SupportReport) -> Table:
-    table = TextTable(["class"], ["images", "leave-one-out accuracy", "suspects"])
+def _support_table(report: SupportReport) -> Sheet:
+    rows = []
     for name, each in report.classes.items():
         accuracy = "-" if each.loo_accuracy is None else f"{each.loo_accuracy:.0%}"
-        table.add_texts(name, str(each.count), accuracy, str(len(each.suspect_paths)))
-    return table
+        rows.append([name, str(each.count), accuracy, str(len(each.suspect_paths))])
+    return Sheet("", ["class"], ["images", "leave-one-out accuracy", "suspects"], rows)
 
 
 def _support_notes(report: SupportReport) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""An evaluation as Rich tables, with the notes that say how to read them."""
+"""An evaluation for a terminal, with the notes that say how to read them."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from mbtool.evaluation.results import Evaluation, Result, method_label
 from mbtool.metrics.calibration import FEWEST_FOR_MCE
 from mbtool.metrics.predictions import Scores
 from mbtool.report.console import printable
-from mbtool.report.tables import TextTable
+from mbtool.report.sheets import Sheet
 
 
 class ScoreColumn(NamedTuple):
@@ -41,14 +41,14 @@ def evaluation_report(evaluation: Evaluation) -> RenderableType:
 def _run_report(results: list[Result], evaluation: Evaluation) -> RenderableType:
     first, keys = results[0].setup, [key for key in COLUMNS if key in results[0].scores]
     labels = ["data", "approx"] if first.draws_samples else ["data"]
-    table = TextTable(labels, [COLUMNS[key].header for key in keys])
+    table = Sheet("", labels, [COLUMNS[key].header for key in keys], rows=[])
     for data, rows in itertools.groupby(results, key=lambda result: result.setup.data):
         for index, row in enumerate(rows):
             approx = row.setup.approx + (f" ({row.setup.samples})" if row.setup.samples else "")
             texts = ["" if index else row.setup.data_label, approx][: len(labels)]
-            table.add_texts(*texts, *(score_cell(row.scores, key) for key in keys))
+            table.rows.append([*texts, *(score_cell(row.scores, key) for key in keys)])
         if paired := evaluation.mc_minus_naive.get((first.run, data)):
-            table.add_texts("", "mc - naive", *(score_cell(paired, key, "+") for key in keys))
+            table.rows.append(["", "mc - naive", *(score_cell(paired, key, "+") for key in keys)])
     method = method_label(first.method, first.layered)
     recipe = f"{method}, {first.preset}" if first.preset else "the limit for any method"
     recipe += "" if first.inner_steps is None else f", {first.inner_steps} inner steps"
@@ -68,10 +68,9 @@ def _other_episodes(firsts: list[Result]) -> Iterator[str]:
 def _recalls(firsts: list[Result]) -> Iterator[RenderableType]:
     for row in firsts:
         if row.recall:
-            table = TextTable([f"class of {row.setup.data}"], ["recall %"])
-            for name, recall in sorted(row.recall.items(), key=lambda item: item[1] or 0):
-                table.add_texts(name, "-" if recall is None else f"{100 * recall:.1f}")
-            yield Group("", table)
+            ranked = sorted(row.recall.items(), key=lambda item: item[1] or 0)
+            cells = [[name, "-" if each is None else f"{100 * each:.1f}"] for name, each in ranked]
+            yield Group("", Sheet("", [f"class of {row.setup.data}"], ["recall %"], cells))
 
 
 def score_cell(scores: Scores, key: str, sign: str = "") -> str:

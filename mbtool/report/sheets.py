@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO, TypeVar
 
 import jinja2
-from rich.console import Group
+from rich import box
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Column, Table
 from rich.text import Text
 
 from mbtool.csv_writing import text_cell, write_rows
 from mbtool.report import console
 from mbtool.report.console import printable
-from mbtool.report.tables import TextTable
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -27,7 +28,9 @@ Cell = TypeVar("Cell")
 
 
 class Sheet(NamedTuple):
-    title: str
+    """The one model of a table. Rich can draw it, alone or in a `Group`."""
+
+    title: str  # may be empty on a terminal
     labels: list[str]  # the headers of the columns of text
     numbers: list[str]  # and of those of numbers, which follow
     rows: list[list[str]]
@@ -41,19 +44,31 @@ class Sheet(NamedTuple):
             for row, texts in enumerate(self.rows)
         ]
 
+    def __rich_console__(self, shown_on: Console, _options: ConsoleOptions) -> RenderResult:
+        def bold(cell: str) -> Text:
+            """A pipe or a file cannot show bold type, and gets a star."""
+            return Text(printable(cell if shown_on.is_terminal else f"*{cell}"), "bold")
+
+        table = Table(
+            *(Column(printable(each), overflow="fold") for each in self.labels),
+            *(Column(printable(each), justify="right", overflow="fold") for each in self.numbers),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+        for row in self.cells(lambda cell: Text(printable(cell)), bold):
+            table.add_row(*row)
+        if self.title:
+            yield printable(self.title)
+        yield table
+        yield from map(printable, self.notes)
+
 
 def write_terminal(file: TextIO, sheets: Sequence[Sheet]) -> None:
-    def bold(cell: str) -> Text:
-        """A pipe or a file cannot show it, and gets a star."""
-        return Text(printable(cell if file.isatty() else f"*{cell}"), "bold")
-
     for number, sheet in enumerate(sheets):
-        table = TextTable(sheet.labels, sheet.numbers)
-        for row in sheet.cells(lambda cell: Text(printable(cell)), bold):
-            table.add_row(*row)
-        title = ("\n" if number else "") + printable(sheet.title)
-        report = Group(title, table, *map(printable, sheet.notes))
-        console.write_report(report, file, sheet.most_width)
+        file.write("\n" if number else "")
+        console.write_report(sheet, file, sheet.most_width)
 
 
 def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:

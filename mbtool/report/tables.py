@@ -1,52 +1,33 @@
-"""The workspace's contents, as Rich tables."""
+"""The workspace's contents, and `doctor`'s findings, for a terminal."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rich import box
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
+from rich.table import Table
 
 from mbtool.evaluation.results import method_label
 from mbtool.progress import duration
 from mbtool.report.console import printable
+from mbtool.report.sheets import Sheet
 
 Description = Mapping[str, Any]
 
 
-class TextTable(Table):
-    """No cell holds anything that a terminal would obey."""
-
-    def __init__(self, text_columns: Sequence[str], number_columns: Sequence[str]) -> None:
-        super().__init__(
-            *(Column(printable(each), overflow="fold") for each in text_columns),
-            *(Column(printable(each), justify="right", overflow="fold") for each in number_columns),
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=True,
-        )
-
-    def add_texts(self, *cells: str) -> None:
-        self.add_row(*map(printable, cells))
-
-
-def datasets_table(datasets: Iterable[Description]) -> Table:
-    table = TextTable(
-        ["data set", "default episodes"], ["examples", "size", "train/val/test classes"]
-    )
-    for data in datasets:
-        table.add_texts(
+def datasets_table(datasets: Iterable[Description]) -> Sheet:
+    def row(data: Description) -> list[str]:
+        size = "{size}x{size}x{channels}" if data["kind"] == "images" else "{channels}"
+        return [
             data["name"] + (f" (reduced: {data['reduced']})" if data["reduced"] else ""),
             str(data["episodes"]),
             f"{data['images']:,}",
-            ("{size}x{size}x{channels}" if data["kind"] == "images" else "{channels}").format_map(
-                data
-            ),
+            size.format_map(data),
             "/".join(str(count) for count in data["classes"].values()),
-        )
-    return table
+        ]
+
+    numbers = ["examples", "size", "train/val/test classes"]
+    return Sheet("", ["data set", "default episodes"], numbers, list(map(row, datasets)))
 
 
 def prepared_report(data: Description) -> RenderableType:
@@ -63,20 +44,19 @@ def prepared_report(data: Description) -> RenderableType:
     )
 
 
-def runs_table(runs: Iterable[Description]) -> Table:
-    table = TextTable(
-        ["run", "method", "preset", "data"], ["steps", "time", "val accuracy", "val NLL"]
-    )
-    for run in runs:
+def runs_table(runs: Iterable[Description]) -> Sheet:
+    def row(run: Description) -> list[str]:
         accuracy, nll = run["validation_accuracy"], run["validation_nll"]
         training = [run["data"], f"{run['steps_done']}/{run['steps']}", duration(run["seconds"])]
-        table.add_texts(
+        return [
             *(run["name"], method_label(run["method"], run["layered"]), run["preset"]),
             *(["(saved classifier)", "-", "-"] if run["saved_classifier"] else training),
             "-" if accuracy is None else f"{accuracy:.2%}",
             "-" if nll is None else f"{nll:.4g}",
-        )
-    return table
+        ]
+
+    numbers = ["steps", "time", "val accuracy", "val NLL"]
+    return Sheet("", ["run", "method", "preset", "data"], numbers, list(map(row, runs)))
 
 
 def workspace_report(listing: Description) -> RenderableType:
