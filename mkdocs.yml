@@ -74,6 +74,5 @@ nav:
       - Methods: methods.md
       - Results: results.md
       - Results on your own images: own-results.md
-      - Five more rivals: rivals.md
       - Performance: performance.md
       - Architecture: architecture.md

@@ -15,10 +15,7 @@ from mbtool.report.comparisons import reproduction_sheets
 from mbtool.report.sheets import Sheet, write_markdown
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    ROOT / page
-    for page in ("docs/results.md", "docs/rivals.md", "docs/own-results.md", "benchmarks/README.md")
-]
+PAGES = [ROOT / page for page in ("docs/results.md", "docs/own-results.md", "benchmarks/README.md")]
 TRUST_TABLES = runpy.run_path(str(ROOT / "scripts/trust_tables.py"))
 RESULTS = ROOT / "benchmarks/results/experiments"
 

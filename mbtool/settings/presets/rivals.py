@@ -1,4 +1,4 @@
-"""Rivals from the papers' tables. docs/rivals.md lists where they depart from their authors."""
+"""Rivals from the papers' tables. docs/methods.md lists where they depart from their authors."""
 
 from dataclasses import replace
 
