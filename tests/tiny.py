@@ -37,14 +37,14 @@ PROTONET = ["train", "protonet", *QUICK_TRAINING, *PLAIN_TASKS]
 
 def signal_after(monkeypatch, step, number):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    status = Trainer._status
+    report = Trainer._report
 
     def interrupting(self, *arguments):
         if self.history.step == step:
             signal.raise_signal(number)
-        return status(self, *arguments)
+        return report(self, *arguments)
 
-    monkeypatch.setattr(Trainer, "_status", interrupting)
+    monkeypatch.setattr(Trainer, "_report", interrupting)
 
 
 def tiny_method(name, preset, changes=None, kind="images"):

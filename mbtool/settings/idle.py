@@ -73,12 +73,12 @@ def _needs(recipe: Recipe) -> Iterator[Need]:
         yield ("training.shifted_tasks", "training.frozen_blocks"), False, "--data to images"
     if taml := recipe.taml:
         yield ("taml.average_pools",), taml.encoder == "pixels", "taml.encoder=pixels"
-        yield ("taml.z_gain",), taml.z_scales_features, "taml.z_scales_features=true"
         yield ("taml.kl_weight",), not taml.deterministic, "taml.deterministic=false"
+        yield ("taml.bound",), taml.deterministic, "taml.deterministic=true"
         for variable, its_own in {
             "gamma": ("taml.decay_link",),
             "omega": ("taml.class_weight_link",),
-            "z": ("taml.init_scale_per", "taml.z_starts_at_prior"),
+            "z": ("taml.init_scale_per", "taml.z_starts_at_prior", "taml.z_scales_logits"),
         }.items():
             yield its_own, variable in taml.variables, f"taml.variables to a list with {variable}"
     if bmaml := recipe.bmaml:

@@ -145,8 +145,7 @@ class TamlSettings:
     statistics: Annotated[tuple[Statistic, ...], Meta(min_length=1)] = get_args(Statistic)
     average_pools: Annotated[int, Meta(ge=0, le=4)] = 0
     z_starts_at_prior: bool = False
-    z_scales_features: bool = False
-    z_gain: Positive = 1.0
+    z_scales_logits: bool = False
     count_pace: NonNegative = 0.0
     bound: NonNegative = 0.0
 
@@ -294,8 +293,8 @@ class Recipe:
             raise ValueError("network.head cannot be linear in a method with no inner loop")
         if self.warm_start_share and not self.network.depth:
             raise ValueError("warm_start.share must be 0 when network.blocks is empty")
-        if self.taml and self.taml.z_scales_features and self.network.head != "linear":
-            raise ValueError("taml.z_scales_features needs network.head to be linear")
+        if self.taml and self.taml.z_scales_logits and not self.network.zero_head:
+            raise ValueError("taml.z_scales_logits must be false unless network.zero_head is true")
         learns_a_head = any([self.taml, self.simba, self.relation, self.versa, self.leo])
         if self.network.head == "linear" and any([self.relation, self.versa, self.leo]):
             raise ValueError("network.head cannot be linear in a method that makes its own head")

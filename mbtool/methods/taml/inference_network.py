@@ -50,17 +50,18 @@ class InferenceNetwork:
         variables: Variables,
     ) -> None:
         self.settings = settings
-        zeroed = ["head/kernel"] * settings.z_scales_features
         # Kernels alone: noise on the normalisation's scale and shift ruins the samples.
         self.z_shapes = {
             name: {"weight": shape, "channel": shape[-1:], "layer": ()}[settings.init_scale_per]
             for name, shape in adapted_shapes.items()
-            if name.endswith("/kernel") and name not in zeroed
+            if name.endswith("/kernel")
         }
-        if settings.z_scales_features:
-            last = [name for name in adapted_shapes if name.endswith("/scale")][-1]
-            self.z_shapes[last] = ()
+        spread = PRIOR_SPREAD if settings.z_starts_at_prior else FIRST_SPREAD
+        spreads = dict.fromkeys(self.z_shapes, spread)
+        if settings.z_scales_logits:  # the prior's width would swamp the first answers
+            self.z_shapes["head/kernel"], spreads["head/kernel"] = (), FIRST_SPREAD
         self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
+        self.first_z_spreads = np.repeat(list(spreads.values()), self.z_sizes)
         self.reads_pixels = settings.encoder == "pixels"
         reader = (
             PixelReader(inputs, settings.average_pools, variables)
@@ -88,7 +89,6 @@ class InferenceNetwork:
 
         # The task vector cannot tell the classes apart, so omega reads each class's own too.
         beside = tf.tile(task_vector, [tf.shape(class_vectors)[0], 1])
-        z_spread = PRIOR_SPREAD if self.settings.z_starts_at_prior else FIRST_SPREAD
         return Latents(
             gamma=_normal(
                 weights, "gamma", task_vector, FIRST_GAMMA + by_count("gamma", task_vector)
@@ -99,29 +99,29 @@ class InferenceNetwork:
                 tf.concat([class_vectors, beside], axis=1),
                 by_count("omega", class_vectors),
             ),
-            z=_normal(weights, "z", task_vector, by_count("z", task_vector), z_spread),
+            z=_normal(weights, "z", task_vector, by_count("z", task_vector), self.first_z_spreads),
         )
 
     def link(self, latents: Latents) -> Balance:
         """A variable that the settings leave out is 1."""
         settings = self.settings
-        if settings.bound:
+        if settings.deterministic and settings.bound:  # there is no KL to hold them
             latents = Latents(
                 *(settings.bound * tf.tanh(each / settings.bound) for each in latents)
             )
-        linked = Latents(
-            LINKS[settings.decay_link](latents.gamma[0]),
-            LINKS[settings.class_weight_link](latents.omega),
-            tf.exp(settings.z_gain * latents.z)
-            if settings.z_scales_features
-            else tf.nn.softplus(latents.z),
+        z = dict(zip(self.z_shapes, tf.split(latents.z, self.z_sizes), strict=True))
+        scales = {name: tf.nn.softplus(each) for name, each in z.items()}
+        if settings.z_scales_logits:
+            scales["head/kernel"] = tf.exp(z["head/kernel"])
+
+        def if_used(variable: str, value: tf.Tensor) -> tf.Tensor:
+            return value if variable in settings.variables else tf.ones_like(value)
+
+        return Balance(
+            if_used("gamma", LINKS[settings.decay_link](latents.gamma[0])),
+            if_used("omega", LINKS[settings.class_weight_link](latents.omega)),
+            {n: tf.reshape(if_used("z", scales[n]), shape) for n, shape in self.z_shapes.items()},
         )
-        decay, class_weights, scales = (
-            value if name in settings.variables else tf.ones_like(value)
-            for name, value in linked._asdict().items()
-        )
-        parts = zip(self.z_shapes.items(), tf.split(scales, self.z_sizes), strict=True)
-        return Balance(decay, class_weights, {n: tf.reshape(z, shape) for (n, shape), z in parts})
 
 
 def _normal(
@@ -129,7 +129,7 @@ def _normal(
     name: str,
     vectors: tf.Tensor,
     offset: tf.Tensor | float = 0.0,
-    first_spread: float = FIRST_SPREAD,
+    first_spread: np.ndarray | float = FIRST_SPREAD,
 ) -> tfp.distributions.Normal:
     """NN_3."""
     hidden = tf.nn.relu(dense(weights, f"posterior/{name}/hidden", vectors))

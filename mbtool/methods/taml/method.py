@@ -62,7 +62,12 @@ class Taml(AdaptiveMethod):
         start = {
             name: each * balance.init_scales.get(name, 1) for name, each in task.initial.items()
         }
-        return descend(start, support_loss, schedule(), self.inner.clip or None)
+        adapted = descend(start, support_loss, schedule(), self.inner.clip or None)
+        # A head of zeros has nothing to scale until it has adapted.
+        if self.settings.z_scales_logits:
+            for name in ("head/kernel", "head/bias"):
+                adapted[name] *= balance.init_scales["head/kernel"]
+        return adapted
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         weights, task, beliefs = self.read_task(support)

@@ -63,7 +63,11 @@ def _maml_with(
 
 ABML = _maml_with(
     # Smaller kernels would drown in the noise on them.
-    replace(PAPER, network=replace(CONV4, zero_head=True), inner=InnerLoop(5, 0.2, balanced=True)),
+    replace(
+        PAPER,
+        network=replace(CONV4, zero_head=True, learned_temperature=True),
+        inner=InnerLoop(steps=5, step_size=0.2),
+    ),
     paper=GaussianWeights(0.02, 0.001, inner_samples=5, outer_samples=2, hyperprior_weight=1e-6),
     tuned=GaussianWeights(0.01, 0.001, inner_samples=2, outer_samples=2, hyperprior_weight=1e-8),
     on_points=GaussianWeights(0.6, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6),

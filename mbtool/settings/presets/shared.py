@@ -33,13 +33,14 @@ AS_PRINTED = Recipe(
 # The same, with what the paper leaves open settled: docs/methods.md gives the reasons.
 PAPER = replace(
     AS_PRINTED,
-    network=replace(CONV4, zero_head=True, kernel_gain=0.12),
+    network=replace(CONV4, zero_head=True, kernel_gain=0.12, learned_temperature=True),
     training=replace(
         AS_PRINTED.training,
         optimiser=Optimiser(1e-3, anneal=True, clip_norm=5.0),
         validations_per_phase=10,
+        even_tasks=0.4,
     ),
-    inner=InnerLoop(steps=5, step_size=0.2, body_share=0.05, balanced=True),
+    inner=InnerLoop(steps=5, step_size=0.2, body_share=0.05),
 )
 
 TUNED = Recipe(

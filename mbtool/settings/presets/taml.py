@@ -2,11 +2,7 @@
 
 from dataclasses import replace
 
-from mbtool.settings.presets.shared import (
-    PAPER,
-    TUNED,
-    for_classes,
-)
+from mbtool.settings.presets.shared import PAPER, TUNED, for_classes
 from mbtool.settings.recipe import (
     InnerLoop,
     LayerSettings,
@@ -17,11 +13,22 @@ from mbtool.settings.recipe import (
 )
 
 TAML = for_classes(
-    # The ten classes' losses are added up, so this step is about half as long as MAML's.
     paper=replace(
         PAPER,
-        inner=InnerLoop(steps=5, step_size=0.01, body_share=0.1, step_size_pace=4.0),
-        taml=TamlSettings(class_loss="mean", init_scale_per="channel", z_starts_at_prior=True),
+        inner=InnerLoop(steps=5, step_size=0.15, body_share=0.65, relative_steps=True),
+        taml=TamlSettings(
+            encoder="similarities",
+            count_statistic=True,
+            count_pace=10.0,
+            decay_link="sigmoid",
+            class_weight_link="shares",
+            class_loss="sum",
+            init_scale_per="channel",
+            z_starts_at_prior=True,
+            z_scales_logits=True,
+            kl_weight=0.02,
+            bound=3.0,
+        ),
     ),
     tuned=replace(
         TUNED,
