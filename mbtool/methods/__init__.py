@@ -60,7 +60,7 @@ ENTRY_POINTS = "mbtool.methods"
 
 
 def method_names() -> list[str]:
-    """Ours, then those that other packages add."""
+    """List the built-in methods, and then those that other packages add."""
     return list(dict.fromkeys([*METHODS, *sorted(metadata.entry_points(group=ENTRY_POINTS).names)]))
 
 
@@ -74,7 +74,7 @@ def entry_for(method: str) -> Entry:
         except Exception as error:  # another package's import can raise anything
             raise MbtoolError(f"The method '{method}' failed to load ({error}).", remedy) from error
         if not isinstance(entry, Entry):
-            raise MbtoolError(f"The method '{method}' is no mbtool.methods.Entry.", remedy)
+            raise MbtoolError(f"The method '{method}' is not an mbtool.methods.Entry.", remedy)
         return entry
     raise unknown_name("method", method, method_names())
 
@@ -93,7 +93,7 @@ def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
 
 
 def own_settings(method: str, recipe: Recipe) -> Any:
-    """A plug-in's, in the class that its entry names; None if it names none."""
+    """Return a plug-in's settings as its `Entry.settings` class, or None if it has none."""
     if not (schema := entry_for(method).settings):
         return None
     try:
@@ -114,7 +114,7 @@ def build_method(
     name = LAYERED_TAML if recipe.layers else entry_for(method).implementation
     implementation = pkgutil.resolve_name(name)
     if method not in METHODS:
-        # A subclass, since two runs of one plug-in may differ in their settings.
+        # The settings go on a new subclass, since two runs of one plug-in may differ in them.
         own = {"own_settings": own_settings(method, recipe)}
         implementation = type(implementation.__name__, (implementation,), own)
     variables = Variables(seed)

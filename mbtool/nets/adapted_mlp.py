@@ -17,9 +17,9 @@ OutputLoss = Callable[[tf.Tensor], tf.Tensor]
 
 class Step(NamedTuple):
     size: tf.Tensor | float
-    second_order: bool = True  # else an outer gradient takes the step for a constant
-    clip: tf.Tensor | float | None = None  # the largest entry of a gradient; for CopiedMlp
-    factors: Weights | None = None  # on the size, for each weight; for CopiedMlp
+    second_order: bool = True  # if false, the outer gradient treats the step as a constant
+    clip: tf.Tensor | float | None = None  # limits each entry of a gradient; CopiedMlp only
+    factors: Weights | None = None  # multiply the step size of each weight; CopiedMlp only
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class CopiedMlp:
         return self.mlp(self.shared | self.copies, inputs)
 
     def stepped(self, inputs: tf.Tensor, loss: OutputLoss, step: Step) -> Self:
-        """After one step down the loss of its outputs for these inputs."""
+        """Return the network after one gradient step on the loss of its outputs for `inputs`."""
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(self.copies)
             value = loss(self(inputs))
@@ -50,7 +50,7 @@ class CopiedMlp:
 
 
 class Change(NamedTuple):
-    """Of one layer: its kernel has moved by inputs' outputs, and its bias by the outputs' sum."""
+    """One step of a layer: its kernel moves by inputs^T outputs, and its bias by sum(outputs)."""
 
     inputs: tf.Tensor  # [rows, samples, inputs]
     outputs: tf.Tensor  # [rows, samples, outputs]
@@ -73,7 +73,7 @@ class FactoredMlp:
         return self._passed(inputs)[self.mlp.layers[-1]].outputs
 
     def stepped(self, inputs: tf.Tensor, loss: OutputLoss, step: Step) -> Self:
-        """After one step down the loss of its outputs for these inputs."""
+        """Return the network after one gradient step on the loss of its outputs for `inputs`."""
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(inputs)
             passed = self._passed(inputs)

@@ -33,7 +33,7 @@ def count(targets: tf.Tensor) -> tf.Tensor:
 
 
 def of_own_class(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    """[ways, ...] to [examples, ...]. Padding gets the first class's."""
+    """Give each example its class's row of [ways, ...]. Padding gets the first class's row."""
     return tf.gather(values, tf.maximum(labels, 0))
 
 

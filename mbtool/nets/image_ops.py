@@ -50,7 +50,7 @@ def blur(images: tf.Tensor) -> tf.Tensor:
 
 
 def _filter_3x3(images: tf.Tensor, combine: Callable[..., tf.Tensor]) -> tf.Tensor:
-    # Channels first: slices whose last axis has one element are slow.
+    # Channels go first, because slicing is slow when the last axis has one element.
     planes = tf.pad(
         tf.transpose(images, [0, 3, 1, 2]), [[0, 0], [0, 0], [1, 1], [1, 1]], "SYMMETRIC"
     )

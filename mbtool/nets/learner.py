@@ -9,14 +9,14 @@ import tensorflow as tf
 from mbtool.episode import Examples
 from mbtool.nets.weights import Weights, dense
 
-Nll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of outputs and targets
+Nll = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # it takes outputs and targets
 
 
 class Task(NamedTuple):
     """A support set, with all that adaptation cannot change computed once."""
 
     support: Examples  # as `Learner.encode` gives it
-    context: Weights  # what `encode` needs to treat queries alike
+    context: Weights  # what `encode` needs to treat the queries as it did the support set
     initial: Weights  # theta: the weights to adapt
 
 
@@ -24,12 +24,16 @@ class Learner(ABC):
     """Each `weights` argument holds the shared variables, overlaid by the task's own tensors."""
 
     shapes: dict[str, tuple[int, ...]]  # of the adapted weights
-    body: frozenset[str] = frozenset()  # those of them that take `inner.body_share` of a step
-    class_by_class = False  # then their last axis is the classes, and `shapes` has 1 for it
+    body: frozenset[str] = frozenset()  # the adapted weights whose step `inner.body_share` scales
+    # If true, the last axis of each adapted weight is the classes, and `shapes` gives it as 1.
+    class_by_class = False
 
     @property
     def tied_shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of what is learned beside each weight, such as its step size. An axis of 1 is shared."""
+        """The shapes of values learned for each weight, such as its step size.
+
+        Along an axis of length 1, the weight's entries share one value.
+        """
         return self.shapes
 
     @abstractmethod
@@ -59,15 +63,15 @@ class Learner(ABC):
         return nll(self.support_outputs(weights, task), task.support.targets)
 
     def directions(self, weights: Weights, task: Task) -> tf.Tensor:
-        """[support, features]: vectors whose products say how alike two examples are at first."""
+        """[support, features]: vectors whose dot products give similarities before adaptation."""
         return task.support.inputs
 
     def finish(self, adapted: Weights, task: Task) -> Weights:
-        """The adapted weights, and whatever else of them a query needs."""
+        """Return the adapted weights, with anything derived from them that queries need."""
         return adapted
 
     def encode(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        """The part of the way from inputs to outputs that adaptation leaves alone."""
+        """Apply the first part of the model, which adaptation does not change."""
         return inputs
 
     def embed(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
@@ -79,5 +83,5 @@ class Learner(ABC):
         return dense(weights, "head", self.embed(weights, encoded))
 
     def over_samples(self, function: Callable[[Weights], Any], sampled: Weights) -> Any:
-        """Apply the above to weights whose first axis is samples: all at once, by broadcasting."""
+        """Apply `function` to weights whose first axis is the samples, at once by broadcasting."""
         return function(sampled)

@@ -26,7 +26,8 @@ class Randomness:
 
     def __init__(self, seed: tf.Tensor) -> None:
         self._seed = seed
-        self._draws = itertools.count()  # counts while tracing, so each call site has its own
+        # It counts while a graph is traced, so each call in the graph gets its own seed.
+        self._draws = itertools.count()
 
     def seed(self) -> tf.Tensor:
         """A new seed, [2], independent of the others."""
@@ -51,5 +52,5 @@ class Randomness:
         return tf.cast(self.uniform(*shape) < chance, keras.config.floatx())
 
     def sometimes(self, chance: float) -> tf.Tensor:
-        """A uniform strength with the given chance, and otherwise 0."""
+        """Draw a scalar that is uniform from 0 to 1 with the given chance, and otherwise 0."""
         return self.coins(chance) * self.uniform()

@@ -56,7 +56,7 @@ class Variables:
         variable.assign(keras.random.normal(variable.shape, stddev=deviation, seed=self._seeds))
 
     def named(self, names: Collection[str]) -> dict[str, keras.Variable]:
-        """In the order of their creation, which is that of an optimiser's stored state."""
+        """Select variables in the order of their creation, which stored optimiser states need."""
         return {name: each for name, each in self.by_name.items() if name in names}
 
     def under(self, *prefixes: str) -> dict[str, keras.Variable]:
@@ -64,7 +64,7 @@ class Variables:
 
     @contextmanager
     def holding(self, weights: Weights) -> Iterator[None]:
-        """`read` gives these meanwhile, so that a graph can take the weights as an argument."""
+        """Make `read` return these weights, so that a graph can take them as an argument."""
         before, self._held = self._held, weights
         try:
             yield
@@ -91,6 +91,7 @@ def dense(weights: Weights, name: str, inputs: tf.Tensor) -> tf.Tensor:
     shared = kernel.shape.rank == 2 and inputs.shape.rank > 2  # then one product serves all
     product = tf.tensordot(inputs, kernel, 1) if shared else inputs @ kernel
     if product.shape.rank == bias.shape.rank:
-        # Broadcasting would do, but oneDNN fuses it with the product and drops an axis of one.
+        # oneDNN fuses a broadcast addition with the product, and then drops an axis of length 1. So
+        # the axis is added here.
         product = product[None]
     return product + bias[..., None, :]

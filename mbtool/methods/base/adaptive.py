@@ -189,7 +189,7 @@ class AdaptiveMethod(Method):
         return descend(start, loss, [step_sizes] * self.inner.steps, self.inner.clip or None)
 
     def step_size_share(self, name: str) -> tf.Tensor | float:
-        """Of the inner step size, that the weight of this name takes."""
+        """Return the factor by which the named weight multiplies the inner step size."""
         if name not in self.learner.body:
             return 1.0
         if not (self.inner.relative_steps and name.endswith("/kernel")):
@@ -243,7 +243,7 @@ class AdaptiveMethod(Method):
         return as_posterior(task, {name: value[None] for name, value in finished.items()})
 
     def sampled_estimate(self, draws: Weights, task: Task) -> Posterior:
-        """The posterior of adapted weights whose first axis is the samples."""
+        """Build the posterior from adapted weights whose first axis is the samples."""
         finish = partial(self.learner.finish, task=task)
         return as_posterior(task, self.learner.over_samples(finish, draws))
 
@@ -262,7 +262,7 @@ class AdaptiveMethod(Method):
         return Phase("meta-training", share, self.episodes, groups, loss, tasks, even_share=even)
 
     def _calibration(self) -> Phase:
-        """Fit the temperature to classes that the network never saw: it errs more there."""
+        """Fit the temperature on validation classes, since the network errs more on new ones."""
         training = self.recipe.training
 
         def loss(episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
@@ -308,7 +308,10 @@ def as_posterior(task: Task, sampled: Weights) -> Posterior:
 
 
 def predictive_nll(sample_nlls: tf.Tensor, log_weights: tf.Tensor | None = None) -> tf.Tensor:
-    """[samples, queries] to the mean over the queries of minus the log of the mean likelihood."""
+    """Average each query's likelihood over the samples, and return the queries' mean NLL.
+
+    `sample_nlls` is [samples, queries]. With `log_weights`, the average is a weighted one.
+    """
     if log_weights is not None:
         return -tf.reduce_mean(tf.reduce_logsumexp(log_weights[:, None] - sample_nlls, axis=0))
     samples = tf.cast(tf.shape(sample_nlls)[0], sample_nlls.dtype)

@@ -51,9 +51,9 @@ class Phase:
     loss: Callable[[Episode, tf.Tensor, tf.Tensor], Losses]  # episode, seed, progress from 0 to 1
     tasks: int = 1  # per step; their gradients are averaged
     split: str = "train"
-    lasting_labels: bool = False  # `global_labels`, under the name that plug-ins give it
-    any_ways: bool = False  # each task then has from 2 to `episodes.ways` classes
-    even_share: float = 0.0  # of the tasks, in which all classes have one number of shots
+    lasting_labels: bool = False  # plug-ins pass this name; `global_labels` reads it
+    any_ways: bool = False  # if true, each task has from 2 to `episodes.ways` classes
+    even_share: float = 0.0  # the share of tasks whose classes all have the same number of shots
 
     @property
     def global_labels(self) -> bool:
@@ -135,9 +135,12 @@ class Method(ABC):
         """What to train, in order. The shares add up to 1."""
 
     def net_and_head(self) -> tuple[Backbone, "Method"] | None:
-        """A network that adaptation leaves alone, and the same method on that one's features."""
+        """Split the method into its backbone, and a copy of the method that takes features.
+
+        It returns None if there is no such split, as when adaptation changes the backbone.
+        """
         return None
 
     def bound_terms(self, posterior: Posterior, query: Examples) -> dict[str, tf.Tensor]:
-        """`gibbs_nll` and `kl`, from a method that can estimate a PAC-Bayes bound."""
+        """Return `gibbs_nll` and `kl`, if the method can estimate a PAC-Bayes bound."""
         return {}

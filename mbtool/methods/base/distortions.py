@@ -23,10 +23,10 @@ def jitter(
     ink: tf.Tensor,
     random: Randomness,
 ) -> tf.Tensor:
-    """Bend each image a little. Drawings gain `ink`, [images] from 0 to 1, in stroke width.
+    """Bend each image a little, and thicken each drawing by its `ink`, [images] from 0 to 1.
 
-    Each class of drawings is also bent, and perhaps mirrored, as a whole: it is a new class then.
-    A mirrored photograph stays in its class.
+    All the drawings of a class are also bent, and perhaps mirrored, together, which makes them a
+    new class. Photographs are mirrored one by one, since that leaves their class the same.
     """
     images, labels = examples
     count, ways = tf.shape(labels)[0], ways_of(labels)
@@ -43,7 +43,7 @@ def jitter(
 
 
 def crop_and_tint(images: tf.Tensor, size: int, strength: float, random: Randomness) -> tf.Tensor:
-    """For photographs: a random part of each at `size` px, perhaps mirrored, in other colours."""
+    """Crop each photograph at random to `size` px, perhaps mirror it, and vary its colours."""
     count, channels = tf.shape(images)[0], images.shape[-1]
     sides = blend(SMALLEST_CROP, 1, random.uniform(count, 1))
     sides = tf.minimum(sides * tf.exp(0.1 * random.normal(count, 2)), 1)
@@ -79,7 +79,7 @@ def shift_task(episode: Episode, inputs: InputFormat, random: Randomness) -> Epi
 
 
 def shift_features(episode: Episode, random: Randomness) -> Episode:
-    """The same for features: each is mixed with others of its task, as in a crowded scene."""
+    """Shift a task of features by mixing each example with others, as in a crowded scene."""
     support, query = thin_out(episode.support, random), episode.query
     features = joined(support, query).inputs
     count = tf.shape(features)[0]
@@ -103,7 +103,7 @@ def joined(first: Examples, second: Examples) -> Examples:
 
 
 def _parted(inputs: tf.Tensor, support: Examples, query: Examples) -> Episode:
-    """Joined inputs, back with their targets."""
+    """Split joined inputs into support and queries again, each with its own targets."""
     cut = tf.shape(support.targets)[0]
     return Episode(
         Examples(tf.ensure_shape(inputs[:cut], support.inputs.shape), support.targets),
@@ -112,7 +112,7 @@ def _parted(inputs: tf.Tensor, support: Examples, query: Examples) -> Episode:
 
 
 def thin_out(support: Examples, random: Randomness) -> Examples:
-    """Half the tasks lose most of their shots, down to one a class: task sizes vary widely."""
+    """Drop most shots in half of the tasks, so that sizes vary. Each class keeps at least one."""
     labels = support.targets
     rows = tf.range(tf.shape(labels)[0])
     first_of_class = of_own_class(
@@ -124,7 +124,7 @@ def thin_out(support: Examples, random: Randomness) -> Examples:
 
 
 def _vary_forms(images: tf.Tensor, labels: tf.Tensor, random: Randomness) -> tf.Tensor:
-    """One style of which every image has more or less, and a second form of each class."""
+    """Warp all images in one style, by varying amounts, and give each class a second form."""
     count = tf.shape(labels)[0]
     style = random.sometimes(0.6) * _warps(1, TASK_STYLE, random)
     forms = random.sometimes(0.6) * of_own_class(
@@ -136,7 +136,7 @@ def _vary_forms(images: tf.Tensor, labels: tf.Tensor, random: Randomness) -> tf.
 
 
 def _degrade(images: tf.Tensor, random: Randomness) -> tf.Tensor:
-    """Clutter that recurs across the classes, blur and noise."""
+    """Add blur, noise, and clutter that recurs across the classes."""
     count = tf.shape(images)[0]
     clutter = tf.reverse(tf.gather(images, random.integers(3, below=count)), [1])
     opacity = random.sometimes(0.3) * (1 + random.uniform(count, 1, 1, 1)) / 2
@@ -146,7 +146,7 @@ def _degrade(images: tf.Tensor, random: Randomness) -> tf.Tensor:
 
 
 def _confuse(images: tf.Tensor, random: Randomness) -> tf.Tensor:
-    """In a few tasks each image fades into another: they teach when to be unsure of everything."""
+    """In a few tasks, fade each image into another, to teach the method when to be unsure."""
     count = tf.shape(images)[0]
     strength = random.coins(0.08) * blend(0.5, 1, random.uniform())
     fading = strength * blend(0.5, 1, random.uniform(count, 1, 1, 1))

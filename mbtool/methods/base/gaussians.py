@@ -13,7 +13,7 @@ class Gaussians(NamedTuple):
     log_deviations: Weights
 
     def noise(self, random: Randomness, samples: int) -> Weights:
-        """Standard normal, along a new first axis; with `samples=0`, one sample of zeros."""
+        """Draw standard normal noise along a new first axis. `samples=0` gives one set of zeros."""
         if not samples:
             return {name: tf.zeros_like(mean)[None] for name, mean in self.means.items()}
         return {

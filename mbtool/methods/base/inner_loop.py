@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 
-Nest = TypeVar("Nest")  # of tensors: mostly weights by name
+Nest = TypeVar("Nest")  # any nest of tensors, usually weights by name
 Loss = Callable[[Any], tf.Tensor]
 
 
 def descend(
     weights: Nest, loss: Loss, schedule: Iterable[Nest], clip: tf.Tensor | float | None = None
 ) -> Nest:
-    """One step for each entry of the schedule, which holds every weight's step size."""
+    """Take one gradient step for each entry of `schedule`, which gives each weight's step size."""
 
     def step(weight: tf.Tensor, size: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
         return weight - size * (
@@ -20,7 +20,8 @@ def descend(
         )
 
     for step_sizes in schedule:
-        # Copies, so that a loss that also reads the starting point is not differentiated in that.
+        # The tape watches copies, so that a loss that also reads the starting weights directly
+        # treats those as constants.
         weights = tf.nest.map_structure(tf.identity, weights)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)

@@ -23,7 +23,7 @@ class Likelihood(Protocol):
     ) -> tfp.distributions.Distribution:
         """[samples, examples, outputs] to the mean of the samples' distributions.
 
-        Any weights are [samples], and add up to 1.
+        `log_weights`, if given, is [samples]: the logs of weights that add up to 1.
         """
 
     def step_scale(self) -> tf.Tensor | float:
@@ -87,6 +87,8 @@ class Gaussian:
 
 
 def likelihood_for(recipe: Recipe, inputs: InputFormat, variables: Variables) -> Likelihood:
-    if inputs.is_regression and recipe.regressor:  # a plug-in without one brings its own
+    # A regression plug-in with no `regressor` section must bring its own likelihood, and ignores
+    # the categorical one.
+    if inputs.is_regression and recipe.regressor:
         return Gaussian(recipe.regressor, inputs, variables)
     return Categorical()

@@ -1,4 +1,4 @@
-"""Any classifier, made as sure as it deserves on the task at hand.
+"""A wrapper that fits any classifier's temperature to each task.
 
 Parts of the support set are held out in turn and answered from the rest. Those answers give a
 posterior over a factor on the logits, and predictions are averaged over it.
@@ -47,13 +47,13 @@ class TaskTemperature(Method):
         return self.head.embed(posterior, self.features(posterior, inputs))
 
     def features(self, moments: Posterior, inputs: tf.Tensor) -> tf.Tensor:
-        """What `head` takes."""
+        """Compute the inputs of `self.head`. They pass unchanged if no backbone was split off."""
         if not (self.net and self.computes_features):
             return inputs
         return self.net(self.variables.read() | moments, inputs)
 
     def read_support(self, support: Examples) -> tuple[Posterior, Examples]:
-        """The network's moments, and the support set's features, in bounded memory."""
+        """Compute the network's moments and the support's features, in chunks to save memory."""
         if not (self.net and self.computes_features):
             return {}, support
         images, count = support.inputs, tf.size(support.targets)
@@ -72,7 +72,7 @@ class TaskTemperature(Method):
     def adapt_head(
         self, known: Examples, seed: tf.Tensor, samples: int, trusted: tf.Tensor | bool = True
     ) -> Posterior:
-        """Only the `trusted` examples are evidence about the temperature."""
+        """Adapt the head, and infer the temperature from held-out answers to `trusted` rows."""
         labels, fold_of = known.targets, folds_by_content(known, FOLDS)
 
         def add_fold(logits: tf.Tensor, fold: tf.Tensor) -> tf.Tensor:
@@ -80,7 +80,8 @@ class TaskTemperature(Method):
             return tf.where(held_out[:, None], self.answer_from(known, ~held_out), logits)
 
         logits = tf.foldl(add_fold, tf.range(FOLDS), 0 * classes.membership(labels), 1)
-        # Each class counts alike, as it does among the queries; the total is the effective count.
+        # Each class gets the same weight, as it has among the queries. The weights are then scaled
+        # to add up to the effective number of examples.
         shares = classes.per_example(1 / classes.class_sizes(labels)[:, None], labels)[:, 0]
         shares *= tf.cast((fold_of >= 0) & trusted, shares.dtype)
         shares *= tf.math.divide_no_nan(tf.reduce_sum(shares), tf.reduce_sum(shares**2))
@@ -99,10 +100,11 @@ class TaskTemperature(Method):
 
 
 def tempered(posterior: Posterior, logits: tf.Tensor) -> tf.Tensor:
-    """[examples, ways] to log probabilities."""
+    """Average over the temperature's posterior: logits [examples, ways] to log probabilities."""
     each = tf.nn.log_softmax(_factors()[:, None, None] * logits)
     weighted = posterior["temperature/log_weights"][:, None, None] + each
-    largest = tf.reduce_max(weighted, axis=0)  # TFLite lacks a part of reduce_logsumexp
+    # TFLite lacks an operation that tf.reduce_logsumexp uses, so it is written out here.
+    largest = tf.reduce_max(weighted, axis=0)
     return largest + tf.math.log(tf.reduce_sum(tf.exp(weighted - largest), axis=0))
 
 
@@ -114,7 +116,7 @@ def folds_by_content(known: Examples, count: int) -> tf.Tensor:
 
 
 def _by_content(inputs: tf.Tensor) -> tf.Tensor:
-    """An order that owes nothing to the one in which they came."""
+    """Order the examples by the sums of their values, so that their given order does not matter."""
     totals = tf.reduce_sum(inputs, axis=list(range(1, len(inputs.shape))))
     return tf.ensure_shape(tf.argsort(totals, stable=True), [None])
 

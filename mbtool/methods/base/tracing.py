@@ -10,7 +10,7 @@ SEED_SPEC = tf.TensorSpec([2], tf.int64)
 
 
 def episode_spec(inputs: InputFormat, tasks: int = 1) -> Episode:
-    """Several tasks are stacked along a first axis."""
+    """Describe an episode's tensors. With several tasks, they are stacked along a first axis."""
     floats, leading = keras.config.floatx(), [tasks, None] if tasks > 1 else [None]
     examples = Examples(
         tf.TensorSpec([*leading, *inputs.example_shape], floats),
@@ -20,5 +20,5 @@ def episode_spec(inputs: InputFormat, tasks: int = 1) -> Episode:
 
 
 def seed_for(seed: int, index: int) -> np.ndarray:
-    """The random state for one step or episode, whatever ran before it."""
+    """Make the seed of one step or episode, which does not depend on what ran before it."""
     return np.array([seed, index], dtype=np.int64)

@@ -47,7 +47,7 @@ def warm_start_phase(
     groups = {"loss": Group(trained, settings.optimiser)}
     if net.statistics_names:
         groups["moments"] = Group(variables.named(net.statistics_names), MOMENTS_OPTIMISER)
-    # With one query, the rest of a class is as many images as a support set.
+    # Each class has one query, so leaving any image out leaves `shots` images of its class.
     episodes = EpisodeSettings(settings.ways, (settings.shots, settings.shots), queries=1)
     return Phase(
         "warm-start",
@@ -72,7 +72,7 @@ def _augment(
 
 
 def _to_prototypes(features: tf.Tensor, labels: tf.Tensor, support_labels: tf.Tensor) -> tf.Tensor:
-    """Every image is a query, against the rest of its class and the others' support sets."""
+    """Give each image's cosine to the rest of its own class, and to the other prototypes."""
     support = features[: tf.size(support_labels)]
     prototypes = classes.unit(classes.class_sums(support, support_labels))
     return blend(

@@ -26,7 +26,10 @@ class Abml(AdaptiveMethod):
     def fit(
         self, support: Examples, random: Randomness, samples: int
     ) -> tuple[Task, Gaussians, Gaussians]:
-        """The task, the prior p, and q after steps from p on E_q[NLL] + KL[q || p], per example."""
+        """Return the task, the prior p and the posterior q.
+
+        q starts at p, and takes gradient steps on E_q[NLL] + KL[q || p], per example.
+        """
         weights = self.variables.read()
         task = self.learner.begin(weights, support)
         spreads = self.per_weight(weights, "log_deviations")
@@ -47,7 +50,7 @@ class Abml(AdaptiveMethod):
         return self.sampled_estimate(q.at(q.noise(random, samples)), task)
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """The same free energy on support and queries together, and the hyperprior."""
+        """The loss is the free energy of the support set and the queries, plus the hyperprior."""
         random, settings, both = Randomness(seed), self.settings, joined(*episode)
         task, prior, q = self.fit(episode.support, random, settings.inner_samples)
         posterior = self.sampled_estimate(q.at(q.noise(random, settings.outer_samples)), task)

@@ -26,19 +26,24 @@ class Bmaml(AdaptiveMethod):
             self.variables.randomise(f"particles/{name}/values", self.settings.spread)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        """The particles are the samples, so it draws none."""
+        """Adapt the particles. They serve as the samples, so `seed` and `samples` are unused."""
         task, particles = self._chasers(support)
         return self.sampled_estimate(particles, task)
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """The chasers' squared distance to their leaders, which go on with the queries too."""
+        """Compute the queries' NLL, and with the `chaser` loss add the chasers' lag.
+
+        Chasers are the particles after adapting to the support set. Their leaders take further
+        steps on the support set and the queries, and the lag is the squared distance between them.
+        """
         task, chasers = self._chasers(episode.support)
         outputs = self.sample_outputs(self.sampled_estimate(chasers, task), episode.query.inputs)
         diagnostics = {
             "particle_distance": tf.sqrt(_mean_over_pairs(squared_distances(chasers))),
             "output_spread": tf.reduce_mean(tf.math.reduce_std(outputs, axis=0)),
         }
-        if self.settings.loss == "chaser":  # the NLL then only fits the noise, if there is any
+        # The NLL then trains only the noise level, if one is fitted.
+        if self.settings.loss == "chaser":
             outputs = tf.stop_gradient(outputs)
         loss = -tf.reduce_mean(self.likelihood.mixture(outputs).log_prob(episode.query.targets))
         if self.settings.loss == "chaser":
@@ -51,7 +56,8 @@ class Bmaml(AdaptiveMethod):
     def _chasers(self, support: Examples) -> tuple[Task, Weights]:
         weights = self.variables.read()
         task, own = self.learner.begin(weights, support), self.per_weight(weights, "particles")
-        # The same shift of every class's weights would change no answer, so those are scaled.
+        # A head that is built class by class shares a particle's offset among its classes. Adding
+        # it would change no answer, so it scales their weights instead.
         start = {
             name: each + own[name] * (each if self.learner.class_by_class else 1)
             for name, each in task.initial.items()
@@ -59,7 +65,7 @@ class Bmaml(AdaptiveMethod):
         return task, self._stein_steps(start, task, self.inner.steps)
 
     def _stein_steps(self, particles: Weights, task: Task, steps: int) -> Weights:
-        """Towards the posterior. The step size is for its log density per example."""
+        """Move the particles towards the posterior, by steps on its log density per example."""
         loss = self.support_loss(self.variables.read(), task)
         examples = classes.count(task.support.targets)
         size = self.inner.step_size * self.likelihood.step_scale() / examples

@@ -19,7 +19,7 @@ LEAST_DEVIATION = 1e-6
 
 
 class Leo(AdaptiveMethod):
-    """It samples, and drops features out, in training only."""
+    """LEO draws samples and applies dropout only in training."""
 
     def build(self) -> None:
         super().build()
@@ -29,7 +29,7 @@ class Leo(AdaptiveMethod):
         variables.add_kernel("encoder/kernel", (self.width, latents))
         for layer in range(RELATION_LAYERS):
             variables.add_kernel(f"relation/layer{layer}/kernel", (2 * latents, 2 * latents))
-        gain = math.sqrt(2 * latents / (latents + 2 * self.width))  # Glorot's
+        gain = math.sqrt(2 * latents / (latents + 2 * self.width))  # this gives Glorot's scale
         variables.add_kernel("decoder/kernel", (latents, 2 * self.width), gain)
         variables.add("step_sizes/latent", np.full(latents, self.inner.step_size))
         variables.add("step_sizes/tuning", np.full((self.width, 1), self.settings.tuning_step_size))
@@ -52,7 +52,10 @@ class Leo(AdaptiveMethod):
         return Losses({"loss": nll + penalties}, {"nll": nll, "kl": kl})
 
     def _learn(self, task: Task, random: Randomness | None) -> tuple[Weights, tf.Tensor, tf.Tensor]:
-        """Steps on each class's code, then on the head. Also the codes' KL, and their drift."""
+        """Take gradient steps on each class's code, and then on the head that it decodes to.
+
+        It returns the head, the codes' KL, and the mean squared distance that the codes moved.
+        """
         weights, (features, labels) = self.variables.read(), task.support
         ways = tf.cast(classes.ways_of(labels), features.dtype)
         mean, deviation = _gaussian(
@@ -101,7 +104,7 @@ class Leo(AdaptiveMethod):
 
 
 def _gaussian(outputs: tf.Tensor, usual: tf.Tensor | float) -> tuple[tf.Tensor, tf.Tensor]:
-    """A mean, and a deviation that is the usual one where the output is zero."""
+    """Split the outputs into a mean and a deviation. An output of 0 gives the `usual` deviation."""
     mean, raw = tf.split(outputs, 2, axis=1)
     return mean, tf.maximum(tf.exp(raw) - 1 + usual, LEAST_DEVIATION)
 

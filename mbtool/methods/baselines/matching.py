@@ -23,7 +23,8 @@ class Matching(AdaptiveMethod):
         features, labels = task.support
         members = classes.membership(labels)
         if self.recipe.network and self.recipe.network.head == "cosine":
-            members /= classes.class_sizes(labels)  # or large classes draw the most attention
+            # Without this, large classes would draw the most attention.
+            members /= classes.class_sizes(labels)
         return task.context | {"keys": classes.unit(features), "members": members}
 
     def sample_outputs(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:

@@ -17,7 +17,8 @@ TEMPERATURE = 1.0  # of the Gumbel-softmax
 class MtNet(AdaptiveMethod):
     """Each layer is T W. A task adapts W alone, in the units that a mask M picks.
 
-    A head built class by class has no fixed output units, so there they are its features.
+    A head that is built class by class has no fixed output units, so its T and M act on its input
+    features instead.
     """
 
     def build(self) -> None:

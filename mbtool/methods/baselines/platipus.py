@@ -27,7 +27,7 @@ class Platipus(AdaptiveMethod):
             self.add_per_weight(f"{role}/step_sizes", FIRST_MEAN_STEP * self.inner.step_size)
 
     def belief(self, role: str, weights: Weights, task: Task, loss: Loss) -> Gaussians:
-        """Over the initial weights: N(mu - gamma grad L(mu), v), with gamma and v learned."""
+        """Return N(mu - gamma grad L(mu), v) over the initial weights. Gamma and v are learned."""
         gamma = self.per_weight(weights, f"{role}/step_sizes")
         means = descend(task.initial, loss, [gamma], self.inner.clip or None)
         return Gaussians(means, self.per_weight(weights, f"{role}/log_deviations"))
@@ -40,7 +40,7 @@ class Platipus(AdaptiveMethod):
         return self._adapted(self.belief("prior", weights, task, loss), task, loss, seed, samples)
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """Algorithm 1: the samples come from a posterior that has seen the queries, at a KL."""
+        """Algorithm 1: sample from a posterior that has seen the queries, and penalise its KL."""
         weights, (support, query), settings = self.variables.read(), episode, self.settings
         task = self.learner.begin(weights, support)
         loss = self.support_loss(weights, task)

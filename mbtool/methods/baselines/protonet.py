@@ -9,6 +9,6 @@ from mbtool.methods.base.contract import Posterior
 
 class ProtoNet(AdaptiveMethod):
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        """The head that the class means give, as it stands."""
+        """Use the head that the class means give, with no gradient steps."""
         task = self.learner.begin(self.variables.read(), support)
         return self.point_estimate(task.initial, task)

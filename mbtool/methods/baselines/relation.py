@@ -41,11 +41,11 @@ class Relation(AdaptiveMethod):
         self.width = side**2 * channels
         sizes = [self.width, self.settings.hidden, 1]
         self.score = Mlp("relation/score", sizes, "relu", self.variables)
-        # As the authors have it: so few units must all start alive.
+        # As in the authors' code, the biases start at 1, so that none of these few ReLUs is dead.
         self.variables.by_name[f"{self.score.layers[0]}/bias"].assign(np.ones(sizes[1]))
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        """Each class's mean maps, and the moments of the pairs of those."""
+        """Compute each class's mean maps, and measure the normalisation on pairs of those."""
         weights = self.variables.read()
         task = self.learner.begin(weights, support)
         posterior = task.context | {"class_means": classes.class_means(*task.support)}
@@ -68,10 +68,14 @@ class Relation(AdaptiveMethod):
     def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         weights = self.variables.read() | posterior
         logits = self._relate(weights, self.embed(posterior, inputs), known_in(posterior))
-        return tf.maximum(logits, -80)  # whose exponential is still a float
+        return tf.maximum(logits, -80)  # so that exp(-logits) does not overflow
 
     def _relate(self, weights: Weights, features: tf.Tensor, moments: Moments) -> tf.Tensor:
-        """[examples, ways]. A convolution of two maps side by side is the sum of one of each."""
+        """Score every pair of an example and a class, as [examples, ways].
+
+        The convolution of two concatenated maps is the sum of a convolution of each, so each map is
+        convolved once, and not once for each pair.
+        """
         ops, ways = kernels.current(), tf.shape(weights["class_means"])[0]
 
         def activate(name: str, maps: Maps) -> tf.Tensor:

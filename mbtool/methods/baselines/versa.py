@@ -42,5 +42,5 @@ class Versa(AdaptiveMethod):
 
 
 def _as_head(rows: tf.Tensor) -> dict[str, tf.Tensor]:
-    """From [ways, features + 1]."""
+    """Split [ways, features + 1] into a head's kernel and bias."""
     return {"head/kernel": tf.transpose(rows[:, :-1]), "head/bias": rows[:, -1]}

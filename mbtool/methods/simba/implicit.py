@@ -35,12 +35,12 @@ class Generator:
         self.adapted_layers = self.mlp.layers if settings.adapted == "all" else self.mlp.layers[-1:]
 
     def noise(self, rows: tf.Tensor | int, samples: int, random: Randomness) -> tf.Tensor:
-        """Uniform with unit variance, in mirrored pairs so that their mean is the mean noise."""
+        """Draw uniform noise of unit variance, in pairs of opposite sign so that its mean is 0."""
         half = math.sqrt(12) * (random.uniform(rows, math.ceil(samples / 2), self.noise_size) - 0.5)
         return tf.concat([half, -half], axis=1)[:, :samples]
 
     def learner_weights(self, initial: Weights, generated: tf.Tensor) -> Weights:
-        """Each with a first axis of samples."""
+        """Add the generated offsets to the initial weights, which gain a first axis of samples."""
         parts = tf.split(tf.transpose(generated, [1, 2, 0]), self.sizes, axis=1)
         return {
             name: initial[name] + tf.reshape(part, [generated.shape[1], *shape[:-1], -1])

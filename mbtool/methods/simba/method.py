@@ -22,7 +22,7 @@ from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
 
-FIRST_POWER = 0.2  # of the likelihood, in a sample's weight
+FIRST_POWER = 0.2  # the initial power of the likelihood in a sample's weight
 
 
 class Fitted(NamedTuple):
@@ -58,7 +58,7 @@ class Simba(AdaptiveMethod):
     ) -> Fitted:
         """Lines 5 to 10 of Algorithm 1, for several steps."""
         settings, rows = self.settings, self._rows(task)
-        # Steps that treat each weight in its own way need the weights built.
+        # Learned step sizes and clipping act on single weights, which the factored form lacks.
         factored = not (settings.learned_steps or self.inner.clip)
         generator, discriminator = (
             ready_to_adapt(mlp, weights, layers, rows, factored)
@@ -84,7 +84,8 @@ class Simba(AdaptiveMethod):
 
         for number in range(self.inner.steps):
             # At the first step the posterior is the prior, and the KL is exactly 0.
-            if number and settings.fresh_noise:  # or the steps would fit these few samples alone
+            # Without fresh noise, the steps would fit only the same few samples.
+            if number and settings.fresh_noise:
                 inner_noise = noise(settings.inner_samples)
             energy = partial(free_energy, discriminator if number else None)
             step = self._step(weights, task, number, progress)
@@ -97,7 +98,11 @@ class Simba(AdaptiveMethod):
         return Fitted(generator, discriminator)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        """Naive predicts from the mean noise. It adapts on fixed noise, the same for each class."""
+        """Adapt the generator, and draw weights from it.
+
+        With `samples=0` it adapts on fixed noise, the same for each class, and predicts from the
+        mean noise.
+        """
         weights = self.variables.read()
         task = self.learner.begin(weights, support)
         random = Randomness(seed if samples else tf.zeros_like(seed))
@@ -108,7 +113,7 @@ class Simba(AdaptiveMethod):
         return self._posterior(task, fitted, fitted.generator(noise))
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """Lines 11 to 13."""
+        """Lines 11 to 13 of Algorithm 1."""
         weights, random, settings = self.variables.read(), Randomness(seed), self.settings
         if settings.input_dropout:
             episode = Episode(*(_dropped(x, settings.input_dropout, random) for x in episode))
@@ -155,7 +160,7 @@ class Simba(AdaptiveMethod):
         return posterior
 
     def _log_weights(self, task: Task, draws: Weights) -> tf.Tensor:
-        """By a learned power of the support set's likelihood.
+        """Weigh each sample by a learned power of the support set's likelihood under it.
 
         Gradient steps leave some samples at a poor optimum, such as a line through a sinusoid.
         """
@@ -181,7 +186,7 @@ class Simba(AdaptiveMethod):
         return ways_of(task.support.targets) if self.learner.class_by_class else 1
 
     def _step(self, weights: Weights, task: Task, number: int, progress: tf.Tensor) -> Step:
-        """Its size is for equation 13 per example: on its sum, the paper's own rates diverge."""
+        """Set up one step on equation 13 per example. On its sum, the paper's rates diverge."""
         size = self.inner.step_size * self.likelihood.step_scale() / count(task.support.targets)
         second_order = self.settings.second_order == "all" or number == 0
         if not self.settings.learned_steps:
@@ -196,7 +201,10 @@ class Simba(AdaptiveMethod):
         return Step(size, second_order, self._clip(progress), factors)
 
     def _clip(self, progress: tf.Tensor) -> tf.Tensor | float | None:
-        """Appendix B: the limit grows without bound as the clipped tasks are used up."""
+        """Return the limit on inner gradients, which lifts over the first `clipped_tasks` tasks.
+
+        This follows appendix B, which clips only early in training.
+        """
         if not (self.inner.clip and self.settings.clipped_tasks):
             return self.inner.clip or None
         training = self.recipe.training
@@ -207,7 +215,7 @@ class Simba(AdaptiveMethod):
 
 
 def _for_each(rows: tf.Tensor | int, noise: tf.Tensor) -> tf.Tensor:
-    """Noise of one row is repeated, so that each row has a gradient of its own."""
+    """Repeat one row of noise for every row, so that each gets a gradient of its own."""
     return noise + tf.zeros([rows, 1, 1], noise.dtype)
 
 

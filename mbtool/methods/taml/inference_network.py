@@ -15,8 +15,8 @@ from mbtool.settings.recipe import TamlSettings
 
 HIDDEN_WIDTH = 64
 FIRST_GAMMA = 0.6  # inside [0, 1], where clipping has a gradient
-FIRST_SPREAD = -2.0  # a standard deviation of 0.13
-PRIOR_SPREAD = math.log(math.e - 1)  # and one of 1
+FIRST_SPREAD = -2.0  # its softplus is a standard deviation of 0.13
+PRIOR_SPREAD = math.log(math.e - 1)  # its softplus is a standard deviation of 1
 LINKS = {
     "clip": lambda gamma: tf.clip_by_value(gamma, 0, 1),
     "sigmoid": tf.sigmoid,
@@ -50,7 +50,8 @@ class InferenceNetwork:
         variables: Variables,
     ) -> None:
         self.settings = settings
-        # Kernels alone: noise on the normalisation's scale and shift ruins the samples.
+        # Only kernels get a z, because noise on the normalisation's scale and shift ruins the
+        # samples.
         self.z_shapes = {
             name: {"weight": shape, "channel": shape[-1:], "layer": ()}[settings.init_scale_per]
             for name, shape in adapted_shapes.items()
@@ -58,7 +59,8 @@ class InferenceNetwork:
         }
         spread = PRIOR_SPREAD if settings.z_starts_at_prior else FIRST_SPREAD
         spreads = dict.fromkeys(self.z_shapes, spread)
-        if settings.z_scales_logits:  # the prior's width would swamp the first answers
+        # The head's z starts narrow, since noise as wide as the prior would swamp the logits.
+        if settings.z_scales_logits:
             self.z_shapes["head/kernel"], spreads["head/kernel"] = (), FIRST_SPREAD
         self.z_sizes = [math.prod(shape) for shape in self.z_shapes.values()]
         self.first_z_spreads = np.repeat(list(spreads.values()), self.z_sizes)
@@ -103,9 +105,9 @@ class InferenceNetwork:
         )
 
     def link(self, latents: Latents) -> Balance:
-        """A variable that the settings leave out is 1."""
+        """Apply the link functions. A variable that `taml.variables` leaves out becomes 1."""
         settings = self.settings
-        if settings.deterministic and settings.bound:  # there is no KL to hold them
+        if settings.deterministic and settings.bound:  # no KL keeps the variables small
             latents = Latents(
                 *(settings.bound * tf.tanh(each / settings.bound) for each in latents)
             )
@@ -131,7 +133,7 @@ def _normal(
     offset: tf.Tensor | float = 0.0,
     first_spread: np.ndarray | float = FIRST_SPREAD,
 ) -> tfp.distributions.Normal:
-    """NN_3."""
+    """Apply the paper's NN_3, which turns the vectors into a Normal over one variable."""
     hidden = tf.nn.relu(dense(weights, f"posterior/{name}/hidden", vectors))
     mean, spread = tf.split(dense(weights, f"posterior/{name}/out", hidden), 2, axis=1)
     deviation = tf.nn.softplus(spread + first_spread) + 1e-6

@@ -33,7 +33,7 @@ class LayeredTaml(Method):
         return self._fit(support, _distinct(support), self._noise(support, seed, samples))[0]
 
     def adapt_for_answers(self, support: Examples, noise: Noise) -> Posterior:
-        """With all that `answering.answer` needs for `unknown`."""
+        """Adapt, and add what `answering.answer` needs to compute its `unknown` score."""
         distinct, ops = _distinct(support), keras.ops
         posterior, inference = self._fit(support, distinct, noise)
         anchors = strangeness.anchors_among(*distinct, ops)
@@ -58,7 +58,10 @@ class LayeredTaml(Method):
     def _fit(
         self, support: Examples, distinct: Examples, noise: Noise
     ) -> tuple[Posterior, Inference]:
-        """Every example shapes the experts, and near-duplicates give their evidence once."""
+        """Fit the experts to every example, but infer the beliefs from the distinct ones only.
+
+        Near-duplicates would otherwise give the same evidence several times.
+        """
         _, inference = self._infer(distinct)
         beliefs = inference.beliefs(self.settings.adapt_z)
         posterior = answering.posterior_of(self._experts(support), beliefs, noise, keras.ops)
@@ -68,7 +71,7 @@ class LayeredTaml(Method):
         return posterior | {"sharpness": sharpness}, inference
 
     def _loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
-        """The queries' NLL under the mean of the samples, which rewards an honest width."""
+        """Score the queries under the samples' mean, which rewards a well-judged spread."""
         random, support = Randomness(seed), episode.support
         if self.recipe.training.shifted_tasks:
             support = thin_out(support, random)
@@ -79,7 +82,8 @@ class LayeredTaml(Method):
             answering.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
         )
         nll = predictive_nll(self.likelihood.nll(logits, episode.query.targets))
-        # A few domains say little about which blocks the next will need.
+        # Penalise a prior that favours some blocks, since a few training domains say little about
+        # which blocks a new domain needs.
         favour = tf.reduce_sum(self.variables.read()["z/relative_mean"] ** 2)
         width = tf.norm(beliefs.z_root) / self.blocks**0.5
         return Losses(
@@ -103,7 +107,7 @@ class LayeredTaml(Method):
         return tf.linalg.matrix_transpose(answering.sampled_logits(posterior, scores, keras.ops))
 
     def _noise(self, support: Examples, seed: tf.Tensor, samples: int) -> Noise:
-        """In opposite pairs, which steadies their mean."""
+        """Draw noise in pairs of opposite sign, which steadies the mean of the samples."""
         random, sizes = Randomness(seed), (self.blocks, classes.ways_of(support.targets), 1)
         if not samples:
             return Noise(*(0 * random.normal(1, size) for size in sizes))

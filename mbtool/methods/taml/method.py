@@ -27,7 +27,8 @@ class Taml(AdaptiveMethod):
         self.infer = InferenceNetwork(
             self.settings, self.inputs, self.learner.shapes, self.variables
         )
-        # The optimiser moves a factor by its rate, so a small one changes faster in proportion.
+        # The optimiser moves a factor by about its learning rate. Storing the factor divided by the
+        # pace therefore makes the step size change that many times as fast.
         first_factor = 1 / self.inner.step_size_pace
         for name, shape in self.learner.tied_shapes.items():
             self.variables.add(f"step_sizes/{name}/factor", np.full(shape, first_factor))
@@ -63,7 +64,7 @@ class Taml(AdaptiveMethod):
             name: each * balance.init_scales.get(name, 1) for name, each in task.initial.items()
         }
         adapted = descend(start, support_loss, schedule(), self.inner.clip or None)
-        # A head of zeros has nothing to scale until it has adapted.
+        # A head that starts at zero has nothing for z to scale, so it is scaled after adapting.
         if self.settings.z_scales_logits:
             for name in ("head/kernel", "head/bias"):
                 adapted[name] *= balance.init_scales["head/kernel"]

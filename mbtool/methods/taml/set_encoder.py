@@ -64,7 +64,10 @@ class PixelReader:
 
 
 class SimilarityReader:
-    """NN_1 on where an example lies among the classes, which means the same on any data set."""
+    """The paper's NN_1, reading an example's cosines to the classes in place of its pixels.
+
+    Unlike pixels, cosines mean the same on any data set.
+    """
 
     width = 32
 
@@ -79,7 +82,8 @@ class SimilarityReader:
         to_rivals = tf.matmul(features, prototypes, transpose_b=True) - 2 * members
         rival = tf.reduce_max(to_rivals, axis=1, keepdims=True)
         cosines = tf.concat([own, rival, has_classmates * (own - rival)], axis=1)
-        description = tf.concat([4 * cosines, has_classmates], axis=1)  # about unit spread
+        # The factor of 4 gives the cosines a spread of about 1.
+        description = tf.concat([4 * cosines, has_classmates], axis=1)
         return tf.nn.relu(dense(weights, "encoder/similarities", description))
 
 

@@ -27,7 +27,10 @@ def build_backbone(
 
 
 def with_wrappers(trained: TrainableBackbone, settings: Network, class_vectors: str) -> Backbone:
-    """What the settings add to a frozen backbone. `class_vectors` names the warm start's."""
+    """Add the views, gain and rotations that the settings ask for, if the backbone is frozen.
+
+    `class_vectors` is the name of the weight that holds the warm start's class vectors.
+    """
     if not trained.is_frozen:
         return trained
     backbone: Backbone = Views(trained, settings.views) if settings.views else trained

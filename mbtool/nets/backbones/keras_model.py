@@ -29,7 +29,7 @@ REMEDY = (
     "inputs to one tensor of vectors or of square maps."
 )
 
-_moments: ContextVar[Moments] = ContextVar("moments")  # of the call that is being traced
+_moments: ContextVar[Moments] = ContextVar("moments")  # set while `through` runs the model
 
 
 class KerasBackbone(NormalisedNetwork):

@@ -19,7 +19,7 @@ Moments = Callable[[str, Maps], tuple[tf.Tensor, tf.Tensor]]
 
 
 class BlockNames(NamedTuple):
-    """The unit that can be frozen."""
+    """The names of one block's weights and normalisations, which are frozen together."""
 
     weights: list[str]
     norms: list[str]
@@ -75,7 +75,7 @@ class NormalisedNetwork(ABC):
         return self.through(weights, images, moments)
 
     def statistics_misfit(self, weights: Weights, measured: Weights) -> tf.Tensor:
-        """A Gaussian NLL."""
+        """Return the Gaussian NLL of the measured activations under the stored moments."""
         misfit = 0
         for name in self.with_stored_moments:
             mean, variance = _stored_moments(weights, name)
@@ -104,7 +104,7 @@ class NormalisedNetwork(ABC):
 def add_convolution(
     variables: Variables, name: str, shape: tuple[int, ...], gain: float, stored_moments: bool
 ) -> list[str]:
-    """A kernel and the normalisation that follows it. It returns the names of their weights."""
+    """Add a kernel and the normalisation that follows it, and return their weights' names."""
     variables.add_kernel(f"{name}/kernel", shape, gain)
     variables.add(f"{name}/scale", np.ones(shape[-1]))
     variables.add(f"{name}/shift", np.zeros(shape[-1]))

@@ -7,7 +7,8 @@ from mbtool.nets.weights import Weights
 
 class Passthrough:
     def __init__(self, width: int) -> None:
-        self.width, self.is_frozen = width, False  # there is nothing to compute ahead
+        # This does not count as frozen, since computing its features ahead would save nothing.
+        self.width, self.is_frozen = width, False
         self.side, self.weight_names = 1, list[str]()
 
     def fit(

@@ -17,7 +17,7 @@ class Backbone(Protocol):
     width: int
     side: int  # the features are square maps of this side, flattened
     weight_names: list[str]  # all that a method may adapt
-    is_frozen: bool  # then an input's features are the same in every task
+    is_frozen: bool  # if true, an input's features are the same in every task
 
     def fit(
         self, weights: Weights, inputs: tf.Tensor, labels: tf.Tensor | None = None
@@ -25,7 +25,7 @@ class Backbone(Protocol):
         """A support set's features and statistics. The labels serve to leave padding out."""
 
     def __call__(self, weights: Weights, inputs: tf.Tensor) -> tf.Tensor:
-        """`weights` includes the statistics."""
+        """Compute features. `weights` must include the statistics that `fit` returned."""
 
 
 class TrainableBackbone(Backbone, Protocol):
@@ -35,7 +35,7 @@ class TrainableBackbone(Backbone, Protocol):
     statistics_names: list[str]  # variables that track the training images' statistics
 
     def fit_unfrozen(self, weights: Weights, inputs: tf.Tensor) -> tuple[tf.Tensor, Weights]:
-        """As `fit`, measuring even the statistics that are frozen later."""
+        """Do as `fit` does, but also measure the statistics that are frozen later."""
 
     def statistics_misfit(self, weights: Weights, measured: Weights) -> tf.Tensor:
         """A loss that is least when the tracked statistics are the measured ones."""

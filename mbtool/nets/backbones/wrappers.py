@@ -48,7 +48,7 @@ class Views(Wrapper):
 
 
 class ClassSubspaceGain(Wrapper):
-    """Stretches the directions that tell the training classes apart: they serve new ones too."""
+    """Amplifies the directions that separate the training classes, since they help new ones too."""
 
     def __init__(self, inner: Backbone, gain: float, class_vectors: str) -> None:
         """`class_vectors` names a weight of [training classes, width]."""
@@ -66,7 +66,7 @@ class ClassSubspaceGain(Wrapper):
 class Rotations(Wrapper):
     """The features of an image's quarter turns, side by side.
 
-    A rotated drawing is of another class, so each rotation is a second opinion, and no copy.
+    The network sees a rotated drawing as another class, so each turn adds new information.
     """
 
     def __init__(self, inner: Backbone, count: int) -> None:
@@ -79,7 +79,7 @@ class Rotations(Wrapper):
 
 
 def _mean_near_centre(maps: tf.Tensor) -> tf.Tensor:
-    """A photograph's subject is mostly in its middle."""
+    """Average the maps with more weight near the centre, where the subject usually is."""
     offsets = (2 * np.arange(maps.shape[1]) + 1) / maps.shape[1] - 1
     bell = np.exp(-((offsets / FOCUS) ** 2) / 2)
     return tf.reduce_mean(maps * np.outer(bell, bell)[..., None], axis=[1, 2])

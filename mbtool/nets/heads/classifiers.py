@@ -18,8 +18,10 @@ from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Variables, Weights, dense
 from mbtool.settings.recipe import Network
 
-LEARNED_SHARE = 0.8  # of the centre
-SHARPENING_PACE = 10  # the optimiser moves a weight by about its rate, which is slow for this one
+LEARNED_SHARE = 0.8  # the learned centre's weight, when it is blended with the task's own
+# Adam moves a weight by about its learning rate at each step, which is too slow for the
+# temperature.
+SHARPENING_PACE = 10
 
 
 def build_classifier(
@@ -68,7 +70,7 @@ class WholeNetwork(ClassLearner):
         head = ["head/kernel", "head/bias"]
         adapted = variables.named([*net.weight_names, *head])
         self.shapes = {name: tuple(variable.shape) for name, variable in adapted.items()}
-        # What the backbone may read and never adapts, such as stored moments or pretrained layers.
+        # The backbone may read these but never adapts them: stored moments or pretrained layers.
         self.fixed = [name for name in variables.by_name if name not in adapted]
         self.body = frozenset(net.weight_names)
         self.zeroed = head if settings.zero_head else []
@@ -100,7 +102,7 @@ class WholeNetwork(ClassLearner):
         return self._query_features(weights, encoded)
 
     def outputs(self, weights: Weights, encoded: tf.Tensor) -> tf.Tensor:
-        """A few short steps leave the logits small, and longer ones would overshoot."""
+        """Apply any learned temperature, since a few short inner steps leave the logits small."""
         logits = super().outputs(weights, encoded)
         if not self.settings.learned_temperature:
             return logits
@@ -130,7 +132,8 @@ class CosineHead(ClassLearner):
     def __init__(self, settings: Network, net: Backbone, variables: Variables) -> None:
         super().__init__(settings, net)
         variables.add("head/log_sharpness", math.log(20))
-        # At the queries' sharpness the support set is already fitted, and gives no gradient.
+        # The inner loss has its own, lower sharpness. At that of the queries, the class means would
+        # already fit the support set and leave no gradient.
         variables.add("head/log_support_sharpness", math.log(3.5))
         if settings.centre == "learned":
             variables.add("head/learned_centre", np.full(net.width, 0.6 / math.sqrt(net.width)))
@@ -139,7 +142,7 @@ class CosineHead(ClassLearner):
         features, context = self.net.fit(weights, *support)
         labels = support.targets
         context["head/centre"] = tf.reduce_mean(classes.class_means(features, labels), axis=0)
-        if self.settings.centre == "learned":  # five images are too few to find the centre by
+        if self.settings.centre == "learned":  # a few images give a noisy estimate of the centre
             context["head/centre"] = blend(
                 context["head/centre"], weights["head/learned_centre"], LEARNED_SHARE
             )

@@ -10,9 +10,11 @@ from mbtool.nets.mlp import Mlp
 from mbtool.nets.weights import Variables, Weights
 from mbtool.settings.recipe import Regressor
 
-LEAST_RIDGE = 1e-4  # added to the noise's variance, so that exact data still factorises
+# Added to the noise's variance, so that the Cholesky factors exist for noiseless data.
+LEAST_RIDGE = 1e-4
 FIRST_LAYER_SHARPNESS = 2.0
-OFFSET_GAIN = 3.0  # so that a generator's first, small samples are nearly the posterior's
+# It scales a generator's small initial samples up to about the posterior's spread.
+OFFSET_GAIN = 3.0
 
 
 def build_regressor(settings: Regressor, inputs: InputFormat, variables: Variables) -> Learner:
@@ -98,8 +100,9 @@ class RidgeRegressor(MlpLearner):
             task.context["head/ridge"],
             tf.eye(features.shape[-1], dtype=features.dtype),
         )
-        # A GPU rounds the factors of a product. F'F stays positive only if both are rounded alike,
-        # so it is divided afterwards; and F'y has to be of the same rounded F.
+        # A GPU rounds the inputs of a matrix product. F'F stays positive semi-definite only if both
+        # are rounded alike, and F'y must use that same rounded F. So both are divided by the ridge
+        # after the product, and not before.
         root = tf.linalg.cholesky(
             identity + tf.matmul(features, features, transpose_a=True) / ridge
         )

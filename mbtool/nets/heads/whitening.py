@@ -6,7 +6,7 @@ import tensorflow as tf
 
 
 class Whitening(NamedTuple):
-    """x - (x left') right. Plain products, so that answering a query takes only what TFLite has."""
+    """Maps x to x - x left' right. It uses only matrix products, so that TFLite can run it."""
 
     left: tf.Tensor
     right: tf.Tensor
@@ -20,7 +20,8 @@ def whitening_for(rows: tf.Tensor) -> Whitening:
     count, width = rows.shape
     if count is not None:
         return _by_examples(rows) if count <= width else _by_features(rows, width)
-    # Both run, one of them on nothing: tf.cond's gradient mixes up the shapes of its branches.
+    # The count is unknown while tracing, and tf.cond's gradient mixes up the shapes of its
+    # branches. So both forms run, and the unwanted one is given an empty matrix.
     count = tf.shape(rows)[0]
     is_few = tf.cast(count <= width, tf.int32)
     both = _by_examples(rows[: is_few * count]), _by_features(rows, (1 - is_few) * width)

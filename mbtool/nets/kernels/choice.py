@@ -17,7 +17,11 @@ def current() -> PortableKernels:
 
 
 def for_this_device() -> AbstractContextManager[None]:
-    """A CPU gets faster convolutions, which the rounding of a GPU's matrix products would ruin."""
+    """Choose the kernels for this device.
+
+    Only a CPU gets the faster convolutions, since a GPU rounds matrix products too coarsely for
+    them.
+    """
     return _using(CpuKernels() if runtime.device_kind() == "CPU" else PortableKernels())
 
 

@@ -33,7 +33,8 @@ class CpuKernels(PortableKernels):
 def _convolve_and_pool(maps: tf.Tensor, kernel: tf.Tensor, block: Block) -> Maps:
     side, pool = math.ceil(maps.shape[0] / block.stride), block.pool
     cells = math.ceil(side / pool)
-    # For each place in a cell, its row or column in every cell. A repeated edge changes no maximum.
+    # `places[i]` lists the i-th row or column of every pooling cell. Padding repeats the edge,
+    # which changes no maximum.
     padded = np.arange(cells * pool) - (cells * pool - side) // 2
     places = np.clip(padded, 0, side - 1).reshape(cells, pool).T
     shape = [cells, cells, -1, block.channels]
@@ -65,7 +66,7 @@ def _patches(maps: tf.Tensor, block: Block, rows: np.ndarray, columns: np.ndarra
 
 @tf.custom_gradient
 def _maximum(first: tf.Tensor, second: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
-    """The gradient multiplies by a mask: tf.maximum's selects, at a branch for every number."""
+    """Like tf.maximum, but its gradient multiplies by a mask, which is faster than selecting."""
 
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         to_first = upstream * tf.cast(first >= second, first.dtype)

@@ -13,7 +13,7 @@ class Maps(Protocol):
         """Each channel's mean and mean square. The labels serve to leave padding out."""
 
     def affine(self, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tensor:
-        """On a CPU, this is faster than TensorFlow's fused normalisation."""
+        """Return maps * scale + shift. On a CPU this beats TensorFlow's fused normalisation."""
 
 
 class ComputedMaps(NamedTuple):
@@ -29,7 +29,10 @@ class ComputedMaps(NamedTuple):
 
 
 class LinearMaps(NamedTuple):
-    """patches' kernel, left uncomputed: its moments follow from the patches', which are fewer."""
+    """Maps that are held as the two factors of patches^T kernel, and multiplied only in `affine`.
+
+    Their moments follow from those of the patches, which hold fewer numbers.
+    """
 
     patches: tf.Tensor  # [taps, pixels]
     kernel: tf.Tensor  # [taps, channels]
@@ -51,7 +54,7 @@ class LinearMaps(NamedTuple):
 
 @tf.custom_gradient
 def _sums(pixels: tf.Tensor) -> tuple[Pair, Callable[..., tf.Tensor]]:
-    """Of the values and their squares. The gradient passes over the pixels twice, not six times."""
+    """Sum the values and their squares. This gradient passes over the pixels twice, not 6 times."""
     return (
         (tf.reduce_sum(pixels, axis=0), tf.reduce_sum(pixels * pixels, axis=0)),
         lambda of_total, of_squares: tf.nn.bias_add(pixels * (2 * of_squares), of_total),

@@ -2,7 +2,7 @@
 
 Along one axis, m outputs of a filter g of 3 taps on a signal x are A'[(G g) * (B' x)], which takes
 m + 2 products in place of 3 m. Each product here is one of matrices, over examples and channels.
-Being linear maps around a product, its gradients of any order are as cheap.
+The whole is only linear maps around a product, so its gradients of any order are just as cheap.
 """
 
 import math
@@ -13,7 +13,8 @@ import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-# Where the polynomials are evaluated. Rounding errors grow with their number: 1e-5 with all.
+# The polynomials are evaluated at these points. Rounding errors grow with the number of points
+# used, to about 1e-5 with all of them.
 POINTS = (0, 1, -1, 1 / 2, -1 / 2, 2, -2, -1 / 4)
 WIDTH = 3
 
@@ -39,7 +40,10 @@ def convolve(maps: tf.Tensor, kernel: tf.Tensor, stride: int, order: np.ndarray)
 
 @cache
 def transforms(side: int, stride: int) -> Transforms:
-    """For a whole padded axis. With a stride, each phase of the taps is a filter of its own."""
+    """Build the transforms for a whole padded axis.
+
+    With a stride, the taps split into interleaved groups, and each is a filter of its own.
+    """
     outputs = math.ceil(side / stride)
     span = (outputs - 1) * stride + WIDTH
     padded = np.eye(span, side, -(max(span - side, 0) // 2))
@@ -58,7 +62,7 @@ def transforms(side: int, stride: int) -> Transforms:
 
 
 def _toom_cook(outputs: int, taps: int) -> Transforms:
-    """Evaluate at some points and at infinity, multiply, and interpolate; transposed."""
+    """Build the transposed Toom-Cook algorithm, which evaluates at `POINTS` and at infinity."""
     size = outputs + taps - 1
 
     def evaluation(terms: int) -> np.ndarray:

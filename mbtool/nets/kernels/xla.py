@@ -15,9 +15,9 @@ from mbtool.episode import Examples
 from mbtool.nets.kernels.maps import ComputedMaps, Maps, Pair
 from mbtool.nets.kernels.portable import PortableKernels
 
-PADDING = -1  # one-hot, it is a row of zeros: in no class, and so in no class's sum and no loss
+PADDING = -1  # Its one-hot row is all zeros, so padding adds to no class's sum and to no loss.
 MANTISSA = 1 << 23
-RANDOM_ALGORITHM = "philox"  # left open, XLA picks another than the plain graph
+RANDOM_ALGORITHM = "philox"  # by default, XLA picks another algorithm than a plain graph
 
 
 class XlaKernels(PortableKernels):
@@ -26,7 +26,7 @@ class XlaKernels(PortableKernels):
         self._ways = ways
 
     def convolve(self, maps: tf.Tensor, kernel: tf.Tensor, stride: int = 1) -> tf.Tensor:
-        """As a product, so that tasks or samples with kernels of their own make one batch."""
+        """Convolve by a matrix product, so that tasks or samples with their own kernels batch."""
         width, side = kernel.shape[0], math.ceil(maps.shape[1] / stride)
         span = (side - 1) * stride + 1
         padded = _padded(maps, span + width - 1, 0)
@@ -38,7 +38,7 @@ class XlaKernels(PortableKernels):
         return tf.tensordot(tf.concat(patches, -1), tf.reshape(kernel, [-1, kernel.shape[-1]]), 1)
 
     def max_pool(self, maps: tf.Tensor, size: int) -> tf.Tensor:
-        """Under XLA, the second-order gradient of max_pool2d is silently wrong."""
+        """Pool by reshaping, since XLA silently gets max_pool2d's second-order gradient wrong."""
         if size == 1:
             return maps
         _, side, _, channels = maps.shape
@@ -50,7 +50,7 @@ class XlaKernels(PortableKernels):
         return _MapsWithPadding(values)
 
     def crop(self, images: tf.Tensor, boxes: tf.Tensor, size: int) -> tf.Tensor:
-        """XLA lacks the operation, which is an interpolation matrix on each side."""
+        """Crop with one interpolation matrix for each axis, since XLA lacks crop_and_resize."""
         side, start, end = images.shape[1], boxes[:, :2, None], boxes[:, 2:, None]
         sources = (side - 1) * (start + np.linspace(0, 1, size) * (end - start))
         shares = tf.nn.relu(1 - tf.abs(sources[..., None] - np.arange(side)))
@@ -67,7 +67,7 @@ class XlaKernels(PortableKernels):
         return tf.vectorized_map(function, stacked)
 
     def uniform(self, shape: Sequence[Any], seed: tf.Tensor) -> tf.Tensor:
-        """XLA makes other floats of the same bits, so they are made here as a plain graph would."""
+        """Turn random bits into floats as a plain graph does, since XLA's own floats differ."""
         bits = tf.random.stateless_uniform(shape, seed, None, None, tf.uint32, alg=RANDOM_ALGORITHM)
         return tf.cast(tf.bitwise.bitwise_and(bits, MANTISSA - 1), keras.config.floatx()) / MANTISSA
 
