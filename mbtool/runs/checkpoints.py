@@ -14,7 +14,7 @@ from mbtool.runs.run import REMEDY, History, Run, RunSettings
 
 
 def save(path: Path, variables: Mapping[str, keras.Variable], history: History) -> None:
-    """The history goes in too, so that one rename moves both."""
+    """Save the variables and the history in one file, so that they can never be out of step."""
     with write_hdf5(path) as file:
         file["history"] = msgspec.json.encode(history)
         for name, variable in variables.items():
@@ -35,7 +35,7 @@ def history_of(path: Path) -> History:
 
 
 def weights_of(method: Method, phase: Phase | None = None) -> dict[str, keras.Variable]:
-    """All of them, or those that one phase trains."""
+    """Return all the method's weights, or those that `phase` trains, by their stored names."""
     parts = (
         [each.variables for each in phase.groups.values()] if phase else [method.variables.by_name]
     )

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RunSettings:
-    """Everything that decides the weights. A run never goes back to its preset."""
+    """Everything that decides the weights. The recipe is stored whole, since presets change."""
 
     method: str
     preset: str
@@ -48,7 +48,7 @@ class RunSettings:
 
 @dataclass(frozen=True)
 class Imported:
-    """The episodes that another program has answered. The run's settings have their shape."""
+    """The episodes that another program answered. `RunSettings.episodes` has their shape."""
 
     split: str
     seed: int
@@ -60,8 +60,9 @@ class RunFile:
     settings: RunSettings
     versions: dict[str, str]
     imported: Imported | None = None
-    given_keys: list[str] = field(default_factory=list)  # of the recipe, by the command
-    imported_ood: dict[str, str] = field(default_factory=dict)  # more data sets' fingerprints
+    given_keys: list[str] = field(default_factory=list)  # the recipe keys that the command set
+    # The fingerprints of the imported OOD data sets, by name.
+    imported_ood: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,10 @@ class History:
 
     @property
     def best(self) -> Validation | None:
-        """By NLL, within the latest phase: earlier ones trained only a part of the method."""
+        """The validation with the lowest NLL in the latest phase.
+
+        Earlier phases do not count, since they trained only a part of the method.
+        """
         rivals = [each for each in self.validations if each.phase == self.validations[-1].phase]
         return min(rivals, key=lambda each: each.nll, default=None)
 
@@ -122,7 +126,7 @@ class Run:
         return cls(folder)
 
     def imported_predictions(self, fingerprint: str) -> Path:
-        """On the data set that has this fingerprint."""
+        """Return the path of the imported predictions for the data set with this fingerprint."""
         is_first = fingerprint == self.settings.data_fingerprint
         return self.folder / ("imported.h5" if is_first else f"imported-{digest(fingerprint)}.h5")
 
@@ -138,14 +142,14 @@ class Run:
         return self.history().step >= self.settings.recipe.training.steps
 
     def best_weights(self) -> dict[str, np.ndarray]:
-        """By their variables' names, without TensorFlow."""
+        """Read the best checkpoint's weights by name, without loading TensorFlow."""
         with read_hdf5(self.best_checkpoint, REMEDY) as file:
             group, names = file["weights"], list[str]()
             group.visit(names.append)
             return {name: group[name][()] for name in names if hasattr(group[name], "shape")}
 
     def check_usable(self, workspace: Workspace) -> None:
-        """Before its method is built, and its weights are read."""
+        """Refuse a run whose model cannot or may not be loaded, and warn if it is unfinished."""
         if self.imported:
             raise UsageError(
                 f"'{self.name}' was imported, and holds predictions but no model.",
@@ -160,7 +164,7 @@ class Run:
         if not self.best_checkpoint.exists():
             raise MbtoolError(
                 f"'{self.name}' has no validated weights yet.",
-                "Let it train on: repeat its `mbtool train` command with --resume.",
+                "Train it further: repeat its `mbtool train` command with --resume.",
             )
         if not self.finished:
             log.warning("'%s' has not finished training: using its best weights so far.", self.name)
@@ -178,7 +182,7 @@ def own_data(workspace: Workspace, run: Run) -> Dataset:
 
 
 def open_run(workspace: Workspace, reference: str) -> Run:
-    """By name, or else by folder."""
+    """Open the run of this name, or failing that the run in this folder."""
     names = workspace.run_names()
     if reference in builtin_names():
         stem = reference.removeprefix(BUILTIN)
@@ -193,7 +197,7 @@ def open_run(workspace: Workspace, reference: str) -> Run:
 
 
 def runs_matching(workspace: Workspace, reference: str) -> list[Run]:
-    """A pattern such as 'taml-*' stands for the runs that it matches, with 2 before 10."""
+    """Open one run, or all that match a pattern such as 'taml-*', with run 2 before run 10."""
     if not re.search(r"[*?[]", reference) or Path(reference, RUN_FILE).is_file():
         return [open_run(workspace, reference)]
     if not (names := fnmatch.filter(workspace.run_names(), reference)):
@@ -230,7 +234,8 @@ def last_trained(workspace: Workspace) -> Run:
         return Run(workspace.run_folder(names[0]))
     if workspace.run_names():
         raise UsageError(
-            "The run last trained is gone.", f"Name one of: {', '.join(workspace.run_names())}."
+            "The run that was last trained no longer exists.",
+            f"Name one of: {', '.join(workspace.run_names())}.",
         )
     raise MbtoolError(
         f"No run has been trained in {workspace.root}.", "Train one first: `mbtool train taml`."

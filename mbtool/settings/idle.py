@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from mbtool.settings.overrides import flatten
 from mbtool.settings.recipe import Recipe
 
-# Keys, or their common start; whether they act; and what they take.
+# A need holds some keys or prefixes of keys, whether those settings have any effect, and what the
+# user must set to give them one.
 Need = tuple[tuple[str, ...], object, str]
 # Settings that only some of the built-in methods read.
 READ_ONLY_BY = {
@@ -28,7 +29,10 @@ READ_ONLY_BY = {
 
 
 def idle_settings(recipe: Recipe, preset: Recipe, method: str | None) -> Iterator[str]:
-    """A warning for each change to the preset that has no effect. A plug-in's `method` is None."""
+    """Yield a warning for each change to the preset that has no effect.
+
+    `method` is None for a plug-in, since we cannot know which settings it reads.
+    """
     before = flatten(preset)
     for key in (key for key, value in flatten(recipe).items() if before.get(key) != value):
         unmet = [need for keys, acts, need in _needs(recipe) if key.startswith(keys) and not acts]

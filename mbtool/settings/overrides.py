@@ -57,7 +57,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is TOML or else a bare word."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        raise UsageError(f"'{text}' assigns nothing.", "Write KEY=VALUE, as in inner.steps=3.")
+        raise UsageError(f"'{text}' has no equals sign.", "Write KEY=VALUE, as in inner.steps=3.")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:

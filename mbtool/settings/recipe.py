@@ -64,7 +64,7 @@ class Network:
 
     @property
     def depth(self) -> int:
-        """The `training.frozen_blocks` that freeze it all."""
+        """The value of `training.frozen_blocks` that freezes the whole backbone."""
         if self.backbone == "resnet-12":
             return len(self.resnet_widths)
         return EVERY_BLOCK if self.is_users_code else len(self.blocks)
@@ -156,7 +156,7 @@ class TamlSettings:
 
 @dataclass(frozen=True)
 class LayerSettings:
-    """Those of the head for a pretrained encoder's layers."""
+    """The settings of the head for a pretrained encoder's layers."""
 
     shrinkage: Positive
     samples: Samples
@@ -256,7 +256,7 @@ class Recipe:
     versa: VersaSettings | None = None
     bmaml: BmamlSettings | None = None
     leo: LeoSettings | None = None
-    plug_in: dict[str, Any] | None = None  # its `Entry.settings` gives the types
+    plug_in: dict[str, Any] | None = None  # the plug-in's `Entry.settings` gives the types
 
     def __post_init__(self) -> None:
         calibration_share = self.training.calibration_share
@@ -270,7 +270,7 @@ class Recipe:
             raise ValueError("inner.balanced must be false in regression, which has no classes")
         if self.layers and self.training.tasks_per_step > 1:
             raise ValueError(
-                "training.tasks_per_step must be 1 on layers, whose tasks differ in ways"
+                "training.tasks_per_step must be 1 for the layered head, whose tasks vary in ways"
             )
         if not self.network:
             return
@@ -314,7 +314,11 @@ class Recipe:
 
     @property
     def frozen_blocks(self) -> int:
-        """None without a warm start, or they would stay random; but a user's may be pretrained."""
+        """How many blocks are really frozen.
+
+        Without a warm start it is 0, since frozen blocks would stay random. A user's own backbone
+        is exempt, since it may be pretrained.
+        """
         return self.training.frozen_blocks if self.warm_start_share or self.runs_users_code else 0
 
     @property
@@ -331,5 +335,5 @@ class Recipe:
 
 
 def steps_by(share: float, steps: int) -> int:
-    """The step at which that share of a run is done. The last phase is left at least one."""
+    """Return the step at which this share of a run is done, leaving at least one step after it."""
     return min(round(share * steps), steps - 1)

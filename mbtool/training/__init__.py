@@ -1,1 +1,1 @@
-"""The one outer loop."""
+"""The outer training loop, which every method shares."""

@@ -20,7 +20,7 @@ STEPS_AHEAD = 16
 def read_batches(
     dataset: Dataset, phase: Phase, settings: RunSettings, steps: range
 ) -> Iterator[Episode]:
-    """One episode a step, or several stacked; those then share one draw of the shots."""
+    """Yield each step's episode. Several tasks are stacked, and share one draw of the shots."""
     return prefetched(_batches(dataset, phase, settings, steps), STEPS_AHEAD)
 
 

@@ -20,11 +20,14 @@ log = logging.getLogger(__name__)
 
 FEWEST_CALLS, MOST_CALLS = 6, 100_000
 TIMED_SHARE, MOST_TIMED_SECONDS = 0.15, 40
-COLD_CALLS = 60  # after about so many, a graph has met most sizes of support set
+COLD_CALLS = 60  # after about this many calls, a graph has met most sizes of support set
 
 
 def steps_until(deadline: float, descent: Descent) -> int:
-    """As many as end at that time of `time.monotonic`. A warm start of fixed steps comes on top."""
+    """Estimate how many steps a run can take before `deadline`, a `time.monotonic` value.
+
+    The steps of a warm start of fixed length are included, but their time is not charged.
+    """
     recipe, phases = descent.settings.recipe, descent.phases
     training, free_steps = recipe.training, recipe.warm_start.steps if recipe.warm_start else 0
     timed_steps = descent.phase_steps[1:] if free_steps else descent.phase_steps
@@ -35,23 +38,24 @@ def steps_until(deadline: float, descent: Descent) -> int:
     seconds = deadline - time.monotonic() - answers * validation.warm
     seconds -= min(training.validation_episodes, COLD_CALLS) * validation.excess
     cold_start = COLD_CALLS * sum(pace.excess for pace in paces)
-    if free_steps:  # count them as meta-training steps, and add the time for those
+    # Price the warm start's steps as meta-training steps, and grant extra time to cover them.
+    if free_steps:
         paces, seconds = [paces[0], *paces], seconds + free_steps * paces[0].warm
     warm, excess = np.array([phase.share for phase in phases]) @ np.array(paces)
-    # A very short run ends before it is warm.
+    # A very short run ends before it has paid for the whole cold start.
     steps = round(max((seconds - cold_start) / warm, seconds / (warm + excess)))
     fewest = math.ceil((free_steps + 1) / (1 - training.calibration_share))
     if steps < fewest:
         log.warning(
             "--time is too short: this run will take longer, and still hardly train. "
-            "Give it more, or lower training.validation_episodes%s.",
+            "Give it more time, or lower training.validation_episodes%s.",
             " or training.calibration_share" if training.calibration_share else "",
         )
     return max(fewest, steps)
 
 
 def pace_of(step: PhaseStep, descent: Descent, seconds: float = 0.0) -> Pace:
-    """Measured once, for at least that long. The steps are undone afterwards."""
+    """Time the phase's steps for about `seconds`, then undo them. The result is cached."""
     if step.pace is None:
         variables = list(step.state.values())
         for group in step.phase.groups.values():
@@ -79,7 +83,7 @@ def _timed(
     first_episodes: Callable[[int], Iterable[Episode]],
     seconds: float,
 ) -> Pace:
-    """Go through the same episodes twice. The first call, which traces the graph, is left out."""
+    """Time the same episodes twice, cold and then warm. The first call traces, and is left out."""
 
     def finishing_times(count: int, seconds: float) -> list[float]:
         times: list[float] = []

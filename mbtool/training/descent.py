@@ -35,23 +35,27 @@ class Descent:
             self.state |= phase_step.state
 
     def with_settings(self, settings: RunSettings) -> "Descent":
-        """For another number of steps. Tracing is slow, so it keeps the graphs where it can."""
+        """Copy this for settings that differ only in their number of steps.
+
+        Tracing is slow, so the copy keeps the traced graphs where it can.
+        """
         simba = settings.recipe.simba
         if settings.method not in METHODS or (simba and simba.clipped_tasks):
-            return Descent(settings, self.dataset, self.replicas)  # a loss may read that number
+            # These methods' losses may depend on the number of steps, so they are traced again.
+            return Descent(settings, self.dataset, self.replicas)
         changed, phases = copy.copy(self), checkpoints.untrained_method(settings).phases()
         changed.settings = settings
         changed.spans = phase_spans(phases, settings.recipe.training.steps)
         return changed
 
     def agree_on_start(self, chiefs_step: int | None) -> int:
-        """The chief gives its step; the other workers give None, and get that and its state."""
+        """Give every worker the chief's step and state. Only the chief passes a step."""
         step = keras.Variable(chiefs_step or 0, dtype="int64", trainable=False)
         self.replicas.copy_from_chief([step, *self.state.values()], chiefs_step is not None)
         return int(step.numpy())
 
     def steps_from(self, first: int) -> Iterator[tuple[int, Phase, dict[str, float]]]:
-        """Take each remaining step, and yield how many are done."""
+        """Take each remaining step, and yield the number done, the phase and the metrics."""
         settings, skips_in_a_row = self.settings, 0
         for phase_step, span in zip(self.phase_steps, self.spans, strict=True):
             remaining = range(max(span.start, first), span.stop)

@@ -42,7 +42,8 @@ class MetaGradient:
 
         if not self.method.inputs.is_regression:
             return mean_of(partial(self.of_task, weights))
-        # A regression task is too small to keep a core busy, or to be worth a gradient of its own.
+        # A regression task is too small to keep a core busy, so all the tasks are computed as one
+        # batch, with one gradient.
         return self._differentiated(weights, lambda: mean_of(self.phase.loss, as_one_batch=True))
 
     def with_fixed_shapes(

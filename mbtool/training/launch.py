@@ -40,7 +40,8 @@ class TrainOptions:
     preset: str = "tuned"
     seconds: float | None = None
     overrides: dict[str, Any] = field(default_factory=dict)  # dotted keys of the recipe
-    episode_changes: dict[str, Any] = field(default_factory=dict)  # to the data set's defaults
+    # These are applied to the data set's default episode settings.
+    episode_changes: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     resume: bool = False
     force: bool = False
@@ -49,7 +50,7 @@ class TrainOptions:
 
 
 def train(workspace: Workspace, options: TrainOptions) -> Run | None:
-    """The run; None on a worker that is not the chief, which stores nothing."""
+    """Train a run and return it. A worker other than the chief stores nothing, and returns None."""
     started = time.monotonic()
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
     settings = resolve(options, dataset)
@@ -62,12 +63,15 @@ def train(workspace: Workspace, options: TrainOptions) -> Run | None:
     machines = Machines(settings.recipe, options.xla)
     if machines.cluster:
         if options.seconds:
-            raise UsageError("Workers would each turn --time into other steps.", "Give --steps.")
+            raise UsageError(
+                "Each worker would turn --time into a different number of steps.", "Give --steps."
+            )
         machines.connect()
         if not machines.cluster.is_chief:
             machines.descent(settings, dataset).follow_chief()
             return None
-    # The other workers of a cluster cannot see the run, and know only today's presets.
+    # The other workers of a cluster cannot read the stored run, and build their settings from the
+    # current presets. So in a cluster, every setting must match the stored one.
     given = None if machines.cluster else list(options.overrides)
     name = options.name or _default_name(workspace, settings, given, options)
     log.info(
@@ -82,7 +86,8 @@ def train(workspace: Workspace, options: TrainOptions) -> Run | None:
         folder = workspace.run_folder(name)
         descent, planning_seconds = None, 0.0
         if not (run := _existing(folder, settings, given, options)):
-            descent = machines.descent(settings, dataset)  # what it refuses must replace no run
+            # This comes first, so that settings which it refuses never replace an existing run.
+            descent = machines.descent(settings, dataset)
             if settings.seconds:
                 descent = _fitted_to_time(descent, deadline=started + settings.seconds)
                 planning_seconds = time.monotonic() - started
@@ -107,7 +112,10 @@ def with_each_seed(
 ) -> Iterator[tuple[str, TrainOptions]]:
     """Each run's name and options. A name that is taken is refused before any run is trained."""
     if configured_cluster():
-        raise UsageError("--seeds runs on one machine.", "Unset TF_CONFIG, or give each --seed.")
+        raise UsageError(
+            "--seeds runs on one machine.",
+            "Unset TF_CONFIG, or train each run with its own --seed.",
+        )
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
     planned, given = [], list(options.overrides)
     for seed in range(options.seed, options.seed + seeds):
@@ -152,19 +160,21 @@ def recipe_of(options: TrainOptions, domain: Domain) -> Recipe:
     preset = preset_for(options.method, options.preset, domain)
     overrides = options.overrides
     if options.seconds and isinstance(on_top := overrides.get("warm_start.steps"), int):
-        # Until the time is turned into steps, the preset's stand in for those that follow.
+        # Until --time is turned into steps, the preset's count stands in for the steps after the
+        # warm start.
         overrides = overrides | {"training.steps": on_top + preset.training.steps}
     recipe = override(preset, overrides)
-    own_settings(options.method, recipe)  # to refuse what is wrong
+    own_settings(options.method, recipe)  # this raises an error if a plug-in's settings are invalid
     if recipe.runs_users_code and "training.frozen_blocks" not in overrides:
-        # The preset counts the blocks of its own network.
+        # The preset's `frozen_blocks` refers to the built-in network, so freeze all of the user's
+        # or none.
         is_frozen = recipe.warm_start_share and recipe.training.frozen_blocks
         return override(recipe, {"training.frozen_blocks": EVERY_BLOCK if is_frozen else 0})
     return recipe
 
 
 def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
-    """Its episodes are as wide and deep as asked, or as the data allows."""
+    """Lower the warm start's ways and shots to what the training classes can supply."""
     classes, warm_start = dataset.store.classes_in("train"), recipe.warm_start
     if not warm_start:
         return recipe
@@ -176,7 +186,7 @@ def _fit_warm_start(recipe: Recipe, dataset: Dataset) -> Recipe:
 def _default_name(
     workspace: Workspace, settings: RunSettings, given: list[str] | None, options: TrainOptions
 ) -> str:
-    """A free name; but to resume, that of the latest run that has these settings."""
+    """Claim a free name, or with --resume find the latest run that has these settings."""
     if options.resume and (run := latest_run_with(workspace, settings, given)):
         return run.name
     return workspace.claim_run_name(options.method)
@@ -185,7 +195,7 @@ def _default_name(
 def _existing(
     folder: Path, settings: RunSettings, given: list[str] | None, options: TrainOptions
 ) -> Run | None:
-    """The run to resume; None if one may be created there."""
+    """Return the run to resume, or None if a new run may be created in the folder."""
     if (folder / RUN_FILE).exists() and options.resume:
         run = Run(folder)
         if changed := changes(run.settings, settings, given):

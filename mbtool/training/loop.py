@@ -33,7 +33,7 @@ class Trainer:
     def __init__(
         self, run: Run, descent: Descent, planning_seconds: float = 0.0, tensorboard: bool = False
     ) -> None:
-        """The seconds that turning --time into steps took count as training."""
+        """`planning_seconds`, spent on turning --time into steps, counts as training time."""
         self.planning_seconds = planning_seconds
         self.board = TensorBoardLog(run.folder / "tensorboard") if tensorboard else None
         self.run, self.descent, self.settings = run, descent, run.settings
@@ -83,7 +83,7 @@ class Trainer:
                     self._save()
                     saved_at = time.monotonic()
                     if stop_signals:
-                        log.info("Saved at step %d. Go on with --resume.", step)
+                        log.info("Saved at step %d. Continue with --resume.", step)
                         break
                 self._report(progress, phase, metrics)
         self.run.record(self.history)
@@ -92,11 +92,11 @@ class Trainer:
         try:
             yield from self.descent.steps_from(self.history.step)
         except LostPeer:
-            self._save()  # a step that fails changes nothing
+            self._save()  # the failed step changed no weights, so they are safe to save
             raise
 
     def _validation_steps(self) -> set[int]:
-        """Evenly spread over each phase, and always at its end."""
+        """Spread the validations evenly over each phase, with one at its last step."""
         count = self.training.validations_per_phase
         return {
             span.stop - part * len(span) // count for span in self.spans for part in range(count)
@@ -124,7 +124,7 @@ class Trainer:
             checkpoints.save(self.run.best_checkpoint, self.weights, self.history)
 
     def _save_warm_start(self) -> None:
-        """With nothing of this run's own, so that any method can take it."""
+        """Save the warm start without this run's validations, so that other runs can reuse it."""
         history = History(self.history.step, self.history.seconds - self.planning_seconds)
         checkpoints.save(self.run.warm_start_checkpoint, self.warm_weights, history)
 

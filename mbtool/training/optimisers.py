@@ -10,7 +10,7 @@ from mbtool.settings.recipe import Optimiser
 
 RISING_SHARE = 0.04
 FALLING_SHARE = 0.7
-ADAM_STEP_RMS = 0.2  # its usual update per weight, in learning rates
+ADAM_STEP_RMS = 0.2  # the typical size of Adam's update to a weight, in learning rates
 
 
 def build_optimiser(group: Group) -> keras.optimizers.Optimizer:
@@ -37,7 +37,10 @@ def learning_rate(settings: Optimiser, progress: tf.Tensor) -> tf.Tensor:
 
 
 class ConvolutionMuon(keras.optimizers.Adam):
-    """Muon (Jordan et al. 2024) on convolution kernels, which Keras's leaves out; else Adam."""
+    """Uses Muon (Jordan et al. 2024) for convolution kernels, and Adam for all other weights.
+
+    Keras's own Muon leaves convolution kernels out.
+    """
 
     def update_step(
         self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor

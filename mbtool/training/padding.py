@@ -17,7 +17,7 @@ def bucket_sizes(settings: EpisodeSettings) -> list[int]:
 
 
 def padded(episode: Episode, settings: EpisodeSettings) -> Episode:
-    """Also of several tasks, stacked along a first axis."""
+    """Pad the support set to the next bucket's size. Tasks may be stacked along a first axis."""
     inputs, labels = map(np.asarray, episode.support)
     count, axis = labels.shape[-1], labels.ndim - 1
     rows = np.arange(next((size for size in bucket_sizes(settings) if size >= count), count))

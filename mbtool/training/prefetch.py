@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 
 def prefetched(items: Iterator[Item], depth: int) -> Iterator[Item]:
-    """The same items in the same order. A failure is raised when its turn comes."""
+    """Yield the items in order, reading `depth` ahead. An error is raised at its item's turn."""
     reader = ThreadPoolExecutor(max_workers=1)
     try:
         ahead = deque(reader.submit(next, items, None) for _ in range(depth))

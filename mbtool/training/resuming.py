@@ -1,7 +1,7 @@
 """Whether a stored run is the one that a command asks for.
 
-A run keeps its own recipe, whatever has become of its preset. So of the recipe, only the keys that
-the command gives are compared. Where `given` is None, all of them are.
+A run keeps its own recipe, even if its preset has changed since. So only the recipe keys that the
+command sets (`given`) are compared, or all of them if `given` is None.
 """
 
 from collections.abc import Collection
@@ -18,10 +18,11 @@ def latest_run_with(
     given: Collection[str] | None = None,
     prefix: str = "",
 ) -> Run | None:
-    """Among the trained runs whose names have that prefix."""
+    """Find the newest run that has these settings, and whose name starts with `prefix`."""
 
     def is_meant(run: Run) -> bool:
-        # A run for which more keys were given came from another command.
+        # Also compare the keys that the run's own command set, so that a run with further changes
+        # does not match.
         keys = None if given is None else {*given, *run.given_keys}
         return not (run.saved_support.exists() or changes(run.settings, settings, keys))
 
@@ -31,7 +32,7 @@ def latest_run_with(
 
 def changes(stored: RunSettings, asked: RunSettings, given: Collection[str] | None) -> list[str]:
     before, now = flatten(stored), flatten(asked)
-    if asked.seconds:  # which was turned into steps once and for all
+    if asked.seconds:  # --time gives a different number of steps on each attempt
         del now["recipe.training.steps"]
     if given is not None:
         compared = {f"recipe.{key}" for key in given}

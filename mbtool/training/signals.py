@@ -12,7 +12,7 @@ def deferred_stop() -> Iterator[list[int]]:
     previous = {
         number: signal.signal(number, lambda number, _frame: received.append(number))
         for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) != signal.SIG_IGN  # as SIGINT is in a background job
+        if signal.getsignal(number) != signal.SIG_IGN  # a background job ignores SIGINT
     }
     try:
         yield received

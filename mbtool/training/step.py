@@ -16,10 +16,13 @@ from mbtool.training.padding import padded
 
 
 class Pace(NamedTuple):
-    """In seconds a call. oneDNN prepares its kernels anew for each size of support set."""
+    """The seconds that one call takes.
 
-    warm: float  # on a size that it has met
-    excess: float  # what the early calls take on top
+    Early calls are slower, since oneDNN prepares its kernels anew for each size of support set.
+    """
+
+    warm: float  # for a size of support set that has been met before
+    excess: float  # the extra time that an early call takes
 
 
 class PhaseStep:
@@ -45,7 +48,10 @@ class PhaseStep:
     def run(
         self, episode: Episode, seed: np.ndarray, progress: float
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        """The metrics, and whether they and the gradients were finite, so that it took the step."""
+        """Return the metrics, and whether the step was taken.
+
+        It is skipped if a metric or a gradient is not finite.
+        """
         if self.replicas.xla and not self.method.inputs.is_regression:
             episode = padded(episode, self.phase.episodes)
         spec = episode_spec(self.method.inputs)
@@ -56,7 +62,7 @@ class PhaseStep:
             return self.graph(episode, seed, tf.constant(progress, keras.config.floatx()))
 
     def mean_over_tasks(self, episodes: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Outcome:
-        """A step of one task is not shared out: every replica takes it."""
+        """Average the gradients over a step's tasks. If there is one, every replica takes it."""
         weights, tasks = self.method.variables.read(), self.phase.tasks
         gradient = self.gradient.compiled if self.replicas.xla else self.gradient.as_graph
         if tasks == 1:

@@ -1,4 +1,4 @@
-"""A run need not repeat a warm start that another has been through: it would end the same."""
+"""Reuse of another run's warm start, when the same settings would give the same weights."""
 
 import logging
 import shutil
@@ -17,7 +17,7 @@ def borrow_warm_start(workspace: Workspace, run: Run) -> None:
     recipe = run.settings.recipe
     if not recipe.warm_start_share or run.latest_checkpoint.exists():
         return
-    if recipe.runs_users_code:  # which may have changed since
+    if recipe.runs_users_code:  # the user's code may have changed since the other run
         return
     for name in workspace.run_names():
         try:

@@ -42,7 +42,7 @@ class Cluster:
         if not 0 <= self.task.index < len(self.cluster.get(self.task.type, ())):
             raise ValueError("its task is not in its cluster")
         if self.size > 1 and len(set(self.addresses)) < self.size:
-            raise ValueError("two workers have one address")
+            raise ValueError("two workers have the same address")
 
     @property
     def size(self) -> int:

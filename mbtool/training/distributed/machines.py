@@ -1,4 +1,4 @@
-"""What a run trains on. TensorFlow loads only once that is asked for."""
+"""The devices and machines that a run trains on. TensorFlow loads when they are first used."""
 
 import logging
 from contextlib import nullcontext
@@ -22,11 +22,11 @@ log = logging.getLogger(__name__)
 
 class Machines:
     def __init__(self, recipe: Recipe, xla: bool | None) -> None:
-        """Left open, XLA is used on a GPU: on a CPU it is slower."""
+        """If `xla` is None, XLA is used only on a GPU, since it is slower on a CPU."""
         if recipe.layers or recipe.runs_users_code:
             if xla:
                 cause = (
-                    "XLA cannot compile tasks of any ways."
+                    "XLA cannot compile the layered head, whose tasks vary in ways."
                     if recipe.layers
                     else "XLA gets the second-order gradients of some Keras layers wrong."
                 )
@@ -35,7 +35,10 @@ class Machines:
         self.recipe, self.xla, self.cluster = recipe, xla, configured_cluster()
 
     def connect(self) -> None:
-        """Refuse a device that is missing. From here on, other workers notice if this one fails."""
+        """Start TensorFlow, and join any cluster.
+
+        A missing device is refused now. From here on, the other workers notice if this one fails.
+        """
         _ = self.replicas
 
     def descent(self, settings: RunSettings, dataset: Dataset) -> "Descent":

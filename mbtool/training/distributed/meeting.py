@@ -1,7 +1,7 @@
-"""A bounded wait for a cluster's other workers.
+"""A wait for a cluster's other workers, with a time limit.
 
-TensorFlow's own has no end, and holds Python's lock, so that not even Ctrl-C is heard. The workers
-therefore first find each other over plain sockets.
+TensorFlow's own wait never times out, and holds the GIL, so that not even Ctrl-C stops it. The
+workers therefore first find each other over plain sockets.
 """
 
 import faulthandler
@@ -24,13 +24,14 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def meeting(cluster: Cluster) -> Iterator[None]:
-    """The block starts TensorFlow's own connections, once every worker's port has answered."""
+    """Wait until every worker's port answers. The `with` block then connects TensorFlow."""
     patience = patience_from("MBTOOL_CONNECT_SECONDS", PATIENCE_SECONDS)
     log.info("Waiting up to %g s for all %d workers.", patience, cluster.size)
     _wait_for_ports(cluster, patience)
     _bypass_proxy(cluster)
     with os.fdopen(os.dup(2), "w") as stderr:
-        # A worker may still die meanwhile. This timer is native, and needs no lock to end us.
+        # A worker may still die while TensorFlow connects, which would hang this one. This timer
+        # can end the process without the GIL.
         faulthandler.dump_traceback_later(patience + SECONDS_TO_START, exit=True, file=stderr)
         try:
             yield
@@ -39,7 +40,10 @@ def meeting(cluster: Cluster) -> Iterator[None]:
 
 
 def _wait_for_ports(cluster: Cluster, patience: float) -> None:
-    """A worker that is done here leaves its port to TensorFlow, which answers the slower ones."""
+    """Listen on this worker's port until every other worker's port has answered.
+
+    TensorFlow then takes the port over, so slower workers still get an answer from it.
+    """
     deadline, own, dual = (
         time.monotonic() + patience,
         cluster.own_address,
@@ -68,7 +72,7 @@ def _answers(address: Address) -> bool:
 
 
 def _bypass_proxy(cluster: Cluster) -> None:
-    """gRPC would send even a cluster's own traffic to $http_proxy, which seldom can pass it on."""
+    """Exempt the cluster's hosts from $http_proxy, which gRPC would otherwise use for them."""
     variable = "no_grpc_proxy"
     before = os.environ.get(variable) or os.environ.get("no_proxy")
     hosts = [address.host for address in cluster.addresses]

@@ -41,7 +41,7 @@ class Replicas:
         return f"{devices} with XLA" if self.xla else devices
 
     def mean(self, function: Callable[[Any], Any]) -> Any:
-        """Of `function(number)` over the replicas, which are numbered from 0."""
+        """Average `function(number)` over the replicas, which are numbered from 0."""
         if not self.strategy:
             return function(0)
 
@@ -57,7 +57,7 @@ class Replicas:
             return
         assert self.strategy
         variables = list(variables)
-        # Doubles hold each weight, and each count, exactly.
+        # float64 holds every weight and every step count exactly.
         values = tf.concat([tf.cast(tf.reshape(each, [-1]), tf.float64) for each in variables], 0)
 
         def from_first(context: tf.distribute.experimental.ValueContext) -> tf.Tensor:
