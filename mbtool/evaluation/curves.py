@@ -22,7 +22,10 @@ GRID_POINTS = 200
 def task_curves(
     workspace: Workspace, runs: Sequence[Run], options: EvalOptions
 ) -> list[TaskCurves]:
-    """Episodes that the first run is scored on; none unless they have a single x."""
+    """Predict along x for a few of the first run's episodes.
+
+    The list is empty unless every run is a regressor with one input.
+    """
     if not all(
         run.settings.inputs.is_regression and run.settings.inputs.channels == 1 for run in runs
     ):
@@ -35,7 +38,7 @@ def task_curves(
     first = trials[0]
     inputs = first.run.settings.inputs
     searched = list(read_episodes(first.dataset, first.stream, inputs, 0, SEARCHED))
-    # Where the support points lie close together, a band shows what it does far from them.
+    # Tasks whose support points lie close together show how the band widens far from them.
     by_span = sorted(
         range(FIRST_TASKS, SEARCHED), key=lambda at: np.ptp(searched[at].support.inputs)
     )

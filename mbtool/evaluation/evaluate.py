@@ -20,7 +20,9 @@ from mbtool.workspace import Workspace
 
 def evaluate(workspace: Workspace, runs: Sequence[Run], options: EvalOptions) -> Evaluation:
     if len({run.settings.inputs.is_regression for run in runs}) > 1:
-        raise UsageError("Classifiers and regressors share no score.", "Name runs of one kind.")
+        raise UsageError(
+            "Classifiers and regressors cannot be scored together.", "Name runs of one kind."
+        )
     trials = [trial for run in runs for trial in plan_trials(workspace, run, options)]
     evaluation = Evaluation()
     sampled: dict[tuple[str, str], Predictions] = {}
@@ -57,7 +59,7 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
     if "error_bound95" in scores and trial.stream.split != "test":
         scores["error_bound95"] = None  # the checkpoint was chosen on validation episodes
     if predictions.gibbs_nll is not None and predictions.kl is not None and settings.recipe.simba:
-        # The true KL is mostly infinite, and the discriminator's reading no guide to it.
+        # The true KL is usually infinite, and the discriminator's estimate says little about it.
         scores["kl"], scores["discriminator_kl"] = None, float(predictions.kl.mean())
         scores["pac_bayes_estimate"] = pac_bayes_estimate(
             predictions.gibbs_nll,
@@ -95,7 +97,10 @@ def _result(trial: Trial, predictions: Predictions, bins: int) -> Result:
 
 
 def _recall(trial: Trial, predictions: Predictions) -> dict[str, float | None] | None:
-    """Per class, for a user's own images. None for a class that no episode drew."""
+    """Return each class's recall, or None for a class that no episode drew.
+
+    It is computed only for data sets of uneven classes, such as a user's own images.
+    """
     if not (trial.dataset.info.uneven and isinstance(predictions, ClassPredictions)):
         return None
     classes = trial.dataset.store.classes_in(trial.stream.split)

@@ -11,7 +11,7 @@ from mbtool.metrics.regression import ValuePredictions
 
 NAME = "exact-bayes"
 GRID = 200  # midpoints per parameter: 0.03 apart at most, a tenth of the noise
-NEGLIGIBLE = -20.0  # log posterior mass of a grid point
+NEGLIGIBLE = -20.0  # grid points whose log posterior mass is below this are dropped
 
 
 def exact_predictions(episodes: Iterable[Episode]) -> ValuePredictions:
@@ -27,7 +27,7 @@ def exact_predictions(episodes: Iterable[Episode]) -> ValuePredictions:
 
 
 def _predict(episode: Episode, grids: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-    """Every grid point of every family is equally likely beforehand."""
+    """Average over the grid points of all families, under a uniform prior."""
     support, (inputs, targets) = episode
     misfits = (_values(support.inputs, grids) - support.targets[:, None]) / NOISE
     log_mass = special.log_softmax(-np.sum(misfits**2, axis=0) / 2)

@@ -30,15 +30,15 @@ from mbtool.workspace import Workspace
 
 PADDING = -1
 SUM_TOLERANCE = 1e-2  # bfloat16 keeps 8 bits, and a softmax in it rounds twice
-LEAST_PROBABILITY = 1e-12  # or one sure mistake would make the NLL infinite
-HEADER_BYTES = 1 << 14  # of an array, at most, and all of an id
+LEAST_PROBABILITY = 1e-12  # without a floor, one confident mistake would make the NLL infinite
+HEADER_BYTES = 1 << 14  # the most bytes allowed for an array's header, or for a whole id
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class EpisodesId:
-    """All that decides some episodes. As text, a checksum follows it."""
+    """Everything that determines a list of episodes. Its text form ends with a checksum."""
 
     data: str
     fingerprint: str
@@ -95,7 +95,8 @@ def import_predictions(workspace: Workspace, paths: Sequence[Path], name: str, f
         _check_alike(each, first)
     if len({each.episodes.fingerprint for each in answers}) < len(answers):
         raise UsageError(
-            "Two of the files answer one data set.", "Import each as a run of its own."
+            "Two of the files hold predictions for the same data set.",
+            "Import each as a run of its own.",
         )
     stream = first.episodes.stream
     settings = RunSettings(
@@ -138,13 +139,13 @@ def _answers_in(workspace: Workspace, path: Path) -> Answers:
 
 
 def _check_alike(other: Answers, first: Answers) -> None:
-    """These must be the episodes that `eval --ood` draws beside the first file's."""
+    """Refuse a file unless it has the episodes that `eval --ood` would draw with the first."""
     stream, count = first.episodes.stream, first.episodes.count
     split = stream.split if other.dataset.has_split(stream.split) else "test"
     if (other.episodes.stream, other.episodes.count) != (replace(stream, split=split), count):
         shape = stream.settings
         raise UsageError(
-            f"{other.path} answers another kind of episodes than {first.path}.",
+            f"{other.path} was made for other episode settings than {first.path}.",
             f"Answer those of `mbtool episodes {other.dataset.name} --split {split} --ways "
             f"{shape.ways} --shots {shape.shots_text} --queries {shape.queries} --seed "
             f"{stream.seed} --episodes {count}`.",
@@ -157,7 +158,7 @@ def _check_free(folder: Path, force: bool) -> None:
         remedy = ", or replace it with --force" if is_imported else ": it was not imported"
         raise MbtoolError(
             f"A run named '{folder.name}' already exists.",
-            f"Choose another --name{remedy}. Several data sets are imported at once.",
+            f"Choose another --name{remedy}. Import all of a run's data sets in one command.",
         )
 
 
@@ -170,13 +171,13 @@ def _episodes_named_in(path: Path) -> EpisodesId:
         if digest(msgspec.json.decode(written)) == checksum:
             return msgspec.json.decode(written, type=EpisodesId)
     raise MbtoolError(
-        f"The 'id' in {path} names no episodes of mbtool's.",
+        f"The 'id' in {path} names no episodes that mbtool wrote.",
         "Copy it unchanged from the file that `mbtool episodes` wrote.",
     )
 
 
 def _data_of(workspace: Workspace, episodes: EpisodesId, path: Path) -> Dataset:
-    """It may have another name here than where the episodes were written."""
+    """Find the data set by its fingerprint, since it may have another name in this workspace."""
     for name in sorted(workspace.data_names(), key=lambda name: name != episodes.data):
         dataset = open_dataset(workspace, name)
         if dataset.info.store.fingerprint == episodes.fingerprint:

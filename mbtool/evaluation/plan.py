@@ -20,7 +20,8 @@ from mbtool.names import some_of
 from mbtool.runs.run import BUILTIN, Imported, Run, RunSettings, own_data
 from mbtool.workspace import Workspace
 
-NOT_OF_THE_CLASS = r"^(omniglot|flowers102|dtd)/|/rot\d+$"  # a part of OVD, and a rotation
+# Class names are compared without the prefix of an OVD part, or the suffix of a rotation.
+NOT_OF_THE_CLASS = r"^(omniglot|flowers102|dtd)/|/rot\d+$"
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +32,15 @@ class EvalOptions:
     split: str = "test"
     ood: tuple[str, ...] = ()
     episodes: int = 1000
-    episode_changes: dict[str, Any] = field(default_factory=dict)  # to the run's own settings
+    # These are applied to the run's own episode settings.
+    episode_changes: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     approx: str = "both"
     samples: int = 10
     bins: int = 15
     encoder: Path | None = None  # a folder with the weights of the run's pretrained encoder
-    value_range: ValueRange | None = None  # of deep images among a user's own
-    own_data: bool = True  # else only the OOD sets are scored
+    value_range: ValueRange | None = None  # for a user's images of more than 8 bits
+    own_data: bool = True  # if false, only the OOD sets are scored
     inner_steps: int | None = None  # in place of the run's own
 
 
@@ -71,7 +73,7 @@ class Trial:
 
 
 def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Trial]:
-    """All that is to be scored, checked before any of it starts."""
+    """List every trial to score, and check them all before any starts."""
     if options.inner_steps is not None and not run.settings.recipe.inner:
         raise UsageError(f"'{run.name}' takes no inner steps.", "Leave out --inner-steps.")
     if run.imported:
@@ -103,7 +105,7 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
 
 
 def main_trials(workspace: Workspace, run: Run, options: EvalOptions) -> dict[str, Trial]:
-    """By data set: the MC trial, where there is a naive one too."""
+    """Give one trial for each data set, preferring MC to naive where both are planned."""
     trials: dict[str, Trial] = {}
     for trial in plan_trials(workspace, run, options):
         trials.setdefault(trial.dataset.name, trial)
@@ -149,7 +151,10 @@ def _imported_trials(workspace: Workspace, run: Run, options: EvalOptions) -> li
 
 
 def _first_data(workspace: Workspace, run: Run, options: EvalOptions) -> list[Dataset]:
-    """None for a run that came ready-made, unless its data happens to be prepared."""
+    """Return the run's main data set, as a list of one.
+
+    The list is empty for a built-in run or a saved classifier whose data is not prepared.
+    """
     if options.data:
         return [open_dataset(workspace, options.data)]
     if not (run.name.startswith(BUILTIN) or run.saved_support.exists()):
@@ -174,7 +179,11 @@ def _stream(dataset: Dataset, run: Run, options: EvalOptions, is_own: bool) -> S
     dataset.check(stream)
     dataset.warn_of_idle_domains(split, stream.settings.ways)
     if dataset.info.uneven:
-        log.info("On '%s': %s, or the shots that a class has.", dataset.name, stream.settings)
+        log.info(
+            "On '%s': %s, with fewer shots for a class that is too small.",
+            dataset.name,
+            stream.settings,
+        )
     return stream
 
 

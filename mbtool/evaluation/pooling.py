@@ -27,7 +27,11 @@ def pooled(results: Sequence[Result]) -> Scores:
 
 
 def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
-    """First minus second: `_ci95` is paired over the episodes, `_seeds_ci95` Welch's over seeds."""
+    """Subtract the second group's scores from the first's.
+
+    `_ci95` is a paired interval over the episodes. `_seeds_ci95` is Welch's interval over the
+    seeds, or a paired one if both groups hold the same runs.
+    """
     scores: Scores = {}
     theirs = _per_episode(second)
     same_runs = [each.setup.run for each in first] == [each.setup.run for each in second]
@@ -45,7 +49,7 @@ def difference(first: Sequence[Result], second: Sequence[Result]) -> Scores:
 
 
 def wider_half_width(scores: Scores, name: str) -> float | None:
-    """Of a difference's two intervals."""
+    """Return the wider of a difference's intervals over the episodes and over the seeds."""
     widths = (scores.get(f"{name}_{kind}") for kind in ("ci95", "seeds_ci95"))
     return max((width for width in widths if width is not None), default=None)
 

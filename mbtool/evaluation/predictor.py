@@ -24,7 +24,7 @@ AT_ONCE = 2  # episodes
 
 
 class Predictor:
-    """Traced once, and always reading the method's current weights.
+    """Answers episodes with a graph that is traced once, and reads the method's current weights.
 
     Several counts of samples share one graph, which computes once whatever they have in common.
     """
@@ -50,7 +50,10 @@ class Predictor:
         return _stacked([self._answered(seed, *each) for each in enumerate(episodes)])[0]
 
     def for_each_count(self, episodes: Iterable[Episode], seed: int) -> list[Predictions]:
-        """Two episodes at a time, since the small operations of one leave cores idle."""
+        """Return predictions for each count of samples.
+
+        Two episodes run at a time, since the small operations of one leave cores idle.
+        """
         self.answer.get_concrete_function()
         answers = []
         with ThreadPoolExecutor(AT_ONCE) as threads:
@@ -64,15 +67,19 @@ class Predictor:
 
 
 def method_to_score(run: Run, inner_steps: int | None = None) -> Method:
-    """With the temperature fitted to each task, if its recipe asks for that."""
+    """Load the run's method, and wrap it in `TaskTemperature` if its recipe asks for that."""
     method, network = trained_method(run), run.settings.recipe.network
-    if inner_steps is not None:  # only now, since the number of trained steps can shape weights
+    # This comes after loading, since the shapes of some weights depend on the trained steps.
+    if inner_steps is not None:
         method.recipe = override(method.recipe, {"inner.steps": inner_steps})
     return TaskTemperature(method) if network and network.task_temperature else method
 
 
 def frozen_part(method: Method) -> tuple[Encode, Method] | None:
-    """A network whose features owe nothing to the task, and the method that takes those."""
+    """Split off a frozen backbone, as a function of pixels and a method on its features.
+
+    It returns None if an image's features depend on the task.
+    """
     parts = method.net_and_head()
     if not (parts and parts[0].is_frozen):
         return None

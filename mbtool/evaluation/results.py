@@ -37,8 +37,8 @@ class Setup:
     transductive: bool
     mbtool_version: str
     imbalanced: bool = False
-    inner_steps: int | None = None  # where they are not the run's own
-    draws_samples: bool = False  # if not, its one approximation needs no name
+    inner_steps: int | None = None  # set only if they override the run's own
+    draws_samples: bool = False  # if false, MC and naive are the same, and tables name neither
     layered: bool = False
 
     @property
@@ -63,7 +63,7 @@ class Result:
         return vars(self.setup) | self.scores | ({"recall": self.recall} if self.recall else {})
 
     def as_row(self) -> dict[str, Any]:
-        """With one value in each cell. A spreadsheet would take shots of 1-15 for a date."""
+        """Flatten this for CSV. Shots take two cells, since a spreadsheet reads 1-15 as a date."""
         setup = dict(vars(self.setup))
         fewest, most = setup.pop("shots")
         return setup | {"fewest_shots": fewest, "most_shots": most} | self.scores
@@ -95,7 +95,7 @@ class Comparison:
     evaluation: Evaluation
     groups: list[dict[str, Any]]  # runs that differ only in seed, per data set and approximation
     differences: list[dict[str, Any]]  # each group minus the first, per data set
-    warnings: list[str]  # of all that differs between the groups, besides their methods
+    warnings: list[str]  # what differs between the groups besides their methods
 
     def as_json(self) -> dict[str, Any]:
         return self.evaluation.as_json() | {
@@ -115,7 +115,7 @@ class TaskCurves:
 
 
 def method_label(method: str, layered: bool) -> str:
-    """The head for an encoder's layers is trained as `taml`, but only builds on its ideas."""
+    """Name a method in tables. The layered head is trained as `taml`, but is not TAML."""
     return "layered head" if layered else method
 
 

@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 
 def predictions_of(trials: Sequence[Trial]) -> list[Predictions]:
-    """Those of one run that are missing are made with one graph, in one pass over each data set."""
+    """Read each trial's stored predictions, and compute and store any that are missing.
+
+    The trials of one run share its model, and take one pass over each data set.
+    """
     paths = [_predictions_path(trial) for trial in trials]
     found = {path: _read(path, trial) for path, trial in zip(paths, trials, strict=True)}
     missing = [trial for trial, path in zip(trials, paths, strict=True) if not found[path]]

@@ -22,7 +22,7 @@ Inferred = dict[str, np.ndarray]  # each with a row for each task
 
 
 class BalanceProbe:
-    """All its figures are at the posterior's mean."""
+    """Reads what TAML infers for tasks. Every figure is taken at the posterior's mean."""
 
     def __init__(self, run: Run) -> None:
         method = trained_method(run)
@@ -89,7 +89,7 @@ def means_of(beliefs: Latents) -> Latents:
 
 
 def z_distance(inferred: Inferred, usual: Inferred) -> float:
-    """Between two data sets' mean z, in standard deviations of its posterior."""
+    """Measure the distance between two data sets' mean z, in posterior standard deviations."""
     noise = np.sqrt(np.mean(np.concatenate([x["z_deviation"] for x in (inferred, usual)]) ** 2, 0))
     return float(np.linalg.norm((inferred["z"].mean(axis=0) - usual["z"].mean(axis=0)) / noise))
 

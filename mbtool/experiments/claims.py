@@ -9,7 +9,11 @@ from mbtool.experiments.definitions import Cell, Claim
 
 
 def verdicts(claim: Claim, results: Mapping[Cell, list[Result]]) -> Iterator[dict[str, Any]]:
-    """In each column, by the lead over each rival. A lead inside its interval is unclear."""
+    """Judge the claim in each column, by its row's lead over each rival.
+
+    It held if every lead is positive and exceeds its interval, and failed if any is negative beyond
+    its interval. Otherwise it is unclear.
+    """
     rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*results, strict=True))
     sign = 1 if claim.score == "accuracy" else -1
     for column in claim.columns or columns:

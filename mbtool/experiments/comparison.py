@@ -29,12 +29,12 @@ def compare(
     options: EvalOptions,
     labels: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """The episodes are the first run's, unless the options say otherwise.
+    """Score the runs on the first run's episodes, unless the options say otherwise.
 
-    A group takes the label of any of its runs.
+    Runs that differ only in their seed form a group, which takes the label of any of its runs.
     """
     if len({run.name for run in runs}) < len(runs):
-        raise UsageError("Two of the runs have one name.", "Rename one's folder.")
+        raise UsageError("Two of the runs have the same name.", "Rename one of their folders.")
     evaluation = evaluate(workspace, runs, on_first_runs_episodes(runs, options))
     groups, differences = [], []
     first: dict[str, tuple[str, list[Result]]] = {}
@@ -46,7 +46,8 @@ def compare(
             rows[result.setup.data][result.setup.approx].append(result)
         for data, by_approx in rows.items():
             groups += [_group(members, results, label) for results in by_approx.values()]
-            results = next(iter(by_approx.values()))  # MC, where there is both
+            # MC comes first if there is also a naive result.
+            results = next(iter(by_approx.values()))
             against, baseline = first.setdefault(data, (names[0], results))
             if against != names[0]:
                 keys = {"group": names[0], "against": against, "data": data}
@@ -70,11 +71,11 @@ def _alike(runs: Sequence[Run]) -> list[list[Run]]:
     groups: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         settings = flatten(run.settings) | {"seed": None}
-        if run.settings.seconds:  # the same time gives a few steps more or fewer
+        if run.settings.seconds:  # the same --time gives slightly different numbers of steps
             del settings["recipe.training.steps"]
         key = repr(settings)
         seeds = [other.settings.seed for other in groups[key]]
-        # A second run of one seed is no independent draw, so it stands alone.
+        # A second run with the same seed is not independent, so it gets a group of its own.
         groups[run.name if run.settings.seed in seeds else key].append(run)
     return list(groups.values())
 

@@ -17,11 +17,11 @@ TABLES = Path(__file__).with_name("tables")
 Cell = tuple[str, str]  # the labels of its row and column
 Preset = Literal["tuned", "paper"]
 RankedScore = Literal["accuracy", "nll", "mse", "ece", "mce", "calibration_error"]
-Score = Literal[RankedScore, "coverage90"]  # of which neither more nor less is better
+Score = Literal[RankedScore, "coverage90"]  # coverage is best at 90%, so it cannot rank runs
 
 
 class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
-    """What the file, a column and a row may each say. A later one of those overrules an earlier."""
+    """The settings that the file, a column or a row may give. Each overrides those before it."""
 
     data: str | None = None  # to train on
     encoder: str | None = None
@@ -30,7 +30,7 @@ class Setting(Struct, kw_only=True, forbid_unknown_fields=True):
     ways: Count | None = None
     shots: str | None = None  # in training
     queries: Count | None = None
-    # Changes to the recipe; in a file or column, where the method has them.
+    # Changes to the recipe. Those of the file or a column apply only to methods that have them.
     set: dict[str, Any] = {}
     approx: Literal["mc", "naive"] | None = None
 
@@ -49,7 +49,7 @@ class Row(Setting):
 
 
 class Claim(Struct, forbid_unknown_fields=True):
-    """That in each of the columns, one row does better than each of some others."""
+    """A claim that one row beats each of some other rows, in each of some columns."""
 
     text: str
     row: str
@@ -74,19 +74,21 @@ class Experiment(Setting):
     columns: Annotated[list[Column], Meta(min_length=1)]
     rows: Annotated[list[Row], Meta(min_length=1)]
     episodes: Count = 1000
-    scores: list[Score] = []  # shown; if empty, the accuracy or the NLL
+    scores: list[Score] = []  # the scores to show; if empty, the accuracy, or the NLL in regression
     claims: list[Claim] = []
     notes: list[str] = []
-    same_protocol: bool = True  # so that `compare` may set the published figures beside a run
-    published_steps: Count | None = None  # for which the paper trained, if it says
+    same_protocol: bool = True  # if true, `compare` may show the published figures beside a run
+    published_steps: Count | None = None  # the steps for which the paper trained, if it says
     paper: AsPublished | None = None
-    paper_like: str | None = None  # the shipped experiment whose `paper` it takes, and so its runs
+    # The name of a shipped experiment whose [paper] section this one takes, so that they share
+    # runs.
+    paper_like: str | None = None
     grid: dict[str, Any] = {}  # settings, each with the values to try
 
     def __post_init__(self) -> None:
         rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
         if len(set(rows)) < len(rows) or len(set(columns)) < len(columns):
-            raise ValueError("two rows, or two columns, have one label")
+            raise ValueError("two rows, or two columns, have the same label")
         named_rows = [name for claim in self.claims for name in (claim.row, *claim.beats)]
         named_columns = [name for claim in self.claims for name in claim.columns]
         named_columns += [name for row in self.rows for name in row.published]
@@ -95,7 +97,7 @@ class Experiment(Setting):
         if self.claims and self.grid:
             raise ValueError("a grid chooses settings on validation data, and can test no claim")
         if self.claims and len(rows) < 2:
-            raise ValueError("a claim needs a second row to be set against")
+            raise ValueError("a claim needs a second row to compare with")
         cells = [self.cell(row, column) for row in self.rows for column in self.columns]
         if not all(cell.data for cell in cells):
             raise ValueError("`data` is not given for every row and column")
@@ -103,7 +105,7 @@ class Experiment(Setting):
             raise ValueError("`encoder_size` needs an `encoder`")
 
     def with_preset(self, preset: Preset) -> "Experiment":
-        """Every cell with that preset."""
+        """Return a copy in which every cell uses this preset."""
         changed = replace(
             self,
             preset=preset,
@@ -120,16 +122,16 @@ class Experiment(Setting):
         return changed
 
     def check_names(self) -> None:
-        """Of methods and shared settings: a setting that no method has would change nothing."""
+        """Refuse an unknown method, or a shared setting that no method has."""
         for method in self.paper.methods if self.paper else ():
-            entry_for(method)  # to refuse an unknown one
+            entry_for(method)  # this raises an error for an unknown method
         known = set().union(*map(settings_of, [*METHODS, *(row.method for row in self.rows)]))
         for part in (self, *self.columns):
             for key in flatten(part.set).keys() - known:
                 raise unknown_name("setting", key, known, "See docs/settings.md.")
 
     def cell(self, row: Row, column: Column) -> Setting:
-        """Its `set` holds the shared changes alone, not the row's."""
+        """Merge the settings of the file, the column and the row, but leave out the row's `set`."""
         merged = {
             name: value
             for part in (self, column, row)
@@ -141,7 +143,7 @@ class Experiment(Setting):
 
 
 def settings_of(method: str) -> set[str]:
-    """The keys of all its presets."""
+    """Collect the keys of all the method's presets."""
     pairs = entry_for(method).presets.items()
     recipes = [preset_for(method, preset, domain) for domain, pair in pairs for preset in pair]
     return {key for recipe in recipes for key in flatten(recipe)}
@@ -158,7 +160,7 @@ def experiment_names() -> list[str]:
 
 
 def load_experiment(reference: str) -> Experiment:
-    """By name, or else by file."""
+    """Load the shipped experiment of this name, or failing that the TOML file at this path."""
     path = TABLES / f"{reference}.toml" if reference in experiment_names() else Path(reference)
     if not path.is_file():
         raise unknown_name("experiment or file", reference, experiment_names())

@@ -7,7 +7,11 @@ from mbtool.settings.recipe import steps_by
 
 
 def unfairness(groups: Sequence[Sequence[Run]]) -> Iterator[str]:
-    """The runs of a group differ only in their seeds. Nothing is known of an imported one."""
+    """Yield a warning for each difference between the groups that could explain a gap.
+
+    A group's runs differ only in their seeds, so its first stands for it. Imported runs are left
+    out, since nothing is known of their training.
+    """
     trained = [group[0] for group in groups if not group[0].imported]
     for what, describe in DESCRIPTIONS.items():
         if len({describe(run) for run in trained}) > 1:

@@ -18,7 +18,10 @@ Choice = tuple[str, dict[str, Any]]  # the label of the file's row, and the sett
 
 
 def expanded(experiment: Experiment) -> tuple[Experiment, dict[str, Choice]]:
-    """With a row for each combination, and by their labels what those rows stand for."""
+    """Give the experiment a row for each combination of the grid's values.
+
+    It also returns, for each new row's label, the original row and the settings chosen.
+    """
     grid = flatten(experiment.grid)
     known = {row.label: settings_of(row.method) for row in experiment.rows}
     anyones = set().union(*known.values())
@@ -44,7 +47,10 @@ def expanded(experiment: Experiment) -> tuple[Experiment, dict[str, Choice]]:
 
 
 def best_of(document: Mapping[str, Any], choices: Mapping[str, Choice]) -> Iterator[dict[str, Any]]:
-    """For each of the file's rows and columns, by the first of the scores that has an order."""
+    """Yield the best settings for each of the file's rows and columns.
+
+    They are ranked by the first score listed. Coverage is skipped, since it cannot rank runs.
+    """
     score = next((each for each in document["scores"] if each != "coverage90"), "nll")
     sign, rivals = -1 if score == "accuracy" else 1, dict[tuple[str, str], list[Any]]()
     for cell in document["cells"]:

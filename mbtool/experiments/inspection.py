@@ -22,7 +22,7 @@ Curve = list[dict[str, Any]]  # points of size, mean, ci95 and count
 
 
 def inspect(workspace: Workspace, runs: Sequence[Run], options: EvalOptions) -> dict[str, Any]:
-    """Of one run, or of two: then also the first's gain over the second, on the same episodes."""
+    """Describe one run or two. With two, add the first's gain on the same episodes."""
     options = on_first_runs_episodes(runs, options)
     trials = [main_trials(workspace, run, options) for run in runs]
     described = [
@@ -64,7 +64,7 @@ def _of_trial(trial: Trial) -> dict[str, Any]:
 
 
 def _balancing(trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
-    """For each data set. What is usual for a variable is taken from the first."""
+    """Describe TAML's variables on each data set. The first set gives their usual values."""
     runtime.load_tensorflow()
     from mbtool.experiments.balance_probe import BalanceProbe, z_distance
 

@@ -19,7 +19,10 @@ class Published(NamedTuple):
 
 
 def published_beside(settings: RunSettings, setup: Setup) -> Published:
-    """Only for the `paper` preset: beside another, a figure would read as a reproduction."""
+    """Find the paper's figure for a result, if the run used the `paper` preset.
+
+    Beside any other preset, the figure would wrongly suggest a reproduction.
+    """
     is_like_the_paper = settings.preset == "paper" and settings.episodes == setup.episode_settings
     if setup.split != "test" or setup.reduced or not is_like_the_paper:
         return Published()

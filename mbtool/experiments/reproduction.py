@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Budget:
     seconds: float | None
-    steps: int | None  # in place of the time, and of any shared warm start
+    steps: int | None  # if set, it replaces the time and any fixed length of the warm start
     seeds: int
     episodes: int
     split: str
@@ -62,7 +62,7 @@ def reproduce(
     if "training.steps" in flatten(experiment.grid):
         raise UsageError("The budget sets training.steps.", "Take it out of the grid.")
     experiment, choices = expanded(experiment) if experiment.grid else (experiment, {})
-    # Data and settings first, so that no mistake waits hours to be found.
+    # All data and settings are checked first, so that a mistake is found before hours of training.
     plans = {
         (row.label, column.label): _plan(workspace, experiment, row, column, budget)
         for column in experiment.columns
@@ -140,7 +140,7 @@ def _is_paper(run: Run) -> bool:
 
 
 def _relabelled(evaluations: dict[Cell, Evaluation]) -> Evaluation:
-    """As one, in which rows name the runs and columns the data."""
+    """Merge the cells into one evaluation, with row labels for runs and column labels for data."""
     results, references = [], {}
     for (row, column), evaluation in evaluations.items():
         first = evaluation.results[0]
@@ -155,7 +155,8 @@ def _training_data(workspace: Workspace, cell: Setting) -> Dataset:
     if not cell.encoder:
         return prepared(workspace, cell.data)
     options = PrepareOptions()
-    if size := cell.encoder_size:  # named by it, so that several sizes can be set side by side
+    # The size goes into the name, so that several sizes can be compared.
+    if size := cell.encoder_size:
         name = f"{Path(cell.data).name}-{Path(cell.encoder).name}-{size}px"
         options = PrepareOptions(name_from(name), size=size)
     return prepare_features(workspace, cell.data, cell.encoder, options)
@@ -211,11 +212,11 @@ def _plan(
 
 
 def _named(workspace: Workspace, training: TrainOptions) -> TrainOptions:
-    """By its settings, so that tables share their common runs."""
+    """Name the run after its settings, so that tables share the runs that they have in common."""
     assert training.data
     settings = resolve(training, open_dataset(workspace, training.data))
     prefix = f"{name_from(f'{training.method}-{training.data}')}-"
-    # A release that knew fewer settings gave the same ones another digest.
+    # Look for a matching run first, since an older release gave the same settings another digest.
     if run := latest_run_with(workspace, settings, prefix=prefix):
         return replace(training, name=run.name)
     key = digest(replace(settings, seed=0))[:8]

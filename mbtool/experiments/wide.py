@@ -10,7 +10,10 @@ Record = dict[str, Any]
 
 
 def wide_rows(comparison: Comparison, score: str | None) -> list[Record]:
-    """By MC, where there is naive too. The score is by default the accuracy, or else the NLL."""
+    """Build a row for each group, from its MC result if it has a naive one too.
+
+    The default score is the accuracy, or the NLL in regression.
+    """
     groups = comparison.groups
     score = score or ("accuracy" if "accuracy" in groups[0] else "nll")
     if score not in groups[0]:
@@ -37,6 +40,6 @@ def wide_rows(comparison: Comparison, score: str | None) -> list[Record]:
 
 
 def flattened(row: Record) -> Record:
-    """For CSV, which has no bold: each data set has three columns."""
+    """Flatten a row for CSV, where each data set has three columns: mean, ci95 and best."""
     cells = {f"{name}_{key}": x for name, cell in row["data"].items() for key, x in cell.items()}
     return {key: row[key] for key in ("label", "group", "steps", "n_seeds", "score")} | cells

@@ -1,1 +1,1 @@
-"""Arrays in, numbers out."""
+"""Scores that are computed from arrays of predictions."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The accuracy of a thinner bin is mostly noise: one query alone gives 0 or 1.
+# MCE ignores bins with fewer queries, whose accuracy is mostly noise.
 FEWEST_FOR_MCE = 30
 
 
@@ -42,7 +42,7 @@ class Reliability:
 def resampled_reliability(
     confidence: np.ndarray, correct: np.ndarray, bins: int, times: np.ndarray
 ) -> list[Reliability]:
-    """One for each row of `times`, which says how often each episode counts."""
+    """Bin the queries of each resample. A row of `times` says how often each episode counts."""
     episodes = [reliability(*each, bins) for each in zip(confidence, correct, strict=True)]
     counts = np.array([each.counts for each in episodes])
     means = np.nan_to_num([(each.confidence, each.accuracy) for each in episodes])
@@ -54,7 +54,7 @@ def resampled_reliability(
 
 
 def reliability(confidence: np.ndarray, correct: np.ndarray, bins: int) -> Reliability:
-    """A bin holds its upper edge, so a confidence of exactly 1 is in the last."""
+    """Bin the queries by confidence. A bin includes its upper edge, so 1 falls in the last."""
     inner_edges = np.arange(1, bins) / bins
     bin_of = np.searchsorted(inner_edges, confidence.ravel(), side="left")
     counts = np.bincount(bin_of, minlength=bins)

@@ -30,7 +30,10 @@ def binomial_interval(hits: int, count: int) -> tuple[float, float]:
 
 
 def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
-    """From a score on resamples of `count` values. For their mean, it tends to Student's."""
+    """Return a 95% half-width, given a score on bootstrap resamples of `count` values.
+
+    If the score is the values' mean, this approaches Student's interval.
+    """
     if count < 2 or np.isnan(resampled).any():
         return None
     standard_error = np.std(resampled, ddof=1) * np.sqrt(count / (count - 1))
@@ -38,7 +41,7 @@ def bootstrap_half_width(resampled: np.ndarray, count: int) -> float | None:
 
 
 def welch_half_width(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Of the 95% interval for the difference between the means of two independent samples.
+    """Return the 95% half-width for the difference between two independent samples' means.
 
     A sample of one value is taken to vary as much as the other does.
     """
@@ -47,6 +50,6 @@ def welch_half_width(first: np.ndarray, second: np.ndarray) -> float | None:
     if max(len(first), len(second)) < 2:
         return None
     has_one = min(len(first), len(second)) == 1
-    with warnings.catch_warnings(action="ignore"):  # of a sample whose values are all alike
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns if a sample's values are all equal
         low, high = stats.ttest_ind(first, second, equal_var=has_one).confidence_interval()
     return float(high - low) / 2

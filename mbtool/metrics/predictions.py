@@ -12,24 +12,27 @@ Scores = dict[str, float | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions(ABC):
-    # [episodes], from a method that estimates a PAC-Bayes bound.
+    # These are [episodes], and only a method that estimates a PAC-Bayes bound gives them.
     gibbs_nll: np.ndarray | None = None
     kl: np.ndarray | None = None
 
     @abstractmethod
     def per_episode(self) -> dict[str, np.ndarray]:
-        """The scores that are means over episodes; 'nll' is always one."""
+        """Give each episode's value of the scores that are means. 'nll' is always among them."""
 
     @abstractmethod
     def scores(self, bins: int) -> Scores: ...
 
     @abstractmethod
     def resampled(self, times: np.ndarray, bins: int) -> dict[str, np.ndarray]:
-        """The scores that are no means over episodes, per row of [resamples, episodes] counts."""
+        """Compute the scores that are not means over episodes, once for each resample.
+
+        `times` is [resamples, episodes], and says how often each episode counts.
+        """
 
 
 def paired_difference(first: Predictions, second: Predictions) -> Scores:
-    """The first's scores minus the second's, which met the same episodes."""
+    """Subtract the second's scores from the first's. Both must be of the same episodes."""
     differences: Scores = {}
     for (name, ours), theirs in zip(
         first.per_episode().items(), second.per_episode().values(), strict=True

@@ -12,7 +12,7 @@ QUANTILES = np.arange(1, 20) / 20
 
 @dataclass(frozen=True)
 class ValuePredictions(Predictions):
-    """All are [episodes, queries], and include the observation noise."""
+    """Every field is [episodes, queries]. The predictions include the observation noise."""
 
     targets: np.ndarray
     mean: np.ndarray
