@@ -3,7 +3,7 @@
 import fnmatch
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -194,6 +194,16 @@ def open_run(workspace: Workspace, reference: str) -> Run:
     raise unknown_name(
         "run", reference, [*names, *builtin_names()], "`mbtool list` shows the runs there are."
     )
+
+
+def readable_runs(workspace: Workspace, prefix: str = "") -> Iterator[Run]:
+    """The runs whose names start with `prefix`. A damaged one must not stop work on another."""
+    for name in workspace.run_names():
+        try:
+            if name.startswith(prefix):
+                yield Run(workspace.run_folder(name))
+        except MbtoolError as error:
+            log.warning("Passing over the run '%s'. %s", name, error.cause)
 
 
 def runs_matching(workspace: Workspace, reference: str) -> list[Run]:

@@ -8,20 +8,13 @@ from mbtool.settings.recipe import Recipe
 # A need holds some keys or prefixes of keys, whether those settings have any effect, and what the
 # user must set to give them one.
 Need = tuple[tuple[str, ...], object, str]
+ADAPT_THE_BODY = ("maml", "meta-sgd", "mt-net", "abml", "platipus", "reptile", "taml", "bmaml")
 # Settings that only some of the built-in methods read.
 READ_ONLY_BY = {
     "inner.step_size_pace": ("meta-sgd", "taml"),
     "inner.balanced": ("maml", "meta-sgd", "mt-net", "abml", "platipus", "reptile", "bmaml"),
-    "inner.body_share": (
-        "maml",
-        "meta-sgd",
-        "mt-net",
-        "abml",
-        "platipus",
-        "reptile",
-        "taml",
-        "bmaml",
-    ),
+    "inner.body_share": ADAPT_THE_BODY,
+    "inner.relative_steps": ADAPT_THE_BODY,
     "gaussian.inner_samples": ("abml",),
     "gaussian.hyperprior_weight": ("abml",),
     "training.validation_samples": ("taml", "simba", "mt-net", "abml", "platipus", "versa"),

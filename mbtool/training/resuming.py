@@ -7,7 +7,7 @@ command sets (`given`) are compared, or all of them if `given` is None.
 from collections.abc import Collection
 from dataclasses import replace
 
-from mbtool.runs.run import RUN_FILE, Run, RunSettings
+from mbtool.runs.run import RUN_FILE, Run, RunSettings, readable_runs
 from mbtool.settings.overrides import flatten, override
 from mbtool.workspace import Workspace
 
@@ -26,8 +26,7 @@ def latest_run_with(
         keys = None if given is None else {*given, *run.given_keys}
         return not (run.saved_support.exists() or changes(run.settings, settings, keys))
 
-    runs = (Run(workspace.run_folder(n)) for n in workspace.run_names() if n.startswith(prefix))
-    return max(filter(is_meant, runs), key=_created_at, default=None)
+    return max(filter(is_meant, readable_runs(workspace, prefix)), key=_created_at, default=None)
 
 
 def changes(stored: RunSettings, asked: RunSettings, given: Collection[str] | None) -> list[str]:

@@ -4,9 +4,8 @@ import logging
 import shutil
 from dataclasses import replace
 
-from mbtool.errors import MbtoolError
 from mbtool.files import atomic_file
-from mbtool.runs.run import Run
+from mbtool.runs.run import Run, readable_runs
 from mbtool.settings.recipe import steps_by
 from mbtool.workspace import Workspace
 
@@ -19,13 +18,9 @@ def borrow_warm_start(workspace: Workspace, run: Run) -> None:
         return
     if recipe.runs_users_code:  # the user's code may have changed since the other run
         return
-    for name in workspace.run_names():
-        try:
-            other = Run(workspace.run_folder(name))
-        except MbtoolError:
-            continue  # a damaged neighbour must not stop this run
+    for other in readable_runs(workspace):
         if other.warm_start_checkpoint.exists() and _causes(other) == _causes(run):
-            log.info("Taking the warm start of '%s', which had the same settings.", name)
+            log.info("Taking the warm start of '%s', which had the same settings.", other.name)
             with atomic_file(run.warm_start_checkpoint) as draft:
                 shutil.copyfile(other.warm_start_checkpoint, draft)
             return

@@ -98,6 +98,15 @@ def test_a_timed_run_ends_like_one_of_as_many_steps(workspace, monkeypatch):
     np.testing.assert_equal(*(stored_arrays(each.latest_checkpoint) for each in (run, counted)))
 
 
+def test_a_damaged_neighbour_does_not_stop_a_run_from_resuming(workspace):
+    command = [*PROTONET, "--steps", 2, "--resume"]
+    name = mbtool(*command).stdout
+    workspace.run_folder("broken").mkdir()
+    (workspace.run_folder("broken") / "run.json").write_text("{")
+    again = mbtool(*command)
+    assert again.stdout == name and "Passing over the run 'broken'" in again.stderr
+
+
 def test_the_command_that_started_a_run_under_an_earlier_preset_resumes_it(workspace, monkeypatch):
     command = ["train", "maml", "--preset", "paper", *QUICK_TRAINING, "--steps", 4, "--resume"]
     command += ["--set", "inner.steps=1"]
