@@ -18,12 +18,12 @@ LONGEST_NAME = 100
 class Change(NamedTuple):
     id: int
     mark: Mark | None
-    was: Mark | None  # as the tab last saw it
-    is_undoing: bool = False  # then it may bring back a verdict of a check that has ended
+    was: Mark | None  # the mark that the browser tab expects to replace
+    is_undoing: bool = False  # an undo may restore a verdict of a check that has ended
 
     @property
     def is_skip(self) -> bool:
-        """Or the undoing of one. Neither changes the classifier."""
+        """Whether this is a skip or the undoing of one. Neither changes the classifier."""
         return all(each is None or each.how == "skipped" for each in (self.mark, self.was))
 
 
@@ -46,14 +46,14 @@ def valid_mark(picture: Picture, change: Change, now: Mark | None, given: Suppor
 
 
 def is_verdict(picture: Picture, change: Change, check: PageCheck) -> bool:
-    """Or the undoing of one."""
+    """Whether the change gives or clears a verdict on an image in the check's sample."""
     return picture.key in check.weights and (not change.mark or change.mark.how == "checked")
 
 
 def check_allowed(
     changes: Sequence[tuple[Picture, Change]], check: PageCheck, confirmed: bool
 ) -> None:
-    """No check is ended, and no finished one is altered, unless the user has agreed to it."""
+    """Refuse changes that would disturb an open check, or a finished one unless `confirmed`."""
     for picture, change in changes:
         is_in_sample = picture.key in check.weights
         if change.is_skip and not is_in_sample:

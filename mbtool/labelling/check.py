@@ -22,15 +22,15 @@ REMEDY = "Delete it: the labels are not in it."
 
 
 class Conflict(MbtoolError):
-    """The request was made for a state that has passed."""
+    """The request does not fit the project's present state, which the page may not have seen."""
 
 
 @dataclass(frozen=True)
 class Record:
     classifier: str  # a digest of all that decides the answers
     ended_because: str | None = None
-    last_report: CheckReport | None = None  # if it was finished before it ended
-    number: int = 0  # of the checks that these labels have had
+    last_report: CheckReport | None = None  # set only if every image was judged before it ended
+    number: int = 0  # counts the checks started for this labels file
 
 
 class PageCheck:
@@ -39,7 +39,8 @@ class PageCheck:
         self._record_path, self._drawn_path = map(labels.beside, ("check.json", "check.h5"))
         self._record: Record | None = None
         self._drawn: Drawn | None = None
-        self.weights: dict[str, float] = {}  # of the sample, by each image's key, until it ends
+        # Each sampled image's weight as evidence, by its key. It is emptied when the check ends.
+        self.weights: dict[str, float] = {}
         self._reported: tuple[object, CheckReport] | None = None
         if self._record_path.exists():
             self._record = read_json(self._record_path, Record, REMEDY)
@@ -74,17 +75,20 @@ class PageCheck:
             self._drawn_path.unlink(missing_ok=True)
 
     def verdicts(self) -> Mapping[str, str]:
-        """The true labels so far."""
+        """The true labels that the user has given to the sample so far, by path."""
         paths = self._drawn.paths if self._drawn else ()
         marks = ((path, self.labels.marks.get(from_text(path))) for path in paths)
         return {path: x.label or NONE_OF_THESE for path, x in marks if x and x.how == "checked"}
 
     def evidence(self) -> Evidence | None:
-        """Of a check that is finished, and has not ended."""
+        """The verdicts as evidence, or None unless the check is fully judged and has not ended."""
         return self._drawn.evidence(self.verdicts()) if self._drawn and not self.is_open else None
 
     def report(self, limits: Limits) -> CheckReport | None:
-        """None until all are judged, so that no one can stop at a lucky moment."""
+        """The check's figures, or the last ones if it has ended.
+
+        They are None until the whole sample is judged, so that no one can stop at a lucky moment.
+        """
         if not self._drawn:
             return self._record.last_report if self._record else None
         if self.is_open:

@@ -15,7 +15,7 @@ from mbtool.uncertainty.decisions import Limits
 
 
 class Guesses:
-    """The arrays go by the pictures' ids. With fewer than two classes, there is no guess."""
+    """The arrays are indexed by picture id. With fewer than two classes, there are no guesses."""
 
     def __init__(self, support: Support, classifier: Classifier | None) -> None:
         self.support, self.classifier, self.answered = support, classifier, 0
@@ -26,7 +26,7 @@ class Guesses:
         self._is_outsider = np.zeros(0, bool)
 
     def catch_up(self, pictures: Pictures) -> None:
-        """With the images that have been embedded since."""
+        """Classify the images that have been embedded since the last call."""
         ids = pictures.embedded_ids[self.answered :]
         self._make_room(len(pictures.all))
         if self.classifier and ids:
@@ -40,14 +40,14 @@ class Guesses:
         self.answered += len(ids)
 
     def decisions(self, limits: Limits) -> np.ndarray:
-        """Empty where there is no guess."""
+        """Each picture's decision, or an empty string if it has no guess."""
         if not self.classifier:
             return np.full(len(self.unknown), "")
         decided = self.classifier.learned.rule(limits).decisions(self.probabilities, self.unknown)
         return np.where(self.has_guess, np.where(self._is_outsider, "unknown", decided), "")
 
     def answered_in(self, pictures: Pictures, queries: Sequence[str]) -> Answered:
-        """For a check to draw from."""
+        """The answers for the folder's unlabelled images, from which a check draws its sample."""
         given = (*self.support.examples, *self.support.outsiders)
         labels = {x.content: x.label or NONE_OF_THESE for x in given if not x.is_guess}
         in_folder = [each for each in pictures.all if each.in_folder]
@@ -70,7 +70,7 @@ class Guesses:
         return self.support.classes[self.probabilities[picture_id].argmax()]
 
     def _make_room(self, count: int) -> None:
-        """The folder may have grown."""
+        """Pad the arrays to `count` rows, since images may have been added to the folder."""
         for name in ("probabilities", "in_set", "unknown", "_is_outsider", "has_guess"):
             if more := count - len(array := getattr(self, name)):
                 setattr(self, name, np.pad(array, [(0, more)] + [(0, 0)] * (array.ndim - 1)))

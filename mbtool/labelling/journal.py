@@ -1,7 +1,7 @@
-"""Each mark as the page last knew it, and the picture that it was given to.
+"""A second record of each mark, and of the picture that it was given to.
 
-A spreadsheet that has the labels file open saves its own, older copy over it. The journal knows
-what that has lost.
+A spreadsheet that has the labels file open may save its own, older copy over it. The journal shows
+which marks were lost that way, so that they can be restored.
 """
 
 import os
@@ -20,7 +20,7 @@ Stamp = tuple[int, int]  # a file's size, and when it was last written
 
 
 class Entry(Struct):
-    path: str  # from the labels file's folder
+    path: str  # relative to the labels file's folder
     mark: Mark | None
     earlier: list[Mark | None]  # what the file held for this image before the page changed it
     weight: float | None
@@ -42,7 +42,7 @@ class Journal:
         self.entries: dict[str, Entry] = {}  # by each image's key
         self._folder = labels.path.parent.resolve()
         for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
-            with suppress(msgspec.MsgspecError):  # cut short by a kill
+            with suppress(msgspec.MsgspecError):  # a killed process may leave half a line
                 entry = msgspec.json.decode(line, type=Entry)
                 self.entries[key_of(self._folder / from_text(entry.path))] = entry
         if self.entries:
@@ -50,7 +50,7 @@ class Journal:
                 draft.write_bytes(msgspec.json.Encoder().encode_lines(self.entries.values()))
 
     def lost(self) -> dict[str, Entry]:
-        """The changes that the file has lost: it now has nothing, or an earlier mark."""
+        """The entries whose mark has vanished from the labels file, or gone back to an old one."""
         marks = self.labels.marks
         return {
             key: entry
@@ -59,7 +59,10 @@ class Journal:
         }
 
     def record(self, keys: Iterable[str], before: Mapping[str, Mark | None]) -> None:
-        """Take what the file now says of these images, for their pictures as they now are."""
+        """Record these images' marks from the labels file, with each image's present digest.
+
+        `before` holds the marks that the page has just replaced, so that `lost` can recognise them.
+        """
         new = {}
         for key in keys:
             earlier = self.entries[key].earlier if key in self.entries and key in before else []
@@ -76,13 +79,13 @@ class Journal:
             self.entries |= new
 
     def take_in_edits(self, keys: Iterable[str]) -> None:
-        """Of these images, the marks that the user has written into the file."""
+        """Record the marks of these images that the user has edited in the labels file itself."""
         lost, known = self.lost(), {key: entry.mark for key, entry in self.entries.items()}
         edited = (x for x in keys if x not in lost and self.labels.marks.get(x) != known.get(x))
         self.record(edited, before={})
 
     def is_replaced(self, key: str, stamp: Stamp | None) -> bool:
-        """Whether the file holds another picture than when it was marked."""
+        """Whether the image's file now holds a different picture from the one that was marked."""
         entry = self.entries.get(key)
         if not (entry and entry.picture and stamp) or entry.stamp == stamp:
             return False

@@ -19,8 +19,9 @@ from mbtool.names import as_text, class_name
 from mbtool.outputs import output_file
 from mbtool.workspace import name_from
 
-# "none" is none of the classes. So is a "checked" with no label, which was judged in a check.
-# "confirmed" is a label that the user stands by, though the others speak against it.
+# "none" means that the image is of none of the classes.
+# "checked" is a verdict from a check. Without a label, it too means none of the classes.
+# "confirmed" is a suspect label that the user has chosen to keep.
 How = Literal["labelled", "confirmed", "checked", "none", "skipped"]
 HEADER = ["path", "label", "how"]
 
@@ -33,7 +34,10 @@ class Mark(NamedTuple):
 
 
 def key_of(path: str | Path) -> str:
-    """The same for every way of writing a path. A link is an image of its own."""
+    """An image's key: its absolute path, which is the same however the path was written.
+
+    Only the folder is resolved, so a symbolic link to an image counts as an image of its own.
+    """
     return keys_of([os.fspath(path)])[0]
 
 
@@ -43,7 +47,11 @@ def keys_of(paths: Iterable[str]) -> list[str]:
 
 
 def labels_file_for(images: Sequence[str]) -> Path:
-    """labels.csv, unless that is about other images, with which these would then be mixed."""
+    """Choose the default labels file, so that the labels of different folders are not mixed.
+
+    It is labels.csv, unless that labels only other images, or has no marks while labels-FOLDER.csv
+    already labels these.
+    """
     usual, roots = Path("labels.csv"), [Path(each).resolve() for each in images]
     own = Path(f"labels-{name_from(as_text(roots[0].name))}.csv")
 
@@ -56,14 +64,14 @@ def labels_file_for(images: Sequence[str]) -> Path:
 
 @contextmanager
 def opened_labels(path: Path) -> Iterator["LabelsFile"]:
-    """Held against other servers, which would write over each other."""
+    """Open and lock the labels file, so that two servers cannot overwrite each other's labels."""
     real = path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         held = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
     except Timeout:
         cause = f"Another `mbtool label` is using {path}."
-        raise MbtoolError(cause, "Use its page, stop it, or name other --labels.") from None
+        raise MbtoolError(cause, "Use its page, stop it, or give --labels another file.") from None
     except OSError as error:
         cause = f"{path} cannot be kept in {real.parent}: {error.strerror}."
         raise MbtoolError(
@@ -79,16 +87,18 @@ class LabelsFile:
     def __init__(self, path: Path) -> None:
         self.path, self._header, self._columns = path, HEADER, [0, 1, 2]
         self.marks: dict[str, Mark] = {}  # by each image's key, the latest last
-        self.weights: dict[str, float | None] = {}  # of those marks, as evidence
+        self.weights: dict[str, float | None] = {}  # each mark's weight as evidence
         self._rows: dict[str, list[str]] = {}
         self.row_numbers: dict[str, int] = {}
-        self.problem: MbtoolError | None = None  # while it has one, the last good marks stand
+        # Why the file could not be read again. Until it is mended, the last good marks are used.
+        self.problem: MbtoolError | None = None
         self._stamp: object = None
-        self._delimiter, self._encoding = ",", "utf-8"  # a spreadsheet's own are kept
+        # These follow the file that is read, so that saving keeps a spreadsheet's format.
+        self._delimiter, self._encoding = ",", "utf-8"
         self._read()
 
     def has_changed_elsewhere(self) -> bool:
-        """If so, it has been read again."""
+        """Whether another program has changed the file. If so, this also reads it again."""
         if changed := self._stamp != self._stamp_now():
             self._stamp, self.problem = self._stamp_now(), None
             try:
@@ -102,14 +112,15 @@ class LabelsFile:
         return self.path.with_name(f".{self.path.name}.{suffix}")
 
     def with_full_paths(self, keys: Collection[str]) -> list[list[str]]:
-        """The header and those images' rows, for a copy that may lie anywhere."""
+        """The header and these images' rows, with absolute paths so that a copy works anywhere."""
         column, rows = self._columns[0], (x for x in self._rows.items() if x[0] in keys)
         return [self._header, *([*x[:column], as_text(key), *x[column + 1 :]] for key, x in rows)]
 
     def update(self, changes: Mapping[str, Mark | None], drawn: Mapping[str, float]) -> None:
-        """By each image's key. When this returns, they are on the disk.
+        """Set or clear marks, given by each image's key. They are on the disk when this returns.
 
-        `drawn` has the weights of images that were drawn at random. A correction keeps its weight.
+        `drawn` has the weights of images that were drawn at random. A corrected label keeps the
+        weight that its row had.
         """
         header, folder = self._header, self.path.parent.resolve()
         names = [name.lower() for name in header]
@@ -150,7 +161,7 @@ class LabelsFile:
             table, columns = read_label_table(self.path)
             if table.header_row > 1 or {"confidence", "set"} <= {*table.names}:
                 raise UsageError(
-                    f"{self.path} holds predictions or titles, which labelling would spoil.",
+                    f"{self.path} holds predictions or title rows, which labelling would spoil.",
                     "Give it with --support, and name a new file with --labels.",
                 )
             header, body = table.header + ["how"] * ("how" not in table.names), table.body
@@ -184,7 +195,7 @@ class LabelsFile:
         self._rows, self.marks, self.weights, self._stamp = rows, marks, weights, stamp
 
     def _merged(self, earlier: list[str], later: list[str], number: int, paths: int) -> list[str]:
-        """Two rows for one image."""
+        """Merge two rows for the same image, and refuse them if they disagree."""
         pairs = list(zip(earlier, later, strict=True))
         if any(a and b and a != b for n, (a, b) in enumerate(pairs) if n != paths):
             raise UsageError(
@@ -207,7 +218,7 @@ def _mark_of(label: str, how: str) -> Mark | None:
 
 
 def _path_cell(key: str, folder: Path) -> str:
-    """Relative if the image is below the file, so that the two can move together."""
+    """Write the path as relative if it lies in `folder`, so that the folder can be moved."""
     path = Path(key)
     text = as_text(path.relative_to(folder) if path.is_relative_to(folder) else path)
     return f"./{text}" if FORMULA.match(text) or text[0].isspace() else text

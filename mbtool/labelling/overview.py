@@ -70,7 +70,7 @@ def _warnings(project: Project, guesses: Guesses) -> Iterator[str]:
         by_content[content][label or NONE_OF_THESE] = Path(path).name
     for names in (each for each in by_content.values() if len(each) > 1):
         places = " and ".join(f"'{label}' ({name})" for label, name in names.items())
-        yield f"The same image has the labels {places}. Only the latest teaches."
+        yield f"The same image has the labels {places}. Only the latest is used."
     if unreadable := [each for each in project.pictures.live() if each.problem]:
         reasons = [f"{as_text(Path(each.path).name)} ({each.problem})" for each in unreadable]
         yield f"{len(unreadable):,} files cannot be read: {some_of(reasons)}."

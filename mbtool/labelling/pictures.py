@@ -22,10 +22,12 @@ from mbtool.labelling.labels_file import key_of, keys_of
 from mbtool.names import as_text, from_text
 
 MOST_PICTURES = 100_000
-BATCH = 8  # a new label waits for at most two of these
-LEAST_BETWEEN_LOOKS, BRIEFLY, MOST_WAITED_FOR = 1.0, 10.0, 64  # seconds, seconds and images
+BATCH = 8  # kept small, since a newly labelled image may wait for two batches to be embedded
+# Scans of the folder are at least LEAST_BETWEEN_LOOKS seconds apart. `wait_briefly` waits for up to
+# BRIEFLY seconds, and only if at most MOST_WAITED_FOR images are left.
+LEAST_BETWEEN_LOOKS, BRIEFLY, MOST_WAITED_FOR = 1.0, 10.0, 64
 
-Files = dict[str, tuple[str, Stamp | None]]  # each one's path and stamp, by its key
+Files = dict[str, tuple[str, Stamp | None]]  # each file's path and stamp, by its key
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +38,10 @@ class Picture:
     key: str
     path: str
     stamp: Stamp | None
-    in_folder: bool  # else it is only a labelled example
+    in_folder: bool  # false for a labelled example from elsewhere, and for a picture that is gone
     given: str | None = None  # its label in --support
-    read: Read | None = None  # once it is embedded
-    problem: str | None = None  # why it cannot be
+    read: Read | None = None  # set once it is embedded
+    problem: str | None = None  # why it cannot be read
     is_gone: bool = False  # its file was removed or replaced
 
     @property
@@ -51,10 +53,11 @@ class Pictures:
     """A file that is replaced becomes a new picture, so that an id always means the same pixels."""
 
     def __init__(self, images: Sequence[str], reader: Reader, ignored: str) -> None:
-        """`ignored` is the key of a file that may lie among the images."""
+        """`ignored` is the key of the labels file, which may lie among the images."""
         self.reader, self.all, self.by_key = reader, list[Picture](), dict[str, Picture]()
         self._images, self._ignored, self._next_look = images, ignored, 0.0
-        # The folder's, in the order in which they were embedded, so that a head reads one block.
+        # Row n of `inputs` belongs to picture `embedded_ids[n]`. The folder's images are appended
+        # as they are embedded, so that a head can read the new ones as one slice.
         self.embedded_ids: list[int] = []
         self.inputs: np.ndarray = np.empty(0, np.float32)
         self.failure: str | None = None
@@ -68,7 +71,7 @@ class Pictures:
         return list(self.by_key.values())
 
     def look(self, at_once: bool) -> Files | None:
-        """The folder as it is now. None if it is too soon to look again."""
+        """List the folder's files, or return None if it was just scanned and not `at_once`."""
         if (started := time.monotonic()) < self._next_look and not at_once:
             return None
         paths = [path for path, _ in itertools.islice(each_image(self._images), MOST_PICTURES + 1)]
@@ -92,7 +95,7 @@ class Pictures:
             self._added(key, *each, True) for key, each in files.items() if key not in self.by_key
         ]
         if gone or new:
-            # At random, so that the first few already are a fair sample.
+            # The order is random, so that the first images to be embedded are a fair sample.
             ranked = sorted(
                 (x for x in self.live() if x.in_folder), key=lambda x: sample_rank(x.key)
             )
@@ -103,13 +106,13 @@ class Pictures:
         return bool(gone or new)
 
     def wait_briefly(self) -> None:
-        """For the few images that have just been added."""
+        """Wait a moment for the embedding to finish, if only a few images are left."""
         deadline = time.monotonic() + BRIEFLY
         while 0 < self.unfinished <= MOST_WAITED_FOR and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def include(self, path: str) -> Picture:
-        """A labelled example, which may lie outside the folder."""
+        """Find the picture for this path, or add it as an example from outside the folder."""
         return self.by_key.get(key := key_of(path)) or self._added(key, path, stamp_of(path), False)
 
     def include_example(self, example: Example) -> None:
@@ -131,7 +134,11 @@ class Pictures:
         return all(each.read or each.problem for each in self._sample)
 
     def sample(self) -> list[Read]:
-        """For a classifier to learn the folder from. While it is embedded, it grows by doubling."""
+        """The embedded part of the random sample from which a classifier learns the folder.
+
+        Until the whole sample is embedded, it is cut to a power of two, so that the classifier is
+        not rebuilt for every new image.
+        """
         done = list(itertools.takewhile(lambda each: each.read or each.problem, self._sample))
         if len(done) < len(self._sample):
             done = done[: (1 << len(done).bit_length()) // 2]
@@ -145,7 +152,7 @@ class Pictures:
         self._stopping.set()
         self._has_work.set()
         if self._thread.is_alive():
-            self._thread.join(timeout=5)  # which a download may outlast
+            self._thread.join(timeout=5)  # the thread may be stuck in a long download
 
     def _added(self, key: str, path: str, stamp: Stamp | None, in_folder: bool) -> Picture:
         self.all.append(picture := Picture(len(self.all), key, path, stamp, in_folder))

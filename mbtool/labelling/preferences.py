@@ -9,7 +9,8 @@ from mbtool.labelling.labels_file import LabelsFile
 
 @dataclass
 class Stored:
-    keys: list[str] = field(default_factory=list)  # a class that is gone keeps its place
+    # The class for each number key. A class that is gone stays until another takes its key.
+    keys: list[str] = field(default_factory=list)
     max_error: float | None = None
 
 
@@ -24,10 +25,13 @@ class Preferences:
         write_json(self._path, self.stored)
 
     def keys_for(self, classes: Collection[str]) -> list[str | None]:
-        """The class of each key from 1 on. It keeps that key for as long as it has a label."""
+        """The class for each number key from 1 on, or None where a key is free.
+
+        A class keeps its key for as long as it has a label.
+        """
         keys = list(self.stored.keys)
         gone, new = self._classes - {*classes}, [x for x in classes if x not in keys]
-        if len(gone) == len(new) == 1:  # a renaming
+        if len(gone) == len(new) == 1:  # the class was renamed, so it keeps its key
             keys[keys.index(gone.pop())] = new.pop()
         for name in new:
             free = next((place for place, x in enumerate(keys) if x not in classes), len(keys))

@@ -28,7 +28,7 @@ from mbtool.names import as_text
 
 
 class Project:
-    """Any thread may use it."""
+    """The state behind the labelling page. It is safe to use from several threads."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Project:
         self.model, self.images, self.labels, self.sources = model, images, labels, support
         self.check, self.journal = PageCheck(labels), Journal(labels)
         self.preferences = Preferences(labels)
-        model.reader.room = 0  # the pictures keep what it reads
+        model.reader.room = 0  # `Pictures` keeps the features, so the reader needs no cache
         self.pictures = Pictures(images, model.reader, ignored=key_of(labels.path))
         others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
         self._takes_every_row = len(others) < len(support)
@@ -54,13 +54,16 @@ class Project:
         self._choices = self.given.choices.but(**choices)
         max_error = max_error or self._choices.max_error or USUAL_MAX_ERROR
         self.limits = self._choices.but(max_error=max_error).limits
-        self._drawn_at_random = dict[str, float]()  # of the images that the page has offered
+        # The weights of the images that the page has offered at random, by key.
+        self._drawn_at_random = dict[str, float]()
         self.revision, self._weights = 0, file_digest(model.run.best_checkpoint)
-        self._guessing, self._editing = threading.RLock(), threading.RLock()  # taken in this order
+        # To avoid a deadlock, code that needs both locks takes `_guessing` first.
+        self._guessing, self._editing = threading.RLock(), threading.RLock()
         self._guesses: Guesses | None = None
         self._taught: object = None  # what those guesses were made from
-        self.replaced: set[str] = set()  # the keys of marks that were given to another picture
-        self._before_review: dict[str, Entry] = {}  # of those marks, for an undo to bring back
+        self.replaced: set[str] = set()  # the keys of images replaced since they were marked
+        # The old journal entries of replaced images that were marked again, for an undo to restore.
+        self._before_review: dict[str, Entry] = {}
         self.keys: list[str | None] = []
         self._take_in("the images, the labels or the options changed while the page was closed")
 
@@ -88,16 +91,18 @@ class Project:
         return self.pictures.all[picture_id]
 
     def change(self, changes: Sequence[Change], confirmed: bool = False) -> list[Change]:
-        """All of them or none. It returns the changes that would undo them.
+        """Make all of the changes or none, and return the changes that would undo them.
 
-        `confirmed` says that the user has agreed to what they do to a finished check.
+        `confirmed` says that the user has agreed to alter or end a finished check.
         """
         with self._editing:
             self.notice_the_file(must_be_valid=True)
             pairs = [(self.picture(each.id), each) for each in changes]
             wanted = {x.key: valid_mark(x, each, self.mark_of(x), self.given) for x, each in pairs}
             if len({x.label for x in (self.labels.marks | wanted).values() if x}) > MOST_CLASSES:
-                raise UsageError(f"That would pass {MOST_CLASSES:,} classes.", "Merge some first.")
+                raise UsageError(
+                    f"That would make more than {MOST_CLASSES:,} classes.", "Merge some first."
+                )
             check_allowed(pairs, self.check, confirmed)
             if not all(is_verdict(*pair, self.check) or pair[1].is_skip for pair in pairs):
                 self.end_check("a label was changed")
@@ -106,7 +111,7 @@ class Project:
             return [Change(x.id, each.was, wanted[x.key], is_undoing=True) for x, each in pairs]
 
     def rename(self, old: str, new: str | None, confirmed: bool = False) -> list[Change]:
-        """Another class's name merges the two, and None clears the class's labels."""
+        """Rename a class. If `new` is another class, they merge; None clears the class's labels."""
         with self._editing:
             self.notice_the_file(must_be_valid=True)
             if not (members := [x for x in self.pictures.live() if self.label_of(x) == old]):
@@ -124,7 +129,7 @@ class Project:
             return self.change(list(map(renamed, members)), confirmed)
 
     def lost_marks(self) -> dict[str, Mark | None]:
-        """Those that have vanished from the labels file, by each image's key."""
+        """The marks that have vanished from the labels file, by each image's key."""
         with self._editing:
             return {k: x.mark for k, x in self.journal.lost().items() if k in self.pictures.by_key}
 
@@ -140,7 +145,7 @@ class Project:
             self._take_in("lost labels were brought back")
 
     def offer_at_random(self, pictures: Iterable[Picture]) -> None:
-        """Their labels will count as evidence."""
+        """Note that these pictures were drawn at random, so that their labels count as evidence."""
         with self._editing:
             self._drawn_at_random |= {each.key: 1.0 for each in pictures}
 
@@ -163,7 +168,7 @@ class Project:
             self.revision += 1
 
     def end_check(self, reason: str) -> None:
-        """From now on its verdicts teach the classifier, like any other label."""
+        """End the check. From now on its verdicts teach the classifier, like any other label."""
         with self._editing:
             self.check.end(reason, self.limits)
             self.revision += 1
@@ -173,23 +178,26 @@ class Project:
             return self.check.summary(self.limits)
 
     def sample(self) -> list[Picture]:
-        """Of the check that has not ended."""
+        """The pictures in the check's sample. There are none once the check has ended."""
         return list(map(self.pictures.include, self.check.weights))
 
     def to_judge(self) -> Collection[str]:
-        """The keys of a check's images, until the last of them is judged."""
+        """The keys of the check's whole sample while any of it is unjudged, and otherwise none."""
         with self._editing:
             return self.check.weights if self.check.is_open else ()
 
     def is_open(self, picture: Picture, guesses: Guesses) -> bool:
-        """Whether nothing but a guess says what it is."""
+        """Whether this is a readable image of the folder that still needs a label."""
         mark, read = self.standing_mark_of(picture), picture.read
         is_known = picture.given or (mark and mark.how != "skipped")
         is_copy = read and read.content in guesses.contents
         return picture.in_folder and not (is_known or is_copy or picture.problem)
 
     def guesses(self) -> Guesses:
-        """For every label so far. A label that comes meanwhile need not wait for this."""
+        """The guesses of a classifier that has learned the labels so far.
+
+        It learns outside the editing lock, so that new labels can be saved meanwhile.
+        """
         with self._guessing:
             with self._editing:
                 support, taught = self._support()
@@ -200,7 +208,7 @@ class Project:
             return self._guesses
 
     def final_guesses(self) -> Guesses:
-        """For a job that needs a classifier, and its answer for every image as it now is."""
+        """Current guesses for every image. It fails if any is unread, or with no classifier."""
         self.catch_up()
         if waiting := self.pictures.unfinished:
             raise Conflict(f"{waiting:,} images are still to be read.", "Try again when they are.")
@@ -208,7 +216,7 @@ class Project:
         return self.guesses()
 
     def classifier(self) -> Classifier:
-        """One that has learned every label."""
+        """The classifier that has learned every label. It fails if there is none yet."""
         self.notice_the_file(must_be_valid=True)
         if not self._has_read_all_labelled():
             raise Conflict("Some labelled images are still to be read.", "Try again in a moment.")
@@ -217,13 +225,13 @@ class Project:
         return classifier
 
     def catch_up(self) -> None:
-        """With the labels file and the folder, before anything is made of them."""
+        """Take in changes to the labels file and the folder, so that results are not stale."""
         self.notice_the_file(must_be_valid=True)
         self.notice_the_folder(at_once=True)
         self.pictures.wait_briefly()
 
     def notice_the_file(self, must_be_valid: bool = False) -> None:
-        """The user may have edited it."""
+        """Read the labels file again if the user has edited it outside the page."""
         with self._editing:
             if self.labels.has_changed_elsewhere():
                 self._take_in("the labels file was edited")
@@ -242,7 +250,7 @@ class Project:
         before, reviewed = {x: self.labels.marks.get(x) for x in marks}, self.replaced & {*marks}
         earlier = ((x, self._before_review.get(x)) for x in undone - reviewed)
         unreviewed = {key: entry for key, entry in earlier if entry and entry.mark == marks[key]}
-        # A random pick of the old picture says nothing of the new one.
+        # A replaced image's weight as evidence defaults to 0, since only the old picture was drawn.
         self.labels.update(marks, {**dict.fromkeys(reviewed, 0.0), **weights})
         self._before_review |= {key: self.journal.entries[key] for key in reviewed}
         self.journal.record(marks, before)
@@ -251,7 +259,7 @@ class Project:
         self._after_change("a label was changed")
 
     def _take_in(self, what_happened: str) -> None:
-        """After a change that the page did not make."""
+        """Bring the project up to date after a change that the page did not make."""
         for key in self.labels.marks if self._takes_every_row else ():
             if Path(key).is_file():
                 self.pictures.include(key)
@@ -268,7 +276,7 @@ class Project:
         self.revision += 1
 
     def _adopted(self, example: Example) -> Example:
-        """Its file may be gone, or hold another picture by now."""
+        """Add a given example to the pictures, under a new path if its file is gone or changed."""
         if not self.model.reader.still_shows(example.path, example.content, self.given.ranges):
             example = example._replace(path=f"{example.path} (as saved, {example.content[:6]})")
         if not example.is_guess:
@@ -276,7 +284,10 @@ class Project:
         return example
 
     def _teaching(self) -> list[tuple[Picture, str]]:
-        """An image that is of none of the classes has an empty label."""
+        """The marked pictures that the classifier learns from, each with its label.
+
+        An image that is of none of the classes has an empty label.
+        """
         return [
             (picture, mark.label)
             for key, mark in self.labels.marks.items()
@@ -288,10 +299,10 @@ class Project:
         return all(each.read or each.problem for each, _ in self._teaching())
 
     def _support(self) -> tuple[Support, object]:
-        """With a value that changes whenever it does."""
+        """The support set, and a value to compare that changes whenever the support set does."""
         is_whole = self.pictures.has_whole_sample and self._has_read_all_labelled()
         here, sample = list(self._labelled_here()), self.pictures.sample()
-        # Of copies, the latest label teaches.
+        # If copies of one image have different labels, the latest label wins.
         marked = {x.content: x for x in (*self.given.outsiders, *self.given.examples, *here)}
         support = Support(
             [each for each in marked.values() if each.label],
@@ -300,7 +311,8 @@ class Project:
             marks=[FileLabel(*each[:3]) for each in here],
             choices=self._choices,
         ).learning_from(sample)
-        # Until then, this is not yet the classifier that was checked before a restart.
+        # After a restart, the verdicts hold only once the sample and the labelled images are
+        # embedded again, because until then the classifier differs from the one that was checked.
         if verdicts := self.check.evidence() if is_whole else None:
             choices = self._choices.but(**self.limits._asdict())
             support = replace(support, choices=choices, verdicts=verdicts)
@@ -308,14 +320,15 @@ class Project:
         return support, (labels, [each.content for each in sample], verdicts and checked)
 
     def _labelled_here(self) -> Iterator[Example]:
-        spaced = {name.strip(): name for name in self.given.classes}  # a table loses the spaces
+        # A CSV file loses the spaces around a class's name, so this restores them.
+        spaced = {name.strip(): name for name in self.given.classes}
         for picture, label in self._teaching():
             if read := picture.read:
                 label = label if label in self.given.classes else spaced.get(label, label)
                 yield example_of(read, label, self.labels.weights[picture.key])
 
     def _digest(self) -> str:
-        """Of all that decides the answers."""
+        """A digest of all that decides the answers, to tell whether a check still applies."""
         return digest(
             (self.pictures.digest, self._weights, self.model.reader.wanted, self._choices),
             [(each.content, each.label) for each in (*self.given.examples, *self.given.outsiders)],

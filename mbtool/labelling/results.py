@@ -19,13 +19,13 @@ from mbtool.report.checks import write_check_page
 
 
 def answers_csv(project: Project) -> bytes:
-    """As `predict --csv` writes it. The user's own labels are marked as checked."""
+    """The answers as `predict --csv` writes them, with the user's own labels marked as checked."""
     rows = ([*csv_row(each, None), "yes" * own] for each, own in _answers(project))
     return _for_spreadsheets([[*CSV_COLUMNS, "decision", "checked"], *rows])
 
 
 def labels_csv(project: Project) -> bytes:
-    """Of this folder's images, with paths that hold from any other."""
+    """The labels of this project's images, with absolute paths that work from any folder."""
     project.catch_up()
     keys = project.pictures.by_key.keys() - project.replaced
     return _for_spreadsheets(project.labels.with_full_paths(keys))
@@ -40,7 +40,7 @@ def check_page(project: Project) -> str:
 
 
 def save(project: Project, name: str, force: bool) -> str:
-    """It returns where the classifier now is."""
+    """Save the classifier under this name, and return the path of its folder."""
     project.catch_up()
     classifier, folder = project.classifier(), project.model.workspace.run_folder(name)
     if not force and (folder / SUPPORT_FILE).exists():
@@ -73,7 +73,7 @@ def _for_spreadsheets(rows: Iterable[Sequence[str]]) -> bytes:
 
 
 def _answers(project: Project) -> Iterator[tuple[Prediction, bool]]:
-    """For each image of the folder, and whether the user gave it."""
+    """Yield each readable image's answer, and whether it is the user's own and not a guess."""
     guesses = project.final_guesses()
     decisions, classes = guesses.decisions(project.limits), guesses.support.classes
     for picture in (each for each in project.pictures.all if each.in_folder and each.read):

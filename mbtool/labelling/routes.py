@@ -16,7 +16,7 @@ from mbtool.labelling.project import Project
 from mbtool.report.thumbnails import thumbnail
 
 PAGE_FOLDER = Path(__file__).with_name("page")
-# Not from the system, since Windows's registry may call a script plain text.
+# These are fixed here, since Windows's registry may give scripts the type text/plain.
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 SIDES = {"small": 320, "large": 1400}  # px
 ROUND = 12  # images that are offered at once

@@ -24,7 +24,10 @@ HEADERS = {
 
 
 class PageServer:
-    """The token is in every address. A cookie would go to the machine's other ports too."""
+    """Serves the page on 127.0.0.1 to whoever has its secret token.
+
+    The token is in every address, since a cookie would also be sent to the machine's other ports.
+    """
 
     def __init__(self, project: Project, port: int) -> None:
         self.project, self.token = project, secrets.token_urlsafe(24)
@@ -34,7 +37,8 @@ class PageServer:
         self.app.register_blueprint(routes_of(project), url_prefix=f"/{self.token}")
         self.app.before_request(self._admit)
         self.app.after_request(_guarded)
-        logging.getLogger("waitress").setLevel(logging.ERROR)  # a full queue is no news
+        # Waitress warns whenever requests queue, which is normal while a grid of images loads.
+        logging.getLogger("waitress").setLevel(logging.ERROR)
         try:
             self._server = waitress.create_server(
                 self.app, host=HOST, port=port, threads=8, max_request_body_size=MOST_REQUEST_BYTES
@@ -46,7 +50,7 @@ class PageServer:
         self.address = f"http://{HOST}:{self.port}/?token={self.token}"
 
     def serve(self, open_browser: bool) -> None:
-        """Until it is interrupted."""
+        """Embed the images and serve the page, until the process is interrupted."""
         self.project.pictures.start(self.project.given.ranges)
         try:
             if open_browser:
@@ -56,12 +60,18 @@ class PageServer:
             self.project.pictures.stop()
 
     def ticket(self) -> str:
-        """An address that opens the page once. Other users can read a command's arguments."""
+        """Make an address that opens the page only once, to start the browser with.
+
+        The token itself must not be passed, since other users can read a command's arguments.
+        """
         self._tickets.add(ticket := secrets.token_urlsafe(24))
         return f"http://{HOST}:{self.port}/?ticket={ticket}"
 
     def _admit(self) -> None:
-        """Host stops a site that points its own name here, and Origin one that posts from afar."""
+        """Refuse a request unless it is local, and has the token or an unused ticket.
+
+        Checking Host stops DNS rebinding, and checking Origin stops posts from other sites.
+        """
         host = request.headers.get("Host")
         given = request.args.get("token", "") if request.path == "/" else request.path.split("/")[1]
         is_local = host in (f"{HOST}:{self.port}", f"localhost:{self.port}")

@@ -1,4 +1,4 @@
-"""The images that the page shows, as JSON. An image is a card, which goes by its id."""
+"""The images that the page shows, as JSON. Each is described by a "card", which has its id."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 
 
 class Selection(Struct):
-    """A part of the grid."""
+    """The filters, order and limit that choose which images the grid shows."""
 
     label: str | None = None
     show: Literal["all", "guessed", "accept", "review", "unknown", "labelled", "aside"] = "all"
@@ -48,7 +48,7 @@ def next_cards(project: Project, count: int) -> list[Json]:
     )
     picks = picks_among(project.model.head, inputs, guesses.support, probabilities, count)
     project.offer_at_random(candidates[each.place] for each in picks if each.is_random)
-    # Until enough are embedded, an even spread of the others.
+    # If too few images are embedded yet, an even spread of the others fills the round.
     unread, wanted = [each for each in new if not each.read], count - len(picks)
     filling = unread[:: max(len(unread) // wanted, 1)][:wanted] if wanted else []
     project.pictures.hurry(filling)
@@ -124,7 +124,7 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
 
 
 def detail(project: Project, picture: Picture) -> Json:
-    """With its nearest labelled examples."""
+    """A picture's card, with its path and its nearest labelled examples."""
     others = [
         x for x in project.pictures.live() if x.read and project.label_of(x) and x is not picture
     ]
@@ -138,7 +138,7 @@ def detail(project: Project, picture: Picture) -> Json:
 
 
 def suspects(project: Project, guesses: Guesses) -> list[Picture]:
-    """Labels whose picture was replaced, and then those that the other labels speak against."""
+    """The pictures that were replaced after marking, then those whose label looks wrong."""
     reports = guesses.classifier.report.classes.values() if guesses.classifier else ()
     keys = [key_of(from_text(path)) for each in reports for path in each.suspect_paths]
     marks, pictures = project.labels.marks, project.pictures.by_key
@@ -150,7 +150,10 @@ def suspects(project: Project, guesses: Guesses) -> list[Picture]:
 
 
 def _left_out_answers(guesses: Guesses) -> dict[str, np.ndarray]:
-    """By content. An example's own answer would only repeat its label."""
+    """Each example's held-out probabilities, by the digest of its pixels.
+
+    The classifier's ordinary answer for one of its own examples would only repeat the label.
+    """
     if not guesses.classifier:
         return {}
     held_out, examples = guesses.classifier.learned.held_out, guesses.support.examples

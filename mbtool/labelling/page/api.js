@@ -17,7 +17,7 @@ export async function ask(action, body = null) {
   return response.json();
 }
 
-/** Fetched first, since a plain link would save an error as the file. */
+/** Fetches the file before saving it, since a plain link would save an error as the file. */
 export async function download(name) {
   const address = URL.createObjectURL(await (await fetched(name)).blob());
   Object.assign(document.createElement("a"), { href: address, download: name }).click();

@@ -19,7 +19,7 @@ export function drawDetail() {
   if (!state.isEnlarged) return;
   if (!detailDialog.open) {
     detailDialog.showModal();
-    document.activeElement.blur(); // or Enter would press its Close button
+    document.activeElement.blur(); // otherwise Enter would press the Close button
   }
   const card = currentCard();
   const details = state.details?.id === card?.id ? state.details : null;
@@ -43,7 +43,7 @@ async function fetchDetails(id) {
   if (askedFor === wanted) update({ details });
 }
 
-/** New elements, since an old one would go on showing the last image until this one had come. */
+/** Makes new elements, since a reused one would show the last image until this one loaded. */
 const pictures = ({ id, name: alt }) => [
   element("img", { src: `image/${id}/small`, alt: "" }),
   element("img", { src: `image/${id}/large`, alt }),

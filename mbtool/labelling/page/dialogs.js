@@ -12,7 +12,7 @@ export function agreesTo(question) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-/** `act` takes the form's fields, and gives what to show. An error is shown in its place. */
+/** `act` takes the form's fields and returns what to show. If it fails, its error is shown. */
 function onSubmit(dialogId, act) {
   const form = find(`#${dialogId} form`);
   const [output, button] = [find("output", form), find(".primary", form)];

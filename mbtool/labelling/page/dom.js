@@ -18,14 +18,14 @@ export function fill(node, data, make) {
   drawnFor.set(node, shown);
 }
 
-/** So that no card appears before its picture. One that never comes is not waited for. */
+/** Waits up to five seconds for thumbnails, so that cards do not appear before their pictures. */
 export function thumbnailsLoaded(ids) {
   const loaded = ids.map((id) => element("img", { src: `image/${id}/small` }).decode());
   const patience = new Promise((resolve) => setTimeout(resolve, 5000));
   return Promise.race([Promise.allSettled(loaded), patience]);
 }
 
-/** A typed name, as the server will keep it. */
+/** Normalises a typed class name in the way that the server will. */
 export const plainName = (text) =>
   text
     .normalize("NFC")
@@ -51,7 +51,7 @@ export function toast(text, isError = false) {
   const shown = find("#toast");
   shown.textContent = text;
   shown.classList.toggle("error", isError);
-  shown.togglePopover(false); // so that it rises above a dialog that has opened since
+  shown.togglePopover(false); // reopening lifts it above any dialog that has opened since
   shown.togglePopover(true);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => shown.togglePopover(false), isError ? 7000 : 3500);

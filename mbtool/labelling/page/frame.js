@@ -33,7 +33,8 @@ function drawFilters(filters) {
       element("option", { value, selected: value === filters.label }, value || "All classes"),
     ),
   );
-  if (shownFilters === filters) return; // or a slider would jump back while it is dragged
+  // Writing unchanged filters again would make a slider jump back while it is dragged.
+  if (shownFilters === filters) return;
   for (const [key, value] of Object.entries((shownFilters = filters))) fields[key].value = value;
   drawSliders();
 }

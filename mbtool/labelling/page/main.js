@@ -86,7 +86,7 @@ const CLICKS = {
   },
 };
 
-/** After the mouse has pressed a button, Enter is for the images again, even after a dialog. */
+/** Moves the focus from a clicked button to the grid, so that Enter acts on the images again. */
 function leaveButton({ target, detail }) {
   if (!detail || !target.closest("button") || find("dialog[open]:not(#detail)")) return;
   target.closest("button").blur();
@@ -106,7 +106,7 @@ document.addEventListener("click", (event) => {
   }
 });
 
-/** Someone who works a field by keys stays in it. */
+/** Calls `act` on a change. The focus returns to the grid only if the pointer made the change. */
 function onChange(selector, act) {
   find(selector).addEventListener("change", (event) => {
     act(event.target);

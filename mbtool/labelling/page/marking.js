@@ -30,7 +30,7 @@ const isSkip = ([, ...marks]) => marks.slice(0, 2).every((x) => !x || x[1] === "
 const isVerdict = ([, mark, was]) => (mark ?? was)?.[1] === "checked";
 const reversed = (changes) => changes.map(([id, mark, was]) => [id, was, mark, true]);
 
-/** Calls `act`, unless it would harm a check and the user declines. */
+/** Calls `act`, unless it would disturb an open check, or a finished one and the user declines. */
 export function sparingTheCheck(changes, act) {
   const onlyVerdicts = changes.length > 0 && changes.every(isVerdict);
   if (changes.length && changes.every(isSkip)) act(false);
@@ -67,7 +67,7 @@ export function remember(step) {
 
 const without = (steps, step) => steps.filter((each) => each !== step);
 
-/** `markOf` gives a card's label and how it came by it, or null to clear it. */
+/** `markOf` returns a card's new mark as [label, how], or null to clear the mark. */
 function mark(cards, markOf, text) {
   const changes = cards.map((card) => [card.id, markOf(card), card.mark]);
   if (!changes.length) return;
@@ -132,7 +132,7 @@ export function keep() {
   mark(targets().filter(mayKeep), kept, "kept the label of");
 }
 
-/** Moves a step from one stack to the other. It goes back if it cannot be saved. */
+/** Undoes or redoes a step, and moves it to the other stack. It moves back if saving fails. */
 function retrace(from, to, verb) {
   const step = state[from].at(-1);
   if (!step) return;

@@ -1,4 +1,4 @@
-// What stays in sight above the images, for as long as it applies.
+// The notices above the images. Each stays for as long as it applies.
 
 import { Unreachable } from "./api.js";
 import { count, element, fill, find, findAll, plural } from "./dom.js";

@@ -58,7 +58,7 @@ export function pickClass(classes, guesses, onChoice) {
   placeBeside(find("#detail[open] .caption") ?? find("#grid .current") ?? find("#grid"));
 }
 
-/** On the side that has room, so that the image stays in sight. */
+/** Places the picker on whichever side of `node` has room, so that the image stays in sight. */
 function placeBeside(node) {
   const [near, { offsetWidth: width }, gap] = [node.getBoundingClientRect(), dialog, 8];
   const sides = [near.right + gap, near.left - gap - width];

@@ -1,4 +1,4 @@
-// The classes, the counts and the outlook.
+// The sidebar: the classes, their counts, and how many guesses are accepted.
 
 import { count, element, fill, find, findAll, name, plural } from "./dom.js";
 import { state } from "./state.js";
@@ -55,7 +55,7 @@ export function drawSidebar() {
   for (const each of findAll("[data-place]")) each.textContent = project[each.dataset.place];
 }
 
-/** The buttons outlast new counts, so that none is replaced in the middle of a click. */
+/** Updates the counts inside the existing buttons, so that none is replaced during a click. */
 function drawClasses(classes) {
   const keyed = classes.map(({ name, key }) => [name, key]);
   fill(find("#classes"), keyed, () => classes.map(classRow));

@@ -1,4 +1,4 @@
-// The page's one state. Everything is drawn from it, at once, so it is what the screen shows.
+// The page's only state. Each update redraws the page at once, so the screen always matches it.
 
 export const state = {
   project: null, // as the server last described it
@@ -6,13 +6,13 @@ export const state = {
   filters: {},
   cards: [],
   isLoading: true,
-  total: 0, // of the cards that pass the filters
+  total: 0, // how many images pass the filters
   currentId: null,
   selected: new Set(),
   isEnlarged: false,
-  details: null, // of the enlarged image
-  unsaved: new Map(), // how many changes each image has on their way, by its id
-  undoable: [], // steps of this tab alone
+  details: null, // the enlarged image's path and nearest examples
+  unsaved: new Map(), // how many changes to each image are still being saved, by its id
+  undoable: [], // holds only the steps taken in this tab
   redoable: [],
   isUnreachable: false,
   failure: null,
@@ -30,7 +30,7 @@ export function update(changes = {}) {
 
 export const currentCard = () => state.cards.find(({ id }) => id === state.currentId) ?? null;
 
-/** What a key acts on. The enlarged view shows one image, whatever is ticked behind it. */
+/** The cards that a key acts on. In the enlarged view, ticked cards are ignored. */
 export function targets() {
   const ticked = state.isEnlarged ? [] : state.cards.filter(({ id }) => state.selected.has(id));
   return ticked.length || !currentCard() ? ticked : [currentCard()];
@@ -46,7 +46,10 @@ export function isUndone(card) {
   return !card.mark && !card.label;
 }
 
-/** Enter and Skip never replace what a person has said, except where a label is in question. */
+/**
+ * Whether a card is unmarked or only skipped. Enter and Skip act only on such cards, so that they
+ * never replace a person's label. The exception is Enter on a suspect.
+ */
 export const isFree = (card) => !card.label && [null, "skipped"].includes(howOf(card));
 
 export function mayTakeGuess(card) {

@@ -1,4 +1,4 @@
-// Keeping the state and the server in step. An answer that a later key has overtaken is dropped.
+// Keeps the state in step with the server. A reply is dropped if a later change has made it stale.
 
 import { ask, Unreachable } from "./api.js";
 import { thumbnailsLoaded } from "./dom.js";
@@ -6,11 +6,11 @@ import { checkStage, currentCard, guessOf, isUndone, state, update } from "./sta
 import { PAGE_SIZE, VIEWS } from "./views.js";
 
 const POLL_MILLISECONDS = 1500;
-const FIRST_IN_SIGHT = 24; // cards
-const IDLE_MILLISECONDS = 1000; // before a list changes under the user's eyes
+const FIRST_IN_SIGHT = 24; // how many cards' thumbnails load before a list is shown
+const IDLE_MILLISECONDS = 1000; // how long the user must be idle before a list may change
 
-let clock = 0; // counts the changes, as they are made and as they are saved
-const changedAt = new Map(); // by each image's id
+let clock = 0; // ticks when a change is made, and again when its request ends
+const changedAt = new Map(); // the clock at each image's last change, by its id
 let lastSave = Promise.resolve();
 let loads = 0;
 let lastKeyAt = 0;
@@ -29,7 +29,7 @@ function touch(ids, more) {
   }
 }
 
-/** Requests that change something go one at a time, in the order of the keys. */
+/** Sends a request that changes something. These go one at a time, in the order they were made. */
 export function save(action, body, ids = []) {
   touch(ids, +1);
   const saving = lastSave
@@ -47,7 +47,10 @@ function report(error) {
   if (error instanceof Unreachable) update({ isUnreachable: true });
 }
 
-/** The guess that Enter would take never changes while the user is looking at it. */
+/**
+ * Chooses between a card and the server's newer copy of it. The current card keeps its guess, so
+ * that what Enter would take does not change while the user is looking at it.
+ */
 function merged(old, fresh, askedAt) {
   if (!fresh || state.unsaved.has(old.id) || changedAt.get(old.id) > askedAt) return old;
   const isStill = state.project.classes.some((each) => each.name === guessOf(old));
@@ -55,7 +58,7 @@ function merged(old, fresh, askedAt) {
   return isHeld && !old.label ? { ...fresh, guesses: old.guesses, decision: old.decision } : fresh;
 }
 
-/** Newer labels and guesses, for the same images in the same places. */
+/** Fetches newer labels and guesses for the cards on show, without reordering them. */
 export function renew() {
   isRenewalOwed = Boolean(renewal);
   renewal ??= renewOnce().finally(() => {
@@ -94,7 +97,7 @@ async function fetchList(limit) {
   return { cards, total: count ?? cards.length };
 }
 
-/** Nothing is shown meanwhile, so no key has anything to act on. */
+/** Loads the view's list afresh. The grid is empty meanwhile, so no key can act on an old card. */
 export async function load() {
   update({ cards: [], currentId: null, selected: new Set(), isLoading: true });
   const own = loads + 1;
@@ -112,7 +115,7 @@ export async function load() {
   }
 }
 
-/** Cards that stay keep their order, and new ones follow them. */
+/** Fetches the list again. Cards that are still in it keep their order, and new ones follow. */
 export async function extend(limit, mayDrop = () => true) {
   const list = await fetchList(limit).catch(report);
   if (!list || !mayDrop()) return;
@@ -123,7 +126,7 @@ export async function extend(limit, mayDrop = () => true) {
   update({ cards: [...cards, ...fresh.values()], total: list.total });
 }
 
-/** For an undone step whose images are no longer shown. It ends any loading. */
+/** Shows again the images of an undone or redone step, and cancels any list that is loading. */
 export function bringBack(cards) {
   loads += 1;
   update({ cards: [...cards, ...state.cards], isLoading: false });
@@ -134,7 +137,7 @@ function isIdle() {
   return !isBusy && Date.now() - lastKeyAt > IDLE_MILLISECONDS;
 }
 
-/** Other tabs, the reading of images, the folder and the labels file all change things too. */
+/** Polls for changes from other tabs, newly embedded images, the folder and the labels file. */
 export async function poll() {
   await renew();
   if (!state.isUnreachable && listedFor !== JSON.stringify(state.project) && isIdle()) {
