@@ -1,6 +1,6 @@
-"""One of several runs, trained and perhaps scored in a process of its own.
+"""Trains one of several runs, and perhaps scores it, in a process of its own.
 
-TensorFlow keeps the memory of each graph, so a table in one process would grow with each row.
+TensorFlow never frees a graph's memory, so a single process would grow with every run.
 """
 
 import os
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 def in_own_process(
     workspace: "Workspace", training: "TrainOptions", scoring: "EvalOptions | None" = None
 ) -> None:
-    """If it fails, it has said why, and this process ends with its exit code."""
+    """Train and score in a child process.
+
+    If the child fails, it prints its own error, and this process exits with the same code.
+    """
     given = click.get_current_context().meta
     flags = [f"--workspace={workspace.root}", f"--device={given.get('device', 'auto')}"]
     flags += [f"--{name}" for name in ("quiet", "debug", "deterministic") if given.get(name)]
@@ -39,7 +42,7 @@ def in_own_process(
             code = process.wait()
         except (KeyboardInterrupt, SystemExit):
             process.terminate()
-            process.wait()  # while it saves its checkpoint
+            process.wait()  # lets the child save its checkpoint
             raise
     if code:
         sys.exit(code if code > 0 else 128 - code)
@@ -59,9 +62,10 @@ def train_and_score(
 @click.command(cls=Command)
 @common_options
 def command(workspace: "Workspace") -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and passes it on
+    # The parent gets Ctrl+C too, and then stops this process with SIGTERM.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     training, scoring = pickle.load(sys.stdin.buffer)
-    runtime.end_with_parent()  # or it would go on training, and hold the run
+    runtime.end_with_parent()  # an orphan would go on training, and keep the run locked
     train_and_score(workspace, training, scoring)
 
 

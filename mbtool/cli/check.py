@@ -68,7 +68,7 @@ def command() -> None:
     metavar="FILE.csv",
     help="The CSV file to fill in. A file beside it keeps the classifier and its answers.",
 )
-@click.option("--force", is_flag=True, help="Let --out replace a file that is no blank sample.")
+@click.option("--force", is_flag=True, help="Let --out replace a file other than a blank sample.")
 @common_options
 def draw(
     workspace: "Workspace",
@@ -83,14 +83,14 @@ def draw(
 ) -> None:
     """Draw a random sample of a folder, for you to label.
 
-    RUN and QUERY are as for `predict`. The check earns a threshold for --max-error, which is 0.1
-    unless you or a saved classifier say otherwise.
+    RUN and QUERY are as for `predict`. The check finds how confident an answer must be for the
+    accepted ones to meet --max-error. That limit is 0.1, unless you or a saved classifier set it.
     """
     from mbtool.inference.check import check_room_for
 
     check_room_for(out, force)
     model = model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is asked about once
+    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
     for each in classifier.report.skipped:
         log.warning("Skipped %s: %s.", each.path, each.reason)
@@ -113,11 +113,11 @@ def draw(
 @click.option(
     "--save",
     metavar="NAME",
-    help="Save the checked classifier under this name, with the threshold that it has earned.",
+    help="Save the checked classifier under this name, with the threshold that the check found.",
 )
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option(
-    "--html", is_flag=True, help="Print a web page that also says what was done, and how."
+    "--html", is_flag=True, help="Print a web page that also says what was checked, and how."
 )
 @save_or_out_option
 @common_options

@@ -29,7 +29,10 @@ def combined(*decorators: Decorator) -> Decorator:
 
 
 def keep(context: click.Context, option: click.Parameter, value: Any) -> None:
-    """`meta` is shared, so these options may stand before the command or after it."""
+    """Keep an option's value in `context.meta`, which a group shares with its commands.
+
+    An option of both may therefore stand before the command's name or after it.
+    """
     if value:
         context.meta[str(option.name)] = value
 
@@ -93,7 +96,8 @@ class Command(click.Command):
         from mbtool.report.console import show_messages
         from mbtool.workspace import Workspace
 
-        if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe could not take all names
+        # On Windows, a pipe's default encoding cannot represent every file name.
+        if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         runtime.take_over_process()
         show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
@@ -115,7 +119,7 @@ class Command(click.Command):
 
 
 def _check_out(command: click.Command, context: click.Context) -> None:
-    """Before any work is done, and against every other argument, whatever the command."""
+    """Before any work is done, refuse an --out that would replace an input or an edited file."""
     from mbtool.outputs import Ledger, check_no_input, check_replaceable, ledger
 
     force = bool(context.params.get("force") or context.meta.get("force"))
@@ -124,14 +128,14 @@ def _check_out(command: click.Command, context: click.Context) -> None:
     if kind != "DIR" and (out := context.params["out"]):
         others = (value for name, value in context.params.items() if name != "out")
         values = (each for value in others for each in (value if type(value) is tuple else [value]))
-        # A bare word is the name of a run or a data set, whatever file shares it.
+        # A string with no dot names a run or a data set, even if a file has the same name.
         files = (
             x
             for x in values
             if isinstance(x, os.PathLike) or (type(x) is str and ("." in x or x == "-"))
         )
         check_no_input(out, files)
-        if kind == "FILE":  # a command with another kind of output has its own rule
+        if kind == "FILE":  # commands with other kinds of --out check this themselves
             check_replaceable(out)
 
 
@@ -140,7 +144,7 @@ def _explained(error: Exception) -> MbtoolError:
         return error
     if isinstance(error, OSError):
         return MbtoolError(f"{error}.", "Check the path, its permissions and the free disk space.")
-    # By name, so as not to load TensorFlow.
+    # The error's class is matched by name, to avoid importing TensorFlow.
     if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
         return MbtoolError(
             "The memory ran out.",

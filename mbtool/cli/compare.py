@@ -65,7 +65,7 @@ def command(
     from mbtool.report.inspection_figures import learning_figure
 
     if score and not wide:
-        raise UsageError("--score chooses what --wide shows.", "Add --wide.")
+        raise UsageError("--score works only with --wide.", "Add --wide.")
     style, picked = styles.take_style(flags), pick_runs(workspace, runs)
     by_run = _labels_of([run.name for run in picked], labels)
     comparison = compare(workspace, picked, scoring_options_from(flags, picked), by_run)

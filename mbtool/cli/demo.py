@@ -11,7 +11,7 @@ from mbtool.cli.options import COUNT, json_option
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
 
-# Narrow episodes and short validations, to be done in two minutes or so.
+# Fewer ways and fewer validations let the demo finish in about two minutes.
 SHORTCUTS = {"warm_start.ways": 32, "training.validations_per_phase": 1}
 
 

@@ -45,7 +45,11 @@ log = logging.getLogger(__name__)
 @click.option(
     "--half", is_flag=True, help="Store a TFLite file's weights in 16 bits, at half the size."
 )
-@click.option("--force", is_flag=True, help="Replace an earlier export, or another file.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Replace an earlier export or, with --format tflite, another file.",
+)
 @common_options
 def command(
     workspace: "Workspace",

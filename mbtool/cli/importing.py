@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def command(
     workspace: "Workspace", files: tuple[Path, ...], name: str, force: bool, as_json: bool
 ) -> None:
-    """Make a run of another program's answers to `mbtool episodes`.
+    """Import another program's answers to `mbtool episodes` as a run.
 
     A file holds `id`, copied from the episodes, and `probabilities`, in the shape [episodes,
     queries, ways]. `eval`, `calibrate` and `compare` then take the run, on those episodes. Files

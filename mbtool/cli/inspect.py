@@ -36,8 +36,9 @@ def command(
     """Plot where a run is accurate, and how it learned.
 
     It shows the accuracy by the size of a class and of a task, and the learning curves. For TAML it
-    also shows what its variables z, gamma and omega do, as in figures 4 to 6 of its paper, and what
-    fixing each would cost. With a deterministic TAML run as --against, it draws figure 7.
+    also shows what its variables z, gamma and omega do, as in figures 4 to 6 of its paper, and how
+    the scores change if each is held at its average. With a deterministic TAML run as --against, it
+    draws figure 7.
     """
     from mbtool.cli.scoring import pick_runs, scoring_options_from
     from mbtool.experiments.inspection import inspect

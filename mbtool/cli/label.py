@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
     "--labels",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="The CSV file that keeps your labels. It serves as --support.  "
-    "[default: labels.csv, or labels-FOLDER.csv if that is about other images]",
+    help="The CSV file that keeps your labels. Other commands can take it as --support.  "
+    "[default: labels.csv, or labels-FOLDER.csv if labels.csv is for other images]",
 )
 @click.option(
     "--port",
@@ -57,8 +57,8 @@ def command(
 ) -> None:
     """Label and sort a folder of images, in your browser.
 
-    The page shows the images that are most worth labelling, and guesses the rest, for which it
-    learns from the unlabelled images too. Every label is saved at once, and the same command picks
+    The page shows the images that are most worth labelling, and guesses the rest. The guesses
+    draw on the unlabelled images too. Every label is saved at once, and the same command picks
     up where you left off. It prints the page's address, and serves until you press Ctrl+C.
     """
     from mbtool.labelling.labels_file import labels_file_for, opened_labels

@@ -66,7 +66,8 @@ def describe_run(run: "Run") -> dict[str, Any]:
     from mbtool.inference.support_file import saved_counts
 
     settings, history, is_saved = run.settings, run.history(), run.saved_support.exists()
-    best = None if is_saved else history.best  # which is the base run's, on other classes
+    # A saved classifier's validation scores would be its base run's, on other classes.
+    best = None if is_saved else history.best
     return {
         "name": run.name,
         "path": str(run.folder),

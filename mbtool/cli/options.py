@@ -125,7 +125,7 @@ label_options = combined(
             is_eager=True,
             expose_value=False,
             callback=keep,
-            help=f"The header of a table's {role}s, if it is none of the usual ones.",
+            help=f"The header of a table's {role}s, if mbtool does not recognise it.",
         )
         for role in ("path", "label")
     ),
@@ -203,8 +203,8 @@ unlabelled_option = click.option(
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
     metavar="DIR",
-    help="Also learn the classes' shares and shapes from these images, such as the folder that "
-    "you want classified. Repeat it for several.",
+    help="Also learn from these unlabelled images how common each class is and how it varies. Give "
+    "the folder that you want classified, for example. Repeat it for several.",
 )
 
 limit_options = combined(
@@ -291,7 +291,7 @@ scoring_options = combined(
 
 
 def query_paths(queries: Iterable[str]) -> Iterator[str]:
-    """With the lines of stdin in place of -."""
+    """Yield the queries, replacing - with the paths on the lines of stdin."""
     for query in queries:
         if query == "-":
             lines = (os.fsdecode(line).strip("\ufeff\r\n") for line in sys.stdin.buffer)
@@ -301,13 +301,13 @@ def query_paths(queries: Iterable[str]) -> Iterator[str]:
 
 
 def given_by_user(*names: str) -> set[str]:
-    """Those of the running command's options that do not just have their default."""
+    """Which of these options the user gave, and did not leave at their defaults."""
     source = click.get_current_context().get_parameter_source
     return {name for name in names if source(name) is not click.core.ParameterSource.DEFAULT}
 
 
 def model_named(run: str, workspace: "Workspace", flags: dict[str, Any]) -> "Model":
-    """With those of `support_options` that `load` takes."""
+    """Load the run as a model, with the --encoder and --size that were given."""
     from mbtool.inference import load
 
     return load(

@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--save",
     metavar="NAME",
-    help="Save the classifier under this name, with its examples and all that shapes its answers.",
+    help="Save the classifier under this name, with its examples and its settings.",
 )
 @limit_options
 @click.option(
@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
     help="Copy each image into DIR/CLASS/, or into DIR/_review/ or DIR/_unknown/ if its answer "
     "is not accepted.",
 )
-@click.option("--link", is_flag=True, help="With --sort-into, make symbolic links and no copies.")
+@click.option("--link", is_flag=True, help="With --sort-into, make symbolic links, not copies.")
 @click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
@@ -88,7 +88,7 @@ def command(
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
     if flags["link"] and not sort_into:
-        raise UsageError("--link says how to sort.", "Add --sort-into DIR.")
+        raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
     if flags["force"] and not (save or out):
         raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     if save:
@@ -98,7 +98,7 @@ def command(
         check_apart(sort_into, queries, "queries")
         check_apart(sort_into, filter(os.path.isdir, support), "labelled examples")
     model = model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is asked about once
+    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
@@ -107,7 +107,7 @@ def command(
         log.info("Saved as '%s'. It needs no --support.", save)
     tally = Tally(classifier.support.choices.limits)
     answers: Iterable[Prediction | Skipped] = classifier.predict(query_paths(queries))
-    # On one terminal, a bar would garble the results.
+    # A progress bar would garble results that go to the same terminal.
     if queries and (out or sort_into or not sys.stdout.isatty()):
         answers = track(answers, None, "Classifying")
     if sort_into:

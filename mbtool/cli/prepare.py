@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
     "--splits",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Split the classes as train.txt, val.txt and test.txt in this folder list them.",
+    help="Split the classes by the lists in this folder: train.txt, val.txt and test.txt.",
 )
 @click.option("--name", help="Store the data set under this name.")
 @click.option(
@@ -99,7 +99,7 @@ def command(
     folders of those; a CSV file of path,label; or one of regression tasks: task,x...,y. --ways,
     --shots and --queries become the data set's defaults.
 
-    Several are joined as the domains of one data set, and each task is drawn from one domain.
+    Several data sets are joined into one, with each as a domain. Each task comes from one domain.
     """
     from mbtool.cli.listing import describe_dataset
     from mbtool.data.class_splits import read_class_lists
@@ -118,7 +118,8 @@ def command(
     if len(datasets) > 1 or any(held_out.values()):
         if options.folder or options.splits:
             raise UsageError(
-                "--from and --splits serve one data set.", "Prepare each first, then join them."
+                "--from and --splits work with only one data set.",
+                "Prepare each first, then join them.",
             )
         own = PrepareOptions(
             size=options.size,
@@ -145,8 +146,8 @@ def command(
         workspace.remember_data(prepared.name)
     elif prepared.info.uneven:
         log.warning(
-            "%d classes are too few to meta-train on, which takes %d. They need no training: "
-            "use `mbtool predict builtin:photos --support PATH`, or builtin:characters.",
+            "%d classes are too few to meta-train on, which takes %d. To classify them without "
+            "training, use `mbtool predict builtin:photos --support PATH`, or builtin:characters.",
             len(prepared.store.classes),
             FEWEST_TO_SPLIT,
         )

@@ -53,7 +53,7 @@ def command(
     from mbtool.report import console, scores, sheets
 
     style, model = take_style(flags, ("json", "html")), model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is asked about once
+    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
     score = classifier.score(LabelSource(labelled, **label_reading()))
     for each in (*classifier.report.skipped, *score.skipped):

@@ -1,4 +1,4 @@
-"""What `eval` and `calibrate` share: pick the runs, read the options, print the rows."""
+"""What the commands that score runs share: picking runs, reading options and printing rows."""
 
 import logging
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def pick_runs(workspace: Workspace, references: Sequence[str]) -> list[Run]:
 
 
 def _scorable(workspace: Workspace, run: Run) -> Run:
-    """An episode brings its own examples, so it says nothing of a saved classifier's."""
+    """Replace a saved classifier with its base run, since episodes bring their own examples."""
     if not run.saved_support.exists():
         return run
     base = base_of(workspace, run)

@@ -31,7 +31,7 @@ style_options = combined(
 
 
 def take_style(flags: dict[str, Any], styles: Sequence[str] = tuple(STYLES)) -> str:
-    """Remove the switches from the flags."""
+    """Remove the style switches from the flags, and return the one given, or else "table"."""
     given = [style for style in styles if flags.pop(style)]
     if len(given) > 1:
         raise UsageError(f"--{given[0]} and --{given[1]} exclude each other.", "Give one of them.")

@@ -42,8 +42,9 @@ def command(
 ) -> None:
     """Name the images that are most worth labelling next.
 
-    With no labels yet, they are a spread that covers the images. Later they are unsure and varied,
-    and every fourth is drawn at random, so that its label can back --max-error.
+    With no labels yet, it picks images that cover the folder's variety. Later it picks varied
+    images that the classifier is unsure of. Every fourth is then drawn at random, so that its label
+    counts as evidence for --max-error.
 
     RUN and QUERY are as for `predict`.
     """

@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     default=1,
     show_default=True,
     metavar="N",
-    help="Train this many runs, with the seeds from --seed on. With --name, they are named "
+    help="Train this many runs, with seeds that count up from --seed. With --name, they are named "
     "RUN-seed0, RUN-seed1, ...",
 )
 @click.option(
@@ -130,7 +130,10 @@ def command(
 
 
 def _trained(workspace: "Workspace", options: "TrainOptions", seeds: int) -> Iterator["Run"]:
-    """None on a worker that is not the chief."""
+    """Train and yield a run for each seed.
+
+    In distributed training with one seed, only the chief worker yields its run.
+    """
     from mbtool.cli.cell import in_own_process
     from mbtool.runs.run import Run
     from mbtool.training.launch import train, with_each_seed
