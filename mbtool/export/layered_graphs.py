@@ -1,4 +1,4 @@
-"""The head for an encoder's layers as graphs, with the samples that `predict` uses."""
+"""The head for an encoder's layers, as TensorFlow graphs that use the same noise as `predict`."""
 
 import keras
 import tensorflow as tf

@@ -1,4 +1,4 @@
-"""A run, or a classifier made of one, for use without mbtool."""
+"""Exports a run, or a classifier made from one, for use without mbtool."""
 
 import warnings
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
     graphs, limits = _graphs_of(model), learned.support.choices.limits
-    # These hold examples out, which cannot be done while a graph is traced.
+    # Fill these caches now, since they need cross-validation, which cannot run during tracing.
     _ = learned.thresholds, learned.rule(limits)
 
     def classify(images: tf.Tensor) -> Outputs:
@@ -80,7 +80,7 @@ def _images_spec(model: LoadedRun, name: str) -> tf.TensorSpec:
 
 def _graphs_of(model: LoadedRun) -> Graphs | LayeredGraphs:
     for part in model.reader.encoding.parts if model.reader.encoding else ():
-        _ = part.network  # whose weights must be read before any tracing
+        _ = part.network  # loads the weights, which must happen before any tracing
     return (LayeredGraphs if model.run.settings.recipe.layers else Graphs)(model.run)
 
 
@@ -112,7 +112,7 @@ def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
 def _metadata(model: LoadedRun) -> dict[str, Any]:
     wanted = model.reader.format
     fitting = (
-        "Remove any ruled border. Subtract the ground's grey, so that the ink is light on "
+        "Remove any ruled border. Subtract the background's grey, so that the ink is light on "
         "black, and pad to a square. "
         "Cut the margins if the ink spans less than 55% of the side. Resize with a Lanczos "
         "filter, and scale so that the brightest pixel is 255."

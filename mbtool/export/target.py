@@ -1,4 +1,7 @@
-"""Where an export may go. It replaces nothing without --force, and no folder but an export."""
+"""Where an export may be written.
+
+Nothing is replaced without --force, and a folder with files in it only if it is an earlier export.
+"""
 
 from pathlib import Path
 

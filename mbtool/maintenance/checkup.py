@@ -14,14 +14,16 @@ from mbtool import __version__, runtime
 from mbtool.maintenance.device_checks import DeviceChecks
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets")
-TOLERANCE = 0.02  # recent GPUs multiply with ten bits of mantissa; a wrong operation is far off
+# This allows for recent GPUs, which multiply with only ten bits of mantissa. A faulty operation
+# gives a far larger error.
+TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    error: float | None  # of the device, relative to the CPU
-    failure: str | None  # if it did not run
+    error: float | None  # the device's relative error against the CPU
+    failure: str | None  # the error message, if the check could not run
     passed: bool
 
 
@@ -33,7 +35,8 @@ class Checkup:
     gpus: list[str]
     why_no_gpu: str | None
     device: str
-    gradient_error: float | None  # of XLA on the device, relative to the plain graph on the CPU
+    # The relative error of XLA's gradient on the device, against the CPU's without XLA.
+    gradient_error: float | None
     checks: list[Check]
     passed: bool
 

@@ -1,4 +1,4 @@
-"""Removing the files that commands make again by themselves, and what killed ones left."""
+"""Removes the files that commands can make again, and whatever killed commands left behind."""
 
 import os
 import tempfile
@@ -17,7 +17,7 @@ OWN_FOLDERS = ("data", "runs", "builtin", "experiments", "cache")
 
 
 def clean(workspace: Workspace, dry_run: bool) -> dict[Path, int]:
-    """The bytes freed in each place. Only files of mbtool's own naming go."""
+    """Remove only files that mbtool itself named, and return the bytes freed in each place."""
     sizes = {}
     for leftover in (*_unfinished(workspace), *_unpacked_archives()):
         inside = [leftover, *leftover.rglob("*")]
@@ -39,7 +39,7 @@ def clean(workspace: Workspace, dry_run: bool) -> dict[Path, int]:
 
 
 def _unfinished(workspace: Workspace) -> Iterator[Path]:
-    """Scratch files and folders, but for those of a data set or run that a command holds."""
+    """Yield scratch files and folders, except those of a data set or run that is in use."""
     found = [*workspace.root.glob(".*.partial")]
     found += [each for name in OWN_FOLDERS for each in (workspace.root / name).rglob(".*.partial")]
     for scratch in found:
@@ -47,7 +47,8 @@ def _unfinished(workspace: Workspace) -> Iterator[Path]:
         if not named or any(folder in found for folder in scratch.parents):
             continue
         owner, parts = workspace, scratch.with_name(named[1]).relative_to(workspace.root).parts
-        if parts[:2] == ("cache", "images") and len(parts) > 4:  # a workspace of its own
+        # Each cached folder of images is a workspace of its own, with its own locks.
+        if parts[:2] == ("cache", "images") and len(parts) > 4:
             owner, parts = Workspace(workspace.root.joinpath(*parts[:3])), parts[3:]
         lock = {"data": "data-", "runs": "run-"}.get(parts[0])
         with (
@@ -60,7 +61,7 @@ def _unfinished(workspace: Workspace) -> Iterator[Path]:
 def _unpacked_archives() -> Iterator[Path]:
     for folder in Path(tempfile.gettempdir()).glob(f"{UNPACKED_PREFIX}*"):
         if os.access(folder, os.W_OK) and (folder / "files").is_dir() and not folder.is_symlink():
-            with suppress(OSError):  # which a lock that is held raises too
+            with suppress(OSError):  # raised if a running command holds the lock
                 FileLock(folder / UNPACKED_LOCK).acquire(blocking=False).lock.release()
                 yield folder
 
@@ -73,7 +74,7 @@ def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:
     for name in workspace.data_names():
         with suppress(MbtoolError):
             dataset = open_dataset(workspace, name)
-            if not dataset.info.with_images:  # those shards are for other tools
+            if not dataset.info.with_images:  # shards with pixels were written for other programs
                 yield from ((each, ["*/*.tfrecord"]) for each in dataset.folder.glob("episodes-v*"))
     for parent in ("runs", "builtin"):
         yield from ((each, ["*.h5"]) for each in workspace.root.glob(f"{parent}/*/predictions"))

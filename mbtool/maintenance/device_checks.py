@@ -89,7 +89,7 @@ class DeviceChecks:
 
 
 def _encoder() -> float:
-    """By the way that `predict` takes: TensorFlow on a GPU, and otherwise LiteRT."""
+    """Check the encoder as `predict` runs it: with TensorFlow on a GPU, and otherwise LiteRT."""
     pixels = np.random.RandomState(0).randint(256, size=(2, 42, 42, 3), dtype="u1")
     with TemporaryDirectory() as temporary:
         folder = write_tiny_dino(Path(temporary, "dino"))

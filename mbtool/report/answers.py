@@ -25,12 +25,13 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Tally:
-    """What has gone by, for the end of a report."""
+    """Counts of the answers written so far, for the summary at the end of a report."""
 
     limits: Limits = field(default_factory=Limits)
     labels: Counter[str] = field(default_factory=Counter)
-    decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # with the label
-    folders: dict[str, int] | None = None  # that the images were sorted into
+    # Each key is a label and a decision.
+    decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    folders: dict[str, int] | None = None  # how many images were sorted into each folder
     set_members: int = 0
     skipped: list[Skipped] = field(default_factory=list)
 

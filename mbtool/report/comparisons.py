@@ -12,7 +12,7 @@ FROZEN_NOTE = (
     "The methods adapt a head on a shared, frozen network, so this table is no evidence about the "
     "methods as published. For that, use --preset paper."
 )
-WIDE_COLUMNS = 100  # at most, on a terminal
+WIDE_COLUMNS = 100  # the most characters in a line of the --wide table on a terminal
 OUTCOMES = {"held": "ahead", "failed": "behind", "unclear": "unclear"}
 
 
@@ -45,7 +45,7 @@ def comparison_sheets(comparison: Comparison) -> list[Sheet]:
 
 
 def wide_sheet(comparison: Comparison, wide: Sequence[Record]) -> Sheet:
-    """From the records of `experiments.wide`."""
+    """The table of `compare --wide`, made from the rows that `experiments.wide` gives."""
     key, names = wide[0]["score"], list(dict.fromkeys(x for row in wide for x in row["data"]))
     body, bold = [], set()
     for number, row in enumerate(wide):
@@ -128,13 +128,16 @@ def _best_sheet(best: list[Record]) -> Sheet:
         [x["row"], x["column"], x["assignments"], x["runs"][0], score_cell({key: x["value"]}, key)]
         for x in best
     ]
-    note = "The best of many flatters itself. Score its run on the test classes with `mbtool eval`."
+    note = "The best of many is optimistic. Score its run on the test classes with `mbtool eval`."
     labels = ["row", "on", "settings", "run"]
     return Sheet("The best on validation data", labels, [COLUMNS[key].header], rows, [note])
 
 
 def _claims_sheet(document: Record) -> Sheet:
-    """Only the methods as published can bear out a paper's claim, or refute it."""
+    """Tabulate the claims, calling them the paper's only if every run has the paper preset.
+
+    Other recipes can neither bear out a paper's claim nor refute it.
+    """
     if all(result["preset"] == "paper" for result in document["results"]):
         title, labels = "The paper's claims", ["claim", "on", "verdict", "best rival"]
         claims = document["claims"]

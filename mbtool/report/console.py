@@ -17,7 +17,7 @@ from rich.text import Text
 from mbtool.outputs import results_file
 from mbtool.progress import Progress
 
-SECONDS_BETWEEN_LINES = 30  # of progress, in a log file
+SECONDS_BETWEEN_LINES = 30  # how often progress is printed when stderr is not a terminal
 BAR_WIDTH = 10
 UNWRAPPED = 200  # columns, where no terminal sets the width
 CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -27,7 +27,7 @@ stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 class _StderrHandler(logging.Handler):
-    """Progress is one line on a terminal, which is drawn over. A file gets a line now and then."""
+    """Redraws progress as one line on a terminal. Elsewhere it prints a line now and then."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -64,12 +64,12 @@ def _bar(share: float | None) -> Text:
 
 
 def printable(text: str) -> str:
-    """A user's text, with nothing in it that a terminal would obey."""
+    """Escape the control characters in a user's text, so that a terminal cannot obey them."""
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def for_output(text: str, file: TextIO) -> str:
-    """A file or a pipe gets a user's text as it is, and a terminal nothing that it would obey."""
+    """Escape control characters for a terminal. A file or a pipe gets the text unchanged."""
     return printable(text) if file.isatty() else text
 
 
@@ -82,7 +82,7 @@ def show_messages(level: int) -> None:
 
 @contextmanager
 def results_to(out: Path | None) -> Iterator[TextIO]:
-    """Stdout, or a file that appears once it is whole."""
+    """Yield stdout, or a file that appears at `out` only once it is complete."""
     if out is None:
         yield sys.stdout
         sys.stdout.flush()

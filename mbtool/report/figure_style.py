@@ -11,7 +11,7 @@ from mbtool.evaluation.results import Result
 # Okabe and Ito's colours, with markers that tell the curves apart in grey print too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^Dv<>PX"
-# For the scripts that Matplotlib's own font lacks: those of Linux, macOS and Windows.
+# These fonts of Linux, macOS and Windows have the CJK characters that Matplotlib's own font lacks.
 CJK_FONTS = {"Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic"}
 STYLE: dict[RcKeyType, object] = {
     "font.family": ["DejaVu Sans", *sorted(CJK_FONTS.intersection(fontManager.get_font_names()))],
@@ -23,7 +23,7 @@ STYLE: dict[RcKeyType, object] = {
     "savefig.dpi": 200,
     "svg.hashsalt": "mbtool",  # the same figure gives the same file
     "pdf.fonttype": 42,  # TrueType, since many publishers refuse Type 3
-    "text.parse_math": False,  # names stay text
+    "text.parse_math": False,  # a $ in a name must not start a formula
     "figure.constrained_layout.use": True,
     "figure.constrained_layout.wspace": 0.07,
 }

@@ -1,4 +1,4 @@
-"""Which figures an evaluation gets, and drawing any in the shared style."""
+"""Chooses an evaluation's figures, and renders any figure in the shared style."""
 
 import io
 import logging
@@ -16,7 +16,7 @@ from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
 
-Draw = Callable[[], dict[str, Figure]]  # called within the style
+Draw = Callable[[], dict[str, Figure]]  # a function, so that it runs while STYLE is in force
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +37,13 @@ def calibration_figures(
 
 @matplotlib.rc_context(STYLE)
 def save(draw: Draw, folder: Path, chosen_by_user: bool = False) -> list[Path]:
-    """As PNG, SVG and PDF."""
+    """Save each figure as PNG, SVG and PDF, and return the paths."""
     drawn = draw()
     paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg", "pdf")]
     for path in paths if chosen_by_user else ():
         check_replaceable(path)
     for path in paths:
-        # A link in a run's folder may be a stranger's, and lead anywhere.
+        # A run may come from someone else, so a link in its folder is replaced and not followed.
         with (results_file if chosen_by_user else atomic_file)(path) as draft:
             draft.write_bytes(_rendered(drawn[path.stem], path.suffix[1:]))
     return paths

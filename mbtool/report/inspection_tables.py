@@ -6,11 +6,11 @@ from typing import Any
 from mbtool.report.sheets import Record, Sheet
 
 CURVES = {
-    "accuracy_by_class_size": ("Accuracy by the class's images", "images of the class"),
+    "accuracy_by_class_size": ("Accuracy by the class's size", "images of the class"),
     "accuracy_by_task_size": ("Accuracy by the task's size", "support examples"),
     "mse_by_task_size": ("MSE by the task's size", "support examples"),
     "step_decay_by_shots": ("Step decay f(gamma) by shots", "shots"),
-    "class_weight_by_class_size": ("Class weight g(omega) by its images", "images of the class"),
+    "class_weight_by_class_size": ("Class weight g(omega) by class size", "images of the class"),
 }
 
 
@@ -25,7 +25,10 @@ def inspection_sheets(inspection: Record) -> Iterator[Sheet]:
         distances = curves_of(inspection, "z_distance")
         rows = [[x, f"{sum(y) / len(y):.3f}", f"{distances[x]:.2f}"] for x, y in norms.items()]
         columns = ["mean length of g(z)", "distance"]
-        note = "The distance is from the first data set's z, in deviations of z's own posterior."
+        note = (
+            "The distance is between this data set's mean z and the first one's, in standard "
+            "deviations of z's posterior."
+        )
         yield Sheet("The scale of the initial weights", ["run and data"], columns, rows, [note])
     if changes := curves_of(inspection, "changes_when_fixed"):
         yield _fixing_sheet(changes)
@@ -62,5 +65,8 @@ def _fixing_sheet(changes: Mapping[str, Mapping[str, Record]]) -> Sheet:
         for variable, each in by_variable.items()
     ]
     title, keys = "What changes if a variable is fixed at its average", ["run and data", "variable"]
-    note = "A variable helps if fixing it lowers the accuracy or raises the NLL. Both are naive."
+    note = (
+        "A variable helps if fixing it lowers the accuracy or raises the NLL. Both are measured "
+        "with naive prediction, which uses the posterior's mean."
+    )
     return Sheet(title, keys, ["points of accuracy", "NLL"], rows, [note])

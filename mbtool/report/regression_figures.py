@@ -54,7 +54,7 @@ def tasks_figure(tasks: Sequence[TaskCurves]) -> Figure:
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     footnote(
         figure,
-        "The first two tasks, and the three of the first 100 with the most bunched support. "
+        "The first two tasks, and the three of the first 100 whose support points lie closest. "
         "Bands are two standard deviations, noise included.",
     )
     return figure

@@ -1,4 +1,4 @@
-"""An evaluation for a terminal, with the notes that say how to read them."""
+"""An evaluation's tables for a terminal, with the notes that say how to read them."""
 
 import itertools
 from collections.abc import Iterator
@@ -97,4 +97,7 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
             thin = f"bins of fewer than {FEWEST_FOR_MCE} queries"
             yield f"ECE and MCE use {row.setup.bins} bins; MCE leaves out {thin}."
         if row.scores.get("pac_bayes_estimate"):
-            yield "The PAC-Bayes value is no guarantee: its loss is unbounded, its KL too low."
+            yield (
+                "The PAC-Bayes value is no guarantee, because the loss is unbounded and the KL is "
+                "underestimated."
+            )

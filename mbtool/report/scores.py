@@ -9,7 +9,7 @@ from mbtool.inference.score import Score
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.report.thumbnails import inline_thumbnail
 
-MOST_CONFUSED_CLASSES = 30  # in a matrix that anyone could read
+MOST_CONFUSED_CLASSES = 30  # a larger confusion matrix would be unreadable
 MOST_MISTAKES = 1000
 
 

@@ -1,4 +1,4 @@
-"""Tables of text, for the terminal, Markdown, LaTeX, CSV and HTML. Users' text stays text."""
+"""Tables for the terminal, Markdown, LaTeX, CSV and HTML. Each format escapes users' text."""
 
 import base64
 import re
@@ -28,15 +28,15 @@ Cell = TypeVar("Cell")
 
 
 class Sheet(NamedTuple):
-    """The one model of a table. Rich can draw it, alone or in a `Group`."""
+    """A table in any output format. Rich can draw it, alone or in a `Group`."""
 
     title: str  # may be empty on a terminal
     labels: list[str]  # the headers of the columns of text
-    numbers: list[str]  # and of those of numbers, which follow
+    numbers: list[str]  # the headers of the columns of numbers, which come after them
     rows: list[list[str]]
     notes: Sequence[str] = ()
     bold: Collection[tuple[int, int]] = ()  # cells, by row and column
-    most_width: int | None = None  # on a terminal
+    most_width: int | None = None  # the most characters in a line on a terminal
 
     def cells(self, plain: Callable[[str], Cell], bold: Callable[[str], Cell]) -> list[list[Cell]]:
         return [
@@ -86,7 +86,7 @@ def write_markdown(file: TextIO, sheets: Sequence[Sheet]) -> None:
 
 
 def write_latex(file: TextIO, sheets: Sequence[Sheet]) -> None:
-    """It needs the booktabs package."""
+    """Write LaTeX tables, which need the booktabs package."""
 
     def text(cell: str) -> str:
         return printable(cell).translate(str.maketrans(LATEX))
@@ -123,5 +123,5 @@ def write_page(file: TextIO, template: str, **values: Any) -> None:
         loader=jinja2.PackageLoader("mbtool.report"), autoescape=True, trim_blocks=True
     )
     page = templates.get_template(template).generate(**values)
-    # Character references, so that no encoding of stdout can spoil the page.
+    # The page is written as ASCII with character references, so any encoding of stdout will do.
     file.writelines(part.encode("ascii", "xmlcharrefreplace").decode() for part in page)

@@ -12,7 +12,7 @@ SIDE = 160  # px
 
 
 def thumbnail(path: str, ranges: ValueRanges, side: int = SIDE) -> bytes:
-    """A JPEG; or nothing, if the file has gone since it was classified."""
+    """Return a JPEG, or empty bytes if the file is gone or cannot be read."""
     try:
         image = upright(Path(from_text(path)), ranges, path)
     except UnreadableImage:
