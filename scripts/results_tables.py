@@ -2,7 +2,7 @@
 
 Each file in benchmarks/results/experiments/ is a table.json of `mbtool reproduce`. A table goes
 between a line such as <!-- scores NAME --> or <!-- claims NAME NAME --> and <!-- end -->.
-A line <!-- trust NAME --> names a function of trust_tables.py.
+Any other line, such as <!-- trust bound -->, names a module in scripts/tables/ and its function.
 """
 
 import io
@@ -15,14 +15,13 @@ from mbtool.report.comparisons import reproduction_sheets
 from mbtool.report.sheets import Sheet, write_markdown
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / page for page in ("docs/results.md", "docs/own-results.md", "benchmarks/README.md")]
-TRUST_TABLES = runpy.run_path(str(ROOT / "scripts/trust_tables.py"))
+PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 RESULTS = ROOT / "benchmarks/results/experiments"
 
 
 def sheet_of(part: str, name: str) -> Sheet:
-    if part == "trust":
-        return TRUST_TABLES[name]()
+    if part not in ("scores", "claims"):
+        return runpy.run_path(str(ROOT / f"scripts/tables/{part}.py"))[name]()
     sheets = reproduction_sheets(json.loads((RESULTS / f"{name}.json").read_bytes()))
     return sheets[("scores", "claims").index(part)]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mbtool.report.sheets import Sheet
 
-TRUST = json.loads((Path(__file__).parents[1] / "benchmarks/results/trust.json").read_bytes())
+TRUST = json.loads((Path(__file__).parents[2] / "benchmarks/results/trust.json").read_bytes())
 KINDS, TEN, LARGE = ("even", "uneven", "dull"), "ten domains", ("elpv", "mini_imagenet")
 SOURCES = {
     "random": "Random",

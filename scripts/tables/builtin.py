@@ -1,0 +1,107 @@
+"""The tables of the built-in runs' accuracy and speed."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mbtool.report.sheets import Sheet
+
+RESULTS = Path(__file__).parents[2] / "benchmarks/results"
+PHOTO_RUNS = ("photos", "photos-large")
+
+
+def _read(name: str) -> Any:
+    return json.loads((RESULTS / f"{name}.json").read_bytes())
+
+
+def photos() -> Sheet:
+    heads = {"logistic": "Logistic regression", "lda": "LDA", "centroid": "Nearest centroid"}
+    rows = []
+    for run in PHOTO_RUNS:
+        labels = {"ours": f"builtin:{run}"} | {k: f"{x} on its features" for k, x in heads.items()}
+        for head, label in labels.items():
+            accuracy, nll, ece = (_read(run)["heads"][head][x] for x in ("accuracy", "nll", "ece"))
+            rows.append([label, f"{100 * accuracy:.1f}", f"{nll:.3f}", f"{ece:.3f}"])
+    numbers, own_rows = ["accuracy %", "NLL", "ECE"], {(0, 0), (len(rows) // 2, 0)}
+    return Sheet("Means over the ten domains", [""], numbers, rows, bold=own_rows)
+
+
+def photo_domains() -> Sheet:
+    # Each domain has its accuracy, NLL and ECE in one text.
+    runs = [_read(run)["heads"]["ours"]["domains"] for run in PHOTO_RUNS]
+    rows = [
+        [domain.replace("_", " "), *(f"{100 * float(run[domain].split()[0]):.1f}" for run in runs)]
+        for domain in runs[0]
+    ]
+    return Sheet("Accuracy in each domain, in %", ["domain"], list(PHOTO_RUNS), rows)
+
+
+def bayesian_parts() -> Sheet:
+    parts = {
+        "ours - constant-z": "z inferred for each task, against the best constant z",
+        "mc - naive": "MC against naive",
+    }
+
+    def cells(paired: dict[str, list[float]]) -> list[str]:
+        points = (100 * each for each in paired["accuracy"])
+        return ["{:+.2f} ± {:.2f}".format(*points), "{:+.4f} ± {:.4f}".format(*paired["nll"])]
+
+    rows = [
+        [label, run, *cells(_read(run)["paired"][key])]
+        for key, label in parts.items()
+        for run in PHOTO_RUNS
+    ]
+    return Sheet("What the Bayesian parts add", ["", "run"], ["points of accuracy", "NLL"], rows)
+
+
+def lone_class() -> Sheet:
+    rows = [
+        [*case.split()[:2], large, *(f"{share:.0%}" for share in figures[key].values())]
+        for case, figures in _read("lone-class").items()
+        for key, large in (("one rival", "1"), ("all rivals", "2"))
+    ]
+    numbers = ["large classes", "its coverage", "their sets that hold it"]
+    return Sheet("A class of one image", ["run", "data"], numbers, rows)
+
+
+def characters() -> Sheet:
+    def row(name: str, figures: dict[str, Any]) -> list[str]:
+        heads = dict(figures["heads"])
+        ours = heads.pop("predict")
+        lead, half_width = min(each["predict_ahead_by"] for each in heads.values())
+        return [
+            name.removesuffix(":test"),
+            f"{100 * ours['accuracy']:.1f}",
+            f"{100 * lead:.1f} ± {100 * half_width:.1f}",
+            *(f"{ours['nll']:.2f}", f"{ours['ece']:.3f}", f"{figures['coverage']:.2f}"),
+            f"{figures['auroc']['unknown']:.3f}",
+        ]
+
+    numbers = ["accuracy %", "lead over the rival", "NLL", "ECE", "coverage", "AUROC"]
+    rows = [row(*each) for each in _read("predict-characters")["sets"].items()]
+    return Sheet("builtin:characters", ["data"], numbers, rows)
+
+
+def speed() -> Sheet:
+    measured = _read("predict-speed")
+    new, added = measured["new"], measured["add"]["characters"]
+    jobs = {
+        "1,000 new photographs": new["mbtool"],
+        "The same, only decoded and embedded, by Transformers on PyTorch": new["transformers"],
+        "100 labelled and 1,000 other photographs, all cached": measured["cached"],
+        "A saved classifier, and one new photograph": measured["saved"],
+        "100 labelled and 1,000 other characters": measured["characters"],
+        "In Python: add a label to 200, and answer 10,000 known characters again": added,
+    }
+    rows = [
+        [job, f"{x['seconds']:.1f}", f"{x['peak_gigabytes']:.2f}" if "peak_gigabytes" in x else ""]
+        for job, x in jobs.items()
+    ]
+    return Sheet("Time and memory", ["job"], ["seconds", "peak GB"], rows)
+
+
+def messy_characters() -> Sheet:
+    sets = _read("messy-characters")
+    forms = [form for form in sets["hebrew"] if form != "queries"]
+    rows = [[name, *(f"{100 * x[form]:.1f}" for form in forms)] for name, x in sets.items()]
+    return Sheet("Accuracy in %, from five examples a class", ["letters"], forms, rows)

@@ -1,0 +1,99 @@
+"""The tables of single runs' scores and costs. Most files are the JSON of `mbtool eval`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mbtool.report.results_table import COLUMNS, score_cell
+from mbtool.report.sheets import Sheet
+
+RESULTS = Path(__file__).parents[2] / "benchmarks/results"
+
+
+def _read(name: str) -> Any:
+    return json.loads((RESULTS / f"{name}.json").read_bytes())
+
+
+def _scores(name: str, title: str, labels: Sequence[str], scores: Sequence[str]) -> Sheet:
+    document = _read(name)
+    sampling = {result["method"] for result in document["results"] if result["samples"]}
+
+    def label(result: dict[str, Any], key: str) -> str:
+        if key == "approx" and result["method"] not in sampling:
+            return ""
+        return str(result[key][0] if key == "shots" else result[key] or "")
+
+    rows = [
+        [*(label(result, key) for key in labels), *(score_cell(result, key) for key in scores)]
+        for result in document["references"] + document["results"]
+    ]
+    return Sheet(title, list(labels), [COLUMNS[key].header for key in scores], rows)
+
+
+def tuned_omniglot() -> Sheet:
+    scores = ["accuracy", "nll", "ece", "mce"]
+    return _scores("taml-omniglot-mnist", "Tuned TAML", ["data", "approx"], scores)
+
+
+def tuned_regression() -> Sheet:
+    scores = ["nll", "mse", "calibration_error", "coverage90"]
+    return _scores("sine-line", "Tuned regression", ["method", "steps", "approx"], scores)
+
+
+def tuned_mini_imagenet() -> Sheet:
+    labels, scores = ["method", "shots", "approx"], ["accuracy", "nll", "ece"]
+    return _scores("mini-imagenet", "Tuned methods on mini-ImageNet", labels, scores)
+
+
+def against_protonet() -> Sheet:
+    def cells(scores: dict[str, Any]) -> list[str]:
+        accuracy, *nlls = (each["taml_minus_protonet"] for each in scores.values())
+        return [
+            f"{100 * scores['accuracy']['protonet']:.2f}",
+            "{:+.2f} ± {:.2f}".format(*(100 * each for each in accuracy)),
+            *("{:+.3f} ± {:.3f}".format(*each) for each in nlls),
+        ]
+
+    rows = [
+        [data, str(seed["seed"]), *cells(seed[data])]
+        for data in ("omniglot", "glyphs", "mnist")
+        for seed in _read("taml-vs-protonet")["seeds"]
+    ]
+    numbers = ["ProtoNet's accuracy %", "accuracy", "NLL", "NLL, tempered"]
+    return Sheet("TAML minus ProtoNet", ["data", "seed"], numbers, rows)
+
+
+def second_order_step() -> Sheet:
+    def with_quartiles(quartiles: list[float], style: str) -> str:
+        low, median, high = (format(each, style) for each in quartiles)
+        return f"{median} ({low}-{high})"
+
+    rows = [
+        [
+            *(network, framework, with_quartiles(x["milliseconds_quartiles"], ",.0f")),
+            "" if framework == "mbtool" else with_quartiles(x["ratio_quartiles"], ".2f"),
+            *(f"{x['first_step_seconds']:.0f}", f"{x['peak_gigabytes']:.1f}"),
+        ]
+        for network in ("max-pooling", "stride 2")
+        for framework, x in _read("meta-gradient")[network].items()
+    ]
+    numbers = ["ms", "ratio", "first step, s", "peak GB"]
+    return Sheet("One training step of MAML", ["network", "framework"], numbers, rows)
+
+
+def simba_costs() -> Sheet:
+    rows = [
+        [
+            *(x["domain"], f"{x['weights'] / 1e6:.1f}", f"{x['first_step_seconds']:.0f}"),
+            *(f"{x['step_seconds']:.2f}", f"{x['peak_gigabytes']:.1f}"),
+        ]
+        for x in _read("simba-paper-presets")
+    ]
+    numbers = ["million weights", "first step, s", "later steps, s", "peak GB"]
+    return Sheet("One step of SImBa at its paper's sizes", ["data"], numbers, rows)
+
+
+def time_budget() -> Sheet:
+    rows = [[x["train"], str(x["asked"]), str(x["took"])] for x in _read("time-budget")]
+    return Sheet("Whole commands, in seconds", ["mbtool train"], ["asked for", "took"], rows)
