@@ -15,6 +15,13 @@ from mbtool.names import as_text, class_name, plain_spaces
 LONGEST_NAME = 100
 
 
+class Outdated(Conflict):
+    """The image or its mark is no longer what the page saw, so trying again cannot help."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "Nothing was done: look again.")
+
+
 class Change(NamedTuple):
     id: int
     mark: Mark | None
@@ -30,10 +37,9 @@ class Change(NamedTuple):
 def valid_mark(picture: Picture, change: Change, now: Mark | None, given: Support) -> Mark | None:
     mark, name = change.mark, as_text(Path(picture.path).name)
     if picture.is_gone or (picture.in_folder and stamp_of(picture.path) != picture.stamp):
-        raise Conflict(f"{name} has been replaced or removed.", "Nothing was done: look again.")
+        raise Outdated(f"{name} has been replaced or removed.")
     if change.was != now:
-        cause = f"{name} was changed in another tab, or in the labels file."
-        raise Conflict(cause, "Nothing was done: look again.")
+        raise Outdated(f"{name} was changed in another tab, or in the labels file.")
     if mark and picture.given and not (mark.label and Path(picture.path).is_file()):
         cause = f"{name} is labelled '{picture.given}' in the examples that you started with."
         raise UsageError(cause, "Change it there.")

@@ -45,7 +45,8 @@ class Journal:
             with suppress(msgspec.MsgspecError):  # a killed process may leave half a line
                 entry = msgspec.json.decode(line, type=Entry)
                 self.entries[key_of(self._folder / from_text(entry.path))] = entry
-        if self.entries:
+        # Writing it afresh drops such a half line, which would garble the next entry.
+        if self.path.exists():
             with atomic_file(self.path) as draft:
                 draft.write_bytes(msgspec.json.Encoder().encode_lines(self.entries.values()))
 

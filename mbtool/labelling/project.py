@@ -54,8 +54,8 @@ class Project:
         self._choices = self.given.choices.but(**choices)
         max_error = max_error or self._choices.max_error or USUAL_MAX_ERROR
         self.limits = self._choices.but(max_error=max_error).limits
-        # The weights of the images that the page has offered at random, by key.
-        self._drawn_at_random = dict[str, float]()
+        # These are ids, and not keys, since a new picture in a drawn file was not itself drawn.
+        self._drawn_at_random = set[int]()
         self.revision, self._weights = 0, file_digest(model.run.best_checkpoint)
         # To avoid a deadlock, code that needs both locks takes `_guessing` first.
         self._guessing, self._editing = threading.RLock(), threading.RLock()
@@ -99,7 +99,8 @@ class Project:
             self.notice_the_file(must_be_valid=True)
             pairs = [(self.picture(each.id), each) for each in changes]
             wanted = {x.key: valid_mark(x, each, self.mark_of(x), self.given) for x, each in pairs}
-            if len({x.label for x in (self.labels.marks | wanted).values() if x}) > MOST_CLASSES:
+            classes = {x.label for x in (self.labels.marks | wanted).values() if x and x.label}
+            if len(classes) > MOST_CLASSES:
                 raise UsageError(
                     f"That would make more than {MOST_CLASSES:,} classes.", "Merge some first."
                 )
@@ -107,7 +108,8 @@ class Project:
             if not all(is_verdict(*pair, self.check) or pair[1].is_skip for pair in pairs):
                 self.end_check("a label was changed")
             undone = {x.key for x, each in pairs if each.is_undoing}
-            self._write(wanted, self._drawn_at_random | self.check.weights, undone)
+            drawn = {x.key: 1.0 for x, _ in pairs if x.id in self._drawn_at_random}
+            self._write(wanted, drawn | self.check.weights, undone)
             return [Change(x.id, each.was, wanted[x.key], is_undoing=True) for x, each in pairs]
 
     def rename(self, old: str, new: str | None, confirmed: bool = False) -> list[Change]:
@@ -147,7 +149,7 @@ class Project:
     def offer_at_random(self, pictures: Iterable[Picture]) -> None:
         """Note that these pictures were drawn at random, so that their labels count as evidence."""
         with self._editing:
-            self._drawn_at_random |= {each.key: 1.0 for each in pictures}
+            self._drawn_at_random |= {each.id for each in pictures}
 
     def allow_errors(self, max_error: float) -> None:
         limits = self._choices.but(max_error=max_error).limits

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from mbtool.errors import MbtoolError
 from mbtool.labelling import overview, results, views
-from mbtool.labelling.changes import Change
+from mbtool.labelling.changes import Change, Outdated
 from mbtool.labelling.check import Conflict
 from mbtool.labelling.project import Project
 from mbtool.report.thumbnails import thumbnail
@@ -97,7 +97,8 @@ def routes_of(project: Project) -> Blueprint:
     @routes.errorhandler(OSError)
     @routes.errorhandler(msgspec.MsgspecError)
     def refuse(error: Exception) -> Response:
-        return _json({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
+        answer = {"error": str(error), "is_outdated": isinstance(error, Outdated)}
+        return _json(answer, 409 if isinstance(error, Conflict) else 400)
 
     return routes
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import requests
 
+from mbtool.labelling.journal import Journal
+from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from tests import ROOT
 from tests.labelling.conftest import CLASSES, labels, write_labels
 from tests.sources import write_class_folders
@@ -195,6 +197,28 @@ def test_only_the_random_picks_count_as_evidence(start):
     tab.mark(offered[7], "", "skipped")
     weighted = {Path(path).name: weight for path, _, _, weight in rows()[1:] if weight}
     assert weighted == {offered[3]: "1", offered[11]: "1"}
+
+
+def test_a_new_picture_in_a_file_that_was_drawn_is_no_evidence(start, inbox):
+    tab = Tab(address := start()[1])
+    tab.teach()
+    drawn = tab.ask("next")[3]["name"]
+    tab.mark(drawn, "arc")
+    (write_class_folders(Path("new"), {"hook": 1}, first=40) / "hook/040.png").replace(
+        inbox / drawn
+    )
+    requests.get(f"{tab.base}/answers.csv")  # makes the server look at the folder at once
+    Tab(address).mark(drawn, "hook")
+    assert rows()[-1] == [f"inbox/{drawn}", "hook", "labelled", "0"]
+
+
+def test_half_a_line_in_the_journal_costs_no_later_entry(inbox):
+    file = LabelsFile(Path("labels.csv"))
+    file.beside("journal.jsonl").write_text('{"path":"inbox/ar')
+    key = key_of(inbox / "arc-000.png")
+    file.update({key: Mark("arc", "labelled")}, {})
+    Journal(file).record([key], before={})
+    assert Journal(file).entries[key].mark == ("arc", "labelled")
 
 
 def test_a_labels_file_of_15884e6_opens_whole_and_its_check_has_ended(start):

@@ -1,7 +1,7 @@
 // Giving marks, and taking them back. Each command takes its images and its class from the state
 // at the moment of the key press, shows the outcome at once, and saves it afterwards.
 
-import { Unreachable } from "./api.js";
+import { Outdated } from "./api.js";
 import { agreesTo } from "./dialogs.js";
 import { plural, toast } from "./dom.js";
 import { pickClass } from "./picker.js";
@@ -149,7 +149,7 @@ function retrace(from, to, verb) {
     apply(changes, confirmed).then(
       () => toast(`${verb}: you ${step.text}.`),
       (error) => {
-        step.isStuck = !(error instanceof Unreachable) && error.message.includes("look again");
+        step.isStuck = error instanceof Outdated;
         if (step.isStuck) toast(`${error.message} The same key now passes over this step.`, true);
         update({ [to]: without(state[to], step), [from]: [...state[from], step] });
       },
