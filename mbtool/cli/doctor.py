@@ -34,8 +34,13 @@ def command(workspace: "Workspace", as_json: bool) -> None:
     else:
         console.print_report(tables.checkup_report(findings))
     if failed := [check.name for check in checkup.checks if not check.passed]:
-        only_xla = failed == ["training with XLA"]
         raise MbtoolError(
             f"On the {checkup.device}, these checks failed: {', '.join(failed)}.",
-            f"{'Train with --no-xla' if only_xla else 'Use --device cpu'}, and report this output.",
+            f"{_remedy(failed, checkup.device)}, and report this output.",
         )
+
+
+def _remedy(failed: list[str], device: str) -> str:
+    if failed == ["training with XLA"]:
+        return "Train with --no-xla"
+    return "Install mbtool in a new environment" if device == "CPU" else "Use --device cpu"

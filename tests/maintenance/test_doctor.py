@@ -43,16 +43,16 @@ def test_the_deterministic_mode_reaches_tensorflow(monkeypatch):
     assert calls == [1]
 
 
-def test_doctor_names_a_graph_that_the_device_cannot_run(monkeypatch):
+@pytest.mark.parametrize(("device", "remedy"), [("GPU", "Use --device cpu"), ("CPU", "Install")])
+def test_doctor_names_a_graph_that_the_device_cannot_run(monkeypatch, device, remedy):
     def unsupported():
         raise tf.errors.UnknownError(None, None, "CUDNN_STATUS_ARCH_MISMATCH")
 
     checks = SimpleNamespace(by_name={"training with XLA": lambda: 0.0, "predict": unsupported})
     monkeypatch.setattr(checkup, "DeviceChecks", lambda: checks)
+    monkeypatch.setattr(runtime, "device_kind", lambda: device)
     refused = mbtool("doctor", exit_code=1)
-    assert (
-        "ARCH_MISMATCH" in refused.stdout and "failed: predict.\nUse --device cpu" in refused.stderr
-    )
+    assert "ARCH_MISMATCH" in refused.stdout and f"failed: predict.\n{remedy}" in refused.stderr
 
 
 @pytest.mark.parametrize(
