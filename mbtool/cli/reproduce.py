@@ -84,7 +84,7 @@ def command(
         if experiment.paper and experiment.preset == "paper":
             flags["steps"] = experiment.paper.steps
         else:
-            time = experiment.time
+            time, flags["steps"] = experiment.time, experiment.steps
     if experiment.grid:
         if given_by_user("split") and flags["split"] == "test":
             raise UsageError("A grid chooses settings on validation data.", "Leave out --split.")

@@ -68,9 +68,11 @@ class AsPublished(Struct, forbid_unknown_fields=True):
     notes: list[str] = []
 
 
-class Experiment(Setting):
+class Experiment(Setting, kw_only=True):
     title: str
-    time: str  # of training, for each run
+    # Each run's budget for training is one of these two.
+    time: str | None = None
+    steps: Count | None = None
     columns: Annotated[list[Column], Meta(min_length=1)]
     rows: Annotated[list[Row], Meta(min_length=1)]
     episodes: Count = 1000
@@ -86,6 +88,8 @@ class Experiment(Setting):
     grid: dict[str, Any] = {}  # settings, each with the values to try
 
     def __post_init__(self) -> None:
+        if (self.time is None) == (self.steps is None):
+            raise ValueError("give either `time` or `steps`")
         rows, columns = ([each.label for each in part] for part in (self.rows, self.columns))
         if len(set(rows)) < len(rows) or len(set(columns)) < len(columns):
             raise ValueError("two rows, or two columns, have the same label")

@@ -139,6 +139,12 @@ def test_a_cell_trains_in_a_process_that_ends_with_the_command(experiment, works
     assert (process.returncode, "Saved at step" in said) == stopped
 
 
+def test_a_file_may_give_its_budget_in_steps(experiment):
+    experiment[1].write_text(EXPERIMENT.replace('time = "1h"', "steps = 2"))
+    table = json.loads(mbtool(*experiment[:2], "--json").stdout)
+    assert {result["steps"] for result in table["results"]} == {2}
+
+
 @needs_browser
 def test_the_report_in_a_browser(experiment, tmp_path):
     probe = """<script>onload = () => document.body.textContent = "FOUND" + JSON.stringify({
@@ -214,6 +220,7 @@ def test_every_cell_of_a_shipped_experiment_is_a_valid_recipe(name, as_published
     [
         ('row = "Blunt"', 'row = "Sharp"', "label 'Sharp'"),
         ("ways = 3", "wais = 3", "wais"),
+        ("ways = 3", "steps = 3", "either `time` or `steps`"),
         ("inner.steps", "inner.stepz", "Did you mean 'inner.steps'"),
         ('method = "protonet"', 'method = "protonett"', "Did you mean 'protonet'"),
         ('data = "omniglot"', "", "`data` is not given"),
