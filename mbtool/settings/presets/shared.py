@@ -94,8 +94,8 @@ TUNED_PHOTOS = Recipe(
     ),
 )
 
-# Appendix B of the SImBa paper.
-PAPER_REGRESSOR = Regressor((40, 40, 40), "tanh", head="linear", standardise=False, noise=0.3)
+# The sizes are from appendix B of the SImBa paper, and the activation from its author's code.
+PAPER_REGRESSOR = Regressor((40, 40, 40), "relu", head="linear", standardise=False, noise=0.3)
 TUNED_REGRESSION = Recipe(
     regressor=Regressor((32, 32, 8), "silu", head="ridge", standardise=True, noise=0.0),
     training=Training(

@@ -35,6 +35,7 @@ _PAPER_SETTINGS = SimbaSettings(
     first_gain=FIRST_GAIN,
     spread=SPREAD,
     second_order="first",
+    fresh_noise=True,
 )
 _ON_POINTS = Recipe(
     regressor=PAPER_REGRESSOR,
@@ -45,7 +46,7 @@ _ON_POINTS = Recipe(
 _ON_FEATURES = Recipe(
     training=replace(AS_PRINTED.training, optimiser=_OUTER, tasks_per_step=2),
     inner=InnerLoop(steps=5, step_size=1e-2),
-    simba=replace(_PAPER_SETTINGS, generator=(512,)),
+    simba=replace(_PAPER_SETTINGS, generator=(512,), input_dropout=0.3),
 )
 _ON_IMAGES = replace(
     _ON_FEATURES,
