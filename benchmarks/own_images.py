@@ -56,9 +56,9 @@ def tasks(model: Model, name: str, episodes: int, images: int) -> Iterator[Task]
 def baselines(task: Task, settings: dict[str, list[int]]) -> Iterator[tuple[str, np.ndarray]]:
     """On unit features, centred on the mean of the class means, which helps both."""
     model, learned = task.classifier.model, task.classifier.learned
-    labels, ways, known = learned.support.labels, len(learned.prior), learned.adapted.features
-    asked = model.reader.inputs([read_input(each, model.reader.format) for each in task.queries])
-    asked = model.head.features(learned.adapted.posterior, asked[: ways * QUERIES])
+    labels, ways, known = learned.support.labels, len(learned.prior), learned.support.inputs
+    members = task.queries[: ways * QUERIES]
+    asked = model.reader.inputs([read_input(each, model.reader.format) for each in members])
     centre = np.mean([known[labels == label].mean(0) for label in range(ways)], axis=0)
     known, asked = normalize(known - centre), normalize(asked - centre)
     centroids = normalize([known[labels == label].mean(0) for label in range(ways)])

@@ -104,6 +104,7 @@ class Pretrained:
     cache_version: int = 1  # the version of its preprocessing and pooling
     block_width: int = 0  # above 0, features are layered: a block for each layer and pooling
     beside: "Pretrained | None" = None  # a second encoder, whose features follow this one's
+    drawings: bool = False  # whether it sees grey strokes, and not colour photographs
 
     @property
     def parts(self) -> list["Pretrained"]:
@@ -118,7 +119,7 @@ class Pretrained:
 
     @property
     def images(self) -> "InputFormat":
-        return InputFormat(self.size, 3, drawings=False)
+        return InputFormat(self.size, 1 if self.drawings else 3, self.drawings)
 
 
 @dataclass(frozen=True)

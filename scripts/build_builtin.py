@@ -10,16 +10,19 @@ where it stopped. See each run's CARD.md.
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+import tempfile
 from pathlib import Path
 
 import click
+import numpy as np
 
+from mbtool.data.prepare import prepared
+from mbtool.images.decoding import from_pixels
 from mbtool.runs.run import BUILTIN_FOLDER, Run, open_run
-from mbtool.settings.overrides import override
 from mbtool.workspace import Workspace
 
 ENCODERS = {"photos": ("dinov2-small", 196), "photos-large": ("siglip2-base+dinov2-small", 224)}
+ROTATIONS = 4  # Omniglot stores each character as this many classes
 
 
 def mbtool(*arguments: object) -> None:
@@ -27,12 +30,22 @@ def mbtool(*arguments: object) -> None:
 
 
 def package(run: Run, folder: Path) -> None:
-    recipe = run.settings.recipe
-    if recipe.network:
-        recipe = override(recipe, {"network.task_temperature": True})
-    packaged = Run.create(folder, replace(run.settings, recipe=recipe), run.versions)
+    packaged = Run.create(folder, run.settings, run.versions)
     packaged.record(run.history())
     shutil.copyfile(run.best_checkpoint, packaged.best_checkpoint)
+
+
+def prepare_drawings(name: str) -> None:
+    """Join drawings that the encoder has not seen: its own classes would make the head too sure."""
+    store = prepared(Workspace.at(None), "omniglot").store
+    with tempfile.TemporaryDirectory() as scratch:
+        unseen = Path(scratch, "omniglot_validation")
+        for number, stored in enumerate(store.classes_in("val")[::ROTATIONS]):
+            (unseen / str(number)).mkdir(parents=True)
+            for index, pixels in enumerate(store.read(stored.start + np.arange(stored.count))):
+                from_pixels(pixels).save(unseen / f"{number}/{index}.png")
+        domains = [unseen, "digits", "--val", "glyphs"]
+        mbtool("prepare", *domains, "--encoder", "strokes", "--name", name)
 
 
 @click.command(help=__doc__)
@@ -40,14 +53,15 @@ def package(run: Run, folder: Path) -> None:
 @click.argument("domains", nargs=-1)
 @click.option("--val", help="The domain whose scores go into the run's log.")
 def main(builtin: str, domains: tuple[str, ...], val: str | None) -> None:
-    data, name = builtin if builtin in ENCODERS else "omniglot", f"builtin-{builtin}"
+    data, name, settings = builtin, f"builtin-{builtin}", []
     if builtin in ENCODERS:
         encoder, size = ENCODERS[builtin]
         held_out = ["--val", val] if val else []
         mbtool("prepare", *domains, *held_out, "--encoder", encoder, "--size", size, "--name", data)
     else:
-        mbtool("prepare", data)
-    mbtool("train", "taml", "--data", data, "--name", name, "--resume")
+        prepare_drawings(data)
+        settings = ["--set", "layers.shrinkage=0.3"]
+    mbtool("train", "taml", "--data", data, "--name", name, *settings, "--resume")
     package(open_run(Workspace.at(None), name), BUILTIN_FOLDER / builtin)
 
 

@@ -60,7 +60,7 @@ log = logging.getLogger(__name__)
     metavar="NAME",
     help="Store features in place of images. They come from dinov2-small, dinov2-base, "
     "siglip2-base, vit-base, resnet-18 or resnet-50, two of those as A+B, a folder with such a "
-    "model, or one of your runs.",
+    "model, or one of your runs. For drawings there is also strokes, which needs no download.",
 )
 @click.option(
     "--layers/--no-layers",

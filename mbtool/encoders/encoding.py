@@ -2,25 +2,29 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from mbtool import runtime
 from mbtool.batching import Encode, results_for
-from mbtool.encoders import litert
+from mbtool.encoders import litert, strokes
 from mbtool.encoders.cache import CachedEncoder
 from mbtool.encoders.hub import weights_folder
 from mbtool.encoders.registry import family_in
-from mbtool.episode import Pretrained
-from mbtool.errors import MbtoolError
+from mbtool.episode import Array, Pretrained
+from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest
 from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:
     from mbtool.encoders.network import PretrainedNetwork
+
+STROKE_CHUNK = 16  # drawings that are encoded at once, so that they stay in the processor's cache
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +34,9 @@ class Encoding:
         """For two encoders side by side, the folder holds a subfolder with each one's name."""
         self.encoder = encoder
         self.parts = [
-            SingleEncoding(
+            StrokeEncoding(part, folder)
+            if part.drawings
+            else SingleEncoding(
                 workspace, part, folder / part.name if folder and encoder.beside else folder
             )
             for part in encoder.parts
@@ -40,6 +46,33 @@ class Encoding:
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         return np.concatenate([part.encode(pixels) for part in self.parts], axis=1)
+
+
+class StrokeEncoding:
+    """The encoder for drawings. It is quick enough to need no cache and no conversion."""
+
+    def __init__(self, encoder: Pretrained, folder: Path | None) -> None:
+        if folder:
+            raise UsageError(f"'{encoder.name}' comes with mbtool.", "Leave out --encoder.")
+        if encoder.weights != strokes.described().weights:
+            raise MbtoolError(
+                f"These features were made with other weights of '{encoder.name}'.",
+                "Use the release of mbtool that made them.",
+            )
+        self.identity = digest(encoder.weights, encoder.size, encoder.cache_version)
+        self.weights = load_file(strokes.WEIGHTS)
+
+    def encode(self, pixels: np.ndarray) -> np.ndarray:
+        chunks = np.split(pixels / np.float32(255), range(STROKE_CHUNK, len(pixels), STROKE_CHUNK))
+        return np.concatenate([strokes.features_of(each, self.weights, np) for each in chunks])
+
+    def as_graph(self) -> Callable[[Array], Array]:
+        import keras
+
+        ops = keras.ops
+        return lambda pixels: strokes.features_of(
+            ops.cast(pixels, "float32") / 255, self.weights, ops
+        )
 
 
 class SingleEncoding:
@@ -58,6 +91,9 @@ class SingleEncoding:
         from mbtool.encoders.network import PretrainedNetwork
 
         return PretrainedNetwork(folder, self.encoder.size, bool(self.encoder.block_width))
+
+    def as_graph(self) -> Callable[[Array], Array]:
+        return self.network.encode
 
     def _encode(self, pixels: np.ndarray) -> np.ndarray:
         with self._one_at_a_time:

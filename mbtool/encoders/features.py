@@ -10,6 +10,7 @@ from mbtool import runtime
 from mbtool.data.dataset import Dataset
 from mbtool.data.prepare import PrepareOptions, prepare, prepared
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
+from mbtool.encoders import strokes
 from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.registry import PUBLISHED, encoder_named
 from mbtool.episode import InputFormat
@@ -39,7 +40,7 @@ def prepare_features(
     if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):
         return _from_pretrained(workspace, name, Encoding(workspace, *found), options)
     if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
-        raise unknown_name("encoder", encoder, [*PUBLISHED, *workspace.run_names()])
+        raise unknown_name("encoder", encoder, [*PUBLISHED, strokes.NAME, *workspace.run_names()])
     if layered:
         raise UsageError(f"The run '{encoder}' has no layers to give.", "Leave out --layers.")
     run = open_run(workspace, encoder)

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from mbtool.encoders import strokes
 from mbtool.encoders.dinov2 import DinoV2
 from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE, Config, EncoderFamily
 from mbtool.encoders.resnet import ResNet
@@ -20,7 +21,13 @@ PUBLISHED = {name: each for family in FAMILIES for name, each in family.publishe
 def encoder_named(
     name: str, size: int | None, layered: bool = False
 ) -> tuple[Pretrained, Path | None] | None:
-    """A published encoder, two as "a+b", or the one in a folder with that folder; else None."""
+    """A named encoder, two as "a+b", or the one in a folder with that folder; else None."""
+    if name == strokes.NAME:
+        if size not in (None, strokes.SIZE):
+            raise UsageError(
+                f"'{name}' sees only images of {strokes.SIZE} px.", "Leave out --size."
+            )
+        return replace(strokes.described(), block_width=strokes.WIDTH if layered else 0), None
     if published := _published(name, size, layered):
         return published, None
     folder = Path(name)

@@ -80,13 +80,13 @@ def _images_spec(model: LoadedRun, name: str) -> tf.TensorSpec:
 
 def _graphs_of(model: LoadedRun) -> Graphs | LayeredGraphs:
     for part in model.reader.encoding.parts if model.reader.encoding else ():
-        _ = part.network  # loads the weights, which must happen before any tracing
+        part.as_graph()  # loads the weights, which must happen before any tracing
     return (LayeredGraphs if model.run.settings.recipe.layers else Graphs)(model.run)
 
 
 def _inputs(model: LoadedRun, pixels: tf.Tensor) -> tf.Tensor:
     if encoding := model.reader.encoding:
-        return tf.concat([part.network.encode(pixels) for part in encoding.parts], axis=1)
+        return tf.concat([part.as_graph()(pixels) for part in encoding.parts], axis=1)
     return tf.cast(pixels, tf.float32) / 255
 
 

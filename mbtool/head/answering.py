@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.head.arrays import softmax, transposed
+from mbtool.head.arrays import indicator, softmax, transposed
 from mbtool.head.experts import Experts, as_blocks, cosines
 from mbtool.head.posterior import Beliefs, Noise
 from mbtool.head.strangeness import unknown_from
@@ -88,7 +88,16 @@ def answer(posterior: Posterior, features: Array, ops: ModuleType) -> tuple[Arra
     each = cosines(posterior["centre"], posterior["kernel"], blocks, ops)
     probabilities = probabilities_from(posterior, each - posterior["offsets"], ops)
     residuals = log_residuals(posterior, blocks, ops)
-    return probabilities, unknown_from(posterior, mixed(posterior, each, ops), residuals, ops)
+    unknown = unknown_from(posterior, mixed(posterior, each, ops), residuals, ops)
+    # A blank page is like no class, unless the examples have one too.
+    unseen = blank(blocks[0], ops) * (1 - posterior["blank_examples"])
+    even = ops.mean(probabilities, axis=1, keepdims=True)
+    return probabilities + unseen[:, None] * (even - probabilities), ops.maximum(unknown, unseen)
+
+
+def blank(features: Array, ops: ModuleType) -> Array:
+    """[examples]: 1 for a page with no ink, whose features are all zero, and otherwise 0."""
+    return indicator(ops.einsum("ew,ew->e", features, features) <= 0, features[:1], ops)
 
 
 def fixed_noise(features: Array, members: Array, blocks: int, ops: ModuleType) -> Noise:

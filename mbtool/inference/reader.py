@@ -133,8 +133,9 @@ def _at_size(run: Run, size: int) -> InputFormat:
     inputs = run.settings.inputs
     if size == inputs.as_images.size:
         return inputs
-    if not inputs.pretrained:
-        raise UsageError(f"'{run.name}' sees only images of {inputs.size} px.", "Leave out --size.")
+    if not inputs.pretrained or inputs.pretrained.drawings:
+        cause = f"'{run.name}' sees only images of {inputs.as_images.size} px."
+        raise UsageError(cause, "Leave out --size.")
     if run.saved_support.exists():
         raise UsageError(
             f"'{run.name}' keeps its examples as they looked at {inputs.pretrained.size} px.",

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mbtool.data.dataset import open_dataset
 from mbtool.data.sources import SOURCES
 from mbtool.episode import EpisodeSettings
 from mbtool.evaluation.results import Setup
@@ -158,8 +160,22 @@ def test_the_report_in_a_browser(experiment, tmp_path):
     assert not found["fetched"] and not found["overflow"]
 
 
-def test_inspect_adds_up_to_the_scores_of_eval(workspace):
-    flags = ["builtin:characters", "--ood", "mnist", "--ood", "omniglot"]
+@pytest.fixture
+def trained_taml(workspace):
+    """A tuned run that was trained in full: a stored classifier, without its examples."""
+    stored, skipped = ROOT / "tests/stored/v1-15884e6/runs/characters", ["support.h5"]
+    shutil.copytree(stored, workspace.run_folder("taml"), ignore=lambda *_: skipped)
+    settings = workspace.run_folder("taml") / "run.json"
+    stored = json.loads(settings.read_text())
+    stored["settings"]["data_fingerprint"] = open_dataset(
+        workspace, "omniglot"
+    ).info.store.fingerprint
+    settings.write_text(json.dumps(stored))
+    return "taml"
+
+
+def test_inspect_adds_up_to_the_scores_of_eval(trained_taml):
+    flags = [trained_taml, "--ood", "mnist", "--ood", "omniglot"]
     flags += ["--episodes", 4, "--approx", "naive"]
     scored = json.loads(mbtool("eval", *flags, "--json").stdout)["results"][0]
     found = json.loads(mbtool("inspect", *flags, "--against", flags[0], "--json").stdout)
@@ -180,8 +196,8 @@ def test_inspect_adds_up_to_the_scores_of_eval(workspace):
     assert len(found["figures"]) == 9 and len(curves["init_scale_norms"]) == 4
 
 
-def test_a_variable_that_is_fixed_at_its_own_value_changes_nothing(workspace):
-    flags = ["builtin:characters", "--ood", "mnist", "--episodes", 1, "--approx", "naive", "--json"]
+def test_a_variable_that_is_fixed_at_its_own_value_changes_nothing(trained_taml):
+    flags = [trained_taml, "--episodes", 1, "--approx", "naive", "--json"]
     (found,) = json.loads(mbtool("inspect", *flags).stdout)["runs"][0]["data"]
     changes = {name: each["nll"]["mean"] for name, each in found["changes_when_fixed"].items()}
     # One task's gamma and z are their own averages, while its classes' omegas differ.
@@ -236,8 +252,8 @@ def test_a_wrong_experiment_is_refused_before_any_training(
     assert message in mbtool(*experiment, exit_code=2).stderr and not workspace.run_names()
 
 
-def test_the_published_figure_needs_the_papers_protocol(empty_workspace):
-    settings = open_run(empty_workspace, "builtin:characters").settings
+def test_the_published_figure_needs_the_papers_protocol(workspace, trained_taml):
+    settings = open_run(workspace, trained_taml).settings
     setup = Setup(*[None] * 5, "mnist", "", None, "test", True, 10, (1, 15), 5, *[None] * 7)
     assert published_beside(settings, setup).accuracy is None  # as this run is a tuned one
     settings = replace(settings, preset="paper")

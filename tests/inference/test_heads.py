@@ -1,4 +1,4 @@
-"""The NumPy heads against TensorFlow's, and what a classifier promises whatever its head."""
+"""The head in NumPy and in TensorFlow, and what a classifier promises whatever its head."""
 
 import json
 import os
@@ -12,14 +12,10 @@ import tensorflow as tf
 
 from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.inference import MbtoolError, load
-from mbtool.inference.heads.cosine import CosineHead
-from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.heads.protocol import Known
 from mbtool.inference.learned import Learned
 from mbtool.inference.support import Example, Support
-from mbtool.runs.run import Run
-from tests import ROOT
-from tests.sources import scribbles, write_class_folders
+from tests.sources import write_class_folders
 
 PHOTO_RUNS = ["builtin:photos", "builtin:photos-large"]
 
@@ -58,28 +54,6 @@ def test_the_head_for_layers_is_the_same_in_numpy_and_in_tensorflow(name):
     assert adapted.originals[1] == adapted.originals[2]
     for ours, theirs in zip(adapted.answer(asked), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
-
-
-@pytest.mark.parametrize("kind", ["characters", "features"])
-def test_the_cosine_head_is_the_same_in_numpy_and_in_tensorflow(kind):
-    labels = np.repeat(np.int32([0, 1, 2]), (2, 8, 5))
-    if kind == "characters":
-        run = load("builtin:characters").run
-        drawn = [x for label, n in enumerate((2, 8, 5)) for x in scribbles(label, n, 28)]
-        inputs = np.float32([*drawn, *scribbles(0, 4, 28), *scribbles(9, 2, 28)])[..., None] / 255
-    else:
-        run = Run(ROOT / "tests/stored/v1-photos")
-        inputs = np.float32(
-            np.random.default_rng(0).normal(size=(21, run.settings.inputs.channels))
-        )
-        inputs[:15] += 0.4 * labels[:, None]
-    ours, theirs = (head(run).adapt(known(inputs[:15], labels)) for head in (CosineHead, Graphs))
-    for found, expected in zip(
-        (*ours.answer(inputs[15:]), *ours.leave_one_out()),
-        (*theirs.answer(inputs[15:]), *theirs.leave_one_out()),
-        strict=True,
-    ):
-        np.testing.assert_allclose(found, expected, atol=5e-4)
 
 
 def test_sampled_answers_owe_nothing_to_the_order_of_classes_or_images():

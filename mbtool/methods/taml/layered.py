@@ -40,7 +40,8 @@ class LayeredTaml(Method):
         projection, _ = strangeness.projection_for(distinct.inputs, anchors, self.width, ops)
         left_out = answering.mixed(posterior, inference.gained, ops)
         scales = strangeness.nearness_scales(left_out, inference.judged, ops)
-        return posterior | projection | {"nearness_scales": scales}
+        blank = ops.max(answering.blank(support.inputs, ops))
+        return posterior | projection | {"nearness_scales": scales, "blank_examples": blank}
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
         mean = self.likelihood.mixture(self._logits(posterior, inputs)).logits_parameter()
