@@ -1,7 +1,6 @@
 """What turns a run's inputs into answers. The heads of the built-in runs need no TensorFlow."""
 
 from mbtool import runtime
-from mbtool.inference.heads.cosine import CosineHead, has_numpy_twin
 from mbtool.inference.heads.layered import LayeredHead
 from mbtool.inference.heads.protocol import Head
 from mbtool.runs.run import Run
@@ -10,8 +9,6 @@ from mbtool.runs.run import Run
 def head_of(run: Run) -> Head:
     if run.settings.recipe.layers:
         return LayeredHead(run)
-    if has_numpy_twin(run.settings):
-        return CosineHead(run)
     runtime.load_tensorflow()
     from mbtool.inference.heads.graphs import Graphs
 

@@ -1,4 +1,4 @@
-"""TAML on a pretrained encoder's layers, in NumPy: the built-in runs' head for photographs."""
+"""TAML on a pretrained encoder's layers, in NumPy: the head of the built-in runs."""
 
 from collections.abc import Iterator
 
@@ -70,7 +70,7 @@ class AdaptedLayers:
         projection, self.of_anchors = strangeness.projection_for(
             features, self.anchors, owner.width, np
         )
-        fitted |= projection
+        fitted |= projection | {"blank_examples": answering.blank(features, np).max()}
         self.posterior = posterior | fitted
         self.of_judges = answering.posterior_of(judges, self.beliefs, noise, np) | fitted
 

@@ -13,10 +13,13 @@ from mbtool.episode import Examples
 from mbtool.methods.base.contract import Method, Phase, Posterior
 from mbtool.methods.base.likelihoods import Categorical
 from mbtool.nets import classes
-from mbtool.temperatures import FOLDS, LOG_FACTORS, LOG_PRIOR
 from mbtool.uncertainty.folds import deal_into_folds
 
 CHUNK = 512  # images that go through the network at once
+FOLDS = 5  # of the support set, whose answers give the posterior
+LOG_FACTORS = np.linspace(-3, 1.5, 37)  # of the factors on the logits
+# Heavy-tailed: a few images keep near the method's own temperature, and many can overrule it.
+LOG_PRIOR = -2 * np.log1p((LOG_FACTORS / 0.2) ** 2 / 3)
 
 
 class TaskTemperature(Method):
