@@ -94,7 +94,7 @@ def speed() -> Sheet:
         "In Python: add a label to 200, and answer 10,000 known characters again": added,
     }
     rows = [
-        [job, f"{x['seconds']:.1f}", f"{x['peak_gigabytes']:.2f}" if "peak_gigabytes" in x else ""]
+        [job, f"{x['seconds']:.2f}", f"{x['peak_gigabytes']:.2f}" if "peak_gigabytes" in x else ""]
         for job, x in jobs.items()
     ]
     return Sheet("Time and memory", ["job"], ["seconds", "peak GB"], rows)
@@ -105,3 +105,45 @@ def messy_characters() -> Sheet:
     forms = [form for form in sets["hebrew"] if form != "queries"]
     rows = [[name, *(f"{100 * x[form]:.1f}" for form in forms)] for name, x in sets.items()]
     return Sheet("Accuracy in %, from five examples a class", ["letters"], forms, rows)
+
+
+def decisions() -> Sheet:
+    measured = _read("decisions")
+    sets, bursts, suspects, suggesting = (each["all"] for each in measured.values())
+    lone = "coverage of a class of 1 against 30"
+    worst = min(domain[lone] for domain in measured["sets"].values())
+    shares = {
+        "Coverage": sets["coverage"],
+        "Coverage of classes with 1 to 3 images": sets["coverage of classes of 1 to 3"],
+        "Coverage of a class of one image, against 30 of each other": sets[lone],
+        "The same, in the worst domain": worst,
+        "Distinct photographs that are taken for near-duplicates": sets["false near-duplicates"],
+        "With bursts: leave-one-out accuracy": bursts["leave-one-out accuracy"],
+        "With bursts: true accuracy": bursts["true accuracy"],
+        "With bursts: coverage": bursts["coverage"],
+        "Suspects that are wrong labels": suspects["precision"],
+        "Wrong labels that are suspects": suspects["recall"],
+    } | {
+        f"Errors left after suggest, as a share of random labelling's, at {count} labels a class": (
+            suggesting[f"errors against random at {count}"]
+        )
+        for count in (2, 8)
+    }
+    rows = [[name, f"{share:.0%}"] for name, share in shares.items()]
+    rows.insert(1, ["Classes in a set, on average", f"{sets['set size']:.1f}"])
+    return Sheet("Sets, suspects and suggestions", ["what was measured"], ["result"], rows)
+
+
+def half_precision() -> Sheet:
+    (measured,) = _read("half-precision")
+    rows = [
+        [weights, f"{x['megabytes']:.0f}", f"{100 * x['accuracy']:.1f}", f"{x['nll']:.4f}"]
+        for weights in ("float32", "float16")
+        for x in [measured[weights]]
+    ]
+    changes = (
+        f"Of {measured['queries']} labels, {measured['labels_changed']} changed, and no "
+        f"probability by more than {measured['largest_change_of_a_probability']:.4f}."
+    )
+    numbers = ["MB", "accuracy %", "NLL"]
+    return Sheet("A classifier as a TFLite file", ["weights"], numbers, rows, [changes])
