@@ -31,6 +31,40 @@ def _scores(name: str, title: str, labels: Sequence[str], scores: Sequence[str])
     return Sheet(title, list(labels), [COLUMNS[key].header for key in scores], rows)
 
 
+def paper_width() -> Sheet:
+    scores = ["accuracy", "nll", "ece"]
+    return _scores(
+        "paper-preset/taml-3000", "TAML at the paper's width", ["data", "approx"], scores
+    )
+
+
+def paper_variables() -> Sheet:
+    def ends(curve: list[dict[str, Any]]) -> str:
+        return f"{curve[0]['mean']:.3f} and {curve[-1]['mean']:.3f}"
+
+    def cells(data: dict[str, Any]) -> list[str]:
+        changes = [
+            "{:+.2f} ± {:.2f}; {:+.4f} ± {:.4f}".format(
+                *(100 * each["accuracy"][key] for key in ("mean", "ci95")),
+                *(each["nll"][key] for key in ("mean", "ci95")),
+            )
+            for each in map(data["changes_when_fixed"].get, variables)
+        ]
+        curves = (data[key] for key in ("class_weight_by_class_size", "step_decay_by_shots"))
+        return [*map(ends, curves), f"{data['z_distance']:.2f}", *changes]
+
+    variables = ("omega", "gamma", "z")
+    labels = [
+        "Omega: the weight of a class of 1 and of 15",
+        "Gamma: the steps' decay at 1 and at 15 shots",
+        "z: distance from Omniglot's, in its own deviations",
+        *(f"With {name} fixed: change in accuracy; in NLL" for name in variables),
+    ]
+    (run,) = _read("paper-preset/taml-3000-inspected")["runs"]
+    rows = [list(row) for row in zip(labels, *map(cells, run["data"]), strict=True)]
+    return Sheet("TAML's three variables", [""], [each["data"] for each in run["data"]], rows)
+
+
 def tuned_omniglot() -> Sheet:
     scores = ["accuracy", "nll", "ece", "mce"]
     return _scores("taml-omniglot-mnist", "Tuned TAML", ["data", "approx"], scores)
