@@ -36,7 +36,7 @@ def package(run: Run, folder: Path) -> None:
 
 
 def prepare_drawings(name: str) -> None:
-    """Join drawings that the encoder has not seen: its own classes would make the head too sure."""
+    """Join drawings that are new to the encoder. Familiar ones would make the head too sure."""
     store = prepared(Workspace.at(None), "omniglot").store
     with tempfile.TemporaryDirectory() as scratch:
         unseen = Path(scratch, "omniglot_validation")

@@ -1,7 +1,7 @@
 """Make the encoder for drawings out of the network of a trained run.
 
-    mbtool prepare omniglot && mbtool train taml --name strokes
-    python scripts/build_strokes.py strokes
+    mbtool prepare omniglot && mbtool train taml --name for-strokes
+    python scripts/build_strokes.py for-strokes
 
 The run normalises by each support set. The encoder has that done once, by Omniglot's training
 drawings, so that an image's features depend on that image alone.

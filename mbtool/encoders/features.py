@@ -48,7 +48,9 @@ def prepare_features(
     if not run.settings.inputs.has_images or run.settings.recipe.transductive:
         raise UsageError(
             f"'{run.name}' cannot embed single images.",
-            "Name a run that was trained on images, and is not transductive.",
+            f"Name its encoder, {pretrained.full_name}."
+            if (pretrained := run.settings.inputs.pretrained)
+            else "Name a run that was trained on images, and is not transductive.",
         )
     images = _images(workspace, name, run.settings.inputs, options)
     identity = file_digest(run.best_checkpoint)
@@ -67,6 +69,11 @@ def _from_pretrained(
     encoder = encoding.encoder
     wanted = encoder.images
     images = _images(workspace, name, wanted, options)
+    if wanted.drawings and not images.input_format.drawings:
+        raise UsageError(
+            f"'{images.name}' is not stored as drawings on a plain ground.",
+            "If it holds drawings, name its folder instead. For photographs, use dinov2-small.",
+        )
 
     def embed(rows: np.ndarray) -> np.ndarray:
         return encoding.encode(images.pixels(rows, wanted))

@@ -20,6 +20,8 @@ NAME, SIZE, WIDTH = "strokes", 28, 512
 # Saved classifiers hold features of these very weights, so other weights need another name.
 WEIGHTS = Path(__file__).with_name("weights") / "strokes.safetensors"
 GRAIN = 0.04  # of full ink: anything fainter is taken for paper
+# Each feature of a blank page. Zero is the mean drawing, so a class of blanks would attract others.
+BLANK = -1 / math.sqrt(WIDTH)
 PLACES = np.arange(SIZE, dtype=np.float32) - (SIZE - 1) / 2  # of the pixels, from the middle
 
 Weights = Mapping[str, np.ndarray]
@@ -54,7 +56,7 @@ def features_of(images: Array, weights: Weights, ops: ModuleType) -> Array:
     """[images, SIZE, SIZE, 1] from 0 to 1, to a block of features for each view.
 
     The training drawings' mean is taken off, or different drawings would pass for near-duplicates.
-    A page with no ink gives zeros, by which the head knows it.
+    A page with no ink gives one value throughout, by which the head knows it.
     """
     blocks = []
     for view, maps in enumerate(views_of(images, ops)):
@@ -62,7 +64,8 @@ def features_of(images: Array, weights: Weights, ops: ModuleType) -> Array:
             maps = activated(convolved(maps, layer, weights, ops), view, layer, weights, ops)
         blocks.append(unit(ops.reshape(maps, (-1, WIDTH)), ops))
     has_ink = indicator(ops.max(images, axis=(1, 2)) > GRAIN, images, ops)
-    return has_ink * (ops.concatenate(blocks, axis=1) - weights["mean"])
+    features = ops.concatenate(blocks, axis=1) - weights["mean"]
+    return has_ink * features + (1 - has_ink) * BLANK
 
 
 def views_of(images: Array, ops: ModuleType) -> list[Array]:
@@ -102,7 +105,7 @@ def _framed(ink: Array, framing: Framing, ops: ModuleType) -> Array:
     profiles = ops.stack([ops.sum(ink, axis=2), ops.sum(ink, axis=1)])  # [axes, images, SIZE]
     shares = profiles / (ops.sum(profiles, axis=2, keepdims=True) + 1e-6)
     means = ops.sum(shares * PLACES, axis=2, keepdims=True)
-    # The added half keeps a thin straight line from being stretched without limit.
+    # Adding half a square pixel keeps a thin straight line from being stretched without limit.
     variances = ops.sum(shares * (means - PLACES) ** 2, axis=2, keepdims=True) + 0.5
     spreads = ops.mean(variances, axis=0) ** (1 - framing.squaring) * variances**framing.squaring
     sources = means + ops.sqrt(spreads) / framing.radius * PLACES

@@ -90,14 +90,16 @@ def answer(posterior: Posterior, features: Array, ops: ModuleType) -> tuple[Arra
     residuals = log_residuals(posterior, blocks, ops)
     unknown = unknown_from(posterior, mixed(posterior, each, ops), residuals, ops)
     # A blank page is like no class, unless the examples have one too.
-    unseen = blank(blocks[0], ops) * (1 - posterior["blank_examples"])
+    # This is no product, since LiteRT's converter can crash on a constant factor of zero.
+    unseen = ops.maximum(blank(blocks[0], ops) - posterior["blank_examples"], 0)
     even = ops.mean(probabilities, axis=1, keepdims=True)
     return probabilities + unseen[:, None] * (even - probabilities), ops.maximum(unknown, unseen)
 
 
 def blank(features: Array, ops: ModuleType) -> Array:
-    """[examples]: 1 for a page with no ink, whose features are all zero, and otherwise 0."""
-    return indicator(ops.einsum("ew,ew->e", features, features) <= 0, features[:1], ops)
+    """[examples]: 1 for a page with no ink, whose features are all equal, and otherwise 0."""
+    spread = ops.max(features, axis=1) - ops.min(features, axis=1)
+    return indicator(spread <= 0, spread, ops)
 
 
 def fixed_noise(features: Array, members: Array, blocks: int, ops: ModuleType) -> Noise:

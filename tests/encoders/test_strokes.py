@@ -6,11 +6,15 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 from mbtool.encoders import strokes
 from mbtool.encoders.encoding import StrokeEncoding
 from mbtool.errors import MbtoolError
-from tests.sources import scribbles
+from mbtool.head.answering import blank
+from mbtool.inference import load
+from tests.sources import scribbles, write_class_folders
+from tests.tiny import mbtool
 
 PIXELS = np.uint8([each for label in range(4) for each in scribbles(label, 5, 28)])[..., None]
 
@@ -45,7 +49,7 @@ def test_features_owe_nothing_to_the_batch_and_are_the_same_in_a_graph(encoding)
     pixels = np.concatenate([PIXELS, 0 * PIXELS[:1]])
     together = encoding.encode(pixels)
     assert (together == np.concatenate([encoding.encode(each[None]) for each in pixels])).all()
-    assert together[:-1].any(axis=1).all() and not together[-1].any()
+    assert blank(together, np).tolist() == [0] * len(PIXELS) + [1]
     in_graph = tf.function(encoding.as_graph(), autograph=False)(keras.ops.array(pixels))
     np.testing.assert_allclose(in_graph, together, atol=1e-4)
 
@@ -53,3 +57,19 @@ def test_features_owe_nothing_to_the_batch_and_are_the_same_in_a_graph(encoding)
 def test_features_of_other_weights_are_refused():
     with pytest.raises(MbtoolError, match="other weights of 'strokes'"):
         StrokeEncoding(replace(strokes.described(), weights="0" * 64), None)
+
+
+def test_a_class_of_blank_pages_attracts_no_drawing():
+    support = {"arc": list(scribbles(0, 5, 64)), "empty": [Image.new("L", (64, 64), 255)]}
+    others = [each for label in range(1, 11) for each in scribbles(label, 2, 64)]
+    answers = load("builtin:characters").adapt(support).predict(others)
+    assert {each.label for each in answers} == {"arc"}
+
+
+def test_stored_images_that_are_no_drawings_are_refused(tmp_path):
+    folder = write_class_folders(tmp_path / "tinted", {"arc": 3, "hook": 3})
+    for path in folder.glob("*/*"):
+        Image.open(path).convert("L").point(lambda value: 90 + value // 3).save(path)
+    mbtool("prepare", folder, "--name", "stored")
+    assert "its folder" in mbtool("prepare", "stored", "--encoder", "strokes", exit_code=2).stderr
+    mbtool("prepare", folder, "--encoder", "strokes")

@@ -95,6 +95,15 @@ def test_an_export_decides_as_the_saved_classifier_does(support, queries, tmp_pa
     assert len(set(expected)) > 1 and (metadata["max_error"], metadata["prior"]) == (0.3, "support")
 
 
+def test_a_classifier_with_a_class_of_blank_pages_can_be_exported(support, tmp_path):
+    (support / "empty").mkdir()
+    Image.new("L", (40, 40), 255).save(support / "empty/page.png")
+    out = tmp_path / "half.tflite"
+    mbtool(*EXPORT, "--support", support, "--format", "tflite", "--half", "--out", out)
+    found = Interpreter(str(out)).get_signature_runner()(images=np.zeros((1, 28, 28, 1), np.uint8))
+    assert found["probabilities"].argmax() == 1 and found["unknown"] < 0.5
+
+
 def test_an_export_never_replaces_anything_else(support):
     refused = mbtool(*EXPORT, "--format", "savedmodel", "--out", support, "--force", exit_code=1)
     assert "no export" in refused.stderr and len(list(support.glob("*/*"))) == 15

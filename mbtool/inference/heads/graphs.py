@@ -46,7 +46,7 @@ class Graphs:
 
     def answer(self, posterior: Posterior, inputs: tf.Tensor) -> Pair:
         # A blank page is like no class, unless the examples have one too.
-        seen = 1 - self._blank(inputs) * (1 - posterior["blank_examples"])
+        seen = 1 - tf.nn.relu(self._blank(inputs) - posterior["blank_examples"])
         return self._answers(posterior, self.method.features(posterior, inputs), seen)
 
     def _learn(
