@@ -36,11 +36,13 @@ def next_cards(project: Project, count: int) -> list[Json]:
     new = [
         x for x in project.pictures.live() if project.is_open(x, guesses) and not project.mark_of(x)
     ]
-    ready = {
-        x.read.content: x
-        for x in new
-        if x.read and (guesses.has_guess[x.id] or not guesses.classifier)
-    }
+    # Images are read in the background, so one may have been read since the guesses were made.
+    ready, unready = {}, []
+    for each in new:
+        if each.read and (guesses.has_guess[each.id] or not guesses.classifier):
+            ready[each.read.content] = each
+        else:
+            unready.append(each)
     candidates = [ready[content] for content in sorted(ready)]
     inputs = [each.read.inputs for each in candidates if each.read]
     probabilities = (
@@ -49,8 +51,8 @@ def next_cards(project: Project, count: int) -> list[Json]:
     picks = picks_among(project.model.head, inputs, guesses.support, probabilities, count)
     project.offer_at_random(candidates[each.place] for each in picks if each.is_random)
     # If too few images are embedded yet, an even spread of the others fills the round.
-    unread, wanted = [each for each in new if not each.read], count - len(picks)
-    filling = unread[:: max(len(unread) // wanted, 1)][:wanted] if wanted else []
+    wanted = count - len(picks)
+    filling = unready[:: max(len(unready) // wanted, 1)][:wanted] if wanted else []
     project.pictures.hurry(filling)
     return cards(project, [*(candidates[each.place] for each in picks), *filling])
 

@@ -2,10 +2,12 @@ import csv
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+import requests
 from playwright.sync_api import expect, sync_playwright
 
 from tests.sources import write_class_folders
@@ -35,12 +37,22 @@ def start(inbox):
         command += [] if opens_browser else ["--no-browser"]
         with subprocess.Popen([sys.executable, "-m", "mbtool", *command], stdout=-1) as process:
             try:
-                yield process, process.stdout.readline().decode().strip()
+                address = process.stdout.readline().decode().strip()
+                if address:
+                    wait_until_read(address)
+                yield process, address
             finally:
                 process.kill()
 
     with ExitStack() as servers:
         yield lambda *options, **more: servers.enter_context(running(*options, **more))
+
+
+def wait_until_read(address):
+    """Until then, a card may lack the guess that a test means to accept."""
+    route = address.replace("?token=", "") + "/api/state"
+    while (state := requests.post(route, "null").json())["read"] < state["total"]:
+        time.sleep(0.05)
 
 
 @pytest.fixture

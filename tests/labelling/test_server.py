@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 import requests
 
+from mbtool.inference import load
+from mbtool.labelling import views
 from mbtool.labelling.journal import Journal
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
+from mbtool.labelling.labels_file import LabelsFile, Mark, key_of, opened_labels
+from mbtool.labelling.project import Project
 from tests import ROOT
-from tests.labelling.conftest import CLASSES, labels, write_labels
+from tests.labelling.conftest import CLASSES, labels, wait_until_read, write_labels
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
 
@@ -23,8 +26,7 @@ class Tab:
     def __init__(self, address):
         self.origin, token = address.split("/?token=")
         self.base = f"{self.origin}/{token}"
-        while (state := self.ask("state"))["read"] < state["total"]:
-            time.sleep(0.05)
+        wait_until_read(address)
         self.cards = {x["name"]: x for x in self.ask("grid", {"limit": 999})["cards"]}
 
     def ask(self, action, body=None, status=200):
@@ -210,6 +212,17 @@ def test_a_new_picture_in_a_file_that_was_drawn_is_no_evidence(start, inbox):
     requests.get(f"{tab.base}/answers.csv")  # makes the server look at the folder at once
     Tab(address).mark(drawn, "hook")
     assert rows()[-1] == [f"inbox/{drawn}", "hook", "labelled", "0"]
+
+
+def test_a_round_is_full_though_images_were_read_after_the_guesses(inbox, support, monkeypatch):
+    with opened_labels(Path("labels.csv")) as file:
+        project = Project(load("builtin:characters"), [str(inbox)], [support], file)
+        before = project.guesses()
+        project.pictures.start(project.given.ranges)
+        while project.pictures.unfinished:
+            time.sleep(0.05)
+        monkeypatch.setattr(project, "guesses", lambda: before)
+        assert not before.has_guess.all() and len(views.next_cards(project, 12)) == 12
 
 
 def test_half_a_line_in_the_journal_costs_no_later_entry(inbox):
