@@ -18,6 +18,7 @@ from mbtool.files import read_hdf5, write_hdf5
 from mbtool.images.label_source import LabelSource
 from mbtool.images.label_table import in_label_table
 from mbtool.runs.run import BUILTIN_FOLDER
+from tests import ROOT
 from tests.tiny import mbtool
 
 
@@ -39,7 +40,8 @@ def test_an_hdf5_file_cannot_point_at_another(tmp_path, way):
 
 
 def test_a_run_cannot_link_outside_or_ask_for_a_giant_network(tmp_path):
-    run = shutil.copytree(BUILTIN_FOLDER / "characters", tmp_path / "run")
+    run = shutil.copytree(ROOT / "tests/stored/v1-15884e6/runs/characters", tmp_path / "run")
+    (run / "support.h5").unlink()
     settings = (run / "run.json").read_text()
     (run / "run.json").write_text(settings.replace('"channels": 48', '"channels": 48000000'))
     assert "<= 4096" in mbtool("eval", run, exit_code=1).stderr

@@ -62,5 +62,5 @@ def test_simbas_fresh_noise_is_drawn_from_the_second_step_on(steps, differs):
         method = tiny_method("simba", "paper", named, "points")
         return float(method.episode_loss(tiny_episode(kind="points"), SEED, 0.0).by_group["loss"])
 
-    assert (loss(fresh_noise=True) != loss()) == differs
+    assert (loss(fresh_noise=True) != loss(fresh_noise=False)) == differs
     assert loss(input_dropout=0.5) != loss()

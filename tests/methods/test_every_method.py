@@ -201,6 +201,7 @@ def test_blank_images_give_finite_gradients(name):
 def test_the_body_share_scales_the_first_step_of_the_body_alone(name, float64):
     def moves(share):
         changes = {"inner.steps": 1, "inner.body_share": share, "network.zero_head": False}
+        changes |= {"taml.z_scales_logits": False} if name == "taml" else {}
         method = tiny_method(name, "paper", changes)
         posterior = method.adapt(tiny_episode().support, SEED, 0)
         return [posterior[f"sampled/{key}/kernel"].numpy() for key in ("net/block0", "head")]

@@ -58,7 +58,8 @@ def test_tuned_head_is_a_cosine_under_the_shrunk_within_class_precision(shots, f
 
 @pytest.mark.parametrize("name", ["maml", "meta-sgd"])
 def test_a_balanced_step_from_a_zero_head_gives_the_centred_class_means(name, float64):
-    recipe = override(preset_for(name, "paper", "images"), {"inner.steps": 1})
+    changes = {"inner.steps": 1, "inner.balanced": True}
+    recipe = override(preset_for(name, "paper", "images"), changes)
     method, (support, _) = build_method(name, recipe, INPUTS, EPISODES, seed=0), tiny_episode()
     features = method.learner.net.fit(method.variables.read(), *support)[0].numpy()
     means = np.array([features[support.targets == label].mean(0) for label in range(3)])
