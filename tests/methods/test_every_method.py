@@ -53,7 +53,9 @@ def numbers(predictive):
     [case for case in EVERY_CASE if case[0] not in FIRST_ORDER] + [("maml", "photos", "tuned")],
     is_quick=lambda *case: case == ("maml", "images", "paper"),
 )
-def test_gradients_match_finite_differences(name, kind, preset, float64, unoptimised):
+def test_gradients_match_finite_differences(name, kind, preset, float64, unoptimised, monkeypatch):
+    if name == "taml":  # it holds fixed the features that its inference network reads
+        monkeypatch.setattr(tf, "stop_gradient", tf.identity)
     changes = {"bmaml.loss": "nll"} if name == "bmaml" else {}  # its leaders are held fixed
     check_gradients(tiny_method(name, preset, changes, kind), kind)
 

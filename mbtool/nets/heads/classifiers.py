@@ -91,6 +91,7 @@ class WholeNetwork(ClassLearner):
         return dense(weights, "head", self.net.fit(weights, *task.support)[0])
 
     def directions(self, weights: Weights, task: Task) -> tf.Tensor:
+        # These only describe the task, so the body is not trained through them.
         features = tf.stop_gradient(self.net.fit(weights, *task.support)[0])
         centre = tf.reduce_mean(classes.class_means(features, task.support.targets), axis=0)
         return classes.unit(features - centre)
