@@ -92,6 +92,8 @@ def speed() -> Sheet:
         "A saved classifier, and one new photograph": measured["saved"],
         "100 labelled and 1,000 other characters": measured["characters"],
         "In Python: add a label to 200, and answer 10,000 known characters again": added,
+        "The same with photographs": measured["add"]["photos"],
+        "The same in the page's server, which also saves the label": measured["page"]["label"],
     }
     rows = [
         [job, f"{x['seconds']:.2f}", f"{x['peak_gigabytes']:.2f}" if "peak_gigabytes" in x else ""]
