@@ -46,12 +46,10 @@ def prepare_features(
     run = open_run(workspace, encoder)
     run.check_usable(workspace)
     if not run.settings.inputs.has_images or run.settings.recipe.transductive:
-        raise UsageError(
-            f"'{run.name}' cannot embed single images.",
-            f"Name its encoder, {pretrained.full_name}."
-            if (pretrained := run.settings.inputs.pretrained)
-            else "Name a run that was trained on images, and is not transductive.",
-        )
+        remedy = "Name a run that was trained on images, and is not transductive."
+        if pretrained := run.settings.inputs.pretrained:
+            remedy = f"Name its encoder, {pretrained.full_name}."
+        raise UsageError(f"'{run.name}' cannot embed single images.", remedy)
     images = _images(workspace, name, run.settings.inputs, options)
     identity = file_digest(run.best_checkpoint)
     source = _source(
