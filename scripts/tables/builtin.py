@@ -138,10 +138,10 @@ def decisions() -> Sheet:
 
 def half_precision() -> Sheet:
     (measured,) = _read("half-precision")
+    files = {weights: measured[weights] for weights in ("float32", "float16")}
     rows = [
         [weights, f"{x['megabytes']:.0f}", f"{100 * x['accuracy']:.1f}", f"{x['nll']:.4f}"]
-        for weights in ("float32", "float16")
-        for x in [measured[weights]]
+        for weights, x in files.items()
     ]
     changes = (
         f"Of {measured['queries']} labels, {measured['labels_changed']} changed, and no "

@@ -39,6 +39,8 @@ def paper_width() -> Sheet:
 
 
 def paper_variables() -> Sheet:
+    variables = ("omega", "gamma", "z")
+
     def ends(curve: list[dict[str, Any]]) -> str:
         return f"{curve[0]['mean']:.3f} and {curve[-1]['mean']:.3f}"
 
@@ -53,7 +55,6 @@ def paper_variables() -> Sheet:
         curves = (data[key] for key in ("class_weight_by_class_size", "step_decay_by_shots"))
         return [*map(ends, curves), f"{data['z_distance']:.2f}", *changes]
 
-    variables = ("omega", "gamma", "z")
     labels = [
         "Omega: the weight of a class of 1 and of 15",
         "Gamma: the steps' decay at 1 and at 15 shots",
@@ -131,3 +132,42 @@ def simba_costs() -> Sheet:
 def time_budget() -> Sheet:
     rows = [[x["train"], str(x["asked"]), str(x["took"])] for x in _read("time-budget")]
     return Sheet("Whole commands, in seconds", ["mbtool train"], ["asked for", "took"], rows)
+
+
+def throughput() -> Sheet:
+    measured = _read("throughput")
+    first = measured["time-to-accuracy"]
+    _, seconds, accuracy = first["validations"][0]
+    rows = [
+        [
+            "Validation accuracy at the first validation of train taml --steps 700",
+            f"{accuracy:.1%} after {seconds:.0f} s, of {first['seconds']:.0f} s for the command",
+        ]
+    ]
+    for preset, step in measured["steps"].items():
+        ratio = step["ratio_quartiles"][1]
+        rows.append(
+            [f"A step of TAML against one of MAML, in {preset}", f"{ratio:.2f} times as long"]
+        )
+    for method, name in (("taml", "TAML"), ("simba", "SImBa")):
+        naive, mc = (
+            1000 / measured["evaluation"][method]["milliseconds"][x] for x in ("naive", "mc")
+        )
+        rates = f"{naive:.0f} naive, and {mc:.0f} with 10 MC samples"
+        rows.append([f"Episodes that {name} scores in a second", rates])
+    waiting = max(measured["waiting"].values())
+    rows.append(["Time spent waiting for input, in the worst phase", f"{waiting:.1%}"])
+    return Sheet("Training and scoring", ["what was measured", "result"], [], rows)
+
+
+def scaling() -> Sheet:
+    measured = _read("throughput")["scaling"]
+    units = {"steps": "training steps", "episodes": "episodes", "images": "images of 84 px"}
+    rows = []
+    for key, unit in units.items():
+        (few, small), (many, large) = measured[key].items()
+        time, memory = (large[x] / small[x] for x in ("seconds", "peak_gigabytes"))
+        change = f"From {int(few):,} to {int(many):,} {unit}"
+        rows.append([change, f"{time:.1f}", f"{memory:.2f}", f"{large['peak_gigabytes']:.2f}"])
+    numbers = ["times as long", "times the memory", "peak GB"]
+    return Sheet("Ten times the work, in train, eval and prepare", ["change"], numbers, rows)
