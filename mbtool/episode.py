@@ -105,10 +105,16 @@ class Pretrained:
     block_width: int = 0  # above 0, features are layered: a block for each layer and pooling
     beside: "Pretrained | None" = None  # a second encoder, whose features follow this one's
     drawings: bool = False  # whether it sees grey strokes, and not colour photographs
+    patches: bool = False  # whether it gives its patches too, for blocks of the unusual ones
 
     @property
     def parts(self) -> list["Pretrained"]:
         return [replace(self, beside=None), *(self.beside.parts if self.beside else [])]
+
+    @property
+    def patch_width(self) -> int:
+        """The width of a patch, or 0 without patches. Of two encoders, the second gives them."""
+        return self.beside.patch_width if self.beside else self.block_width * self.patches
 
     @property
     def full_name(self) -> str:

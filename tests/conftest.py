@@ -24,6 +24,8 @@ def isolated(monkeypatch, tmp_path):
     """No test sees the user's data, and a stray download meets a closed local port."""
     monkeypatch.delenv("MBTOOL_SOURCES", raising=False)
     monkeypatch.setenv("MBTOOL_WORKSPACE", str(tmp_path / "work"))
+    monkeypatch.setenv("MBTOOL_ENCODERS", str(tmp_path / "encoders"))
+    monkeypatch.setenv("MBTOOL_PRECISION", "float32")  # so that every machine tests the same
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")

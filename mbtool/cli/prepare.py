@@ -69,6 +69,12 @@ log = logging.getLogger(__name__)
     "[default: with several data sets]",
 )
 @click.option(
+    "--patches",
+    is_flag=True,
+    help="Add to --layers the patches that are least like other images', so that small defects "
+    "count. The encoder must be a transformer.",
+)
+@click.option(
     "--val",
     multiple=True,
     metavar="DATASET|PATH",
@@ -88,6 +94,7 @@ def command(
     datasets: tuple[str, ...],
     encoder: str | None,
     layers: bool | None,
+    patches: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -110,8 +117,11 @@ def command(
     from mbtool.encoders.features import prepare_features
     from mbtool.report import console, tables
 
-    if layers and not encoder:
-        raise UsageError("--layers needs an encoder.", "Add one, such as --encoder dinov2-small.")
+    if patches and layers is False:
+        raise UsageError("--patches needs the encoder's layers.", "Leave out --no-layers.")
+    if (layers := patches or layers) and not encoder:
+        cause = f"--{'patches' if patches else 'layers'} needs an encoder."
+        raise UsageError(cause, "Add one, such as --encoder dinov2-small.")
     changes, held_out = take_episode_changes(flags), {s: flags.pop(s) for s in ("val", "test")}
     flags["splits"] = flags["splits"] and read_class_lists(flags["splits"])
     options = PrepareOptions(episodes=changes, reading=label_reading(), **flags)
@@ -130,7 +140,7 @@ def command(
 
         def domain(name: str) -> "Dataset":
             if encoder:
-                return prepare_features(workspace, name, encoder, own, layers)
+                return prepare_features(workspace, name, encoder, own, layers, patches)
             if name in workspace.data_names() and not Path(name).exists():
                 return open_dataset(workspace, name)
             return prepare(workspace, name, own)
@@ -139,7 +149,7 @@ def command(
         by_split = {split: [domain(name) for name in names] for split, names in held_out.items()}
         prepared = join(workspace, given, options, by_split)
     elif encoder:
-        prepared = prepare_features(workspace, datasets[0], encoder, options, bool(layers))
+        prepared = prepare_features(workspace, datasets[0], encoder, options, bool(layers), patches)
     else:
         prepared = prepare(workspace, datasets[0], options)
     if prepared.has_split("train"):

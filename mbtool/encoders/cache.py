@@ -40,8 +40,8 @@ log = logging.getLogger(__name__)
 class CachedEncoder:
     """An encoder with a cache, whose keys cover the preprocessed pixels and its `identity`."""
 
-    def __init__(self, encode: Encode, identity: str, folder: Path) -> None:
-        self.encode, self.identity = encode, identity.encode()
+    def __init__(self, encode: Encode, identity: str, folder: Path, dtype: str = "<f4") -> None:
+        self.encode, self.identity, self.dtype = encode, identity.encode(), dtype
         self.path, self.capacity = folder / FOLDER_NAME / FILE_NAME, _capacity()
         self._opened_at, self._one_at_a_time = time.time(), threading.Lock()
         self._database: sqlite3.Connection | None = None
@@ -53,11 +53,11 @@ class CachedEncoder:
         missing = [row for row, key in enumerate(keys) if key not in vectors]
         for start in range(0, len(missing), BATCH):
             rows = missing[start : start + BATCH]
-            encoded = self.encode(pixels[rows]).astype("<f4")
+            encoded = self.encode(pixels[rows]).astype(self.dtype)
             new = {keys[row]: each.tobytes() for row, each in zip(rows, encoded, strict=True)}
             self._exchange([], new)
             vectors |= new
-        return np.stack([np.frombuffer(vectors[key], "<f4") for key in keys])
+        return np.stack([np.frombuffer(vectors[key], self.dtype) for key in keys])
 
     def __del__(self) -> None:
         if database := getattr(self, "_database", None):

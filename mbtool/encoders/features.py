@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from mbtool import runtime
+from mbtool.batching import Encode
 from mbtool.data.dataset import Dataset
 from mbtool.data.prepare import PrepareOptions, prepare, prepared
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.encoders import strokes
+from mbtool.encoders.bank import BANK_IMAGES
 from mbtool.encoders.encoding import Encoding
-from mbtool.encoders.registry import PUBLISHED, encoder_named
+from mbtool.encoders.registry import PUBLISHED, encoder_named, with_patches
 from mbtool.episode import InputFormat
 from mbtool.errors import UsageError, unknown_name
 from mbtool.files import digest, file_digest
@@ -31,14 +33,17 @@ def prepare_features(
     encoder: str,
     options: PrepareOptions,
     layered: bool | None = False,
+    patches: bool = False,
 ) -> Dataset:
     """Store a data set's features. `encoder` is a run, a published encoder, or its folder.
 
-    If `layered` is None, the features are layered if the encoder has layers to give.
+    If `layered` is None, the features are layered if the encoder has layers to give. `patches`
+    adds blocks of each image's unusual patches to layered features.
     """
     is_own = encoder in workspace.run_names()
     if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):
-        return _from_pretrained(workspace, name, Encoding(workspace, *found), options)
+        pretrained, folder = (with_patches(*found), found[1]) if patches else found
+        return _from_pretrained(workspace, name, Encoding(workspace, pretrained, folder), options)
     if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
         raise unknown_name("encoder", encoder, [*PUBLISHED, strokes.NAME, *workspace.run_names()])
     if layered:
@@ -47,8 +52,8 @@ def prepare_features(
     run.check_usable(workspace)
     if not run.settings.inputs.has_images or run.settings.recipe.transductive:
         remedy = "Name a run that was trained on images, and is not transductive."
-        if pretrained := run.settings.inputs.pretrained:
-            remedy = f"Name its encoder, {pretrained.full_name}."
+        if its_own := run.settings.inputs.pretrained:
+            remedy = f"Name its encoder, {its_own.full_name}."
         raise UsageError(f"'{run.name}' cannot embed single images.", remedy)
     images = _images(workspace, name, run.settings.inputs, options)
     identity = file_digest(run.best_checkpoint)
@@ -59,6 +64,19 @@ def prepare_features(
         lambda: _run_embedder(workspace, run, images),
     )
     return prepare(workspace, source, replace(options, folder=None))
+
+
+def features_for(encoding: Encoding, images: Dataset) -> Encode:
+    """The encoder for a data set. Its bank is a fixed few of the training images, or of any."""
+
+    def ordinary() -> np.ndarray:
+        store = images.store
+        classes = store.classes_in("train") or store.classes
+        rows = np.concatenate([each.start + np.arange(each.count) for each in classes])
+        chosen = np.random.RandomState(0).permutation(rows)[:BANK_IMAGES]
+        return images.pixels(chosen, encoding.encoder.images)
+
+    return encoding.against(ordinary)
 
 
 def _from_pretrained(
@@ -73,11 +91,12 @@ def _from_pretrained(
             "If it holds drawings, name its folder instead. For photographs, use dinov2-small.",
         )
 
-    def embed(rows: np.ndarray) -> np.ndarray:
-        return encoding.encode(images.pixels(rows, wanted))
+    def embedder() -> Embed:
+        encode = features_for(encoding, images)
+        return lambda rows: encode(images.pixels(rows, wanted))
 
-    suffix = encoder.full_name + ("-layers" if encoder.block_width else "")
-    source = _source(images, suffix, encoding.identity, lambda: embed)
+    kind = "-patches" if encoder.patch_width else "-layers" * bool(encoder.block_width)
+    source = _source(images, encoder.full_name + kind, encoding.identity, embedder)
     options = replace(options, folder=None, size=None)
     return prepare(workspace, replace(source, pretrained=encoder), options)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from mbtool.episode import Array
 
 CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+LAYERED_BLOCKS = 12  # of a transformer: four layers, each pooled in three ways
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Config = Mapping[str, Any]  # a model's config.json

@@ -51,6 +51,22 @@ def encoder_named(
     return replace(first, beside=second), None
 
 
+def with_patches(encoder: Pretrained, folder: Path | None) -> Pretrained:
+    """The layered encoder, giving its patches too."""
+    if encoder.beside:
+        return replace(encoder, beside=with_patches(encoder.beside, None))
+    families = [family_in(folder)[0]] if folder else FAMILIES
+    is_transformer = any(
+        not each.summary_is_mean and (folder or encoder.name in each.published) for each in families
+    )
+    if not is_transformer:
+        raise UsageError(
+            f"'{encoder.name}' has no patches to give.",
+            "Leave out --patches, or use a transformer such as dinov2-small.",
+        )
+    return replace(encoder, patches=True)
+
+
 def family_in(folder: Path) -> tuple[EncoderFamily, Config]:
     remedy = f"Name a folder with {', or '.join(family.description for family in FAMILIES)}."
     if not (folder / CONFIG_FILE).is_file():

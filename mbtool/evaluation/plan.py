@@ -13,6 +13,7 @@ from mbtool.data.prepare import prepared
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.data.sources.sine_line import SINE_LINE
 from mbtool.encoders.encoding import Encoding
+from mbtool.encoders.features import features_for
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.value_ranges import ValueRange
 from mbtool.methods import entry_for
@@ -91,7 +92,7 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     scored = own + others if options.own_data else others
     for dataset in {each.folder: each for each in scored}.values():
         if encoding and dataset.info.store.has_images:
-            dataset = EncodedDataset(dataset.folder, encoding.encode)
+            dataset = EncodedDataset(dataset.folder, features_for(encoding, dataset))
         dataset.check_readable_as(inputs)
         _check_encoder(dataset, run, encoding.identity if encoding else None, own)
         stream = _stream(dataset, run, options, is_own=dataset.folder in [e.folder for e in own])

@@ -9,6 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from mbtool.data.dataset import open_dataset
+from mbtool.encoders.conversion import encoders_folder
+from mbtool.encoders.engines import COMPILED_FOLDER
 from mbtool.errors import MbtoolError
 from mbtool.files import SCRATCH_NAME, UNPACKED_LOCK, UNPACKED_PREFIX, remove_scratch
 from mbtool.workspace import Workspace
@@ -71,6 +73,7 @@ def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:
         workspace.cache,
         ["embeddings/*", "encoders/*.tflite", "images/*/data/**/*", "images/*/.locks/*"],
     )
+    yield encoders_folder(), ["*.tflite", f"{COMPILED_FOLDER}/*.blob"]
     for name in workspace.data_names():
         with suppress(MbtoolError):
             dataset = open_dataset(workspace, name)

@@ -89,15 +89,16 @@ class DeviceChecks:
 
 
 def _encoder() -> float:
-    """Check the encoder as `predict` runs it: with TensorFlow on a GPU, and otherwise LiteRT."""
+    """Check the encoder as `predict` runs it: in TensorFlow on a GPU, and otherwise converted."""
     pixels = np.random.RandomState(0).randint(256, size=(2, 42, 42, 3), dtype="u1")
     with TemporaryDirectory() as temporary:
         folder = write_tiny_dino(Path(temporary, "dino"))
         named = encoder_named(str(folder), size=42, layered=True)
         assert named
         encoding = SingleEncoding(Workspace(Path(temporary)), *named)
-        expected = _on_cpu(lambda: PretrainedNetwork(folder, 42, layered=True).encode(pixels))
-        return _error(encoding.encode(pixels), expected)
+        encoding.converted = Path(temporary, encoding.converted.name)
+        expected = _on_cpu(lambda: PretrainedNetwork(folder, named[0]).encode(pixels))
+        return _error(encoding.encode(pixels).features, expected)
 
 
 def _regression() -> float:

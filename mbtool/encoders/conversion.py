@@ -1,0 +1,74 @@
+"""Converting a pretrained encoder to a LiteRT file, which runs without TensorFlow."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from mbtool import runtime
+from mbtool.encoders.protocol import WEIGHTS_FILE
+from mbtool.episode import Pretrained
+from mbtool.files import atomic_file
+
+LARGEST_WEIGHTS = 1_900_000_000  # bytes: a LiteRT file holds 2 GB
+
+
+class NotConverted(Exception):
+    """An encoder could not be converted to LiteRT. The message gives the reason."""
+
+
+def encoders_folder() -> Path:
+    """Where converted encoders are kept, for all of this user's workspaces."""
+    given = os.environ.get("MBTOOL_ENCODERS")
+    return Path(given) if given else platformdirs.user_cache_path("mbtool", False) / "encoders"
+
+
+def convert(folder: Path, encoder: Pretrained, path: Path) -> None:
+    """Convert the encoder, in a child process unless TensorFlow is already loaded."""
+    if (folder / WEIGHTS_FILE).stat().st_size > LARGEST_WEIGHTS:
+        raise NotConverted("it is too large for LiteRT.")
+    try:
+        with atomic_file(path) as draft:
+            draft.touch()
+            if "tensorflow" in sys.modules:
+                _convert(folder, encoder, draft)
+            else:
+                _convert_in_child(folder, msgspec.json.encode(encoder).decode(), draft)
+    except OSError as error:
+        raise NotConverted(
+            f"{path.parent} cannot be written ({error.strerror}). "
+            "Set MBTOOL_ENCODERS to a folder that can."
+        ) from error
+
+
+def _convert_in_child(*arguments: object) -> None:
+    program, nowhere = (
+        [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+        subprocess.DEVNULL,
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(
+        program, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, env=environment
+    ) as child:
+        try:
+            if child.wait():
+                raise NotConverted("it could not be converted to LiteRT.")
+        finally:
+            child.kill()
+
+
+def _convert(folder: Path, encoder: Pretrained, path: Path) -> None:
+    with runtime.without_banners():
+        from mbtool.encoders.network import PretrainedNetwork
+
+        path.write_bytes(PretrainedNetwork(folder, encoder).as_litert())
+
+
+if __name__ == "__main__":
+    runtime.end_with_parent()
+    runtime.configure()
+    described = msgspec.json.decode(sys.argv[2], type=Pretrained)
+    _convert(Path(sys.argv[1]), described, Path(sys.argv[3]))

@@ -1,0 +1,115 @@
+"""Running a converted encoder: by OpenVINO on a CPU that has bfloat16, and otherwise by LiteRT."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any
+
+import numpy as np
+
+from mbtool import runtime
+from mbtool.errors import UsageError
+
+FLOAT32, BFLOAT16 = "float32", "bfloat16"
+LARGEST_COPIED = 120_000_000  # bytes: each of LiteRT's copies holds the weights again
+# OpenVINO's converter sends a usage event as it is imported, and its runtime does not need it.
+OPENVINO_CONVERTER = "openvino.tools.ovc"
+COMPILED_FOLDER = "compiled"
+
+Copy = Callable[[np.ndarray], np.ndarray]  # from [1, size, size, 3] to [1, outputs]
+
+
+class Engine:
+    """Several copies of an encoder, each on its own image: threads within one copy often wait."""
+
+    def __init__(self, copies: Sequence[Copy]) -> None:
+        self._count, self._free = len(copies), LifoQueue[Copy]()
+        for each in copies:
+            self._free.put(each)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        with ThreadPoolExecutor(self._count) as threads:
+            return np.concatenate(list(threads.map(self._through, pixels)))
+
+    def _through(self, image: np.ndarray) -> np.ndarray:
+        copy = self._free.get()
+        try:
+            return copy(image[None])
+        finally:
+            self._free.put(copy)
+
+
+def cpu_precision() -> str:
+    """The precision of encoders on this CPU: bfloat16 if it has it, unless the user chooses."""
+    asked = os.environ.get("MBTOOL_PRECISION") or BFLOAT16
+    if asked not in (FLOAT32, BFLOAT16):
+        cause = f"MBTOOL_PRECISION is '{asked}'."
+        raise UsageError(cause, f"Set it to {FLOAT32}, or leave it unset for the fastest.")
+    return BFLOAT16 if asked == BFLOAT16 and _has_bfloat16() else FLOAT32
+
+
+def opened(path: Path, precision: str) -> Engine | None:
+    """An engine for the converted encoder at this path, or None if that is missing or damaged."""
+    try:
+        return Engine(_in_openvino(path) if precision == BFLOAT16 else _in_litert(path))
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def _in_litert(path: Path) -> list[Copy]:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def through(interpreter: Interpreter, image: np.ndarray) -> np.ndarray:
+        (given,), (taken,) = interpreter.get_input_details(), interpreter.get_output_details()
+        interpreter.allocate_tensors()  # which does its work only once
+        interpreter.set_tensor(given["index"], image)
+        interpreter.invoke()
+        return np.asarray(interpreter.get_tensor(taken["index"]))
+
+    cores = runtime.cores()
+    count = min(cores, 2) if path.stat().st_size <= LARGEST_COPIED else 1
+    copies = [Interpreter(str(path), num_threads=cores // count) for _ in range(count)]
+    with runtime.without_banners():
+        copies[-1].allocate_tensors()
+    return [partial(through, each) for each in copies]
+
+
+def _in_openvino(path: Path) -> list[Copy]:
+    def through(request: Any, image: np.ndarray) -> np.ndarray:
+        return np.asarray(request.infer([image])[0])
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "bf16",
+        "INFERENCE_NUM_THREADS": runtime.cores(),
+        "NUM_STREAMS": runtime.cores(),
+        "ENABLE_CPU_PINNING": False,
+    }
+    if path.stat().st_size and os.access(path.parent, os.W_OK):
+        settings["CACHE_DIR"] = str(path.parent / COMPILED_FOLDER)
+    model = _openvino().compile_model(str(path), "CPU", settings)
+    return [partial(through, model.create_infer_request()) for _ in range(runtime.cores())]
+
+
+@cache
+def _has_bfloat16() -> bool:
+    if not importlib.util.find_spec("openvino"):  # it is installed only on x86
+        return False
+    return "BF16" in _openvino().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+@cache
+def _openvino() -> Any:
+    """OpenVINO's core, loaded without its telemetry."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(OPENVINO_CONVERTER, None)  # which makes its import fail, as OpenVINO allows
+    try:
+        import openvino
+    finally:
+        if modules[OPENVINO_CONVERTER] is None:
+            del modules[OPENVINO_CONVERTER]
+    return openvino.Core()

@@ -1,0 +1,46 @@
+"""Which patches of an image are unusual: those that other images have nothing like.
+
+The other images' patches are called the bank, as in PatchCore (Roth et al. 2022) and AnomalyDINO
+(Damm et al. 2025). A patch is judged by its few nearest images, as in MuSc (Li et al. 2024), so
+that a bank may hold a defect or two without making that defect look usual.
+"""
+
+from types import ModuleType
+
+import numpy as np
+
+from mbtool.episode import Array
+from mbtool.head.arrays import softmax, transposed, unit
+
+NEAREST_IMAGES = 3
+ODD_SHARE = 0.04  # of an image's patches, which decide how odd the whole image is
+# Each makes one block of features. The first pools over a region, and the last over a patch or two.
+FOCUSES = np.array([1.5, 2.3, 3.5, 5.5], np.float32)
+
+
+def distances_by_image(bank: Array, patches: Array, ops: ModuleType) -> Array:
+    """[images, patches, bank images]: the cosine distance to each bank image's likest patch.
+
+    Both arguments are [images, patches, width], and of unit length.
+    """
+    likeness = bank[None] @ transposed(patches, ops)[:, None]
+    return 1 - transposed(ops.max(likeness, axis=2), ops)
+
+
+def unusualness(by_image: Array, ops: ModuleType) -> Array:
+    """[images, patches], from `distances_by_image`."""
+    return ops.mean(ops.sort(by_image, axis=2)[..., :NEAREST_IMAGES], axis=2)
+
+
+def oddness(unusual: Array, ops: ModuleType) -> Array:
+    """[images]: the mean unusualness of each image's most unusual patches."""
+    count = max(round(ODD_SHARE * unusual.shape[1]), 1)
+    return ops.mean(ops.sort(unusual, axis=1)[:, -count:], axis=1)
+
+
+def unusual_blocks(patches: Array, unusual: Array, ops: ModuleType) -> Array:
+    """[images, blocks x width]: means of the patches, in which the unusual ones count most."""
+    centred = unusual - ops.mean(unusual, axis=1, keepdims=True)
+    standard = centred / ops.sqrt(ops.mean(centred * centred, axis=1, keepdims=True) + 1e-9)
+    means = unit(softmax(standard[:, None] * FOCUSES[:, None], ops) @ patches, ops)
+    return ops.reshape(means, (-1, len(FOCUSES) * patches.shape[2]))

@@ -1,0 +1,57 @@
+"""Working on several images at once, with one thread for each core."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class SharedSetting:
+    """A setting of the whole process, which holds while any thread is within `held`.
+
+    Threads that each made and undid it themselves could leave it in place for good.
+    """
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._undoing = setting, ExitStack()
+        self._holders, self._counting = 0, threading.Lock()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._counting:
+            if not self._holders:
+                self._undoing.enter_context(self._setting())
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._holders -= 1
+                if not self._holders:
+                    self._undoing.close()
+
+
+_libraries = cache(ThreadpoolController)
+# The threads of a matrix product would otherwise spin on cores that the other images need.
+_plain_products = SharedSetting(lambda: _libraries().limit(limits=1, user_api="blas"))
+
+
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], count: int
+) -> list[Result]:
+    """The function's result for each item, in order, from up to `count` threads."""
+    with _plain_products.held():
+        if min(count, len(items)) < 2:
+            return list(map(function, items))
+        threads = ThreadPoolExecutor(count)
+        try:
+            return list(threads.map(function, items))
+        finally:
+            threads.shutdown(cancel_futures=True)
