@@ -57,7 +57,8 @@ def main(builtin: str, domains: tuple[str, ...], val: str | None) -> None:
     if builtin in ENCODERS:
         encoder, size = ENCODERS[builtin]
         held_out = ["--val", val] if val else []
-        mbtool("prepare", *domains, *held_out, "--encoder", encoder, "--size", size, "--name", data)
+        features = ["--encoder", encoder, "--size", size, "--patches"]
+        mbtool("prepare", *domains, *held_out, *features, "--name", data)
     else:
         prepare_drawings(data)
         settings = ["--set", "layers.shrinkage=0.3"]

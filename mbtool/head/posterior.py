@@ -21,6 +21,9 @@ NEWTON_STEPS = 3
 MOST_SHOTS = 20  # the most shots that a class counts for: no network here has seen hundreds
 # The inputs and outputs of the two small networks, which have one hidden layer.
 NETWORKS, HIDDEN_WIDTH = {"omega": (4, 3), "gamma": (4, 2)}, 16
+# The blocks of unusual patches rise or fall together, by a deviation that is set and not learned:
+# too few training domains have small defects for it to be learned.
+JOINT, JOINT_DEVIATION = "z/joint_deviation", 0.5
 
 
 def first_weights(blocks: int) -> dict[str, np.ndarray | float]:
@@ -106,6 +109,8 @@ class Inference:
         z = mean = weights["z/shared_mean"] + weights["z/relative_mean"]
         own = ops.exp(2 * weights["z/log_deviation"]) if adapt_z else 0 * mean + 1e-4
         own = own * identity_like((mean[:, None] * mean)[None], ops)
+        if adapt_z and JOINT in weights:
+            own = own + weights[JOINT][:, None] * weights[JOINT]
         prior_precision = ops.linalg.inv(own + ops.exp(2 * weights["z/log_shared_deviation"]))
         for _ in range(NEWTON_STEPS):
             pulls, curvature = self._pulls(z)

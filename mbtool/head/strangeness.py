@@ -56,5 +56,9 @@ def unknown_from(
     nearness = ops.max(cosines * posterior["nearness_scales"], axis=1)
     excess = ops.maximum(log_residuals - posterior["residual/edge"], 0)
     score = RESIDUAL_WEIGHT * log_residuals + EXCESS_WEIGHT * excess - NEARNESS_WEIGHT * nearness
-    # Unlike a sigmoid, this still ranks the far strangers in 32 bits.
+    return squashed(score, ops)
+
+
+def squashed(score: Array, ops: ModuleType) -> Array:
+    """The score between 0 and 1. Unlike a sigmoid, this still ranks far strangers in 32 bits."""
     return (1 + score / ops.sqrt(score * score + 4)) / 2

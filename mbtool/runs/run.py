@@ -113,6 +113,7 @@ class Run:
         self.saved_support = folder / "support.h5"
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
+        self.encoders: dict[str, Path] = {}  # converted ones that came with it, by their identities
 
     @classmethod
     def create(

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import keras
+import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
 from mbtool.head import answering, posterior, strangeness
 from mbtool.head.experts import Experts, as_blocks
+from mbtool.head.patches import FOCUSES
 from mbtool.head.posterior import Inference, Noise
 from mbtool.methods.base.adaptive import predictive_nll
 from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
@@ -16,6 +18,8 @@ from mbtool.methods.base.distortions import thin_out
 from mbtool.nets import classes
 from mbtool.nets.randomness import Randomness
 from mbtool.uncertainty.near_duplicates import CLOSEST, earlier_twins
+
+UNUSUAL_FIRMNESS = 100  # times `evenness`, for the blocks of unusual patches
 
 
 class LayeredTaml(Method):
@@ -25,6 +29,12 @@ class LayeredTaml(Method):
         self.blocks = self.inputs.channels // self.width
         for name, value in posterior.first_weights(self.blocks).items():
             self.variables.add(name, value)
+        # The blocks of unusual patches come last.
+        unusual = len(FOCUSES) * self.inputs.pretrained.patch_width // self.width
+        unusual *= self.settings.adapt_z  # a constant z is free to give them any weight
+        self.is_unusual = np.arange(self.blocks) >= self.blocks - unusual
+        if unusual:
+            self.variables.add(posterior.JOINT, posterior.JOINT_DEVIATION * self.is_unusual)
         for name, (inputs, outputs) in posterior.NETWORKS.items():
             self.variables.add_dense(f"{name}/hidden", inputs, posterior.HIDDEN_WIDTH, gain=0.6)
             self.variables.add_dense(f"{name}/out", posterior.HIDDEN_WIDTH, outputs, gain=0.05)
@@ -52,7 +62,8 @@ class LayeredTaml(Method):
 
     def phases(self) -> list[Phase]:
         training = self.recipe.training
-        groups = {"loss": Group(self.variables.by_name, training.optimiser)}
+        learned = {k: x for k, x in self.variables.by_name.items() if k != posterior.JOINT}
+        groups = {"loss": Group(learned, training.optimiser)}
         episodes = replace(self.episodes, ways=max(self.episodes.ways, self.settings.most_ways))
         return [Phase("meta-training", 1.0, episodes, groups, self._loss, any_ways=True)]
 
@@ -84,8 +95,9 @@ class LayeredTaml(Method):
         )
         nll = predictive_nll(self.likelihood.nll(logits, episode.query.targets))
         # Penalise a prior that favours some blocks, since a few training domains say little about
-        # which blocks a new domain needs.
-        favour = tf.reduce_sum(self.variables.read()["z/relative_mean"] ** 2)
+        # which blocks a new domain needs. That is most true of the unusual patches.
+        firmness = np.where(self.is_unusual, UNUSUAL_FIRMNESS, 1)
+        favour = tf.reduce_sum(self.variables.read()["z/relative_mean"] ** 2 * firmness)
         width = tf.norm(beliefs.z_root) / self.blocks**0.5
         return Losses(
             {"loss": nll + self.settings.evenness * favour}, {"nll": nll, "z_width": width}
