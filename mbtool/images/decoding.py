@@ -1,7 +1,7 @@
 """Decoding images, and converting them to one size and number of channels."""
 
 import io
-import threading
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,11 +13,13 @@ import pi_heif
 from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
 from mbtool.episode import InputFormat
+from mbtool.images.boxes import Box, split_box
 from mbtool.images.colours import in_srgb
 from mbtool.images.deep_images import orientation_of, read_deep, with_channels_apart
 from mbtool.images.drawings import light_on_dark
-from mbtool.images.sizes import TOO_LARGE, WORKING_SIDE, check_size, reduction_for
+from mbtool.images.sizes import MOST_PIXELS, TOO_LARGE, WORKING_SIDE, check_size, reduction_for
 from mbtool.images.value_ranges import DeepImage, ValueRanges
+from mbtool.threads import SharedSetting
 
 FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 STRIP_ROWS = 128  # of a reduced image, that are made at once
@@ -37,7 +39,7 @@ JPEG_FILLER = b"".join(b"\x5a\xa5" * 64 + bytes([0xFF, 0xD0 + marker]) for marke
 AnyImage = Path | Image.Image | np.ndarray
 
 pi_heif.register_heif_opener()
-_warnings_lock = threading.RLock()  # threads that swap the filters at once would leave them swapped
+_no_warnings = SharedSetting(lambda: warnings.catch_warnings(action="ignore"))
 
 
 class UnreadableImage(Exception):
@@ -60,16 +62,18 @@ def read_input(
 def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "") -> Image.Image:
     """The image as a viewer shows it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
     with _reading():
+        source, box = _with_box_apart(source)
         if deep := _as_deep(source):
-            image, orientation = (
-                _in_bytes(deep[0].reduced(), ranges or ValueRanges(), name),
-                deep[1],
-            )
+            samples, orientation = deep
+            if box:
+                size = samples.values.shape[1], samples.values.shape[0]
+                samples = samples.cropped(*box.as_stored(size, orientation))
+            image = _in_bytes(samples.reduced(), ranges or ValueRanges(), name)
         elif isinstance(source, np.ndarray):
             pixels = source * np.uint8(255) if source.dtype == bool else source
             image, orientation = from_pixels(np.atleast_3d(pixels)), 1
         else:
-            image = _open(source) if isinstance(source, Path) else source
+            image = _open(source, box) if isinstance(source, Path) else source
             image.load()  # which turns a TIFF by itself, and drops its tag
             orientation = orientation_of(image)
             image = in_srgb(_reduced(image), image.info.get("icc_profile"))
@@ -81,7 +85,7 @@ def survey(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
     """Find the range that the deep ones among these images share."""
     for source in () if ranges.given else sources:
         with suppress(UnreadableImage), _reading():
-            if deep := _as_deep(source):
+            if deep := _as_deep(_with_box_apart(source)[0]):
                 ranges.include(deep[0].reduced())
 
 
@@ -117,7 +121,7 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
-        with _warnings_lock, warnings.catch_warnings(action="ignore"):
+        with _no_warnings.held():
             yield
     except UnidentifiedImageError as error:
         raise UnreadableImage(f"not a {', '.join(FORMATS[:-1])} or HEIC image") from error
@@ -126,6 +130,13 @@ def _reading() -> Iterator[None]:
     except Exception as error:  # decoders raise nearly anything, and no file may end a command
         reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise UnreadableImage(reason) from error
+
+
+def _with_box_apart(source: AnyImage) -> tuple[AnyImage, Box | None]:
+    if not isinstance(source, Path):
+        return source, None
+    path, box = split_box(str(source))
+    return Path(path), box
 
 
 def _as_deep(source: AnyImage) -> tuple[DeepImage, int] | None:
@@ -153,31 +164,46 @@ def _in_bytes(deep: DeepImage, ranges: ValueRanges, name: str) -> Image.Image:
     return image
 
 
-def _open(path: Path) -> Image.Image:
+def _open(path: Path, box: Box | None) -> Image.Image:
     try:
         with path.open("rb") as file:
-            return _loaded(file)
+            return _loaded(file, box)
     except OSError as error:
         if "truncated" not in str(error) or not (content := path.read_bytes()).startswith(b"\xff"):
             raise
         # A JPEG lacks only its end marker if what is put before that changes no pixel.
-        ended, filled = (_loaded(io.BytesIO(content + x + JPEG_END)) for x in (b"", JPEG_FILLER))
+        files = (io.BytesIO(content + each + JPEG_END) for each in (b"", JPEG_FILLER))
+        ended, filled = (_loaded(each, box) for each in files)
         if ended.tobytes() != filled.tobytes():
             raise
         return ended
 
 
-def _loaded(file: IO[bytes]) -> Image.Image:
+def _loaded(file: IO[bytes], box: Box | None) -> Image.Image:
     is_jpeg = file.read(3) == b"\xff\xd8\xff"
     file.seek(0)
     # Image.open would refuse a phone's largest pictures by their full size.
     image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=FORMATS)
     check_size(*image.size, is_jpeg)
+    if box:
+        return _cropped(image, box, is_jpeg)
     image.draft(None, (WORKING_SIDE, WORKING_SIDE))
     check_size(*image.size)
     image.load()
     orientation_of(image)  # some formats read their tags from the file, while it is open
     return image
+
+
+def _cropped(image: Image.Image, box: Box, is_jpeg: bool) -> Image.Image:
+    """Decode the image at the detail that its box needs, and cut that out."""
+    if not is_jpeg:
+        image.load()  # which turns a TIFF by itself
+    edges, (width, height) = box.as_stored(image.size, orientation_of(image)), image.size
+    spare = max(min(edges[2] - edges[0], edges[3] - edges[1]) // WORKING_SIDE, 1)
+    spare = max(spare, 1 + (width * height > MOST_PIXELS))
+    image.draft(None, (width // spare, height // spare))
+    left, top, right, bottom = (each * image.width / width for each in edges)
+    return image.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
 
 
 def _reduced(image: Image.Image) -> Image.Image:

@@ -11,6 +11,7 @@ from mbtool.csv_reading import CsvTable
 from mbtool.csv_writing import GUARDED_FORMULA
 from mbtool.errors import MbtoolError
 from mbtool.images import markers
+from mbtool.images.boxes import box_in, with_box
 from mbtool.images.folders import LabelledPath, Listing
 from mbtool.images.label_columns import label_column, path_column, read_table
 from mbtool.images.label_source import LabelSource
@@ -41,6 +42,8 @@ def in_label_table(source: LabelSource) -> Listing:
     for (row, cells), path, label in rows:
         named = dict(zip(parsed.names, cells, strict=False))
         weight = evidence_weight(named, f"{table}, row {row}")
+        box = box_in(named, f"{table}, row {row}")
+        place = Path(with_box(str(places[path]), box)) if path else table
         guess = _confidence_if_guess(label, named)
         is_meant = label in source.keep_classes or named.get("how") in MEANT
         if (
@@ -54,9 +57,9 @@ def in_label_table(source: LabelSource) -> Listing:
         elif label:
             guesses |= {} if guess is None else {len(files): guess}
             weights |= {} if weight is None else {len(files): weight}
-            files.append(LabelledPath(places[path], class_name(label)))
+            files.append(LabelledPath(place, class_name(label)))
         elif path and _is_none_of_the_classes(named):
-            outsiders.append((places[path], weight or 0.0))
+            outsiders.append((place, weight or 0.0))
     warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed)]
     warnings += _of_search(table, places)
     problem = _problem_of(table, files, bool(outsiders))

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from mbtool.errors import MbtoolError
+from mbtool.images.boxes import split_box
 from mbtool.images.folders import files_under
 from mbtool.names import as_text, from_text
 
@@ -33,7 +34,7 @@ def files_named(table: Path, cells: Sequence[str]) -> dict[str, Path]:
 
 def is_there(path: Path) -> bool:
     try:
-        return path.exists()
+        return Path(split_box(str(path))[0]).exists()
     except (OSError, ValueError):  # a name that is too long, or a folder that may not be entered
         return False
 

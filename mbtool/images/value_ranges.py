@@ -40,6 +40,10 @@ class DeepImage(NamedTuple):
         alpha = None if self.alpha is None else self.alpha[::step, ::step]
         return self._replace(values=self.values[::step, ::step], alpha=alpha)
 
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> "DeepImage":
+        alpha = None if self.alpha is None else self.alpha[top:bottom, left:right]
+        return self._replace(values=self.values[top:bottom, left:right], alpha=alpha)
+
     @property
     def has_data(self) -> np.ndarray:
         """A mask of the values that are data. It also finds common undeclared no-data values."""
