@@ -17,7 +17,6 @@ from domains import NAMES, Domain, folder_argument, held_out_run
 from PIL import Image, ImageEnhance
 
 from mbtool.inference import load
-from mbtool.inference.suggestions import suggestions_among
 
 TASKS = 40
 FRAMES, SCENES = 5, 3  # in a burst, and bursts in a class
@@ -68,7 +67,7 @@ def bursts(domain: Domain) -> Counts:
     task = domain.task([SCENES] * domain.ways, rng, asked=30)
     by_class = task.support.reshape(domain.ways, SCENES)
     frames = [[frame(domain.images[x]) for x in rows for _ in range(FRAMES)] for rows in by_class]
-    learned = (taken := Domain(domain.model, frames)).learned(range(len(taken.labels)))
+    learned = (taken := Domain(domain.model, frames, domain.bank)).learned(range(len(taken.labels)))
     probabilities, in_set, _ = learned.answer(domain.inputs[task.queries])
     truth, held_out = domain.labels[task.queries], learned.held_out
     hits = held_out.probabilities.argmax(axis=1) == held_out.labels
@@ -97,11 +96,10 @@ def suggesting(domain: Domain) -> Counts:
     """The share of a folder that is still wrong. A round has a label for each class."""
     for rng in map(np.random.RandomState, range(100, 108)):
         folder = rng.permutation(len(domain.labels))[: int(0.9 * len(domain.labels))]
-        row_of, suggested, counts = {domain.read[row].path: row for row in folder}, [], {}
+        suggested, counts = [], {}
         for shots in range(1, 9):
-            rest = [domain.read[row] for row in folder if row not in suggested]
-            picks = suggestions_among(rest, domain.support(suggested), domain.model, domain.ways)
-            suggested += [row_of[each.path] for each in picks]
+            rest = [row for row in folder if row not in suggested]
+            suggested += domain.suggested(rest, domain.support(suggested), domain.ways)
             if shots in (2, 4, 8):
                 counts[f"suggested {shots}"] = _still_wrong(domain, folder, suggested)
                 at_random = [rng.permutation(folder)[: len(suggested)] for _ in range(3)]

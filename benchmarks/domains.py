@@ -1,5 +1,6 @@
 """The ten domains of photographs, and tasks drawn from them. See README.md for their sources."""
 
+import copy
 import multiprocessing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,12 +11,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mbtool import runtime
+from mbtool.encoders.bank import Bank
 from mbtool.images.folders import files_under, subfolders
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference import Model, load
 from mbtool.inference.learned import Learned
+from mbtool.inference.patches import all_compared, bank_among
 from mbtool.inference.reader import Given, each_image
+from mbtool.inference.shelf import Shelf
+from mbtool.inference.suggestions import suggestions_among
 from mbtool.inference.support import Support, example_of
+from mbtool.inference.unlabelled import MOST_STUDIED
 from mbtool.workspace import Workspace
 
 NAMES = (
@@ -34,15 +40,31 @@ class Task(NamedTuple):
 
 
 class Domain:
-    """Labelled images, as one model reads them."""
+    """Labelled images, as one model reads them. Its bank is a random few, as a folder's is."""
 
-    def __init__(self, model: Model, classes: Sequence[Sequence[Given]]) -> None:
+    def __init__(
+        self, model: Model, classes: Sequence[Sequence[Given]], bank: Bank | None = None
+    ) -> None:
         self.model, self.ways = model, len(classes)
         self.images = [image for each in classes for image in each]
         batches = model.reader.batches(each_image(self.images), ValueRanges())
         self.read = [each for batch in batches for each in batch]
-        self.inputs = np.stack([each.inputs for each in self.read])
         self.labels = np.arange(self.ways).repeat([len(each) for each in classes])
+        self._take(bank or self.bank_among(np.random.RandomState(0).permutation(len(self.read))))
+
+    def bank_among(self, rows: Sequence[int]) -> Bank | None:
+        return bank_among((self.read[row] for row in rows), self.model.reader.patch_width)
+
+    def against(self, bank: Bank | None, rows: Sequence[int]) -> "Domain":
+        """A copy in which those rows are compared with another bank."""
+        (other := copy.copy(self))._take(bank, rows)
+        return other
+
+    def _take(self, bank: Bank | None, rows: Sequence[int] | None = None) -> None:
+        rows = range(len(self.read)) if rows is None else rows
+        new = dict(zip(rows, all_compared([self.read[row] for row in rows], bank), strict=True))
+        self.read = [new.get(row, each) for row, each in enumerate(self.read)]
+        self.bank, self.inputs = bank, np.stack([each.inputs for each in self.read])
 
     @classmethod
     def in_folder(cls, model: Model, folder: Path) -> "Domain":
@@ -69,7 +91,17 @@ class Domain:
         """An example's path is its row. `weights` are those of evidence, by row."""
         labels, weights = self.labels if labels is None else labels, weights or {}
         reads = ((self.read[row]._replace(path=str(row)), row) for row in rows)
-        return Support([example_of(x, f"{labels[row]:03d}", weights.get(row)) for x, row in reads])
+        examples = [example_of(x, f"{labels[row]:03d}", weights.get(row)) for x, row in reads]
+        return Support(examples, bank=self.bank)
+
+    def suggested(self, rows: Sequence[int], support: Support, count: int) -> dict[int, float]:
+        """The rows that `suggest` picks among these, with their weights as evidence."""
+        shelf = Shelf(Workspace.at(None).cache, keeps_codes=False)
+        for place, row in enumerate(rows):  # their order stands in for that of their contents
+            shelf.add(self.read[row]._replace(path=str(row), content=f"{place:06d}"))
+        support = support.learning_from(self.read[row] for row in rows[:MOST_STUDIED])
+        picks = suggestions_among(shelf, support, self.model, count)
+        return {int(each.path): each.evidence_weight for each in picks}
 
     def learned(self, rows: Sequence[int], labels: np.ndarray | None = None) -> Learned:
         return Learned(self.model, self.support(rows, labels))

@@ -9,7 +9,6 @@ from domains import Domain, shares_of
 from mbtool.inference import Model
 from mbtool.inference.drawn import Answered, Drawn, draw
 from mbtool.inference.learned import Learned
-from mbtool.inference.suggestions import suggestions_among
 from mbtool.inference.unlabelled import MOST_STUDIED
 from mbtool.uncertainty.decisions import Limits
 
@@ -42,13 +41,8 @@ class Folder:
     def suggested(self, count: int) -> Labels:
         labels, domain = {}, self.domain
         while len(labels) < count:
-            candidates = [
-                domain.read[row]._replace(path=f"{row} {place}")
-                for place, row in enumerate(self.rng.permutation(self.repeated(labels)))
-            ]
-            support = domain.support(list(labels), weights=labels)
-            picks = suggestions_among(candidates, support, domain.model, ROUND)
-            labels |= {int(each.path.split()[0]): each.evidence_weight for each in picks}
+            rows = self.rng.permutation(self.repeated(labels))
+            labels |= domain.suggested(rows, domain.support(list(labels), weights=labels), ROUND)
         return labels
 
     def dropped(self, labels: Labels, most: int = LARGEST) -> np.ndarray:

@@ -6,6 +6,7 @@ FOLDER holds a folder of class folders for each domain. It works in the usual wo
 on where it stopped. Each baseline takes the setting with the least NLL on the other nine domains.
 """
 
+import copy
 import json
 import warnings
 from collections import defaultdict
@@ -45,23 +46,28 @@ Answers = dict[str, ClassPredictions]  # by head and setting
 def trained_without(folder: Path, builtin: str, held_out: str) -> list[Model]:
     """The recipe as it is, and with z fixed at the best constant for the training domains."""
     workspace, (encoder, size) = Workspace.at(None), ENCODERS[builtin]
-    name = held_out_run(builtin, held_out)
+    name, options = held_out_run(builtin, held_out), PrepareOptions(size=size)
     *given, validation = (
-        prepare_features(workspace, str(folder / x), encoder, PrepareOptions(size=size), True)
+        prepare_features(workspace, str(folder / x), encoder, options, layered=True, patches=True)
         for x in (*NAMES, VALIDATION)
         if x != held_out
     )
     join(workspace, given, PrepareOptions(name=name), {"val": [validation]})
     runs = {name: {}, f"{name}-constant-z": {"layers.adapt_z": False}}
     for run, overrides in runs.items():
-        options = TrainOptions("taml", name, run, overrides=overrides, resume=True)
-        train(workspace, options)
+        train(workspace, TrainOptions("taml", name, run, overrides=overrides, resume=True))
     return [load(run) for run in runs]
 
 
 def as_predict_does(domain: Domain, task: Task) -> np.ndarray:
     answers = domain.learned(task.support).adapted.answer(domain.inputs[task.queries])
     return np.log(answers.probabilities)
+
+
+def with_its_own_bank(domain: Domain, task: Task) -> Domain:
+    """The domain as `predict` sees it with no unlabelled images: the bank is of the examples."""
+    in_order = sorted(task.support, key=lambda row: domain.read[row].content)
+    return domain.against(domain.bank_among(in_order), np.concatenate(task))
 
 
 def at_each_temperature(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
@@ -96,11 +102,15 @@ def baselines(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def answers_on(folder: Path, models: dict[str, Model], episodes: int) -> Answers:
-    domains = {name: Domain.in_folder(model, folder) for name, model in models.items()}
-    logs, ours = defaultdict(list), domains["ours"]
-    for task in ours.tasks(episodes):
-        for name, domain in domains.items():
-            logs[name].append(as_predict_does(domain, task))
+    whole, logs = Domain.in_folder(models["ours"], folder), defaultdict(list)
+    rival = Domain.in_folder(models["rival"], folder) if "rival" in models else None
+    for task in whole.tasks(episodes):
+        ours = with_its_own_bank(whole, task)
+        (constant := copy.copy(ours)).model = models["constant-z"]
+        logs["ours"].append(as_predict_does(ours, task))
+        logs["constant-z"].append(as_predict_does(constant, task))
+        if rival:
+            logs["rival"].append(as_predict_does(with_its_own_bank(rival, task), task))
         with warnings.catch_warnings(action="ignore"):  # of classes with one example
             for name, each in (*at_each_temperature(ours, task), *baselines(ours, task)):
                 logs[name].append(each)

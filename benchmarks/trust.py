@@ -124,14 +124,14 @@ def strangers(domain: Domain, name: str) -> Figures:
     for seed in range(40 * (name in NAMES)):
         labels = (folder := Folder(domain, "even", seed)).examples(1, 15)
         learned, (rows, _) = folder.learned(labels, unlabelled=False), folder.weighed(labels)
-        foreign = np.concatenate([folder.rng.choice(each.inputs, 10, False) for each in others])
+        foreign = [x.read[row] for x in others for row in folder.rng.choice(len(x.read), 10, False)]
         level, lone = learned.held_out.strange_above, seed % domain.ways
         without = domain.learned([row for row in labels if domain.labels[row] != lone])
         unknown = without.answer(domain.inputs[rows])[2]
         yield (
             "1 to 15 examples",
             {
-                "other domains called unknown": np.mean(learned.answer(foreign)[2] > level),
+                "other domains called unknown": np.mean(learned.answers_for(foreign)[2] > level),
                 "members called unknown": np.mean(learned.answer(domain.inputs[rows])[2] > level),
                 "AUROC for a left-out class": roc_auc_score(domain.labels[rows] == lone, unknown),
             },

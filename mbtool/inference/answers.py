@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from mbtool.images.boxes import Box, with_box
+from mbtool.inference.spots import spot_in
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -15,8 +20,12 @@ class Prediction:
             For an image that is unlike all the examples, that is every class.
         unknown: From 0 to 1, how unlike every class the image is. It ranks images, and is not a
             probability.
-        decision: "accept", "review" or "unknown" if `max_error` or `max_miss` is set, and
-            otherwise None.
+        decision: "accept", "review" or "unknown" if `max_error` or `max_miss` is set, or if
+            there is only one class. Otherwise it is None.
+        unusual: How unusual each patch of the image is, as an array of [rows, columns]. It is None
+            for a run without patches, such as `builtin:characters`.
+        box: The part of the image that was classified, as (xmin, ymin, xmax, ymax), or None.
+        features: The encoder's features, if `predict` was asked for them.
 
     Examples:
         >>> answer = next(classifier.predict(["new_images/hook/020.png"]))
@@ -31,6 +40,20 @@ class Prediction:
     unknown: float
     decision: str | None = None
     content: str = field(default="", repr=False, compare=False)  # a digest of the image's pixels
+    unusual: np.ndarray | None = field(default=None, repr=False, compare=False)
+    features: np.ndarray | None = field(default=None, repr=False, compare=False)
+    box: Box | None = None
+    heatmap: str | None = field(default=None, repr=False)  # its picture, from `predict --heatmaps`
+
+    @property
+    def name(self) -> str:
+        """The path, followed by any box. It names the same pixels wherever a path is taken."""
+        return with_box(self.path, self.box)
+
+    @property
+    def spot(self) -> tuple[float, float] | None:
+        """The most unusual place, as shares of the upright image's width and height."""
+        return None if self.unusual is None else spot_in(self.unusual)
 
     @property
     def confidence(self) -> float:

@@ -8,9 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from mbtool.csv_writing import GUARDED_FORMULA, path_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.images.label_table import WEIGHT_COLUMN, read_label_table
+from mbtool.images.blank_table import HEADER, rows_to_label
+from mbtool.images.boxes import Box, box_in, with_box
+from mbtool.images.label_table import read_label_table
 from mbtool.inference import check_file, support_file
 from mbtool.inference.check_report import CheckReport
 from mbtool.inference.drawn import Drawn
@@ -21,7 +25,6 @@ from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
-HEADER = ["path", "label", WEIGHT_COLUMN]
 
 
 class Check:
@@ -80,12 +83,12 @@ class Check:
             draft.mkdir()
             for file, content in self._classifier.items():
                 (draft / file).write_bytes(content)
-            holds_features = bool(Run(draft).settings.inputs.pretrained)
-            support = support_file.load(draft / SUPPORT_FILE, holds_features)
+            encoder = Run(draft).settings.inputs.pretrained
+            support = support_file.load(draft / SUPPORT_FILE, encoder)
             choices = support.choices.but(**self.drawn.limits._asdict())
-            support_file.save(
-                draft / SUPPORT_FILE, replace(support, choices=choices, verdicts=evidence)
-            )
+            report = msgspec.json.encode(self.report(verdicts)).decode()
+            support = replace(support, choices=choices, verdicts=evidence, check_report=report)
+            support_file.save(draft / SUPPORT_FILE, support, encoder.patch_width if encoder else 0)
 
     def write(self, table: AnyPath, force: bool = False) -> None:
         """Write the sample as a CSV file to fill in, and all else in a file beside it.
@@ -100,10 +103,8 @@ class Check:
         out = Path(table)
         check_room_for(out, force)
         cells = [path_cell(path, out) for path in self.paths]
-        weights = (f"{each:.4g}" for each in self.drawn.weights)
         with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            blanks = ((cell, "", each) for cell, each in zip(cells, weights, strict=True))
-            write_rows(file, [HEADER, *blanks])
+            write_rows(file, rows_to_label(self.paths, self.drawn.weights.tolist(), out))
             check_file.save(_beside(out), check_file.Kept(self.drawn, cells, self._classifier))
 
 
@@ -156,7 +157,8 @@ def check_room_for(table: Path, force: bool) -> None:
 
 def _is_blank(table: Path) -> bool:
     parsed, (_, label) = read_label_table(table)
-    return parsed.names == HEADER and not any(cells[label] for _, cells in parsed.body)
+    is_own = parsed.names in (HEADER, [*HEADER, *Box._fields])
+    return is_own and not any(cells[label] for _, cells in parsed.body)
 
 
 def _beside(table: Path) -> Path:
@@ -166,7 +168,10 @@ def _beside(table: Path) -> Path:
 def _rows_of(table: Path) -> list[tuple[str, str]]:
     """The path and the label of each row that is not blank."""
     parsed, (path, label) = read_label_table(table)
-    rows = ((_plain(x[path]), GUARDED_FORMULA.sub("", x[label])) for _, x in parsed.body)
+    rows = []
+    for number, cells in parsed.body:
+        box = box_in(dict(zip(parsed.names, cells, strict=False)), f"{table}, row {number}")
+        rows.append((_plain(with_box(cells[path], box)), GUARDED_FORMULA.sub("", cells[label])))
     return [row for row in rows if any(row)]
 
 

@@ -4,9 +4,11 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from mbtool.errors import UsageError
+from mbtool.images.boxes import split_box
 from mbtool.inference import sorting
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.inference.check import Check
@@ -60,16 +62,22 @@ class Classifier:
         return self.learned.report
 
     def predict(
-        self, images: Iterable[Given], max_error: float | None = None, max_miss: float | None = None
+        self,
+        images: Iterable[Given],
+        max_error: float | None = None,
+        max_miss: float | None = None,
+        features: bool = False,
     ) -> Iterator[Prediction | Skipped]:
         """Classify images. They are read a batch at a time, so there may be any number.
 
         Args:
             images: Paths of files or folders, Pillow images, or arrays of [height, width] or
-                [height, width, channels]. A folder stands for every file under it.
+                [height, width, channels]. A folder stands for every file under it, and a CSV
+                file for the images or [boxes](predict.md#parts-of-images) that it lists.
             max_error: As for `Model.adapt`, in place of the classifier's own.
             max_miss: Likewise. With either, each prediction has a `decision`. If the labels
                 cannot back them, nothing is accepted, and `report.warnings` says what would help.
+            features: Whether each prediction is to carry its image's `features`.
 
         Yields:
             One answer for each image, in order: a `Prediction`, or `Skipped` if it is unreadable.
@@ -81,8 +89,8 @@ class Classifier:
         """
         learned = self.learned
         limits = learned.support.choices.but(max_error=max_error, max_miss=max_miss).limits
-        _warn(learned, learned.shortfalls(limits))
-        return self._answers(learned, images, limits)
+        self.warn_of(learned.shortfalls(limits))
+        return self._answers(learned, images, limits, features)
 
     def draw_check(
         self,
@@ -165,6 +173,11 @@ class Classifier:
         """
         support = self.learned.support
         predictions = [each for each in answers if isinstance(each, Prediction)]
+        if any(each.box for each in predictions):
+            raise UsageError(
+                "Parts of images cannot be sorted, since one file may hold several classes.",
+                "Write the answers as a table, with --csv.",
+            )
         names = sorting.folder_names({*support.classes, *(each.label for each in predictions)})
         wanted, names[""] = {}, sorting.UNKNOWN
         for each in predictions:
@@ -175,7 +188,8 @@ class Classifier:
         labelled = {
             each.path: names[each.label]
             for each in support.all_marks
-            if self.model.reader.still_shows(each.path, each.content, support.ranges)
+            if not split_box(each.path)[1]
+            and self.model.reader.still_shows(each.path, each.content, support.ranges)
         }
         return dict(sorted(sorting.sort_files(Path(folder), wanted, labelled, link).items()))
 
@@ -206,8 +220,8 @@ class Classifier:
             This classifier.
 
         Raises:
-            MbtoolError: An image is not among its examples, or fewer than two classes would be
-                left. Nothing has then changed.
+            MbtoolError: An image is not among its examples, or none would be left. Nothing has
+                then changed.
 
         Examples:
             >>> classifier.remove(["examples_by_class/arc/000.png"]).report.classes["arc"].count
@@ -216,8 +230,8 @@ class Classifier:
         with self._changing:
             support = self.learned.support
             rest = without(support, self._places(support, images))
-            if len(rest.classes) < 2:
-                raise UsageError("That would leave fewer than two classes.", "Add others first.")
+            if not rest.examples:
+                raise UsageError("That would leave no example.", "Add others first.")
             self._learn(rest)
         return self
 
@@ -226,7 +240,8 @@ class Classifier:
 
         Args:
             name: The run's name.
-            force: Whether to replace a saved classifier of that name. A trained run never is.
+            force: Whether to replace a saved classifier of that name, which is then kept as an
+                [earlier version](shipping.md#updating-a-classifier). A trained run never is.
 
         Raises:
             MbtoolError: The name is taken, or is not valid.
@@ -239,16 +254,25 @@ class Classifier:
         with new_classifier(self.model.workspace, name, force) as draft:
             write_classifier(draft, self.model, self.learned)
 
+    def warn_of(self, warnings: Iterable[str]) -> None:
+        # Each that is new is logged, and added to the report.
+        for warning in warnings:
+            if warning not in self.report.warnings:
+                self.report.warnings.append(warning)
+                log.warning("%s", warning)
+
     def _learn(self, support: Support) -> None:
-        self.learned = Learned(self.model, support.noting_the_check_of(self.support))
+        changed = support.noting_the_check_of(self.support)
+        self.learned = Learned(self.model, replace(changed, is_as_saved=False))
 
     def _answers(
-        self, learned: Learned, images: Iterable[Given], limits: Limits
+        self, learned: Learned, images: Iterable[Given], limits: Limits, features: bool
     ) -> Iterator[Prediction | Skipped]:
         ranges = learned.support.ranges
-        for batch in self.model.reader.batches(each_image(images), ranges):
-            _warn(learned, ranges.warnings())
-            answers = learned.predictions([x for x in batch if isinstance(x, Read)], limits)
+        for batch in self.model.reader.batches(each_image(images), ranges, learned.bank):
+            self.warn_of(ranges.warnings())
+            read = [each for each in batch if isinstance(each, Read)]
+            answers = learned.predictions(read, limits, features)
             yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
 
     def _places(self, support: Support, images: Iterable[Given] | Given) -> set[int]:
@@ -269,11 +293,3 @@ class Classifier:
             for place, example in enumerate(support.examples)
             if example.path in by_path or example.content in contents
         }
-
-
-def _warn(learned: Learned, warnings: Iterable[str]) -> None:
-    """Log each warning that is new, and add it to the report."""
-    for warning in warnings:
-        if warning not in learned.report.warnings:
-            learned.report.warnings.append(warning)
-            log.warning("%s", warning)

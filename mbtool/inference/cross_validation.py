@@ -21,6 +21,7 @@ from mbtool.uncertainty.strangers import strange_from
 OUTNUMBERED = 20  # a class this many times larger than a small one says little about it
 LEAST_SOFTENING = 0.4
 ENOUGH_IMAGES, ENOUGH_ACCURACY = 3, 0.7
+ENOUGH_OF_ONE_CLASS = 10
 
 
 class CrossValidation:
@@ -33,6 +34,8 @@ class CrossValidation:
         self.sizes = np.bincount(self.labels[self.distinct])
         self.judged = self.distinct & support.trusted & (self.sizes[self.labels] > 1)
         self.probabilities, self.unknown = adapted.leave_one_out()
+        if len(self.sizes) == 1:
+            self.judged &= ~np.isnan(self.unknown)
         self.of_truth = self.probabilities[np.arange(count), self.labels]
 
     @cached_property
@@ -52,8 +55,12 @@ class CrossValidation:
         that have yet to be drawn: without it, its answer would have been wrong.
         """
         examples, probabilities = self.support.examples, self.probabilities.copy()
-        weights = np.array([1.0 if each.weight is None else each.weight for each in examples])
+        # Examples that were chosen for being of the one class are no sample of any folder.
+        usual = float(len(self.sizes) > 1)
+        weights = np.array([usual if each.weight is None else each.weight for each in examples])
         is_drawn = np.array([bool(each.weight) for each in examples])
+        if not usual:
+            is_drawn &= self.judged
         if len(alone := np.flatnonzero(is_drawn & self.distinct & (self.sizes[self.labels] == 1))):
             others = self.adapted.answer(self.support.inputs[alone]).probabilities + 1e-30
             others[np.arange(len(alone)), self.labels[alone]] = 0
@@ -64,6 +71,8 @@ class CrossValidation:
     def thresholds(self, coverage: float) -> np.ndarray:
         """[ways]: the probability from which each class is in a prediction set."""
         ways, is_small = len(self.sizes), self.sizes <= FEW_SHOTS
+        if ways == 1:
+            return np.zeros(1, np.float32)
         of_truth = self.of_truth[self.judged]
         thresholds = np.full(ways, conformal_threshold(of_truth, coverage, len(of_truth), ways))
         if is_small.all() or not is_small.any():
@@ -84,8 +93,21 @@ class CrossValidation:
         return thresholds.astype(np.float32)
 
     def report(self, coverage: float, suspects: Sequence[int]) -> SupportReport:
+        if len(self.sizes) == 1:
+            return self._one_class_report(coverage)
         classes = {x: self._class_report(n, suspects) for n, x in enumerate(self.support.classes)}
         warnings = [*self.support.warnings, *self._warnings(classes, coverage)]
+        return SupportReport(classes, coverage, self.support.skipped, warnings)
+
+    def _one_class_report(self, coverage: float) -> SupportReport:
+        (name,), warnings = self.support.classes, list(self.support.warnings)
+        if needs_more := bool(self.judged.sum() < ENOUGH_OF_ONE_CLASS):
+            outcome = "is rough" if self.strange_above < 1 else "cannot be set"
+            warnings.append(
+                f"With so few examples of the one class '{name}', the cut-off for unknown "
+                f"{outcome}. Give at least {ENOUGH_OF_ONE_CLASS} that differ."
+            )
+        classes = {name: ClassReport(len(self.labels), None, [], needs_more)}
         return SupportReport(classes, coverage, self.support.skipped, warnings)
 
     def _by_rivals(self, label: int, coverage: float, soften: bool) -> float:

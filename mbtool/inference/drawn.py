@@ -137,13 +137,13 @@ def answered_by(
     support, paths, parts = learned.support, list[str](), []
     labels = {x.content: x.label for x in (*support.examples, *support.outsiders) if not x.is_guess}
     labelled, skipped = Counter[str](), list[str]()
-    for batch in reader.batches(images, support.ranges):
+    for batch in reader.batches(images, support.ranges, learned.bank):
         skipped += [each.path for each in batch if isinstance(each, Skipped)]
         read = [each for each in batch if isinstance(each, Read)]
         labelled.update(labels[x.content] or NONE_OF_THESE for x in read if x.content in labels)
         if new := [each for each in read if each.content not in labels]:
             paths += [each.path for each in new]
-            parts.append(learned.answer(np.stack([each.inputs for each in new]))[::2])
+            parts.append(learned.answers_for(new)[::2])
     if not parts:
         cause = "There is no readable image without a label."
         raise MbtoolError(cause, "Name a folder of new images.")

@@ -17,14 +17,13 @@ from mbtool.inference.reader import BATCH, Named, Read, Reader
 from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
 from mbtool.names import as_text, some_of
-from mbtool.uncertainty.altered_copies import fingerprint_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions give
 
 
 def gather(
-    sources: Sequence[SupportSource], earlier: Support, reader: Reader, fewest_classes: int = 2
+    sources: Sequence[SupportSource], earlier: Support, reader: Reader, may_be_empty: bool = False
 ) -> Support:
     """Read the sources into one support set, merged by class name with the earlier examples."""
     ranges = ValueRanges(earlier.ranges.given)
@@ -44,7 +43,8 @@ def gather(
     ranges.is_settled = not reader.format.drawings  # whose brightness is evened out anyway
     intake = Intake(reader.format, ranges)
     examples = [each for each in merger.examples if each.label and intake.admit(*each[:3])]
-    if len(intake.counts) < fewest_classes:
+    # If all but one class are lost, that is no sign that the user wants a single class.
+    if not may_be_empty and len(intake.counts) < min(max(len(classes), 1), 2):
         raise next(iter(listing.problems), _too_few(intake, merger.skipped, listing.warnings))
     guessed = Counter(each.label for each in listed if each.label and each.guess is not None)
     used = Counter(each.label for each in merger.stood_in)
@@ -66,21 +66,27 @@ def gather(
         outsiders=list(outsiders.values()),
         marks=_marks_of(merger.examples, earlier),
         choices=earlier.choices,
+        bank=earlier.bank,
     )
     if sources:
         return support.learning_from(earlier.unlabelled)
-    kept = ("closest", "unlabelled", "lesson", "verdicts")
+    kept = ("closest", "unlabelled", "lesson", "verdicts", "check_report")
     return replace(support, **{name: getattr(earlier, name) for name in kept})
 
 
-def with_unlabelled(support: Support, images: Iterable[Named], reader: Reader) -> Support:
+def with_unlabelled(
+    support: Support,
+    images: Iterable[Named],
+    reader: Reader,
+    failure: str = "None of the unlabelled images could be read.",
+) -> Support:
     """The support set, with a sample of these images in place of any earlier unlabelled ones."""
     sample = sample_of(images)
     survey_named(sample, support.ranges)
     read = list(itertools.chain(*reader.batches(sample, support.ranges)))
     if not (readable := [each for each in read if isinstance(each, Read)]):
-        raise MbtoolError("None of the unlabelled images could be read.", "Check the paths.")
-    return support.learning_from(readable)
+        raise MbtoolError(failure, "Check the paths.")
+    return support.with_bank_from(readable, reader.patch_width).learning_from(readable)
 
 
 def survey_named(images: Iterable[Named], ranges: ValueRanges) -> None:
@@ -144,11 +150,9 @@ class _Merger:
         images = intake.decoded(each[:3] for each in listed)
         weights = {as_text(each.path): each.weight for each in listed}
         while batch := list(itertools.islice(images, BATCH)):
-            inputs = self.reader.inputs([pixels for *_, pixels in batch])
-            for (path, label, content, pixels), row in zip(batch, inputs, strict=True):
-                yield example_of(
-                    Read(path, content, row, fingerprint_of(pixels)), label, weights[path]
-                )
+            paths, labels, _, pixels = zip(*batch, strict=True)
+            for read, label in zip(self.reader.encoded(paths, pixels), labels, strict=True):
+                yield example_of(read, label, weights[read.path])
         self.skipped += [Skipped(*each) for each in intake.skipped]
 
 
@@ -188,7 +192,7 @@ def _too_few(intake: Intake, skipped: list[Skipped], warnings: list[str]) -> Mbt
     cause = f"The support set has readable images of {len(intake.counts)} classes{problem}."
     return MbtoolError(
         " ".join([cause, *warnings]),
-        "Give at least two: a folder with a subfolder per class, or a CSV file of path,label.",
+        "Give a folder with a subfolder per class, a folder of one class, or a CSV of path,label.",
     )
 
 

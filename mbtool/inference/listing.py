@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import MbtoolError
+from mbtool.images import markers
 from mbtool.images.decoding import AnyImage
-from mbtool.images.label_source import as_source
-from mbtool.images.labelled import labelled_images
+from mbtool.images.folders import LabelledPath, subfolders
+from mbtool.images.label_source import LabelSource, as_source
+from mbtool.images.labelled import Labelled, labelled_images
 from mbtool.inference.answers import Suggestion
 from mbtool.inference.reader import Given, each_image, one_or_several
 from mbtool.names import class_name
@@ -54,7 +56,7 @@ def listing_of(
         listing.problems += [labelled.problem] if labelled.problem else []
         tables |= {number} if labelled.is_table else set()
         shown = partial(_as_shown, source, labelled.unpacked_to)
-        for row, (path, label) in enumerate(labelled.files):
+        for row, (path, label) in enumerate(_as_one_class_if_flat(labelled, given)):
             guess, weight = labelled.guesses.get(row), labelled.weights.get(row)
             listing.images.append(Listed(shown(path), path, label, number, guess, weight))
         listing.images += [
@@ -74,6 +76,15 @@ def listing_of(
         for each in listing.images
     ]
     return listing
+
+
+def _as_one_class_if_flat(labelled: Labelled, source: LabelSource) -> list[LabelledPath]:
+    """A folder of images with no subfolders is one class, which has the folder's name."""
+    name = class_name(labelled.root.resolve().name)
+    is_marker = markers.is_marker(name, in_table=False) and name not in source.keep_classes
+    if labelled.unpacked_to or labelled.is_table or is_marker or subfolders(labelled.root):
+        return labelled.files
+    return [LabelledPath(path, name) for path, _ in labelled.files]
 
 
 def _as_shown(source: str | os.PathLike[str], unpacked_to: Path | None, path: Path) -> str:

@@ -35,7 +35,7 @@ class LoadedRun:
     def own_support(self, value_range: tuple[float, float] | None = None) -> Support:
         """The examples of a saved classifier, and none for any other run."""
         path = self.run.saved_support
-        own = support_file.load(path, bool(self.reader.encoding)) if path.exists() else Support()
+        own = support_file.load(path, self.reader.wanted.pretrained) if path.exists() else Support()
         if value_range:
             own.ranges.given = checked_range(*value_range)
         return own

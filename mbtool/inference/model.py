@@ -4,17 +4,20 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from mbtool.errors import MbtoolError, UsageError
+from mbtool.errors import UsageError
 from mbtool.inference.answers import Skipped, Suggestion
+from mbtool.inference.bundle import open_bundle
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.gathering import gather, survey_named, with_unlabelled
+from mbtool.inference.gathering import gather, with_unlabelled
 from mbtool.inference.listing import SupportSource
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import Given, Read, each_image
+from mbtool.inference.reader import Given, Named, Read, each_image
+from mbtool.inference.shelf import Shelf
 from mbtool.inference.suggestions import MOST_SUGGESTED, suggestions_among
-from mbtool.inference.unlabelled import sample_of
+from mbtool.inference.support import Support
 from mbtool.runs.run import open_run
 from mbtool.workspace import Workspace
 
@@ -34,8 +37,8 @@ def load(
     """Open a trained run.
 
     Args:
-        run: "builtin:photos", "builtin:photos-large", "builtin:characters", or the name or folder
-            of a run. A saved classifier is a run too.
+        run: "builtin:photos", "builtin:photos-large", "builtin:characters", the name or folder
+            of a run, or a bundle's file. A saved classifier is a run too.
         workspace: The folder that holds runs and the cache. The default is `$MBTOOL_WORKSPACE`,
             or else `./mbtool-work`.
         encoder: A folder with the files of the run's pretrained encoder. By default they are
@@ -54,7 +57,9 @@ def load(
         >>> model = load("builtin:characters")
     """
     place = Workspace.at(Path(workspace) if workspace else None, allow_code)
-    return Model(place, open_run(place, os.fspath(run)), Path(encoder) if encoder else None, size)
+    is_bundle = Path(run).is_file() and os.fspath(run) not in place.run_names()
+    opened = open_bundle(Path(run)) if is_bundle else open_run(place, os.fspath(run))
+    return Model(place, opened, Path(encoder) if encoder else None, size)
 
 
 class Model(LoadedRun):
@@ -85,7 +90,8 @@ class Model(LoadedRun):
             *support: Each is a folder or archive with a subfolder per class, a CSV file of
                 `path,label`, or a dictionary from labels to lists of images, in any form that
                 `Classifier.predict` takes. They merge by class name, and a later one may relabel
-                an image of an earlier one. A saved classifier needs none.
+                an image of an earlier one. A saved classifier needs none. With
+                [one class](rare.md#one-class-is-enough), answers say if an image is unlike it.
             unlabelled: Images like those that it will be asked about, in any form that `predict`
                 takes. It learns the classes' shares and shapes from up to 512 of them.
             coverage: How often a prediction's `set` should hold the true class. The default is 0.9.
@@ -102,7 +108,7 @@ class Model(LoadedRun):
             A classifier for those classes.
 
         Raises:
-            MbtoolError: Fewer than two classes have a readable image, or an argument is not valid.
+            MbtoolError: The support set has too few readable images, or an argument is not valid.
 
         Examples:
             >>> model = load("builtin:characters")
@@ -121,7 +127,10 @@ class Model(LoadedRun):
         gathered = gather(support, own, self.reader).choosing(choices)
         if unlabelled is not None:
             gathered = with_unlabelled(gathered, each_image(unlabelled), self.reader)
-        return Classifier(self, gathered.noting_the_check_of(own))
+        is_as_saved = (
+            not support and unlabelled is None and choices.coverage == own.choices.coverage
+        )
+        return Classifier(self, replace(gathered.noting_the_check_of(own), is_as_saved=is_as_saved))
 
     def suggest(
         self,
@@ -129,18 +138,21 @@ class Model(LoadedRun):
         *support: SupportSource,
         count: int = 20,
         value_range: tuple[float, float] | None = None,
+        like: Iterable[Given] | Given | None = None,
     ) -> list[Suggestion]:
         """Choose the images that are most worth labelling next.
 
-        With no labels yet, they are a spread that covers the images. Later they are unsure and
-        varied, and every fourth is drawn at random, so that its label can back `max_error`. None
-        is in the support set, and no two are the same picture. The guesses learn from `images` too.
+        With no labels yet, they are a spread that covers the images, the odd ones too. Later they
+        are unsure or rare, and every fourth is drawn at random, so that its label can back
+        `max_error`. None is in the support set, and no two are the same picture. The guesses learn
+        from `images` too.
 
         Args:
             images: Those to choose from, in any form that `Classifier.predict` takes.
             *support: The labels so far, as for `adapt`. There may be none, or only one class.
             count: How many to choose, at most.
             value_range: As for `adapt`.
+            like: Images to find more of. The suggestions are then the nearest to any of them.
 
         Returns:
             The suggestions, the most useful first.
@@ -155,19 +167,27 @@ class Model(LoadedRun):
         """
         if not 1 <= count <= MOST_SUGGESTED:
             raise UsageError(f"The count is {count}.", f"Ask for 1 to {MOST_SUGGESTED:,}.")
-        known = gather(support, self.own_support(value_range), self.reader, fewest_classes=0)
+        known = gather(support, self.own_support(value_range), self.reader, may_be_empty=True)
         for warning in known.warnings:
             log.warning("%s", warning)
-        read, skipped = dict[str, Read](), list(known.skipped)
-        survey_named(sample_of(named := list(each_image(images))), known.ranges)
-        for each in itertools.chain(*self.reader.batches(named, known.ranges)):
+        named = list(each_image(images))
+        known = with_unlabelled(known, named, self.reader, "No query could be read as an image.")
+        known, bank = known.compared(self.reader.patch_width)
+        models = self._read_all(each_image(like), known) if like is not None else []
+        shelf, skipped = Shelf(self.workspace.cache, keeps_codes=False), list(known.skipped)
+        seen = known.outside | {x.content for x in known.examples} | {x.content for x in models}
+        for each in itertools.chain.from_iterable(self.reader.batches(named, known.ranges, bank)):
             if isinstance(each, Skipped):
                 skipped.append(each)
-            else:
-                read.setdefault(each.content, each)
+            elif each.content not in seen:
+                seen.add(shelf.add(each).content)
         for each in skipped:
             log.warning("Skipped %s: %s.", each.path, each.reason)
-        if not read:
-            raise MbtoolError("No query could be read as an image.", "Check the paths.")
-        new = sorted(read.keys() - known.outside - {example.content for example in known.examples})
-        return suggestions_among([read[content] for content in new], known, self, count)
+        return suggestions_among(shelf, known, self, count, models)
+
+    def _read_all(self, images: Iterable[Named], known: Support) -> list[Read]:
+        read = list(itertools.chain(*self.reader.batches(images, known.ranges, known.bank)))
+        for each in (x for x in read if isinstance(x, Skipped)):
+            cause = f"{each.path} cannot be read: {each.reason}."
+            raise UsageError(cause, "Name an image to find more like.")
+        return [each for each in read if isinstance(each, Read)]

@@ -12,6 +12,7 @@ from mbtool.files import scratch_beside
 from mbtool.inference import support_file
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference.versions import keep_version
 from mbtool.replacing import replace_folder
 from mbtool.runs.run import LOG_FILE, RUN_FILE, RUN_FILES, Run
 from mbtool.workspace import Workspace
@@ -25,7 +26,8 @@ def write_classifier(folder: Path, model: LoadedRun, learned: Learned) -> None:
     Run.create(folder, replace(run.settings, inputs=model.reader.wanted), run.versions)
     for file in (LOG_FILE, run.best_checkpoint.name):
         shutil.copyfile(run.folder / file, folder / file)
-    support_file.save(folder / SUPPORT_FILE, replace(learned.support, lesson=lesson))
+    support = replace(learned.support, lesson=lesson)
+    support_file.save(folder / SUPPORT_FILE, support, model.reader.patch_width)
 
 
 def classifier_files(model: LoadedRun, learned: Learned) -> dict[str, bytes]:
@@ -36,11 +38,16 @@ def classifier_files(model: LoadedRun, learned: Learned) -> dict[str, bytes]:
 
 @contextmanager
 def new_classifier(workspace: Workspace, name: str, force: bool) -> Iterator[Path]:
-    """Make the yielded folder. It becomes the run of that name only if the block succeeds."""
+    """Make the yielded folder. It becomes the run of that name only if the block succeeds.
+
+    A classifier that it replaces is kept as an earlier version.
+    """
     folder = folder_to_save_in(workspace, name, force)
     with workspace.training(name), scratch_beside(folder) as draft:
         yield draft
-        replace_folder(draft, folder_to_save_in(workspace, name, force), RUN_FILES)
+        if folder_to_save_in(workspace, name, force).exists():
+            keep_version(workspace, name, draft, CLASSIFIER_FILES)
+        replace_folder(draft, folder, RUN_FILES)
 
 
 def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:

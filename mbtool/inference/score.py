@@ -37,6 +37,7 @@ class Strangers:
     count: int
     called_unknown: float  # the share of them
     auroc: float | None  # of `unknown`, for telling them from the other images
+    others_called_unknown: float | None  # the share of the images that are of a class
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Score:
             `precision_interval` and `recall_interval`.
         acceptance: For several values of `max_error`, the `accepted_share`, its `error`, and the
             `worst_miss`: the largest share of a class that is accepted as another.
-        strangers: Their `classes` and `count`, the share `called_unknown`, and an `auroc`.
+        strangers: Their `classes` and `count`, the share `called_unknown`, the share of the
+            `others_called_unknown`, and an `auroc`.
         reliability: The bins of confidence that hold any image.
         mistakes: Each one's `path`, `truth` and `label`, the most confident first.
         skipped: The files that could not be read.

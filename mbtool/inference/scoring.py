@@ -113,13 +113,14 @@ def _answered(
         ]
         truths = (each.label or NONE_OF_THESE for each in checked)
         named = ((each.path, each.image) for each in checked)
-        for batch in reader.batches(named, learned.support.ranges):
+        for batch in reader.batches(named, learned.support.ranges, learned.bank):
             skipped += [each for each in batch if isinstance(each, Skipped)]
             pairs = zip(batch, truths, strict=False)
-            if read := [(*each, truth) for each, truth in pairs if isinstance(each, Read)]:
-                paths, contents, inputs, fingerprints, its_truths = zip(*read, strict=True)
+            if readable := [(each, truth) for each, truth in pairs if isinstance(each, Read)]:
+                read, its_truths = zip(*readable, strict=True)
+                paths, contents, _, fingerprints, _ = zip(*read, strict=True)
                 texts = [np.array(each, object) for each in (paths, its_truths, contents)]
-                parts.append([*texts, np.stack(fingerprints), *learned.answer(np.stack(inputs))])
+                parts.append([*texts, np.stack(fingerprints), *learned.answers_for(read)])
     warnings = list(listing.warnings)
     if guesses := sum(each.guess is not None for each in listing.images):
         warnings.append(
@@ -161,6 +162,7 @@ def _strangers(
         count=int(is_stranger.sum()),
         called_unknown=float(is_unknown[is_stranger].mean()),
         auroc=None if is_stranger.all() else float(roc_auc_score(is_stranger, answered.unknown)),
+        others_called_unknown=_share(is_unknown[~is_stranger].sum(), (~is_stranger).sum()),
     )
 
 
@@ -176,8 +178,10 @@ def _warnings(learned: Learned, answered: Answered, are_drawings: bool) -> Itera
     if repeats := len(answered.contents) - len(set(answered.contents)):
         yield f"{repeats} of the images repeat others, so the interval is too narrow."
     yield from _of_altered_copies(learned.support, answered, are_drawings)
-    if lacking := sorted(set(answered.truths) - set(learned.support.classes)):
+    lacking = sorted(set(answered.truths) - set(learned.support.classes))
+    if lacking and not learned.has_one_class:
         yield f"The classifier lacks these classes, which count as strangers: {some_of(lacking)}."
+    if lacking:
         yield from look_alikes({*lacking, *learned.support.classes}, "classes")
 
 

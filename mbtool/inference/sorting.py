@@ -31,7 +31,7 @@ class Destination(NamedTuple):
 def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: str) -> None:
     """Refuse a folder that overlaps the inputs: the next run would take the copies for input."""
     if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file.", "Name a folder to sort into.")
+        raise UsageError(f"{folder} is a file.", "Name a folder.")
     target = folder.resolve()
     for given in map(Path, inputs):
         places = (given.resolve(), given.parent.resolve() / given.name)
@@ -39,7 +39,7 @@ def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: st
             raise UsageError(
                 f"{as_text(folder)} and {as_text(given)} lie one within the other, and the second "
                 f"is among the {what}.",
-                "Sort into a folder beside them.",
+                "Name a folder beside them.",
             )
 
 

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mbtool.encoders.bank import BANK_IMAGES, Bank
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.choices import Choices
+from mbtool.inference.patches import Patches, all_compared, bank_among
 from mbtool.inference.reader import Read
 from mbtool.uncertainty.altered_copies import LEAST_FOR_DRAWINGS, LEAST_FOR_PHOTOS, copy_pairs
 from mbtool.uncertainty.evidence import Evidence
@@ -28,10 +30,16 @@ class Example(NamedTuple):
     is_guess: bool = False
     weight: float | None = None  # its weight as evidence, if it is known how the image was chosen
     fingerprint: np.ndarray | None = None
+    patches: Patches | None = None
+
+    @property
+    def as_read(self) -> Read:
+        return Read(self.path, self.content, self.inputs, self.fingerprint, self.patches)
 
 
 def example_of(read: Read, label: str, weight: float | None = None) -> Example:
-    return Example(read.path, label, read.content, read.inputs, False, weight, read.fingerprint)
+    path, content, inputs, fingerprint, patches = read
+    return Example(path, label, content, inputs, False, weight, fingerprint, patches)
 
 
 class FileLabel(NamedTuple):
@@ -61,9 +69,12 @@ class Support:
     # Every file that was given, its copies too. A label of "" is none of the classes.
     marks: list[FileLabel] = field(default_factory=list)
     choices: Choices = field(default_factory=Choices)
+    bank: Bank | None = None  # of the folder. Without one, the first examples serve.
     # These two hold only for the very classifier that they were found for.
     lesson: Lesson | None = None
     verdicts: Evidence | None = None
+    check_report: str | None = None  # as JSON. It counts only beside the verdicts.
+    is_as_saved: bool = False
 
     def __post_init__(self) -> None:
         # By content, so that neither file names nor their order can change an answer.
@@ -75,6 +86,24 @@ class Support:
         new = {each.content: each for each in images if each.content not in known}
         unlabelled = [new[content] for content in sorted(new)]
         return replace(self, unlabelled=unlabelled, lesson=None, verdicts=None)
+
+    def with_bank_from(self, folder: Iterable[Read], width: int) -> "Support":
+        """A copy whose bank is the folder's first images, unless its examples are tied to one."""
+        marked = (*self.examples, *self.outsiders)
+        if any(each.patches and each.patches.code is None for each in marked):
+            return self
+        return replace(self, bank=bank_among([*folder, *self.examples], width))
+
+    def compared(self, width: int) -> tuple["Support", Bank | None]:
+        """A copy in which every image has its blocks of unusual patches, and the bank for them."""
+        if not (bank := self.bank or bank_among(self.examples[:BANK_IMAGES], width)):
+            return self, None
+        return replace(
+            self,
+            examples=all_compared(self.examples, bank),
+            outsiders=all_compared(self.outsiders, bank),
+            unlabelled=all_compared(self.unlabelled, bank),
+        ), bank
 
     def choosing(self, choices: Choices) -> "Support":
         if choices.prior == self.choices.prior:

@@ -36,6 +36,9 @@ class Graphs:
         posterior, features = self.learn(known.inputs, known.labels, known.trusted)
         return AdaptedGraphs(self, posterior, features, known.repeats)
 
+    def blocks(self, inputs: np.ndarray) -> np.ndarray:
+        return self.embed(inputs)[:, None]
+
     def embed(self, inputs: np.ndarray) -> np.ndarray:
         unlabelled = Examples(tf.constant(never_alone(inputs)), tf.zeros(max(len(inputs), 2)))
         features = np.asarray(self.method.read_support(unlabelled)[1].inputs)[: len(inputs)]

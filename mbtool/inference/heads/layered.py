@@ -29,9 +29,12 @@ class LayeredHead:
     def adapt(self, known: Known) -> "AdaptedLayers":
         return AdaptedLayers(self, known)
 
+    def blocks(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs.reshape(len(inputs), -1, self.width)
+
     def embed(self, inputs: np.ndarray) -> np.ndarray:
         """Centre and normalise each block, so that all count alike however little they vary."""
-        blocks = inputs.reshape(len(inputs), -1, self.width)
+        blocks = self.blocks(inputs)
         return unit(blocks - blocks.mean(axis=0), np).reshape(len(inputs), -1)
 
     def experts(self, features: np.ndarray, labels: np.ndarray) -> Experts:

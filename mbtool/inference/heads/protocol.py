@@ -47,5 +47,8 @@ class Adapted(Protocol):
 class Head(Protocol):
     def adapt(self, known: Known) -> Adapted: ...
 
+    def blocks(self, inputs: np.ndarray) -> np.ndarray:
+        """[images, blocks, width], with no labels: features that keep their distances."""
+
     def embed(self, inputs: np.ndarray) -> np.ndarray:
         """[images, width], with no labels: vectors that are near where the images are alike."""

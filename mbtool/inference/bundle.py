@@ -1,0 +1,114 @@
+"""A classifier as one file, with its encoder. docs/formats.md describes it."""
+
+import shutil
+import tempfile
+import weakref
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from mbtool import __version__
+from mbtool.encoders.conversion import encoders_folder
+from mbtool.encoders.encoding import SingleEncoding, identity_of
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.files import atomic_file, damaged, file_digest, read_json, write_json
+from mbtool.inference.learned import Learned
+from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference.saving import CLASSIFIER_FILES, write_classifier
+from mbtool.runs.run import Run
+
+MANIFEST_FILE, REPORT_FILE = "bundle.json", "check-report.json"
+REMEDY = "Copy it again, or make it with `mbtool export --format bundle`."
+
+Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    mbtool_version: str
+    labels: list[str]
+    encoders: dict[str, Sha256]  # each file's digest, by its encoder's identity
+
+
+def check_bundleable(run: Run) -> None:
+    if not run.settings.recipe.layers:
+        raise UsageError(
+            f"'{run.name}' needs TensorFlow to answer, which a bundle does without.",
+            "Use a built-in run, or TAML trained on an encoder's layers. Others export as "
+            "savedmodel or tflite.",
+        )
+
+
+def write_bundle(out: Path, model: LoadedRun, learned: Learned) -> None:
+    check_bundleable(model.run)
+    parts = model.reader.encoding.parts if model.reader.encoding else []
+    encoders = {x.identity: x.converted_file() for x in parts if isinstance(x, SingleEncoding)}
+    digests = {identity: file_digest(path) for identity, path in encoders.items()}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        zipfile.ZipFile(out, "w", strict_timestamps=False) as archive,
+    ):
+        folder, support = Path(scratch), learned.support
+        write_classifier(folder, model, learned)
+        write_json(folder / MANIFEST_FILE, Manifest(__version__, support.classes, digests))
+        for name in (MANIFEST_FILE, *CLASSIFIER_FILES):
+            archive.write(folder / name, name)
+        if support.verdicts and support.check_report:
+            archive.writestr(REPORT_FILE, msgspec.json.format(support.check_report))
+        for identity, path in encoders.items():
+            archive.write(path, f"{identity}.tflite")
+
+
+def open_bundle(path: Path) -> Run:
+    """The bundle's classifier, unpacked for as long as the run is in use."""
+    folder = Path(tempfile.mkdtemp(prefix="mbtool-bundle-"))
+    try:
+        run = _unpacked(path, folder)
+    except BaseException as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, OSError | KeyError | zipfile.BadZipFile | EOFError):
+            raise damaged(path, error, REMEDY) from error
+        raise
+    weakref.finalize(run, shutil.rmtree, folder, ignore_errors=True)
+    return run
+
+
+def _unpacked(path: Path, folder: Path) -> Run:
+    with zipfile.ZipFile(path) as archive:
+        for name in (MANIFEST_FILE, *CLASSIFIER_FILES):
+            _copy(archive, name, folder / name)
+        manifest = read_json(folder / MANIFEST_FILE, Manifest, REMEDY)
+        check_bundleable(run := Run(folder, str(path)))
+        encoder = run.settings.inputs.pretrained
+        for identity in (
+            identity_of(x) for x in (encoder.parts if encoder else ()) if not x.drawings
+        ):
+            expected = manifest.encoders[identity]
+            try:
+                run.encoders[identity] = _encoder_in(encoders_folder(), archive, identity, expected)
+            except OSError:  # the user's own folder cannot be written
+                run.encoders[identity] = _encoder_in(folder, archive, identity, expected)
+    return run
+
+
+def _encoder_in(folder: Path, archive: zipfile.ZipFile, identity: str, expected: str) -> Path:
+    """Unpack an encoder, once. Its name is its digest, so it can never stand in for another."""
+    target, name = folder / f"bundled-{expected}.tflite", f"{identity}.tflite"
+    if not target.is_file() or target.stat().st_size != archive.getinfo(name).file_size:
+        with atomic_file(target) as draft:
+            _copy(archive, name, draft)
+            if file_digest(draft) != expected:
+                raise MbtoolError(f"{archive.filename} holds another encoder than it says.", REMEDY)
+    return target
+
+
+def _copy(archive: zipfile.ZipFile, name: str, target: Path) -> None:
+    entry = archive.getinfo(name)
+    # Nothing in a bundle is compressed, so none can unpack to more than its own size.
+    if entry.compress_type != zipfile.ZIP_STORED or entry.flag_bits & 1:
+        raise zipfile.BadZipFile(f"its {name} is compressed or encrypted")
+    with archive.open(entry) as source, target.open("wb") as file:
+        shutil.copyfileobj(source, file)
