@@ -1,5 +1,6 @@
 """What one classifier says of every image in the folder."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,14 +9,18 @@ import numpy as np
 from mbtool.errors import UsageError
 from mbtool.inference import Classifier
 from mbtool.inference.drawn import Answered
+from mbtool.inference.likeness import AT_ONCE
+from mbtool.inference.reader import BATCH
 from mbtool.inference.support import NONE_OF_THESE, Support
 from mbtool.labelling.pictures import Pictures
 from mbtool.names import as_text
 from mbtool.uncertainty.decisions import Limits
 
+LONGEST_COMPARING = 0.5  # seconds
+
 
 class Guesses:
-    """The arrays are indexed by picture id. With fewer than two classes, there are no guesses."""
+    """The arrays are indexed by picture id. Without a classifier, there are no guesses."""
 
     def __init__(self, support: Support, classifier: Classifier | None) -> None:
         self.support, self.classifier, self.answered = support, classifier, 0
@@ -26,18 +31,29 @@ class Guesses:
         self._is_outsider = np.zeros(0, bool)
 
     def catch_up(self, pictures: Pictures) -> None:
-        """Classify the images that have been embedded since the last call."""
-        ids = pictures.embedded_ids[self.answered :]
+        """Classify the images that have been embedded since the last call.
+
+        A classifier of one class must compare every image's patches anew. It stops after a moment,
+        so that the page stays quick, and goes on at the next call.
+        """
+        count, deadline = len(pictures.embedded_ids), time.monotonic() + LONGEST_COMPARING
         self._make_room(len(pictures.all))
-        if self.classifier and ids:
-            inputs = pictures.inputs[self.answered : self.answered + len(ids)]
-            answers = self.classifier.learned.answer(inputs)
-            self.probabilities[ids], self.in_set[ids], self.unknown[ids] = answers
-            self.has_guess[ids] = True
+        if not self.classifier:
+            self.answered = count
+            return
+        learned, shelf = self.classifier.learned, pictures.shelf
+        compares = learned.bank and (learned.has_one_class or learned.bank is not pictures.bank)
+        while (start := self.answered) < count and not (compares and time.monotonic() > deadline):
+            stop = min(start + (BATCH if compares else AT_ONCE), count)
+            ids = pictures.embedded_ids[start:stop]
+            self.probabilities[ids], self.in_set[ids], self.unknown[ids] = (
+                learned.answers_for([shelf.whole(place) for place in range(start, stop)])
+                if compares
+                else learned.answer(shelf.inputs_between(start, stop))
+            )
+            self.has_guess[ids], self.answered = True, stop
             if outside := self.support.outside:
-                read = (pictures.all[each].read for each in ids)
-                self._is_outsider[ids] = [each and each.content in outside for each in read]
-        self.answered += len(ids)
+                self._is_outsider[ids] = [x.content in outside for x in shelf.reads[start:stop]]
 
     def decisions(self, limits: Limits) -> np.ndarray:
         """Each picture's decision, or an empty string if it has no guess."""

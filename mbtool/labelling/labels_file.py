@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from mbtool.csv_writing import FORMULA, GUARDED_FORMULA, text_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.boxes import box_in
 from mbtool.images.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
 from mbtool.images.locating import files_named
 from mbtool.images.markers import is_marker
@@ -162,6 +163,14 @@ class LabelsFile:
             if table.header_row > 1 or {"confidence", "set"} <= {*table.names}:
                 raise UsageError(
                     f"{self.path} holds predictions or title rows, which labelling would spoil.",
+                    "Give it with --support, and name a new file with --labels.",
+                )
+            if any(
+                box_in(dict(zip(table.names, x, strict=False)), f"{self.path}, row {n}")
+                for n, x in table.body
+            ):
+                raise UsageError(
+                    f"{self.path} has boxes, and the page labels whole images.",
                     "Give it with --support, and name a new file with --labels.",
                 )
             header, body = table.header + ["how"] * ("how" not in table.names), table.body

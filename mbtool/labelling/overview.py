@@ -44,6 +44,7 @@ def state(project: Project) -> Json:
             if name
         ],
         "has_classifier": bool(classifier),
+        "has_one_class": bool(classifier and classifier.learned.has_one_class),
         "max_error": project.limits.max_error,
         "shortfalls": classifier.learned.shortfalls(project.limits) if classifier else [],
         "decisions": Counter(guesses.decisions(project.limits)[open_ids].tolist()),

@@ -7,21 +7,24 @@ import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
-
+from mbtool.encoders.bank import BANK_IMAGES, Bank
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest
-from mbtool.images.value_ranges import ValueRanges
+from mbtool.images.boxes import split_box
 from mbtool.inference.answers import Skipped
+from mbtool.inference.patches import bank_among, compared
 from mbtool.inference.reader import Read, Reader, each_image
-from mbtool.inference.support import Example
+from mbtool.inference.shelf import Shelf
+from mbtool.inference.support import Example, Support
 from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
 from mbtool.labelling.journal import Stamp, stamp_of
 from mbtool.labelling.labels_file import key_of, keys_of
 from mbtool.names import as_text, from_text
 
 MOST_PICTURES = 100_000
+SPARE = 4  # images for the bank, in place of any that are unreadable or copies
 BATCH = 8  # kept small, since a newly labelled image may wait for two batches to be embedded
 # Scans of the folder are at least LEAST_BETWEEN_LOOKS seconds apart. `wait_briefly` waits for up to
 # BRIEFLY seconds, and only if at most MOST_WAITED_FOR images are left.
@@ -40,7 +43,8 @@ class Picture:
     stamp: Stamp | None
     in_folder: bool  # false for a labelled example from elsewhere, and for a picture that is gone
     given: str | None = None  # its label in --support
-    read: Read | None = None  # set once it is embedded
+    read: Read | None = None  # set once it is embedded. `Pictures.whole` has its inputs.
+    place: int | None = None  # on the shelf, if it is of the folder
     problem: str | None = None  # why it cannot be read
     is_gone: bool = False  # its file was removed or replaced
 
@@ -52,14 +56,16 @@ class Picture:
 class Pictures:
     """A file that is replaced becomes a new picture, so that an id always means the same pixels."""
 
-    def __init__(self, images: Sequence[str], reader: Reader, ignored: str) -> None:
+    def __init__(self, images: Sequence[str], reader: Reader, ignored: str, scratch: Path) -> None:
         """`ignored` is the key of the labels file, which may lie among the images."""
         self.reader, self.all, self.by_key = reader, list[Picture](), dict[str, Picture]()
         self._images, self._ignored, self._next_look = images, ignored, 0.0
-        # Row n of `inputs` belongs to picture `embedded_ids[n]`. The folder's images are appended
+        # Place n of the shelf belongs to picture `embedded_ids[n]`. The folder's images are added
         # as they are embedded, so that a head can read the new ones as one slice.
-        self.embedded_ids: list[int] = []
-        self.inputs: np.ndarray = np.empty(0, np.float32)
+        self.shelf, self.embedded_ids = Shelf(scratch, keeps_codes=True), list[int]()
+        self.bank: Bank | None = None  # made before any image is embedded, and never changed
+        self.ordinary: list[Picture] = []  # what it is made from
+        self._whole: dict[int, Read] = {}
         self.failure: str | None = None
         self.digest, self._waiting, self._sample = "", deque[Picture](), list[Picture]()
         self._stopping, self._has_work = threading.Event(), threading.Event()
@@ -70,6 +76,27 @@ class Pictures:
     def live(self) -> list[Picture]:
         return list(self.by_key.values())
 
+    def choose_ordinary(self, preferred: Sequence[str]) -> None:
+        """Choose the images for the bank: those of these keys, and then the sample's first."""
+        kept = (self.by_key[key] for key in preferred if key in self.by_key)
+        by_key = {each.key: each for each in (*kept, *self._sample) if each.in_folder}
+        self.ordinary = list(by_key.values())[
+            : (BANK_IMAGES + SPARE) * bool(self.reader.patch_width)
+        ]
+
+    def at(self, place: int) -> Picture:
+        return self.all[self.embedded_ids[place]]
+
+    def whole(self, picture: Picture, keep: bool = True) -> Read:
+        """All that was read of an embedded picture. With `keep`, it stays in memory."""
+        assert picture.read
+        if not (read := self._whole.get(picture.id)):
+            read = picture.read if picture.place is None else self.shelf.whole(picture.place)
+        read = compared(read, self.bank)
+        if keep:
+            self._whole[picture.id] = read
+        return read
+
     def look(self, at_once: bool) -> Files | None:
         """List the folder's files, or return None if it was just scanned and not `at_once`."""
         if (started := time.monotonic()) < self._next_look and not at_once:
@@ -78,6 +105,9 @@ class Pictures:
         if len(paths) > MOST_PICTURES:
             cause = f"There are more than {MOST_PICTURES:,} files."
             raise UsageError(cause, "Label a part of them, and `predict` the rest.")
+        if any(split_box(path)[1] for path in paths):
+            cause = "The page labels whole images, and that table has boxes."
+            raise UsageError(cause, "Use `suggest --csv` and `predict`, which take boxes.")
         files = {
             key: (path, stamp_of(path)) for path, key in zip(paths, keys_of(paths), strict=True)
         }
@@ -119,7 +149,7 @@ class Pictures:
         picture = self.include(from_text(example.path))
         picture.given = example.label
         if not picture.in_folder:
-            picture.read = Read(example.path, example.content, example.inputs, example.fingerprint)
+            picture.read = example.as_read
 
     def hurry(self, pictures: Iterable[Picture]) -> None:
         self._waiting.extendleft(each for each in pictures if not each.read)
@@ -142,10 +172,10 @@ class Pictures:
         done = list(itertools.takewhile(lambda each: each.read or each.problem, self._sample))
         if len(done) < len(self._sample):
             done = done[: (1 << len(done).bit_length()) // 2]
-        return [each.read for each in done if each.read]
+        return [self.whole(each) for each in done if each.read]
 
-    def start(self, ranges: ValueRanges) -> None:
-        self._thread = threading.Thread(target=self._embed, args=[ranges], daemon=True)
+    def start(self, given: Support) -> None:
+        self._thread = threading.Thread(target=self._embed, args=[given], daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -159,13 +189,19 @@ class Pictures:
         self.by_key[key] = picture
         return picture
 
-    def _embed(self, ranges: ValueRanges) -> None:
+    def _embed(self, given: Support) -> None:
+        ranges = given.ranges
         try:
+            batches = self.reader.batches([(x.path, x.path) for x in self.ordinary], ranges)
+            ordinary = [each for batch in batches for each in batch if isinstance(each, Read)]
+            self.bank = given.with_bank_from(ordinary, self.reader.patch_width).bank
             while not self._stopping.is_set():
                 self._has_work.clear()
                 taken = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
                 new = list({x.id: x for x in taken if x.is_unread}.values())
-                for batch in self.reader.batches([(x.path, x.path) for x in new], ranges):
+                for batch in self.reader.batches(
+                    [(x.path, x.path) for x in new], ranges, self.bank
+                ):
                     for picture, read in zip(new, batch, strict=True):
                         self._keep(picture, read)
                 if not taken:
@@ -179,12 +215,10 @@ class Pictures:
             log.warning("Skipped %s: %s.", read.path, read.reason)
             picture.problem = read.reason
             return
+        # If none of the first images could be read, the first that can must serve as the bank.
+        self.bank = self.bank or bank_among([read], self.reader.patch_width)
+        read = compared(read, self.bank)
         if picture.in_folder:
-            if (count := len(self.embedded_ids)) == len(self.inputs):
-                room = np.empty((len(self.all) + count // 2, *read.inputs.shape), np.float32)
-                room[:count] = self.inputs if count else 0
-                self.inputs = room
-            row = self.inputs[len(self.embedded_ids)]
-            row[:], read = read.inputs, read._replace(inputs=row)
+            picture.place, read = len(self.shelf), self.shelf.add(read)
             self.embedded_ids.append(picture.id)
         picture.read = read

@@ -1,4 +1,4 @@
-"""What the page keeps beside the labels: each class's number key, and the errors allowed."""
+"""What the page keeps beside the labels: the classes' keys, the errors allowed, and a bank."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ class Stored:
     # The class for each number key. A class that is gone stays until another takes its key.
     keys: list[str] = field(default_factory=list)
     max_error: float | None = None
+    bank: list[str] = field(default_factory=list)  # the keys of its images, when a check began
 
 
 class Preferences:
@@ -23,6 +24,11 @@ class Preferences:
     def allow_errors(self, max_error: float) -> None:
         self.stored.max_error = max_error
         write_json(self._path, self.stored)
+
+    def keep_bank(self, keys: list[str]) -> None:
+        if keys != self.stored.bank:
+            self.stored.bank = keys
+            write_json(self._path, self.stored)
 
     def keys_for(self, classes: Collection[str]) -> list[str | None]:
         """The class for each number key from 1 on, or None where a key is free.

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from mbtool import __version__
 from mbtool.errors import UsageError
 from mbtool.files import digest, file_digest
@@ -25,6 +27,8 @@ from mbtool.labelling.labels_file import How, LabelsFile, Mark, key_of
 from mbtool.labelling.pictures import Picture, Pictures
 from mbtool.labelling.preferences import Preferences
 from mbtool.names import as_text
+
+FEWEST_ALONE = 5  # labels of a single class, before the other images are ranked by them
 
 
 class Project:
@@ -44,10 +48,12 @@ class Project:
         self.check, self.journal = PageCheck(labels), Journal(labels)
         self.preferences = Preferences(labels)
         model.reader.room = 0  # `Pictures` keeps the features, so the reader needs no cache
-        self.pictures = Pictures(images, model.reader, ignored=key_of(labels.path))
+        self.pictures = Pictures(images, model.reader, key_of(labels.path), model.workspace.cache)
+        # A check holds only for the bank that it began with.
+        self.pictures.choose_ordinary(self.preferences.stored.bank if self.check.weights else [])
         others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
         self._takes_every_row = len(others) < len(support)
-        self.given = gather(others, model.own_support(value_range), model.reader, fewest_classes=0)
+        self.given = gather(others, model.own_support(value_range), model.reader, may_be_empty=True)
         survey_named(sample_of((x.key, x.path) for x in self.pictures.all), self.given.ranges)
         self.given = replace(self.given, examples=list(map(self._adopted, self.given.examples)))
         max_error = choices.pop("max_error", None) or self.preferences.stored.max_error
@@ -166,6 +172,7 @@ class Project:
             guesses, learned = self.final_guesses(), self.classifier().learned
             answered = guesses.answered_in(self.pictures, self.images)
             name, seed = self.model.run.name, secrets.randbits(31)
+            self.preferences.keep_bank([each.key for each in self.pictures.ordinary])
             self.check.start(draw(name, learned, answered, self.limits, size, seed), self._digest())
             self.revision += 1
 
@@ -204,7 +211,7 @@ class Project:
             with self._editing:
                 support, taught = self._support()
             if not self._guesses or taught != self._taught:
-                classifier = Classifier(self.model, support) if len(support.classes) > 1 else None
+                classifier = Classifier(self.model, support) if self._suffices(support) else None
                 self._guesses, self._taught = Guesses(support, classifier), taught
             self._guesses.catch_up(self.pictures)
             return self._guesses
@@ -215,7 +222,9 @@ class Project:
         if waiting := self.pictures.unfinished:
             raise Conflict(f"{waiting:,} images are still to be read.", "Try again when they are.")
         self.classifier()
-        return self.guesses()
+        while (guesses := self.guesses()).answered < len(self.pictures.embedded_ids):
+            pass  # each call answers some more
+        return guesses
 
     def classifier(self) -> Classifier:
         """The classifier that has learned every label. It fails if there is none yet."""
@@ -223,7 +232,7 @@ class Project:
         if not self._has_read_all_labelled():
             raise Conflict("Some labelled images are still to be read.", "Try again in a moment.")
         if not (classifier := self.guesses().classifier):
-            raise UsageError("There is no classifier yet.", "Label images of two classes or more.")
+            raise UsageError("There is no classifier yet.", "Label more images, of two classes.")
         return classifier
 
     def catch_up(self) -> None:
@@ -297,6 +306,11 @@ class Project:
             if mark.how != "skipped" and not (mark.how == "checked" and key in self.check.weights)
         ]
 
+    def _suffices(self, support: Support) -> bool:
+        """Whether there is enough to guess from. A first label or two rank nothing."""
+        may_be_alone = bool(self.model.run.settings.recipe.layers)
+        return len(support.classes) > 1 or (may_be_alone and len(support.examples) >= FEWEST_ALONE)
+
     def _has_read_all_labelled(self) -> bool:
         return all(each.read or each.problem for each, _ in self._teaching())
 
@@ -304,6 +318,8 @@ class Project:
         """The support set, and a value to compare that changes whenever the support set does."""
         is_whole = self.pictures.has_whole_sample and self._has_read_all_labelled()
         here, sample = list(self._labelled_here()), self.pictures.sample()
+        if (bank := self.pictures.bank) and self.given.bank is not bank:
+            self.given, _ = replace(self.given, bank=bank, unlabelled=[]).compared(bank.width)
         # If copies of one image have different labels, the latest label wins.
         marked = {x.content: x for x in (*self.given.outsiders, *self.given.examples, *here)}
         support = Support(
@@ -312,22 +328,26 @@ class Project:
             outsiders=[each for each in marked.values() if not each.label],
             marks=[FileLabel(*each[:3]) for each in here],
             choices=self._choices,
+            bank=self.given.bank,
         ).learning_from(sample)
         # After a restart, the verdicts hold only once the sample and the labelled images are
         # embedded again, because until then the classifier differs from the one that was checked.
         if verdicts := self.check.evidence() if is_whole else None:
             choices = self._choices.but(**self.limits._asdict())
-            support = replace(support, choices=choices, verdicts=verdicts)
+            report = msgspec.json.encode(self.check.report(self.limits)).decode()
+            support = replace(support, choices=choices, verdicts=verdicts, check_report=report)
         labels, checked = [(*x[:3], x.weight) for x in here], (self.check.verdicts(), self.limits)
-        return support, (labels, [each.content for each in sample], verdicts and checked)
+        return support, (labels, [each.content for each in sample], bank, verdicts and checked)
 
     def _labelled_here(self) -> Iterator[Example]:
         # A CSV file loses the spaces around a class's name, so this restores them.
         spaced = {name.strip(): name for name in self.given.classes}
         for picture, label in self._teaching():
-            if read := picture.read:
+            if picture.read:
                 label = label if label in self.given.classes else spaced.get(label, label)
-                yield example_of(read, label, self.labels.weights[picture.key])
+                yield example_of(
+                    self.pictures.whole(picture), label, self.labels.weights[picture.key]
+                )
 
     def _digest(self) -> str:
         """A digest of all that decides the answers, to tell whether a check still applies."""
@@ -335,5 +355,6 @@ class Project:
             (self.pictures.digest, self._weights, self.model.reader.wanted, self._choices),
             [(each.content, each.label) for each in (*self.given.examples, *self.given.outsiders)],
             sorted((as_text(picture.key), label) for picture, label in self._teaching()),
+            [(as_text(each.key), each.stamp) for each in self.pictures.ordinary],
             __version__,
         )

@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from mbtool.errors import MbtoolError
-from mbtool.labelling import overview, results, views
+from mbtool.labelling import overview, results, seeking, views
 from mbtool.labelling.changes import Change, Outdated
 from mbtool.labelling.check import Conflict
 from mbtool.labelling.project import Project
 from mbtool.report.thumbnails import thumbnail
+from mbtool.web import json_response
 
 PAGE_FOLDER = Path(__file__).with_name("page")
 # These are fixed here, since Windows's registry may give scripts the type text/plain.
@@ -59,6 +60,11 @@ def routes_of(project: Project) -> Blueprint:
         headers = {"Cache-Control": "private, max-age=3600"}
         return Response(content or abort(404), mimetype="image/jpeg", headers=headers)
 
+    @routes.get("/heat/<int:picture_id>")
+    def heat(picture_id: int) -> Response:
+        content = views.heat_map(project, project.picture(picture_id), SIDES["small"])
+        return Response(content or abort(404), mimetype="image/jpeg")
+
     @routes.get("/labels.csv")
     def labels_csv() -> Response:
         return _download(results.labels_csv(project))
@@ -78,6 +84,8 @@ def routes_of(project: Project) -> Blueprint:
         "cards": lambda: views.cards(project, map(project.picture, _body(list[int]))),
         "detail": lambda: views.detail(project, project.picture(_body(int))),
         "suspects": lambda: views.suspect_cards(project),
+        "like": lambda: seeking.like_cards(project, project.picture(_body(int))),
+        "groups": lambda: seeking.group_cards(project),
         "sample": lambda: views.cards(project, project.sample()),
         "change": lambda: project.change(*astuple(_body(Changing))),
         "rename": lambda: project.rename(*astuple(_body(Renaming))),
@@ -91,14 +99,14 @@ def routes_of(project: Project) -> Blueprint:
 
     @routes.post("/api/<action>")
     def act(action: str) -> Response:
-        return _json(actions[action]() if action in actions else abort(404))
+        return json_response(actions[action]() if action in actions else abort(404))
 
     @routes.errorhandler(MbtoolError)
     @routes.errorhandler(OSError)
     @routes.errorhandler(msgspec.MsgspecError)
     def refuse(error: Exception) -> Response:
         answer = {"error": str(error), "is_outdated": isinstance(error, Outdated)}
-        return _json(answer, 409 if isinstance(error, Conflict) else 400)
+        return json_response(answer, 409 if isinstance(error, Conflict) else 400)
 
     return routes
 
@@ -108,10 +116,6 @@ def _body(kind: type[Body]) -> Body:
         return msgspec.json.decode(request.get_data(), type=kind)
     except (RecursionError, UnicodeError) as error:
         raise msgspec.DecodeError("The request is nested too deeply, or is not UTF-8.") from error
-
-
-def _json(document: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(document), status, mimetype="application/json")
 
 
 def _download(content: bytes | str, kind: str = "text/csv") -> Response:

@@ -1,19 +1,16 @@
 """The page's server. It answers only the browser of the user who has its address."""
 
-import logging
 import secrets
 import threading
 import webbrowser
 from contextlib import suppress
 
-import waitress
 from flask import Flask, Response, abort, redirect, render_template, request
 
-from mbtool.errors import MbtoolError
 from mbtool.labelling.project import Project
 from mbtool.labelling.routes import PAGE_FOLDER, routes_of
+from mbtool.web import LOOPBACK, server_for
 
-HOST = "127.0.0.1"
 MOST_REQUEST_BYTES = 1 << 24
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'self'; frame-ancestors 'none'",
@@ -37,21 +34,15 @@ class PageServer:
         self.app.register_blueprint(routes_of(project), url_prefix=f"/{self.token}")
         self.app.before_request(self._admit)
         self.app.after_request(_guarded)
-        # Waitress warns whenever requests queue, which is normal while a grid of images loads.
-        logging.getLogger("waitress").setLevel(logging.ERROR)
-        try:
-            self._server = waitress.create_server(
-                self.app, host=HOST, port=port, threads=8, max_request_body_size=MOST_REQUEST_BYTES
-            )
-        except OSError as error:
-            cause = f"Port {port} cannot be used ({error.strerror})."
-            raise MbtoolError(cause, "Choose another, or leave out --port.") from error
+        self._server = server_for(
+            self.app, LOOPBACK, port, threads=8, max_request_body_size=MOST_REQUEST_BYTES
+        )
         self.port = int(self._server.effective_port)
-        self.address = f"http://{HOST}:{self.port}/?token={self.token}"
+        self.address = f"http://{LOOPBACK}:{self.port}/?token={self.token}"
 
     def serve(self, open_browser: bool) -> None:
         """Embed the images and serve the page, until the process is interrupted."""
-        self.project.pictures.start(self.project.given.ranges)
+        self.project.pictures.start(self.project.given)
         try:
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[self.ticket()], daemon=True).start()
@@ -65,7 +56,7 @@ class PageServer:
         The token itself must not be passed, since other users can read a command's arguments.
         """
         self._tickets.add(ticket := secrets.token_urlsafe(24))
-        return f"http://{HOST}:{self.port}/?ticket={ticket}"
+        return f"http://{LOOPBACK}:{self.port}/?ticket={ticket}"
 
     def _admit(self) -> None:
         """Refuse a request unless it is local, and has the token or an unused ticket.
@@ -74,7 +65,7 @@ class PageServer:
         """
         host = request.headers.get("Host")
         given = request.args.get("token", "") if request.path == "/" else request.path.split("/")[1]
-        is_local = host in (f"{HOST}:{self.port}", f"localhost:{self.port}")
+        is_local = host in (f"{LOOPBACK}:{self.port}", f"localhost:{self.port}")
         if is_local and request.headers.get("Origin") in (None, f"http://{host}"):
             if secrets.compare_digest(given.encode(), self.token.encode()):
                 return

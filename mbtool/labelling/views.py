@@ -8,12 +8,14 @@ import numpy as np
 from msgspec import Struct
 
 from mbtool.head.arrays import unit
+from mbtool.inference.spots import as_map
 from mbtool.inference.suggestions import picks_among
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.labels_file import key_of
 from mbtool.labelling.pictures import Picture
 from mbtool.labelling.project import Project
 from mbtool.names import as_text, from_text
+from mbtool.report.heatmaps import Heatmaps
 
 NEAREST = 6
 
@@ -38,23 +40,24 @@ def next_cards(project: Project, count: int) -> list[Json]:
     ]
     # Images are read in the background, so one may have been read since the guesses were made.
     ready, unready = {}, []
+    has_rivals = len(guesses.support.classes) > 1
     for each in new:
-        if each.read and (guesses.has_guess[each.id] or not guesses.classifier):
-            ready[each.read.content] = each
+        if each.read and each.place is not None and (not has_rivals or guesses.label_of(each.id)):
+            ready[each.read.content] = each.place
         else:
             unready.append(each)
-    candidates = [ready[content] for content in sorted(ready)]
-    inputs = [each.read.inputs for each in candidates if each.read]
-    probabilities = (
-        guesses.probabilities[[x.id for x in candidates]] if guesses.classifier else None
+    places, pictures = [ready[content] for content in sorted(ready)], project.pictures
+    ids = [pictures.embedded_ids[place] for place in places]
+    probabilities = guesses.probabilities[ids] if has_rivals else None
+    picks = picks_among(
+        project.model.head, pictures.shelf, places, guesses.support, probabilities, count
     )
-    picks = picks_among(project.model.head, inputs, guesses.support, probabilities, count)
-    project.offer_at_random(candidates[each.place] for each in picks if each.is_random)
+    project.offer_at_random(pictures.at(each.place) for each in picks if each.is_random)
     # If too few images are embedded yet, an even spread of the others fills the round.
     wanted = count - len(picks)
     filling = unready[:: max(len(unready) // wanted, 1)][:wanted] if wanted else []
-    project.pictures.hurry(filling)
-    return cards(project, [*(candidates[each.place] for each in picks), *filling])
+    pictures.hurry(filling)
+    return cards(project, [*(pictures.at(each.place) for each in picks), *filling])
 
 
 def grid(project: Project, selection: Selection) -> Json:
@@ -76,7 +79,8 @@ def grid(project: Project, selection: Selection) -> Json:
             and guesses.unknown[picture.id] >= selection.least_unknown
         )
 
-    keys = {"least-sure": confidence, "most-sure": -confidence, "most-unknown": -guesses.unknown}
+    doubt = guesses.unknown if len(guesses.support.classes) == 1 else -confidence
+    keys = {"least-sure": -doubt, "most-sure": doubt, "most-unknown": -guesses.unknown}
     in_order = (
         project.picture(n) for n in np.argsort(keys[selection.order], kind="stable").tolist()
     )
@@ -118,6 +122,8 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
             shown["decision"] = str(decisions[picture.id])
         else:
             return shown | {"guesses": []}
+        if len(probabilities) == 1 and shown.get("decision") == "unknown":
+            return shown | {"guesses": []}  # its one class is just what it is unlike
         ranked = np.argsort(-probabilities, kind="stable")[:10]
         classes = guesses.support.classes
         return shown | {"guesses": [(classes[n], float(probabilities[n])) for n in ranked]}
@@ -132,11 +138,26 @@ def detail(project: Project, picture: Picture) -> Json:
     ]
     nearest = []
     if picture.read and others and picture.key not in project.to_judge():
-        inputs = np.stack([each.read.inputs for each in (picture, *others) if each.read])
+        inputs = np.stack(
+            [project.pictures.whole(x, x is not picture).inputs for x in (picture, *others)]
+        )
         own, *vectors = unit(project.model.head.embed(inputs), np)
         nearest = [others[n] for n in np.argsort(-(np.stack(vectors) @ own))[:NEAREST]]
     shown, *neighbours = cards(project, [picture, *nearest])
-    return shown | {"path": as_text(picture.path), "nearest": neighbours}
+    has_heat = bool(picture.read and picture.read.patches) and "is_to_judge" not in shown
+    return shown | {"path": as_text(picture.path), "nearest": neighbours, "has_heat": has_heat}
+
+
+def heat_map(project: Project, picture: Picture, side: int) -> bytes:
+    """The picture under its unusual patches, as a JPEG, or empty bytes if it has none."""
+    classifier = project.guesses().classifier
+    bank = classifier.learned.bank if classifier else project.pictures.bank
+    if not (bank and picture.read) or picture.key in project.to_judge():
+        return b""
+    if not (patches := project.pictures.whole(picture, keep=False).patches) or patches.code is None:
+        return b""
+    unusual = as_map(bank.compared(patches.code)[1])
+    return Heatmaps(project.given.ranges, bank.usual_oddness).over(picture.path, unusual, side)
 
 
 def suspects(project: Project, guesses: Guesses) -> list[Picture]:
@@ -156,7 +177,7 @@ def _left_out_answers(guesses: Guesses) -> dict[str, np.ndarray]:
 
     The classifier's ordinary answer for one of its own examples would only repeat the label.
     """
-    if not guesses.classifier:
+    if not guesses.classifier or guesses.classifier.learned.has_one_class:
         return {}
     held_out, examples = guesses.classifier.learned.held_out, guesses.support.examples
     return {

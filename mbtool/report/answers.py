@@ -4,14 +4,15 @@ import itertools
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TextIO
 
 from rich.console import Group
 
 from mbtool.csv_writing import path_cell, text_cell, write_rows
+from mbtool.images.boxes import Box, box_cells
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import Sheet
@@ -19,6 +20,10 @@ from mbtool.uncertainty.decisions import DECISIONS, Limits
 
 ROWS_PER_TABLE = 500
 CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set")
+JSON_KEYS = (
+    *("path", "label", "probabilities", "set", "unknown"),
+    *("decision", "box", "spot", "heatmap"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +33,7 @@ class Tally:
     """Counts of the answers written so far, for the summary at the end of a report."""
 
     limits: Limits = field(default_factory=Limits)
+    decides: bool = False
     labels: Counter[str] = field(default_factory=Counter)
     # Each key is a label and a decision.
     decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
@@ -66,7 +72,8 @@ def write_json(
     }
     file.write(json.dumps(head).removesuffix("}") + ',\n"predictions": [')
     for index, prediction in enumerate(predictions):
-        file.write((",\n" if index else "\n") + _as_json(prediction))
+        file.write((",\n" if index else "\n") + json.dumps(json_object(prediction)))
+        file.flush()
     tail: dict[str, object] = {
         "mean_set_size": tally.mean_set_size,
         "skipped": [vars(each) for each in tally.skipped],
@@ -79,14 +86,29 @@ def write_json(
 
 def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
     for prediction in predictions:
-        print(_as_json(prediction), file=file, flush=True)
+        print(json.dumps(json_object(prediction)), file=file, flush=True)
 
 
 def write_csv(
-    file: TextIO, predictions: Iterable[Prediction], out: Path | None, decides: bool = False
+    file: TextIO,
+    predictions: Iterable[Prediction],
+    classes: Sequence[str],
+    out: Path | None,
+    decides: bool,
+    extras: Sequence[str] = (),
 ) -> None:
-    write_rows(file, [[*CSV_COLUMNS, "decision"] if decides else CSV_COLUMNS])
-    write_rows(file, ([for_output(x, file) for x in csv_row(each, out)] for each in predictions))
+    """`extras` may name "box" and "heatmap", which then get columns."""
+    header = [*CSV_COLUMNS, *["decision"] * decides, *Box._fields * ("box" in extras)]
+    header += ["heatmap", "spot_x", "spot_y"] * ("heatmap" in extras)
+    write_rows(file, [[for_output(x, file) for x in (*header, *(f"p({x})" for x in classes))]])
+    for each in predictions:
+        row = csv_row(each if "box" in extras else replace(each, path=each.name), out)
+        row += box_cells(each.box) * ("box" in extras)
+        if each.heatmap and each.spot:
+            row += [path_cell(each.heatmap, out), *map(str, each.spot)]
+        row += [f"{each.probabilities[name]:.4g}" for name in classes]
+        write_rows(file, [[for_output(cell, file) for cell in row]])
+        file.flush()
 
 
 def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
@@ -97,25 +119,27 @@ def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
 
 
 def write_table(
-    file: TextIO, report: SupportReport, predictions: Iterator[Prediction], tally: Tally
+    file: TextIO, report: SupportReport, lots: Iterable[Iterator[Prediction]], tally: Tally
 ) -> None:
+    """A table ends with each lot, so that no answer waits for a query that has yet to come."""
     write_report(Group(_support_table(report), *_support_notes(report)), file)
-    decision = ["decision"] if any(tally.limits) else []
-    labels = ["image", "label", *decision, "prediction set"]
-    while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
-        write_report(Group("", Sheet("", labels, ["confidence", "unknown"], rows)), file)
+    labels = ["image", "label", *["decision"] * tally.decides, "prediction set"]
+    for predictions in lots:
+        while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
+            write_report(Group("", Sheet("", labels, ["confidence", "unknown"], rows)), file)
+            file.flush()
     write_report(Group("", *answer_notes(report, tally)), file)
     if tally.predictions:
         write_report(Group("", _counts_table(report, tally)), file)
 
 
 def _answer_row(answer: Prediction) -> list[str]:
-    texts = answer.path, answer.label, *filter(None, [answer.decision]), ", ".join(answer.set)
+    texts = answer.name, answer.label, *filter(None, [answer.decision]), ", ".join(answer.set)
     return [*texts, f"{answer.confidence:.2f}", f"{answer.unknown:.2f}"]
 
 
 def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
-    decisions = DECISIONS if any(tally.limits) else ()
+    decisions = DECISIONS if tally.decides else ()
     rows = [
         [name, str(tally.labels[name]), *(str(tally.decisions[name, each]) for each in decisions)]
         for name in report.classes
@@ -124,7 +148,12 @@ def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
 
 
 def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
-    if tally.predictions:
+    if len(report.classes) == 1:
+        yield (
+            f"There is one class, '{next(iter(report.classes))}'. Unknown ranks images by how "
+            "unlike it they are. About 5% of its own images get the decision unknown."
+        )
+    elif tally.predictions:
         yield (
             f"The sets aim to hold the true class for {100 * report.coverage:g}% of images, "
             f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
@@ -155,6 +184,6 @@ def _support_notes(report: SupportReport) -> Iterator[str]:
         yield f"Leave-one-out accuracy, as a mean over the classes: {report.loo_accuracy:.0%}."
 
 
-def _as_json(prediction: Prediction) -> str:
-    shown = vars(prediction) | {"content": None}
-    return json.dumps({key: value for key, value in shown.items() if value is not None})
+def json_object(prediction: Prediction) -> dict[str, object]:
+    values = ((key, getattr(prediction, key)) for key in JSON_KEYS)
+    return {key: value for key, value in values if value is not None}

@@ -8,8 +8,9 @@ from typing import TextIO
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Prediction, SupportReport
 from mbtool.report.answers import Tally, answer_notes
+from mbtool.report.heatmaps import Heatmaps
 from mbtool.report.sheets import write_page
-from mbtool.report.thumbnails import inline_thumbnail
+from mbtool.report.thumbnails import SIDE, inline, inline_thumbnail
 
 MOST_SHOWN = 2000
 
@@ -20,8 +21,15 @@ def write_contact_sheet(
     predictions: Iterable[Prediction],
     tally: Tally,
     ranges: ValueRanges,
+    heatmaps: Heatmaps | None,
 ) -> None:
-    shown = heapq.nsmallest(MOST_SHOWN, predictions, key=lambda each: each.confidence)
+    def heat(each: Prediction) -> str | None:
+        if not heatmaps or each.unusual is None:
+            return None
+        return inline(heatmaps.over(each.name, each.unusual, SIDE))
+
+    # With one class, every confidence is 1.
+    shown = heapq.nsmallest(MOST_SHOWN, predictions, key=lambda x: (x.confidence, -x.unknown))
     write_page(
         file,
         "contact_sheet.html",
@@ -31,4 +39,5 @@ def write_contact_sheet(
         skipped=tally.skipped,
         notes=answer_notes(report, tally),
         thumbnail=partial(inline_thumbnail, ranges=ranges),
+        heat=heat,
     )

@@ -2,6 +2,7 @@
 
 import { element, fill, find, findAll, name, plural } from "./dom.js";
 import * as marking from "./marking.js";
+import { findLike, mayFindLike } from "./navigation.js";
 import { guessOf, isFree, mayTakeGuess, state, targets } from "./state.js";
 
 const anyTarget = (test) => () => targets().some(test);
@@ -19,6 +20,13 @@ export const COMMANDS = {
     isPossible: anyTarget(marking.mayKeep),
   },
   choose: { key: "N", text: "Other class", act: marking.choose, isPossible: anyTarget(Boolean) },
+  group: {
+    key: "G",
+    text: "Name this group",
+    act: marking.nameGroup,
+    isPossible: () => marking.groupMates().length > 0,
+  },
+  like: { key: "L", text: "More like this", act: findLike, isPossible: mayFindLike },
   none: {
     key: "0",
     text: "None of these",
@@ -63,6 +71,6 @@ export function drawCommands() {
   for (const each of findAll("[data-does]")) {
     const command = each.dataset.does;
     each.disabled = !COMMANDS[command].isPossible();
-    each.hidden = each.disabled && ["keep", "redo"].includes(command);
+    each.hidden = each.disabled && ["keep", "redo", "group"].includes(command);
   }
 }

@@ -1,4 +1,4 @@
-// The current image, enlarged, beside its probabilities and its nearest labelled examples.
+// The current image, enlarged, beside its probabilities, its heat map and its nearest examples.
 
 import { ask } from "./api.js";
 import { element, fill, find, meter, name, percent } from "./dom.js";
@@ -30,7 +30,9 @@ export function drawDetail() {
   part(".path", details?.path, () => [details?.path ?? ""]);
   part(".caption", [card, state.unsaved.has(card?.id)], () => caption(card));
   part(".status", card, () => [status(card)]);
-  part(".probabilities", card?.guesses, () => card.guesses.map(probability));
+  const guesses = state.project.has_one_class ? [] : card?.guesses;
+  part(".probabilities", guesses, () => guesses.map(probability));
+  part(".heat", [details?.id, details?.has_heat], () => (details?.has_heat ? heatMap(card) : []));
   part(".nearest", details, () => (details?.nearest ?? []).map(example));
   if (card) fetchDetails(card.id);
 }
@@ -49,9 +51,17 @@ const pictures = ({ id, name: alt }) => [
   element("img", { src: `image/${id}/large`, alt }),
 ];
 
+const heatMap = ({ id }) => [
+  element("h3", {}, "Where it is unusual"),
+  element("img", {
+    src: `heat/${id}?revision=${state.project.revision}`,
+    alt: "The image, with its unusual parts in yellow and red",
+  }),
+];
+
 function status(card) {
   if (card.is_to_judge) return "Its guess is hidden until the check is done.";
-  if (!card.guesses.length) return "";
+  if (!card.guesses.length) return card.label ? "" : (DECISIONS[card.decision] ?? "");
   if (card.label) return card.decision ? "The guess was:" : "Your other labels alone would say:";
   return DECISIONS[card.decision] ?? "";
 }

@@ -10,11 +10,26 @@ const grid = find("#grid");
 let nodes = new Map(); // by each image's id
 let scrolledTo = null;
 
-export const gridColumns = () => getComputedStyle(grid).gridTemplateColumns.split(" ").length;
+/** How many cards away the nearest one is in the row below (1) or above (-1). */
+export function stepsToRow(down) {
+  const [all, current] = [[...nodes.values()], nodes.get(state.currentId)];
+  const beyond = all.filter((node) => (node.offsetTop - current.offsetTop) * down > 0);
+  if (!beyond.length) return down * all.length;
+  const away = (node) =>
+    1e4 * Math.abs(node.offsetTop - current.offsetTop) +
+    Math.abs(node.offsetLeft - current.offsetLeft);
+  return all.indexOf(beyond.reduce((a, b) => (away(b) < away(a) ? b : a))) - all.indexOf(current);
+}
+
+const headed = (card, place, cards) =>
+  card.group && card.group !== cards[place - 1]?.group
+    ? [element("h3", { role: "presentation" }, `Group ${card.group}`), nodes.get(card.id)]
+    : [nodes.get(card.id)];
 
 export function drawGrid() {
   nodes = new Map(state.cards.map((card) => [card.id, nodes.get(card.id) ?? frame(card)]));
-  fill(grid, [...nodes.keys()], () => nodes.values());
+  const layout = state.cards.map(({ id, group }) => [id, group]);
+  fill(grid, layout, () => state.cards.flatMap(headed));
   for (const card of state.cards) {
     const [node, isUnsaved] = [nodes.get(card.id), state.unsaved.has(card.id)];
     node.classList.toggle("done", Boolean(card.mark || card.label));
@@ -22,7 +37,7 @@ export function drawGrid() {
     node.classList.toggle("current", card.id === state.currentId);
     node.classList.toggle("unsaved", isUnsaved);
     node.ariaSelected = String(state.selected.has(card.id));
-    fill(find("figcaption", node), [card, isUnsaved, state.view], () => caption(card));
+    fill(find("figcaption", node), [card, isUnsaved, state.view, state.project.has_one_class], () => caption(card));
   }
   grid.setAttribute("aria-activedescendant", nodes.get(state.currentId)?.id ?? "");
   grid.ariaBusy = String(state.isLoading);
@@ -59,7 +74,12 @@ export function caption(card) {
   if (label) return [line("own", name(label)), remark(card, label, guess)];
   if (card.mark) return [line("aside", ASIDE[howOf(card)]), remark(card, null, guess)];
   if (card.is_to_judge) return [line("aside", "To judge"), note(name(card.name))];
-  if (!guess) return [line("aside", "No guess yet"), note(name(card.name))];
+  if (!guess) {
+    const text = card.decision === "unknown" ? "Unknown" : "No guess yet";
+    return [line("aside", text), note(name(card.name))];
+  }
+  // With one class, every guess has a probability of 1.
+  if (state.project.has_one_class) return [line("guess", name(guess)), note(name(card.name))];
   return [
     line("guess", name(guess), element("span", { className: "number" }, percent(confidence))),
     note(meter(confidence, card.decision), DECISIONS[card.decision] ?? null),

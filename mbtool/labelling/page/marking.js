@@ -105,6 +105,14 @@ export function choose() {
   if (cards.length) pickClass(classes, guesses, (label) => give(label, cards));
 }
 
+export const groupMates = () =>
+  state.cards.filter((card) => card.group && card.group === currentCard()?.group && isUndone(card));
+
+export function nameGroup() {
+  const [cards, classes] = [groupMates(), state.project.classes.map((each) => each.name)];
+  if (cards.length) pickClass(classes, [], (label) => give(label, cards));
+}
+
 export function takeGuesses() {
   const cards = targets();
   if (cards.some(mayTakeGuess)) {
@@ -145,7 +153,7 @@ function retrace(from, to, verb) {
   sparingTheCheck(changes, (confirmed) => {
     update({ [from]: without(state[from], step), [to]: [...state[to], step] });
     const hidden = (step.cards ?? []).filter(({ id }) => !state.cards.some((x) => x.id === id));
-    if (state.view === "label" && hidden.length && hidden.length <= PAGE_SIZE) bringBack(hidden);
+    if (["label", "groups"].includes(state.view) && hidden.length && hidden.length <= PAGE_SIZE) bringBack(hidden);
     apply(changes, confirmed).then(
       () => toast(`${verb}: you ${step.text}.`),
       (error) => {

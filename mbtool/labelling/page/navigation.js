@@ -1,6 +1,6 @@
 // Moving among the views and the images. The address keeps the view and its filters for a reload.
 
-import { gridColumns } from "./grid.js";
+import { stepsToRow } from "./grid.js";
 import { currentCard, isUndone, state, update } from "./state.js";
 import { load } from "./sync.js";
 import { VIEWS } from "./views.js";
@@ -24,8 +24,18 @@ export function open(view, filters = {}) {
 export function openAsBefore(usualView) {
   const kept = new URLSearchParams(location.hash.slice(1));
   const typed = ([key, usual]) => [key, usual.constructor(kept.get(key) ?? usual)];
-  const view = Object.hasOwn(VIEWS, kept.get("view")) ? kept.get("view") : usualView;
+  // An image's id lasts only as long as the server, so the view "like" is not brought back.
+  const isKept = Object.hasOwn(VIEWS, kept.get("view")) && kept.get("view") !== "like";
+  const view = isKept ? kept.get("view") : usualView;
   open(view, Object.fromEntries(Object.entries(UNFILTERED).map(typed)));
+}
+
+export const mayFindLike = () => Boolean(currentCard()) && state.view !== "check";
+
+export function findLike() {
+  if (!mayFindLike()) return;
+  state.likeId = state.currentId;
+  open("like");
 }
 
 const placeOf = (wanted) => state.cards.findIndex(({ id }) => id === wanted);
@@ -37,7 +47,7 @@ export function moveTo(id, isSelecting) {
 }
 
 export function move(across, down, isSelecting) {
-  const place = currentCard() ? placeOf(state.currentId) + across + down * gridColumns() : 0;
+  const place = currentCard() ? placeOf(state.currentId) + across + stepsToRow(down) : 0;
   const card = state.cards[Math.max(0, Math.min(place, state.cards.length - 1))];
   if (card) moveTo(card.id, isSelecting && !state.isEnlarged);
 }

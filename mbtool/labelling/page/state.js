@@ -4,6 +4,7 @@ export const state = {
   project: null, // as the server last described it
   view: "label",
   filters: {},
+  likeId: null, // the image that the view "like" is about
   cards: [],
   isLoading: true,
   total: 0, // how many images pass the filters

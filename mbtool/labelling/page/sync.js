@@ -55,7 +55,8 @@ function merged(old, fresh, askedAt) {
   if (!fresh || state.unsaved.has(old.id) || changedAt.get(old.id) > askedAt) return old;
   const isStill = state.project.classes.some((each) => each.name === guessOf(old));
   const isHeld = old.id === state.currentId && isStill && !fresh.is_to_judge && !fresh.label;
-  return isHeld && !old.label ? { ...fresh, guesses: old.guesses, decision: old.decision } : fresh;
+  const held = isHeld && !old.label ? { guesses: old.guesses, decision: old.decision } : {};
+  return { ...fresh, group: old.group, ...held };
 }
 
 /** Fetches newer labels and guesses for the cards on show, without reordering them. */
@@ -144,7 +145,9 @@ export async function poll() {
     if (!state.cards.length) await extend(PAGE_SIZE, isIdle);
     else if (["browse", "suspects"].includes(state.view)) {
       await extend(Math.max(state.cards.length, PAGE_SIZE), isIdle);
-    } else if (state.view === "label" && !state.cards.some(isUndone)) await load();
+    } else if (["label", "groups"].includes(state.view) && !state.cards.some(isUndone)) {
+      await load();
+    }
     if (!currentCard()) update({ currentId: state.cards.find(isUndone)?.id ?? null });
   }
   setTimeout(poll, POLL_MILLISECONDS);

@@ -1,4 +1,4 @@
-// The four views. Each says what it is for, and fetches its images.
+// The views. Each says what it is for, and fetches its images.
 
 import { ask } from "./api.js";
 import { plural } from "./dom.js";
@@ -14,7 +14,7 @@ export const VIEWS = {
     hint: () =>
       state.project.has_classifier
         ? "Press Enter if the guess is right. If not, click the right class or press its number."
-        : "These are a spread over the folder. Name their classes: guesses begin once there are two.",
+        : "These are a spread over the folder. Name their classes, and guesses will follow.",
     empty: "Every image has a label, or was skipped.",
     fetch: () => listed("next"),
   },
@@ -24,6 +24,19 @@ export const VIEWS = {
       `${plural(state.total, "image")}. Click one to enlarge it, or tick several and label them at once.`,
     empty: "No image passes these filters.",
     fetch: (limit) => ask("grid", { ...state.filters, label: state.filters.label || null, limit }),
+  },
+  like: {
+    title: "More like this",
+    hint: () => "The first is the image that you chose. The unlabelled images nearest to it follow.",
+    empty: "That image has not been read yet.",
+    fetch: async () => ({ cards: await ask("like", state.likeId) }),
+  },
+  groups: {
+    title: "Unknown images, in groups",
+    hint: () =>
+      "Press G to give a whole group one class. First label or skip any image that does not belong.",
+    empty: "No unlabelled image is unlike every class.",
+    fetch: () => listed("groups"),
   },
   suspects: {
     title: "Suspect labels",
