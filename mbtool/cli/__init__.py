@@ -21,6 +21,7 @@ from mbtool.cli import (
     prepare,
     reproduce,
     score,
+    serve,
     suggest,
     train,
 )
@@ -60,6 +61,7 @@ for module in (
     check,
     score,
     export,
+    serve,
     listing,
     demo,
     doctor,

@@ -16,6 +16,7 @@ from mbtool.cli.options import (
     save_or_out_option,
     support_options,
     unlabelled_option,
+    warn_of,
 )
 from mbtool.cli.styles import take_style
 from mbtool.errors import UsageError
@@ -92,10 +93,7 @@ def draw(
     model = model_named(run, workspace, flags)
     model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
-    for each in classifier.report.skipped:
-        log.warning("Skipped %s: %s.", each.path, each.reason)
-    for warning in classifier.report.warnings:
-        log.warning("%s", warning)
+    warn_of(classifier)
     check = classifier.draw_check(query_paths(queries), count, seed)
     for warning in check.drawn.warnings:
         log.warning("%s", warning)

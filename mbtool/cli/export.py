@@ -1,6 +1,5 @@
 """mbtool export"""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +12,13 @@ from mbtool.cli.options import (
     model_named,
     support_options,
     unlabelled_option,
+    warn_of,
 )
 from mbtool.errors import UsageError
 from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
-
-log = logging.getLogger(__name__)
 
 
 @click.command("export", cls=Command)
@@ -31,9 +29,10 @@ log = logging.getLogger(__name__)
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["savedmodel", "tflite"]),
+    type=click.Choice(["bundle", "savedmodel", "tflite"]),
     required=True,
-    help="A SavedModel folder for TensorFlow, or a TFLite file for LiteRT.",
+    help="One file for mbtool on another machine, a SavedModel folder for TensorFlow, or a TFLite "
+    "file for LiteRT.",
 )
 @click.option(
     "--out",
@@ -48,7 +47,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--force",
     is_flag=True,
-    help="Replace an earlier export or, with --format tflite, another file.",
+    help="Replace an earlier export or, unless the format is savedmodel, another file.",
 )
 @common_options
 def command(
@@ -59,37 +58,45 @@ def command(
     out: Path,
     **flags: Any,
 ) -> None:
-    """Write a classifier that runs without mbtool.
+    """Write a classifier to take elsewhere, with its encoder.
 
-    With --support, or from a saved classifier, its classes are fixed. Otherwise it is a
-    SavedModel that takes labelled examples with each call.
+    A bundle serves as RUN for any command, with no network. The other formats run without mbtool.
+    With --support, or from a saved classifier, the classes are fixed. Otherwise it is a SavedModel
+    that takes labelled examples with each call.
     """
     from mbtool import runtime
     from mbtool.export.target import check_target
+    from mbtool.inference.bundle import check_bundleable, write_bundle
+    from mbtool.outputs import output_file
 
     tflite = style == "tflite"
     if flags["half"] and not tflite:
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
     model = model_named(run, workspace, flags)
     fixed = support or model.run.saved_support.exists()
-    if tflite and not fixed:
-        raise UsageError("TFLite cannot learn new classes.", "Fix its classes with --support.")
+    if style != "savedmodel" and not fixed:
+        cause = "TFLite cannot learn new classes." if tflite else "A bundle needs examples."
+        raise UsageError(cause, "Fix its classes with --support.")
     for name in ("unlabelled", "max_error", "max_miss"):
         if flags[name] and not fixed:
             cause = f"--{name.replace('_', '-')} needs fixed classes."
             raise UsageError(cause, "Give their examples with --support.")
-    check_target(out, tflite, flags["force"])
-    runtime.load_tensorflow()
-    from mbtool.export.saved_model import export_adaptable, export_fixed
-
-    if fixed:
-        classifier = model.adapt(*support, **adapting(flags))
-        for each in classifier.report.skipped:
-            log.warning("Skipped %s: %s.", each.path, each.reason)
-        shortfalls = classifier.learned.shortfalls(classifier.support.choices.limits)
-        for warning in (*classifier.report.warnings, *shortfalls):
-            log.warning("%s", warning)
-        export_fixed(classifier, out, tflite, flags["half"])
+    check_target(out, style, flags["force"])
+    if style == "bundle":
+        check_bundleable(model.run)
+    classifier = model.adapt(*support, **adapting(flags)) if fixed else None
+    if classifier:
+        warn_of(classifier)
+        classifier.warn_of(classifier.learned.shortfalls(classifier.support.choices.limits))
+    if classifier and style == "bundle":
+        with output_file(out) as draft:
+            write_bundle(draft, model, classifier.learned)
     else:
-        export_adaptable(model, out)
+        runtime.load_tensorflow()
+        from mbtool.export.saved_model import export_adaptable, export_fixed
+
+        if classifier:
+            export_fixed(classifier, out, tflite, flags["half"])
+        else:
+            export_adaptable(model, out)
     click.echo(out)

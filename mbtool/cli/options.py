@@ -1,11 +1,14 @@
 """Options that several commands take."""
 
+import io
+import itertools
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -14,12 +17,14 @@ from mbtool.errors import UsageError
 from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
-    from mbtool.inference import Model
+    from mbtool.inference import Classifier, Model
     from mbtool.workspace import Workspace
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+log = logging.getLogger(__name__)
 
 episode_options = combined(
     click.option(
@@ -161,8 +166,9 @@ support_paths_option = click.option(
     callback=_sources,
     type=click.Path(exists=True, path_type=Path),
     metavar="DIR|CSV",
-    help="Your labelled examples: a folder or archive with a subfolder per class, or a CSV file of "
-    "path,label. Repeat it to merge several: a later label replaces an earlier one.",
+    help="Your labelled examples: a folder or archive with a subfolder per class, a folder of one "
+    "class's images, or a CSV file of path,label. Repeat it to merge several: a later label "
+    "replaces an earlier one.",
 )
 
 support_option = combined(support_paths_option, label_options)
@@ -290,14 +296,35 @@ scoring_options = combined(
 )
 
 
-def query_paths(queries: Iterable[str]) -> Iterator[str]:
+def query_paths(queries: Iterable[str]) -> Iterator[str | LabelSource]:
     """Yield the queries, replacing - with the paths on the lines of stdin."""
-    for query in queries:
-        if query == "-":
-            lines = (os.fsdecode(line).strip("\ufeff\r\n") for line in sys.stdin.buffer)
-            yield from filter(str.strip, lines)
+    return itertools.chain.from_iterable(query_lots(queries))
+
+
+def query_lots(queries: Iterable[str]) -> Iterator[list[str | LabelSource]]:
+    """Yield the queries in lots. Those of stdin are the lines that have arrived so far."""
+    reading = label_reading()
+    for is_stdin, given in itertools.groupby(queries, lambda query: query == "-"):
+        if is_stdin:
+            yield from _arriving_lines()
         else:
-            yield query
+            yield [LabelSource(each, **reading) if reading else each for each in given]
+
+
+def _arriving_lines() -> Iterator[list[str | LabelSource]]:
+    stdin, unfinished = cast(io.BufferedReader, sys.stdin.buffer), b""
+    while (arrived := stdin.read1()) or unfinished:
+        *lines, unfinished = (unfinished + (arrived or b"\n")).split(b"\n")
+        paths = (os.fsdecode(line).strip("\ufeff\r") for line in lines)
+        yield [path for path in paths if path.strip()]
+
+
+def warn_of(classifier: "Classifier") -> None:
+    """Log the support files that were skipped, and what else is amiss with the examples."""
+    for each in classifier.report.skipped:
+        log.warning("Skipped %s: %s.", each.path, each.reason)
+    for warning in classifier.report.warnings:
+        log.warning("%s", warning)
 
 
 def given_by_user(*names: str) -> set[str]:

@@ -1,10 +1,13 @@
 """mbtool predict"""
 
+import importlib.util
 import itertools
 import logging
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +18,7 @@ from mbtool.cli.options import (
     adapting,
     limit_options,
     model_named,
+    query_lots,
     query_paths,
     save_or_out_option,
     support_options,
@@ -25,10 +29,14 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
-    from mbtool.inference import Classifier
+    from mbtool.inference import Classifier, Model
     from mbtool.inference.answers import Prediction, Skipped
     from mbtool.report.answers import Tally
+    from mbtool.report.heatmaps import Heatmaps
     from mbtool.workspace import Workspace
+
+Lot = list[str | LabelSource]  # queries
+Stage = Callable[["Prediction | Skipped"], "Prediction | Skipped"]
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +60,23 @@ log = logging.getLogger(__name__)
     "is not accepted.",
 )
 @click.option("--link", is_flag=True, help="With --sort-into, make symbolic links, not copies.")
+@click.option(
+    "--heatmaps",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write a picture of each image into DIR, with its unusual parts in yellow and red.",
+)
+@click.option(
+    "--features",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.npz",
+    help="Write the images' paths and features into this file, for other tools.",
+)
+@click.option(
+    "--dask",
+    metavar="ADDRESS",
+    help="Spread the images over the Dask cluster whose scheduler has this address.",
+)
 @click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
@@ -76,46 +101,52 @@ def command(
 
     Each answer says how sure it is. Give the examples with --support.
 
-    RUN is builtin:photos, builtin:photos-large, builtin:characters, or the name or folder of a run.
-    A QUERY is an image, a folder of them, or - for one path per line on stdin.
+    RUN is builtin:photos, builtin:photos-large, builtin:characters, the name or folder of a run, or
+    a bundle. A QUERY is an image, a folder of them, a CSV file with a column of paths and any
+    boxes, or - for one path per line on stdin.
     """
+    from mbtool.inference.changes import Changes
     from mbtool.inference.saving import folder_to_save_in
-    from mbtool.inference.sorting import check_apart
-    from mbtool.progress import track
     from mbtool.report.answers import Tally
 
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
-    if not (queries or save):
-        raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
-    if flags["link"] and not sort_into:
-        raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
-    if flags["force"] and not (save or out):
-        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
-    if save:
-        folder_to_save_in(workspace, save, flags["force"])
-    if sort_into:
-        queries = tuple(query_paths(queries))
-        check_apart(sort_into, queries, "queries")
-        check_apart(sort_into, filter(os.path.isdir, support), "labelled examples")
+    _check_options(queries, save, sort_into, out, flags)
+    replaces = bool(save and folder_to_save_in(workspace, save, flags["force"]).exists())
+    lots: Iterable[Lot] = query_lots(queries)
+    if sort_into or out or flags["dask"]:  # then nothing is gained by answering line by line
+        lots = [list(query_paths(queries))]
+    for folder in filter(None, (sort_into, flags["heatmaps"])):
+        _check_apart(folder, lots if isinstance(lots, list) else [[*queries]], support)
     model = model_named(run, workspace, flags)
     model.reader.room = 0  # each image is read once, so a cache would only waste memory
+    _check_run(model, flags)
+    extras = ["heatmap"] * bool(flags["heatmaps"]) + ["box"] * _have_boxes(queries)
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
+    if classifier.learned.has_one_class and support:
+        log.info("With one class, '%s', the answer is in `decision`.", classifier.classes[0])
+    earlier = None
     if save:
+        earlier = _loaded(save, workspace, flags) if replaces and queries else None
         classifier.save(save, flags["force"])
         log.info("Saved as '%s'. It needs no --support.", save)
-    tally = Tally(classifier.support.choices.limits)
-    answers: Iterable[Prediction | Skipped] = classifier.predict(query_paths(queries))
+    limits = classifier.support.choices.limits
+    tally = Tally(limits, classifier.learned.decides(limits))
     # A progress bar would garble results that go to the same terminal.
-    if queries and (out or sort_into or not sys.stdout.isatty()):
-        answers = track(answers, None, "Classifying")
-    if sort_into:
-        answers = list(answers)
-        tally.folders = classifier.sort_into(sort_into, answers, flags["link"])
-        log.info("Sorted %d images into %s.", sum(tally.folders.values()), sort_into)
-    answers = itertools.chain(classifier.report.skipped, answers)
-    _write(classifier, tally, answers, style, out)
+    is_tracked = bool(out or sort_into or not (sys.stdout.isatty() or "-" in queries))
+    changes = earlier and Changes(earlier)
+    with ExitStack() as files:
+        stages = _stages(classifier, files, flags) + ([changes.note] if changes else [])
+        answers = (_answers(classifier, lot, stages, is_tracked, flags) for lot in lots)
+        if sort_into:
+            (kept,) = map(list, answers)
+            tally.folders = classifier.sort_into(sort_into, kept, flags["link"])
+            log.info("Sorted %d images into %s.", sum(tally.folders.values()), sort_into)
+            answers = (iter(each) for each in [kept])
+        _write(classifier, tally, answers, style, extras, out)
+    if changes:
+        log.info("%s", changes.summary())
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -124,17 +155,116 @@ def command(
         )
 
 
+def _check_options(
+    queries: tuple[str, ...],
+    save: str | None,
+    sort_into: Path | None,
+    out: Path | None,
+    flags: dict[str, Any],
+) -> None:
+    from mbtool.outputs import check_no_input, check_replaceable
+
+    if not (queries or save):
+        raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
+    if flags["link"] and not sort_into:
+        raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
+    if flags["force"] and not (save or out or flags["features"]):
+        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
+    if features := flags["features"]:
+        if out and out.resolve() == features.resolve():
+            raise UsageError("--features and --out name the same file.", "Give each its own.")
+        check_no_input(features, queries)
+        check_replaceable(features)
+    if flags["dask"] and not importlib.util.find_spec("distributed"):
+        raise UsageError("--dask needs Dask.", "Install it: pip install 'mbtool[dask]'.")
+
+
+def _check_apart(folder: Path, lots: Iterable[Lot], support: tuple[LabelSource, ...]) -> None:
+    from mbtool.inference.sorting import check_apart
+
+    check_apart(folder, (each for lot in lots for each in lot if each != "-"), "queries")
+    check_apart(folder, filter(os.path.isdir, support), "labelled examples")
+
+
+def _check_run(model: "Model", flags: dict[str, Any]) -> None:
+    if flags["heatmaps"] and not model.reader.patch_width:
+        cause = f"'{model.run.name}' has no patches to draw heat maps from."
+        raise UsageError(cause, "Give the examples to builtin:photos or builtin:photos-large.")
+    if flags["features"] and not model.reader.encoding:
+        cause = f"'{model.run.name}' has no pretrained encoder to take features from."
+        raise UsageError(cause, "Use a built-in run, or `prepare --encoder RUN`.")
+    if flags["dask"] and not model.run.settings.recipe.layers:
+        cause = f"'{model.run.name}' cannot be sent to a cluster."
+        raise UsageError(cause, "Use a built-in run, or TAML trained on an encoder's layers.")
+
+
+def _have_boxes(queries: tuple[str, ...]) -> bool:
+    from mbtool.images.boxes import split_box
+    from mbtool.images.query_table import is_query_table, names_in
+
+    tables = filter(is_query_table, query_paths(each for each in queries if each != "-"))
+    return any(split_box(name)[1] for table in tables for name in names_in(table))
+
+
+def _loaded(name: str, workspace: "Workspace", flags: dict[str, Any]) -> "Classifier | None":
+    """The saved classifier that is about to be replaced, or None if it cannot be opened."""
+    try:
+        (model := model_named(name, workspace, flags | {"size": None})).reader.room = 0
+        return model.adapt()
+    except MbtoolError as error:
+        log.warning("The answers cannot be compared with the earlier ones. %s", error.cause)
+        return None
+
+
+def _stages(classifier: "Classifier", files: ExitStack, flags: dict[str, Any]) -> list[Stage]:
+    """What each answer passes through on its way to the output."""
+    from mbtool.report.feature_file import feature_file
+
+    stages: list[Stage] = []
+    if flags["features"]:
+        stages.append(files.enter_context(feature_file(flags["features"])))
+    if flags["heatmaps"] and (heatmaps := _heatmaps_of(classifier)):
+        stages.append(partial(heatmaps.written, folder=flags["heatmaps"]))
+    return stages
+
+
+def _answers(
+    classifier: "Classifier", lot: Lot, stages: list[Stage], is_tracked: bool, flags: dict[str, Any]
+) -> Iterator["Prediction | Skipped"]:
+    from mbtool.progress import track
+
+    if flags["dask"]:
+        from mbtool.inference.cluster import predict_on
+
+        answers = predict_on(flags["dask"], classifier, lot, bool(flags["features"]))
+    else:
+        answers = classifier.predict(lot, features=bool(flags["features"]))
+    for stage in stages:
+        answers = map(stage, answers)
+    return track(answers, None, "Classifying") if is_tracked else answers
+
+
+def _heatmaps_of(classifier: "Classifier") -> "Heatmaps | None":
+    from mbtool.report.heatmaps import Heatmaps
+
+    bank = classifier.learned.bank
+    return Heatmaps(classifier.support.ranges, bank.usual_oddness) if bank else None
+
+
 def _write(
     classifier: "Classifier",
     tally: "Tally",
-    answers: Iterable["Prediction | Skipped"],
+    lots: Iterable[Iterator["Prediction | Skipped"]],
     style: str,
+    extras: list[str],
     out: Path | None,
 ) -> None:
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet
 
-    report, predictions = classifier.report, tally.sift(answers)
+    report = classifier.report
+    sifted = map(tally.sift, itertools.chain([iter(report.skipped)], lots))
+    predictions = itertools.chain.from_iterable(sifted)
     with console.results_to(out) as file:
         match style:
             case "json":
@@ -142,9 +272,9 @@ def _write(
             case "jsonl":
                 writers.write_jsonl(file, predictions)
             case "csv":
-                writers.write_csv(file, predictions, out, decides=any(tally.limits))
+                writers.write_csv(file, predictions, classifier.classes, out, tally.decides, extras)
             case "html":
-                ranges = classifier.support.ranges
-                contact_sheet.write_contact_sheet(file, report, predictions, tally, ranges)
+                pictures = classifier.support.ranges, _heatmaps_of(classifier)
+                contact_sheet.write_contact_sheet(file, report, predictions, tally, *pictures)
             case _:
-                writers.write_table(file, report, predictions, tally)
+                writers.write_table(file, report, sifted, tally)

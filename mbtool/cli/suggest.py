@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     metavar="N",
     help="How many images to suggest.",
 )
+@click.option(
+    "--like",
+    multiple=True,
+    type=click.Path(exists=True),
+    metavar="IMAGE",
+    help="Suggest the unlabelled images that are nearest to this one. Repeat it for several.",
+)
 @reading_options
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 @click.option("--csv", is_flag=True, help="Print CSV that, once filled in, serves as --support.")
@@ -37,35 +44,34 @@ def command(
     queries: tuple[str, ...],
     support: tuple[LabelSource, ...],
     count: int,
+    like: tuple[str, ...],
     out: Path | None,
     **flags: Any,
 ) -> None:
     """Name the images that are most worth labelling next.
 
     With no labels yet, it picks images that cover the folder's variety. Later it picks varied
-    images that the classifier is unsure of. Every fourth is then drawn at random, so that its label
-    counts as evidence for --max-error.
+    images that the classifier is unsure of or, if one class fills the folder, that may be rare.
+    Every fourth is then drawn at random, so that its label counts as evidence for --max-error.
 
     RUN and QUERY are as for `predict`.
     """
-    from mbtool.csv_writing import path_cell, write_rows
-    from mbtool.images.label_table import WEIGHT_COLUMN
+    from mbtool.csv_writing import write_rows
+    from mbtool.images.blank_table import rows_to_label
     from mbtool.report import console
     from mbtool.report.sheets import Sheet
 
     style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
-    suggestions = model.suggest(
-        query_paths(queries), *support, count=count, value_range=flags["value_range"]
-    )
+    model.reader.room = 0  # a folder's features are shelved, so a cache would only waste memory
+    options = {"count": count, "value_range": flags["value_range"], "like": like or None}
+    suggestions = model.suggest(query_paths(queries), *support, **options)
     if style == "json":
         console.print_json({"suggestions": suggestions}, out)
     elif style == "csv":
         with console.results_to(out) as file:
-            paths = (console.for_output(path_cell(each.path, out), file) for each in suggestions)
-            weights = (f"{each.evidence_weight:g}" for each in suggestions)
-            blank = ((path, "", weight) for path, weight in zip(paths, weights, strict=True))
-            rows = [("path", "label", WEIGHT_COLUMN), *blank]
-            write_rows(file, rows)
+            weights = [each.evidence_weight for each in suggestions]
+            rows = rows_to_label([each.path for each in suggestions], weights, out)
+            write_rows(file, ([console.for_output(cell, file) for cell in row] for row in rows))
     else:
         guesses = [[each.path, each.label or "-"] for each in suggestions]
         table = Sheet("", ["image", "present guess"], [], guesses)

@@ -9,11 +9,14 @@ import keras
 import tensorflow as tf
 
 from mbtool import __version__
+from mbtool.encoders.bank import BANK_IMAGES
+from mbtool.export.features import seen_by
 from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
 from mbtool.files import remove_scratch_beside, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.heads.graphs import Graphs
+from mbtool.inference.heads.one_class import OneClass
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.outputs import output_file, through_link
 from mbtool.replacing import replace_folder
@@ -29,8 +32,10 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
     def classify(
         support_images: tf.Tensor, support_labels: tf.Tensor, images: tf.Tensor
     ) -> Outputs:
-        posterior = graphs.posterior(_inputs(model, support_images), support_labels)
-        probabilities, unknown = graphs.answer(posterior, _inputs(model, images))
+        known, asked = (seen_by(model.reader, each) for each in (support_images, images))
+        bank = None if known.patches is None else _evenly_from(known.patches, BANK_IMAGES)
+        posterior = graphs.posterior(known.compared(bank)[0], support_labels)
+        probabilities, unknown = graphs.answer(posterior, asked.compared(bank)[0])
         return {"probabilities": probabilities, "unknown": unknown}
 
     labels = tf.TensorSpec([None], tf.int32, "support_labels")
@@ -42,23 +47,31 @@ def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = F
     model, learned = classifier.model, classifier.learned
     graphs, limits = _graphs_of(model), learned.support.choices.limits
     # Fill these caches now, since they need cross-validation, which cannot run during tracing.
-    _ = learned.thresholds, learned.rule(limits)
+    _, rule = (learned.thresholds, learned.outsiders), learned.rule(limits)
 
     def classify(images: tf.Tensor) -> Outputs:
-        constants = {name: tf.constant(each) for name, each in learned.adapted.posterior.items()}
-        inputs = _inputs(model, images)
-        even, unknown = graphs.answer(constants, inputs)
-        probabilities, sets, _ = learned.completed(even, unknown, inputs, keras.ops)
-        outputs = {"probabilities": probabilities, "sets": sets, "unknown": unknown}
-        if any(limits):
-            outputs["decision"] = learned.rule(limits).numbers(probabilities, unknown, keras.ops)
-        return outputs
+        bank = tf.constant(learned.bank.patches) if learned.bank else None
+        inputs, unusual = seen_by(model.reader, images).compared(bank)
+        if isinstance(learned.adapted, OneClass):
+            unknown = learned.adapted.unknown(inputs if unusual is None else unusual, keras.ops)
+            even = tf.ones_like(unknown)[:, None]
+        else:
+            posterior = {name: tf.constant(x) for name, x in learned.adapted.posterior.items()}
+            even, unknown = graphs.answer(posterior, inputs)
+        probabilities, sets, unknown = learned.completed(even, unknown, inputs, keras.ops)
+        decision = rule.numbers(probabilities, unknown, keras.ops)
+        return {
+            "probabilities": probabilities,
+            "sets": sets,
+            "unknown": unknown,
+            "decision": decision,
+        }
 
     module = _module(graphs, classify, [_images_spec(model, "images")])
     metadata = _metadata(model) | {
         "labels": classifier.classes,
         **vars(learned.support.choices),
-        "decisions": DECISIONS if any(limits) else None,
+        "decisions": DECISIONS,
         "warnings": [*classifier.report.warnings, *learned.shortfalls(limits)],
     }
     if not tflite:
@@ -75,7 +88,7 @@ def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = F
 
 
 def _images_spec(model: LoadedRun, name: str) -> tf.TensorSpec:
-    return tf.TensorSpec([None, *model.reader.format.shape], tf.uint8, name)
+    return tf.TensorSpec([None, None, None, model.reader.format.channels], tf.uint8, name)
 
 
 def _graphs_of(model: LoadedRun) -> Graphs | LayeredGraphs:
@@ -84,10 +97,9 @@ def _graphs_of(model: LoadedRun) -> Graphs | LayeredGraphs:
     return (LayeredGraphs if model.run.settings.recipe.layers else Graphs)(model.run)
 
 
-def _inputs(model: LoadedRun, pixels: tf.Tensor) -> tf.Tensor:
-    if encoding := model.reader.encoding:
-        return tf.concat([part.as_graph()(pixels) for part in encoding.parts], axis=1)
-    return tf.cast(pixels, tf.float32) / 255
+def _evenly_from(rows: tf.Tensor, most: int) -> tf.Tensor:
+    count = tf.minimum(tf.shape(rows)[0], most)
+    return tf.gather(rows, tf.range(count) * tf.shape(rows)[0] // count)
 
 
 def _module(
@@ -117,7 +129,7 @@ def _metadata(model: LoadedRun) -> dict[str, Any]:
         "Cut the margins if the ink spans less than 55% of the side. Resize with a Lanczos "
         "filter, and scale so that the brightest pixel is 255."
         if wanted.drawings
-        else "Resize the whole image to the square with a Lanczos filter, without cropping."
+        else "It may have any height and width: the model resizes it."
     )
     return {
         "mbtool_version": __version__,

@@ -17,9 +17,10 @@ def metadata_beside(model_file: Path) -> Path:
     return model_file.with_name(f"{model_file.name}.{METADATA_FILE}")
 
 
-def check_target(out: Path, tflite: bool, force: bool) -> None:
-    if tflite:
-        taken = [each for each in (out, metadata_beside(out)) if each.exists()]
+def check_target(out: Path, style: str, force: bool) -> None:
+    if style != "savedmodel":
+        files = [out] if style == "bundle" else [out, metadata_beside(out)]
+        taken = [each for each in files if each.exists()]
         is_replaceable = all(each.is_file() for each in taken)
     else:
         restore(through_link(out))

@@ -1,0 +1,67 @@
+"""mbtool serve"""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mbtool.cli.common import Command, common_options
+from mbtool.cli.options import (
+    adapting,
+    limit_options,
+    model_named,
+    support_options,
+    unlabelled_option,
+    warn_of,
+)
+from mbtool.images.label_source import LabelSource
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
+
+
+@click.command("serve", cls=Command)
+@click.argument("run")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="The IP address to listen on. If other machines can reach it, each request needs a "
+    "token: that of $MBTOOL_TOKEN, or else a new one that is printed on stderr.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port to listen on.  [default: any free one]",
+)
+@support_options
+@unlabelled_option
+@limit_options
+@common_options
+def command(
+    workspace: "Workspace",
+    run: str,
+    host: str,
+    port: int,
+    support: tuple[LabelSource, ...],
+    **flags: Any,
+) -> None:
+    """Answer over HTTP: POST an image to /predict, and get its prediction as JSON.
+
+    RUN is a saved classifier or a bundle, or any run with --support. It prints its address, and
+    serves until you press Ctrl+C. GET /health answers once it is ready.
+    """
+    from mbtool.serving.server import ClassifierServer
+
+    model, token = model_named(run, workspace, flags), os.environ.get("MBTOOL_TOKEN")
+    model.reader.keep_nothing()
+    classifier = model.adapt(*support, **adapting(flags))
+    warn_of(classifier)
+    server = ClassifierServer(classifier, host, port, token)
+    if server.token and not token:
+        click.echo(f"Token: {server.token}", err=True)
+    click.echo(server.address)
+    server.serve()

@@ -1,0 +1,1 @@
+"""The server of `mbtool serve`, which answers for one classifier over HTTP."""
