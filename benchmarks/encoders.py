@@ -32,7 +32,7 @@ LAYERS = 4  # whose summaries come first among the blocks
 def largest_difference(name: str, size: int, folder: Path, peer: str) -> float:
     encoder, _ = encoder_named(name, size, layered=True)
     pixels = np.stack([read_input(path, encoder.images) for path in sorted(folder.iterdir())])
-    features = Encoding(Workspace.at(None), encoder, None).encode(pixels)
+    features = Encoding(Workspace.at(None), encoder, None).encode(pixels).features
     ours = features.reshape(len(pixels), -1, encoder.block_width)[:, LAYERS - 1]
     with tempfile.TemporaryDirectory() as scratch:
         script, out = Path(__file__).with_name("in_transformers.py"), Path(scratch, "theirs.npy")

@@ -19,7 +19,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from mbtool.data.prepare import prepared
-from mbtool.images.decoding import read_input
 from mbtool.inference import Classifier, Model, load
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
@@ -55,10 +54,10 @@ def tasks(model: Model, name: str, episodes: int, images: int) -> Iterator[Task]
 
 def baselines(task: Task, settings: dict[str, list[int]]) -> Iterator[tuple[str, np.ndarray]]:
     """On unit features, centred on the mean of the class means, which helps both."""
-    model, learned = task.classifier.model, task.classifier.learned
+    learned = task.classifier.learned
     labels, ways, known = learned.support.labels, len(learned.prior), learned.support.inputs
     members = task.queries[: ways * QUERIES]
-    asked = model.reader.inputs([read_input(each, model.reader.format) for each in members])
+    asked = np.stack([each.features for each in task.classifier.predict(members, features=True)])
     centre = np.mean([known[labels == label].mean(0) for label in range(ways)], axis=0)
     known, asked = normalize(known - centre), normalize(asked - centre)
     centroids = normalize([known[labels == label].mean(0) for label in range(ways)])

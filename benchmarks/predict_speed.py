@@ -104,7 +104,7 @@ class Bench:
         )
         with opened_labels(self.scratch / "labels.csv") as labels:
             project = Project(model, [str(many)], [support], labels)
-            project.pictures.start(project.given.ranges)
+            project.pictures.start(project.given)
             while project.pictures.unfinished:
                 time.sleep(1)
 

@@ -9,6 +9,7 @@ from mbtool.cli import cell
 from mbtool.data.prepare import PrepareOptions, prepare
 from mbtool.devices import DeviceRequest
 from mbtool.workspace import Workspace
+from tests.parts import SIZE, write_parts
 from tests.sources import write_class_folders, write_mnist, write_omniglot
 
 runtime.configure()
@@ -94,3 +95,30 @@ def support(tmp_path):
 @pytest.fixture
 def queries(tmp_path):
     return write_class_folders(tmp_path / "queries", {"arc": 2, "hook": 2, "zigzag": 2}, first=20)
+
+
+@pytest.fixture(scope="session")
+def converted_stand_in(tmp_path_factory):
+    """A tiny encoder of the real one's width, converted in its name, and its own folder."""
+    from mbtool.encoders import conversion
+    from mbtool.encoders.encoding import identity_of
+    from mbtool.encoders.stand_in import write_tiny_dino
+    from mbtool.runs.run import BUILTIN_FOLDER, Run
+
+    root = tmp_path_factory.mktemp("stand-in")
+    encoder = Run(BUILTIN_FOLDER / "photos").settings.inputs.pretrained.at_size(SIZE[1])
+    folder = write_tiny_dino(root / "dino", width=encoder.block_width)
+    runtime.load_tensorflow()
+    conversion.convert(folder, encoder, root / f"encoders/{identity_of(encoder)}.tflite")
+    return root / "encoders", folder
+
+
+@pytest.fixture
+def photos(converted_stand_in, tmp_path, monkeypatch):
+    """The arguments that name builtin:photos with that encoder. `good` and `belt` hold parts."""
+    shutil.copytree(converted_stand_in[0], tmp_path / "encoders")
+    monkeypatch.chdir(tmp_path)
+    write_parts(tmp_path / "good", 10)
+    for count, defect, first in ((24, None, 100), (3, "stain", 200), (3, "hole", 300)):
+        write_parts(tmp_path / "belt", count, defect, first)
+    return ["builtin:photos", *SIZE]

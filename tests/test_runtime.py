@@ -29,10 +29,9 @@ def test_a_conversion_ends_when_its_parent_is_gone(tmp_path):
     arguments = [
         sys.executable,
         "-m",
-        "mbtool.encoders.litert",
+        "mbtool.encoders.conversion",
         tmp_path,
-        "28",
-        "0",
+        '{"name": "dino", "weights": "", "size": 28}',
         tmp_path / "a",
     ]
     child = subprocess.run(arguments, input=b"", capture_output=True, check=False)

@@ -312,11 +312,13 @@ def query_lots(queries: Iterable[str]) -> Iterator[list[str | LabelSource]]:
 
 
 def _arriving_lines() -> Iterator[list[str | LabelSource]]:
+    from mbtool.images.query_table import NeverATable
+
     stdin, unfinished = cast(io.BufferedReader, sys.stdin.buffer), b""
     while (arrived := stdin.read1()) or unfinished:
         *lines, unfinished = (unfinished + (arrived or b"\n")).split(b"\n")
         paths = (os.fsdecode(line).strip("\ufeff\r") for line in lines)
-        yield [path for path in paths if path.strip()]
+        yield [NeverATable(path) for path in paths if path.strip()]
 
 
 def warn_of(classifier: "Classifier") -> None:

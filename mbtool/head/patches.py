@@ -23,8 +23,11 @@ def distances_by_image(bank: Array, patches: Array, ops: ModuleType) -> Array:
 
     Both arguments are [images, patches, width], and of unit length.
     """
-    likeness = bank[None] @ transposed(patches, ops)[:, None]
-    return 1 - transposed(ops.max(likeness, axis=2), ops)
+    # One plain product, since LiteRT's converter silently gets a broadcast one wrong.
+    count, width = patches.shape[1:]
+    rows, columns = (ops.reshape(each, (-1, width)) for each in (patches, bank))
+    likeness = ops.reshape(rows @ transposed(columns, ops), (-1, count, ops.shape(bank)[0], count))
+    return 1 - ops.max(likeness, axis=3)
 
 
 def unusualness(by_image: Array, ops: ModuleType) -> Array:

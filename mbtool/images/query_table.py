@@ -1,9 +1,11 @@
 """A CSV file that lists images to classify, or parts of them."""
 
+import logging
 import os
 from pathlib import Path
 
 from mbtool.csv_writing import GUARDED_FORMULA
+from mbtool.errors import MbtoolError
 from mbtool.images.boxes import box_in, with_box
 from mbtool.images.label_columns import path_column, read_table
 from mbtool.images.label_source import as_source
@@ -12,13 +14,25 @@ from mbtool.images.locating import files_named
 SUFFIXES = (".csv", ".tsv")
 
 
+log = logging.getLogger(__name__)
+
+
+class NeverATable(str):
+    """A path from a list of files, such as `find` makes, where a table is only a stray file."""
+
+
 def is_query_table(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().endswith(SUFFIXES) and Path(path).is_file()
+    is_named_so = not isinstance(path, NeverATable) and os.fspath(path).lower().endswith(SUFFIXES)
+    return is_named_so and Path(path).is_file()
 
 
 def names_in(table: str | os.PathLike[str]) -> list[str]:
     """The image that each row names, with any box. A row with no path is passed over."""
-    parsed = read_table(source := as_source(Path(table) if isinstance(table, str) else table))
+    try:
+        parsed = read_table(source := as_source(table))
+    except MbtoolError as error:  # a wildcard may have caught it, so it ends no command
+        log.warning("%s", error)
+        return [os.fspath(table)]
     column = path_column(source, parsed)
     rows = [
         (row, x, cell) for row, x in parsed.body if (cell := GUARDED_FORMULA.sub("", x[column]))

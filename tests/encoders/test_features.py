@@ -60,7 +60,7 @@ def test_from_a_pretrained_encoder_to_predictions(tmp_path, support, queries, mo
         "training.validation_episodes=2",
     )
     command = ["predict", "head", "--support", support, queries, "--json"]
-    shutil.rmtree(tmp_path / "work/cache/encoders")
+    shutil.rmtree(tmp_path / "encoders")
     assert "name that with --encoder" in mbtool(*command, exit_code=2).stderr
     assert "other weights" in mbtool(*command, "--encoder", other, exit_code=1).stderr
     first = mbtool(*command, "--encoder", encoder).stdout

@@ -22,7 +22,8 @@ def test_dinov2s_plain_features_are_those_of_keras_hub(tmp_path):
         [0.021588, 0.066369, -0.008576, 0.156608],
         [0.02072, 0.069237, 0.082105, 0.045228],
     ]
-    network = PretrainedNetwork(write_tiny_dino(tmp_path / "dino"), 42, layered=False)
+    encoder, folder = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 42)
+    network = PretrainedNetwork(folder, encoder)
     np.testing.assert_allclose(network.encode(PIXELS)[:, ::12], expected, atol=1e-5)
 
 
@@ -33,7 +34,8 @@ def test_litert_gives_tensorflows_features_and_a_damaged_file_is_made_again(
     named = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 42, layered=True)
     for _ in range(2):
         (part,) = Encoding(empty_workspace, *named).parts
-        np.testing.assert_allclose(part.encode(PIXELS), part.network.encode(PIXELS), atol=1e-4)
+        features = part.encode(PIXELS).features
+        np.testing.assert_allclose(features, part.network.encode(PIXELS), atol=1e-4)
         converted = part.converted
         assert converted.stat().st_size > 1000
         del part

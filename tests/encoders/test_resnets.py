@@ -7,8 +7,10 @@ import pytest
 from safetensors.numpy import save_file
 
 from mbtool.encoders.network import PretrainedNetwork
+from mbtool.episode import Pretrained
 from mbtool.errors import UsageError
 
+PLAIN = Pretrained("resnet", "", size=70)
 PIXELS = np.random.default_rng(0).integers(0, 256, (1, 70, 70, 3), np.uint8)
 LEAST_IN_NORM = {"weight": 0.5, "bias": -0.5, "running_mean": -0.5, "running_var": 0.5}
 
@@ -56,7 +58,7 @@ def write_resnet(folder, architecture, without="fc"):
     ],
 )
 def test_a_resnets_features_are_those_of_keras_hub(tmp_path, architecture, expected):
-    network = PretrainedNetwork(write_resnet(tmp_path, architecture), 70, layered=False)
+    network = PretrainedNetwork(write_resnet(tmp_path, architecture), PLAIN)
     sums_of_quarters = network.encode(PIXELS).numpy().reshape(4, -1).sum(axis=1)
     np.testing.assert_allclose(sums_of_quarters, expected, atol=1e-4)
 
@@ -64,7 +66,7 @@ def test_a_resnets_features_are_those_of_keras_hub(tmp_path, architecture, expec
 def test_a_missing_stage_and_an_unknown_variant_are_refused(tmp_path):
     write_resnet(tmp_path, "resnet18", without="layer4")
     with pytest.raises(UsageError, match=r"lacks the tensor layer4\.0\.conv1"):
-        PretrainedNetwork(tmp_path, 70, layered=False).encode(PIXELS)
+        PretrainedNetwork(tmp_path, PLAIN).encode(PIXELS)
     (tmp_path / "config.json").write_text('{"architecture": "resnet18d"}')
     with pytest.raises(UsageError, match="cannot use"):
-        PretrainedNetwork(tmp_path, 70, layered=False)
+        PretrainedNetwork(tmp_path, PLAIN)

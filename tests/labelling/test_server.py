@@ -218,7 +218,7 @@ def test_a_round_is_full_though_images_were_read_after_the_guesses(inbox, suppor
     with opened_labels(Path("labels.csv")) as file:
         project = Project(load("builtin:characters"), [str(inbox)], [support], file)
         before = project.guesses()
-        project.pictures.start(project.given.ranges)
+        project.pictures.start(project.given)
         while project.pictures.unfinished:
             time.sleep(0.05)
         monkeypatch.setattr(project, "guesses", lambda: before)

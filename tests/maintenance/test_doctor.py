@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from mbtool import runtime
-from mbtool.encoders.litert import LiteEncoder
+from mbtool.encoders.engines import Engine
 from mbtool.maintenance import checkup, device_checks
 from mbtool.nets.kernels.xla import XlaKernels
 from tests.tiny import mbtool
@@ -30,8 +30,8 @@ def test_doctor_notices_a_wrong_gradient(monkeypatch):
 
 
 def test_doctor_notices_a_wrong_encoder(monkeypatch):
-    through = LiteEncoder._through
-    monkeypatch.setattr(LiteEncoder, "_through", lambda *given: through(*given)[:, ::-1])
+    through = Engine._through
+    monkeypatch.setattr(Engine, "_through", lambda *given: through(*given)[:, ::-1])
     assert device_checks._encoder() > checkup.TOLERANCE
 
 

@@ -37,7 +37,9 @@ export function drawGrid() {
     node.classList.toggle("current", card.id === state.currentId);
     node.classList.toggle("unsaved", isUnsaved);
     node.ariaSelected = String(state.selected.has(card.id));
-    fill(find("figcaption", node), [card, isUnsaved, state.view, state.project.has_one_class], () => caption(card));
+    fill(find("figcaption", node), [card, isUnsaved, state.view, state.project.has_one_class], () =>
+      caption(card),
+    );
   }
   grid.setAttribute("aria-activedescendant", nodes.get(state.currentId)?.id ?? "");
   grid.ariaBusy = String(state.isLoading);

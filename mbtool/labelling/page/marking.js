@@ -153,7 +153,8 @@ function retrace(from, to, verb) {
   sparingTheCheck(changes, (confirmed) => {
     update({ [from]: without(state[from], step), [to]: [...state[to], step] });
     const hidden = (step.cards ?? []).filter(({ id }) => !state.cards.some((x) => x.id === id));
-    if (["label", "groups"].includes(state.view) && hidden.length && hidden.length <= PAGE_SIZE) bringBack(hidden);
+    if (["label", "groups"].includes(state.view) && hidden.length && hidden.length <= PAGE_SIZE)
+      bringBack(hidden);
     apply(changes, confirmed).then(
       () => toast(`${verb}: you ${step.text}.`),
       (error) => {

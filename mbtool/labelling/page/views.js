@@ -27,7 +27,8 @@ export const VIEWS = {
   },
   like: {
     title: "More like this",
-    hint: () => "The first is the image that you chose. The unlabelled images nearest to it follow.",
+    hint: () =>
+      "The first is the image that you chose. The unlabelled images nearest to it follow.",
     empty: "That image has not been read yet.",
     fetch: async () => ({ cards: await ask("like", state.likeId) }),
   },

@@ -1,0 +1,121 @@
+"""One class, heat maps, and the search for what is rare, on parts with painted defects."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from mbtool.inference import load, shelf, support_file
+from mbtool.uncertainty import rarity
+from tests.parts import SIZE, write_parts
+from tests.sources import write_class_folders
+from tests.tiny import mbtool
+
+
+def printed(*command):
+    return json.loads(mbtool(*command, "--json").stdout)
+
+
+def is_good(answer):
+    return Path(answer["path"]).name.startswith("good")
+
+
+def test_ten_good_parts_flag_the_defects_and_show_where(photos):
+    places = write_parts(Path("more"), 6, "stain", 400) | write_parts(Path("more"), 6, "hole", 500)
+    command = ["predict", *photos, "--support", "good", "belt", "more"]
+    answers = printed(*command, "--heatmaps", "heat", "--save", "parts")["predictions"]
+    assert {each["label"] for each in answers} == {"good"}
+    assert all(each["decision"] == "unknown" for each in answers if not is_good(each))
+    assert sum(each["decision"] == "accept" for each in answers if is_good(each)) >= 19
+    for each in (x for x in answers if x["path"] in places):
+        assert each["spot"] == pytest.approx(places[each["path"]], abs=0.1)
+        heat, plain = (np.float32(Image.open(each[key])) for key in ("heatmap", "path"))
+        x, y = np.int32(places[each["path"]] * plain.shape[1::-1])
+        assert heat.shape == plain.shape and np.abs(heat - plain)[y, x].sum() > 25
+    again = printed("predict", "parts", "belt", "more")["predictions"]
+    assert again == [{k: x for k, x in each.items() if k != "heatmap"} for each in answers]
+    page = mbtool("predict", "parts", "belt", "--html").stdout
+    assert page.count("<img") == 60 and page.index("hole-") < page.index("good-1")
+
+
+def test_one_class_is_scored_and_backs_no_limit_without_a_check(photos):
+    write_parts(Path("known/good"), 40, first=600), write_parts(Path("known/hole"), 4, "hole", 700)
+    strangers = printed("score", *photos, "--support", "good", "known")["strangers"]
+    assert (strangers["auroc"], strangers["called_unknown"]) == (1, 1)
+    write_parts(Path("good"), 30, first=10)
+    limited = printed("predict", *photos, "--support", "good", "known", "--max-error", 0.2)
+    assert {each["decision"] for each in limited["predictions"]} == {"review", "unknown"}
+    check = load(photos[0], size=SIZE[1]).adapt("good").draw_check("known", 30, max_error=0.2)
+    report = check.report({path: Path(path).parent.name for path in check.paths})
+    low, high = report.per_class["hole"].count.interval
+    assert report.accepted >= 32 and low <= 4 <= high
+
+
+def test_a_burst_of_good_parts_does_not_lower_the_cut_off(photos):
+    model = load(photos[0], size=SIZE[1])
+    plain = [np.array(Image.open(path)) for path in sorted(Path("good").iterdir())[:6]]
+    burst = [each + np.uint8(lighter) for each in plain for lighter in range(3)]
+    levels = [model.adapt({"good": x}).learned.held_out.strange_above for x in (plain, burst)]
+    assert levels[1] > 0.7 * levels[0]
+
+
+def test_characters_need_only_one_class_too(tmp_path):
+    write_class_folders(tmp_path / "one", {"arc": 40})
+    others = write_class_folders(tmp_path / "all", {"arc": 30, "hook": 10}, first=40)
+    score = load("builtin:characters").adapt(tmp_path / "one").score(others)
+    assert score.strangers.auroc > 0.95 and score.strangers.others_called_unknown <= 0.2
+    command = ["predict", "builtin:characters", "--support", tmp_path / "one", others]
+    assert "no patches" in mbtool(*command, "--heatmaps", tmp_path / "heat", exit_code=2).stderr
+
+
+def test_suggest_finds_the_defects_and_more_like_one(photos, monkeypatch):
+    monkeypatch.setattr(shelf, "MOST_IN_MEMORY", 100_000)  # so that it goes to the disk
+    picks = printed("suggest", *photos, "belt", "--support", "good", "--count", 4)["suggestions"]
+    assert sum(not is_good(each) for each in picks) >= 3
+    like = printed("suggest", *photos, "belt", "--like", "belt/stain-200.png", "--count", 2)
+    assert sorted(Path(x["path"]).stem for x in like["suggestions"]) == ["stain-201", "stain-202"]
+
+
+def test_picks_seek_the_rare_only_where_one_class_fills_the_folder():
+    labels, even, dull = np.arange(12) % 3, np.arange(90) % 3, np.arange(90) // 40 // 2
+    assert not rarity.seeking_turns(8, labels, np.eye(3)[even]).any()
+    assert rarity.seeking_turns(8, labels, np.eye(3)[dull]).all()
+    assert rarity.seeking_turns(20, labels[:0], None).tolist().count(True) == 6
+
+
+def test_none_of_these_teaches():
+    digits = load_digits()
+
+    def images(digit, rows):
+        return list(np.uint8(15 * digits.images[digits.target == digit][rows]))
+
+    model, called = load("builtin:characters"), []
+    named = {str(digit): images(digit, slice(20)) for digit in (1, 3, 9)}
+    for marked in ({}, {"": images(8, slice(3))}):
+        classifier = model.adapt(named | marked)
+        for asked in (images(8, slice(3, 20)), images(3, slice(20, 50))):
+            called.append(
+                np.mean([x.decision == "unknown" for x in classifier.predict(asked, 0.5)])
+            )
+    eights_before, threes_before, eights, threes = called
+    assert eights > max(eights_before + 0.2, 0.8) and threes < threes_before + 0.1, called
+
+
+@pytest.mark.parametrize("most_with_patches", [1000, 12])
+def test_a_saved_classifier_keeps_its_bank(photos, monkeypatch, most_with_patches):
+    monkeypatch.setattr(support_file, "MOST_WITH_PATCHES", most_with_patches)
+    write_parts(Path("hole"), 5, "hole", 500), write_parts(Path("stain"), 2, "stain", 400)
+    for folder in ([], ["--unlabelled", "belt"]):
+        command = ["predict", *photos, "--support", "good", "--support", "hole", *folder, "belt"]
+        first = printed(*command, "--save", "kept", "--force")["predictions"]
+        assert printed("predict", "kept", "belt")["predictions"] == first
+        added = mbtool(
+            "predict", "kept", "--support", "stain", "--unlabelled", "good", "belt", "--csv"
+        )
+        rows = list(csv.DictReader(io.StringIO(added.stdout)))
+        assert [x["label"] for x in rows if "stain" in Path(x["path"]).name] == ["stain"] * 3

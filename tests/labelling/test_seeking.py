@@ -1,0 +1,45 @@
+"""From ten good parts to named defects, in Chromium."""
+
+import json
+from pathlib import Path
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from tests.browser import needs_browser
+from tests.labelling.conftest import labels
+from tests.parts import write_parts
+from tests.tiny import mbtool
+
+pytestmark = needs_browser
+
+
+def test_a_group_of_unknown_images_becomes_a_class(photos, start, page):
+    write_parts(Path("belt"), 4, "stain", 400), write_parts(Path("belt"), 4, "hole", 500)
+    options = ["--run", *map(str, photos), "--support", "good"]
+    page.goto(address := start(*options, folder="belt")[1])
+    page.get_by_role("button", name="Unknown", exact=True).click()
+    expect(page.locator("#grid h3").first).to_have_text("Group 1")
+    page.locator("#grid img[alt='stain-200.png']").click()
+    heat = page.locator("#detail .heat img")
+    expect(heat).to_have_js_property("naturalWidth", 240)
+    page.keyboard.press("Escape")
+    page.keyboard.press("g")
+    page.keyboard.type("stain")
+    page.keyboard.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("gave “stain” to")
+    assert len(labels()) >= 3 and all(name.startswith("stain") for name in labels())
+
+    page.locator("#grid figure:has(img[alt='hole-300.png']) figcaption").click()
+    page.keyboard.press("l")
+    expect(page.locator("#view-title")).to_have_text("More like this")
+    for place in range(3):
+        assert page.locator("#grid img").nth(place).get_attribute("alt").startswith("hole")
+
+    support = ["--support", "good", "--support", "labels.csv", "--unlabelled", "belt"]
+    printed = mbtool("predict", *photos, *support, "belt/hole-300.png", "--json").stdout
+    (expected,) = json.loads(printed)["predictions"]
+    cards = requests.post(address.replace("?token=", "") + "/api/grid", "{}").json()["cards"]
+    (card,) = (each for each in cards if each["name"] == "hole-300.png")
+    assert dict(card["guesses"]) == pytest.approx(expected["probabilities"], abs=1e-4)
