@@ -1,6 +1,6 @@
-"""Finding the rare: one class alone, `suggest` in dull folders, and "none of these".
+"""Finding the rare: unusual patches, one class, `suggest` in dull folders, and "none of these".
 
-    python benchmarks/rare.py FOLDER [one_class seeking none_of_these] --out results/rare.json
+    python benchmarks/rare.py FOLDER [CASE...] --out results/rare.json
 
 FOLDER is as for trust.py. The cases are written as they end, and others in the file are kept.
 """
@@ -22,6 +22,7 @@ from domains import (
 )
 from sklearn.metrics import roc_auc_score
 
+from mbtool.head.posterior import JOINT
 from mbtool.inference import load
 from mbtool.inference.heads.one_class import ByResiduals
 from mbtool.inference.learned import Learned
@@ -62,10 +63,10 @@ def dull_folder(domain: Domain, name: str, rng: np.random.RandomState) -> np.nda
     return np.append(dull[0], rng.permutation(others))
 
 
-def seeking(domain: Domain, name: str, seeds: range = range(100, 120)) -> Figures:
+def seeking(domain: Domain, name: str) -> Figures:
     """48 picks in rounds of 12. The ten domains make folders of 47 images, and get 12 in fours."""
     count, at_once = (PICKS, ROUND) if name not in NAMES else (12, 4)
-    for rng in map(np.random.RandomState, seeds):
+    for rng in map(np.random.RandomState, range(100, 120)):
         folder, picked = dull_folder(domain, name, rng), {}
         labels, truths = domain.labels, domain.labels[folder]
         own = domain.against(domain.bank_among(folder), folder)
@@ -106,7 +107,22 @@ def none_of_these(domain: Domain, name: str) -> Figures:
         yield figures
 
 
+def blocks(domain: Domain, name: str) -> Figures:
+    """The tasks of photos.py, with the blocks of unusual patches and with their weight at zero."""
+    head, rows = domain.model.head, range(len(domain.labels))
+    banks = (domain.bank_among(np.random.RandomState(n).permutation(rows)) for n in range(3))
+    folders, weights = [domain.against(each, rows) for each in banks], head.weights
+    muted = weights | {"z/relative_mean": weights["z/relative_mean"] - 20 * (weights[JOINT] > 0)}
+    for number, task in enumerate(domain.tasks(150)):
+        own, figures = folders[number % len(folders)], {}
+        for column, head.weights in (("without", muted), ("with the folder's bank", weights)):
+            answers = own.learned(task.support).adapted.answer(own.inputs[task.queries])
+            figures[column] = np.mean(answers[0].argmax(axis=1) == domain.labels[task.queries])
+        yield figures
+
+
 CASES = {
+    "blocks": (blocks, NAMES),
     "one_class": (one_class, [*GOOD]),
     "seeking": (seeking, ["elpv", "mini_imagenet", *NAMES]),
     "none_of_these": (none_of_these, NAMES),

@@ -23,15 +23,21 @@ log = logging.getLogger(__name__)
 def keep_version(workspace: Workspace, name: str, new: Path, files: Sequence[str]) -> None:
     """Copy the saved classifier that `new` is about to replace, and say how the two differ."""
     folder, stem = workspace.run_folder(name), name[:LONGEST_STEM]
-    if filecmp.cmpfiles(folder, new, files, shallow=False)[0] == list(files):
+
+    def is_same(other: Path) -> bool:
+        return filecmp.cmpfiles(folder, other, files, shallow=False)[0] == list(files)
+
+    if is_same(new):
         return
     found = (re.fullmatch(rf"{re.escape(stem)}\.v(\d+)", x.name) for x in folder.parent.iterdir())
-    version = f"{stem}.v{max((int(each[1]) for each in found if each), default=0) + 1}"
-    with scratch_beside(workspace.run_folder(version)) as draft:
-        draft.mkdir()
-        for file in (each for each in files if (folder / each).exists()):
-            shutil.copy2(folder / file, draft)
-        draft.rename(workspace.run_folder(version))
+    last = max((int(each[1]) for each in found if each), default=0)
+    if not is_same(workspace.run_folder(version := f"{stem}.v{last}")):
+        kept = workspace.run_folder(version := f"{stem}.v{last + 1}")
+        with scratch_beside(kept) as draft:
+            draft.mkdir()
+            for file in (each for each in files if (folder / each).exists()):
+                shutil.copy2(folder / file, draft)
+            draft.rename(kept)
     undo = f"mbtool predict {version} --save {name} --force"
     log.info("The earlier '%s' is kept as '%s'. To go back to it: %s", name, version, undo)
     with suppress(MbtoolError):  # the earlier one may be damaged, and be replaced for that reason

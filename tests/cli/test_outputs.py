@@ -103,7 +103,8 @@ def test_a_replaced_classifier_outlasts_a_kill_and_keeps_the_notes_beside_it(
     assert "arc (8)" in mbtool("list").stdout
     mbtool(*PREDICT, "--support", queries, "--save", "kept", "--force")
     assert "arc (2)" in mbtool("list").stdout and notes.read_text() == "mine"
-    assert [each.name for each in (empty_workspace.root / "runs").iterdir()] == ["kept"]
+    left = {each.name for each in (empty_workspace.root / "runs").iterdir()}
+    assert left == {"kept", "kept.v1"}
 
 
 def test_a_figure_replaces_only_a_figure(workspace, support):

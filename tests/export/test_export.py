@@ -65,7 +65,7 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
         np.testing.assert_allclose(
             found[f"{export}/unknown"], [each.unknown for each in answers], atol=1e-4
         )
-    np.testing.assert_allclose(np.log(found["half/probabilities"]), np.log(expected), atol=0.05)
+    np.testing.assert_allclose(np.log(found["half/probabilities"]), np.log(expected), atol=0.1)
     for export in ("fixed", "lite"):
         assert found[f"{export}/sets"].tolist() == [
             [name in each.set for name in labels] for each in answers

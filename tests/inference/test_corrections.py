@@ -69,7 +69,8 @@ def test_a_later_label_replaces_an_earlier_one_and_a_guess_never(support, querie
     saving = ["predict", "mine", "--support", table, "--save", "mine"]
     assert "--force" in mbtool(*saving, exit_code=1).stderr
     assert "from 'arc' to 'hook'" in mbtool(*saving, "--force").stderr
-    (listed,) = json.loads(mbtool("list", "--json").stdout)["runs"]
+    listed, earlier = json.loads(mbtool("list", "--json").stdout)["runs"]
+    assert earlier["classes"] == {"arc": 8, "hook": 5, "zigzag": 2}
     assert listed["classes"] == {"arc": 7, "hook": 6, "zigzag": 2}
     Path(listed["path"], "support.h5").unlink()
     refused = mbtool(*PREDICT, "--support", support, "--save", "mine", "--force", exit_code=1)

@@ -94,8 +94,10 @@ def test_adding_and_removing_is_as_if_from_the_start(support, queries, tmp_path)
     changed = model.adapt(support).add(more).remove([support / "hook/000.png"])
     with pytest.raises(MbtoolError, match="not among"):
         changed.remove([queries / "arc/020.png"])
-    with pytest.raises(MbtoolError, match="fewer than two classes"):
-        changed.remove([support / "zigzag", *sorted(support.glob("hook/*"))[1:]])
+    with pytest.raises(MbtoolError, match="no example"):
+        changed.remove(
+            [support / "zigzag", support / "arc", more, *sorted(support.glob("hook/*"))[1:]]
+        )
     (support / "hook/000.png").unlink()
     expected = list(model.adapt(support, more).predict([queries]))
     with ThreadPoolExecutor(4) as threads:

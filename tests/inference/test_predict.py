@@ -159,7 +159,9 @@ def test_its_csv_serves_as_support_wherever_it_is_written(support, queries, tmp_
     mbtool(*command, "--out", "sheets/named.csv")
     Path("sheets/piped.csv").write_text(text := mbtool(*command).stdout, encoding="utf-8")
     rows = list(csv.reader(io.StringIO(text)))
-    assert rows[0] == ["path", "label", "confidence", "unknown", "set"] and rows[1][1] == "'=1+1"
+    assert (
+        rows[0][:5] == ["path", "label", "confidence", "unknown", "set"] and rows[1][1] == "'=1+1"
+    )
     rows[2][1] = ""
     with Path("sheets/excel.csv").open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
@@ -177,7 +179,8 @@ def test_a_saved_classifier_needs_no_support_and_takes_more(support, queries, tm
     )
     shutil.rmtree(support)
     mbtool("clean")
-    assert json.loads(mbtool("predict", "mine", queries, "--json").stdout) == before
+    again = json.loads(mbtool("predict", "mine", queries, "--json").stdout)
+    assert before["warnings"] and again == before | {"warnings": []}
     more = load("mine").adapt({"new": list(scribbles(50, 3, 40))})
     assert more.classes == ["arc", "hook", "new", "zigzag"]
 
@@ -223,12 +226,13 @@ def test_the_contact_sheet_in_a_browser(support, queries, tmp_path):
 def test_bad_requests_name_their_cause(support, queries, tmp_path):
     for split in ("train", "test"):
         shutil.copytree(support, tmp_path / "splits" / split)
+    shutil.copytree(support / "arc", tmp_path / "unlabelled")
     (tmp_path / "bare.csv").write_text("path,kind\na.png,arc\n")
     for arguments, exit_code, cause in [
         ([queries], 2, "no classes of its own"),
         (["--support", support], 2, "nothing to classify"),
         (["--support", support, queries, "--csv", "--json"], 2, "exclude each other"),
-        (["--support", support / "arc", queries], 1, "not in a class folder"),
+        (["--support", tmp_path / "unlabelled", queries], 1, "not in a class folder"),
         (["--support", tmp_path / "splits", queries], 2, "look like splits"),
         (["--support", tmp_path / "bare.csv", queries], 1, "Add a column named 'label'"),
         (["--support", tmp_path / "bare.csv", queries, "--out", tmp_path / "bare.csv"], 2, "lost"),

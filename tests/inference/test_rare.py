@@ -89,27 +89,30 @@ def test_picks_seek_the_rare_only_where_one_class_fills_the_folder():
 
 
 def test_none_of_these_teaches():
+    """The named classes are mixed, so that eights do not seem strange among them."""
     digits = load_digits()
 
-    def images(digit, rows):
-        return list(np.uint8(15 * digits.images[digits.target == digit][rows]))
+    def images(kinds, rows):
+        return [
+            np.uint8(15 * x) for each in kinds for x in digits.images[digits.target == each][rows]
+        ]
 
-    model, called = load("builtin:characters"), []
-    named = {str(digit): images(digit, slice(20)) for digit in (1, 3, 9)}
-    for marked in ({}, {"": images(8, slice(3))}):
-        classifier = model.adapt(named | marked)
-        for asked in (images(8, slice(3, 20)), images(3, slice(20, 50))):
-            called.append(
-                np.mean([x.decision == "unknown" for x in classifier.predict(asked, 0.5)])
-            )
-    eights_before, threes_before, eights, threes = called
-    assert eights > max(eights_before + 0.2, 0.8) and threes < threes_before + 0.1, called
+    def called_unknown(classifier, kinds):
+        return np.mean(
+            [x.decision == "unknown" for x in classifier.predict(images(kinds, slice(8, 28)), 0.5)]
+        )
+
+    model, others = load("builtin:characters"), (0, 1, 2, 3, 4, 5, 6, 7, 9)
+    named = {"low": images(others[:5], slice(8)), "high": images(others[5:], slice(8))}
+    before, after = model.adapt(named), model.adapt(named | {"": images([8], slice(4))})
+    assert called_unknown(after, [8]) > called_unknown(before, [8]) + 0.2
+    assert called_unknown(after, others) < called_unknown(before, others) + 0.05
 
 
 @pytest.mark.parametrize("most_with_patches", [1000, 12])
 def test_a_saved_classifier_keeps_its_bank(photos, monkeypatch, most_with_patches):
     monkeypatch.setattr(support_file, "MOST_WITH_PATCHES", most_with_patches)
-    write_parts(Path("hole"), 5, "hole", 500), write_parts(Path("stain"), 2, "stain", 400)
+    write_parts(Path("hole"), 5, "hole", 500), write_parts(Path("stain"), 6, "stain", 400)
     for folder in ([], ["--unlabelled", "belt"]):
         command = ["predict", *photos, "--support", "good", "--support", "hole", *folder, "belt"]
         first = printed(*command, "--save", "kept", "--force")["predictions"]

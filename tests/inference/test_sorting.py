@@ -41,7 +41,7 @@ def test_images_go_to_the_folder_of_their_decision():
         )
     assert document["sorted"].keys() == folders
     header = mbtool(*PREDICT, "queries", "--max-error", 0.1, "--csv").stdout.splitlines()[0]
-    assert header == "path,label,confidence,unknown,set,decision"
+    assert header == "path,label,confidence,unknown,set,decision,p(arc),p(hook),p(zigzag)"
     assert mbtool(*PREDICT, "queries").stdout.split()[-6:] == [
         "arc",
         "3",

@@ -80,7 +80,10 @@ def test_a_saved_classifier_keeps_all_that_shaped_its_answers(support, queries, 
     plain = ["predict", "builtin:characters", "--support", support, queries, "--json"]
     options = ["--unlabelled", folder, "--coverage", 0.99, "--max-error", 0.3, "--max-miss", 0.4]
     first = json.loads(mbtool(*plain, *options, "--save", "kept").stdout)
-    assert json.loads(mbtool("predict", "kept", queries, "--json").stdout) == first
+    shortfalls = [each for each in first["warnings"] if "cannot back" in each]
+    assert json.loads(mbtool("predict", "kept", queries, "--json").stdout) == first | {
+        "warnings": shortfalls
+    }
     without = json.loads(mbtool(*plain).stdout)["predictions"]
     assert [x["probabilities"] for x in without] != [
         x["probabilities"] for x in first["predictions"]

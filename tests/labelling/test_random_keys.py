@@ -90,7 +90,7 @@ def test_the_labels_file_holds_what_the_screen_showed(start, page, seed, slowest
                 rng.choice(CLICKS), "xs => xs.slice(0, 12).map((x) => x.getBoundingClientRect())"
             )
             is_modal = page.locator("#detail[open]").count()
-            for box in rng.sample(places[:2] if len(places) == 4 else places, min(len(places), 1)):
+            for box in rng.sample(places[:2] if len(places) == 5 else places, min(len(places), 1)):
                 if not is_modal and 0 < box["y"] < 600:
                     page.mouse.click(box["x"] + 5, box["y"] + 5)
         page.wait_for_timeout(rng.choice([0, 0, 30, 120]))

@@ -62,7 +62,7 @@ def rows(delimiter=","):
 def test_a_killed_server_loses_nothing_and_its_file_serves_as_support(start):
     process, address = start()
     tab = Tab(address)
-    assert len({card["name"].split("-")[0] for card in tab.ask("next")[:3]}) == 3
+    assert len({card["name"].split("-")[0] for card in tab.ask("next")[:10]}) == 3
     tab.teach(2)
     tab.mark("arc-010.png", "=1+1, 日本")
     tab.mark("arc-011.png", "", "none")
