@@ -49,6 +49,7 @@ nav:
   - Home: index.md
   - Tutorials:
       - Sort your own images: tutorials/your-own-images.md
+      - Find and count defects: tutorials/find-defects.md
       - Run your first experiment: tutorials/first-experiment.md
   - How-to:
       - Install mbtool: how-to/install.md
@@ -58,6 +59,7 @@ nav:
       - Score any model: how-to/other-models.md
       - Watch and search: how-to/watch-and-search.md
       - Use GPUs and several machines: how-to/gpus.md
+      - Classify a detector's boxes: how-to/boxes.md
       - Export a classifier: how-to/export.md
       - Add a method: adding-a-method.md
   - Reference:
@@ -65,6 +67,8 @@ nav:
       - The predict command: predict.md
       - Labelling and sorting: labelling.md
       - Checking and accepting: checking.md
+      - Finding what is rare: rare.md
+      - Shipping a classifier: shipping.md
       - Settings: settings.md
       - Data sets: data.md
       - File formats: formats.md

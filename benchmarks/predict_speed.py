@@ -7,12 +7,14 @@ their start-up. The photographs are 256 px JPEG files.
 """
 
 import json
+import os
 import shutil
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -21,6 +23,7 @@ from domains import folder_argument
 from PIL import Image
 
 from mbtool.data.prepare import prepared
+from mbtool.encoders.engines import cpu_precision
 from mbtool.images.decoding import from_pixels
 from mbtool.inference import load
 from mbtool.labelling import overview, views
@@ -30,6 +33,7 @@ from mbtool.labelling.project import Project
 from mbtool.workspace import Workspace
 
 REPEATS = 5
+EARLIER_RUN = Path(__file__).parents[1] / "tests/stored/v1-15884e6/runs/photos"
 
 
 class Bench:
@@ -51,25 +55,39 @@ class Bench:
                 )
                 image.save(folder / f"{number}.{'jpg' if kind == 'photos' else 'png'}")
         self.predict("photos", scratch / "photos/support/0", "--save", "saved")  # and converts
+        # The same classifier without patches: a head that an earlier release shipped.
+        support = ["--support", scratch / "photos/support", "--workspace", self.workspace]
+        cost("-m", "mbtool", "predict", EARLIER_RUN, *support, "--save", "plain", "--quiet")
 
     def predict(self, kind: str, *arguments: object) -> dict[str, float]:
-        run = ["saved"]
-        if kind != "saved":
+        run = [kind]
+        if kind not in ("saved", "plain"):
             run = [f"builtin:{kind}", "--support", self.scratch / kind / "support"]
         options = ["--workspace", self.workspace, "--quiet", "--csv"]
         return cost("-m", "mbtool", "predict", *run, *options, *arguments)
 
     def new(self) -> object:
-        queries = self.scratch / "photos/queries"
-        report = {"mbtool": self.predict("photos", queries)}
+        """1,000 new photographs, each time in an empty cache. The peer has its faster precision."""
+        queries, report = self.scratch / "photos/queries", {}
+        self.predict("plain", self.scratch / "photos/support/0")  # which converts its encoder
+        for name, run, precision in (
+            ("float32, without patches", "plain", "float32"),
+            ("float32", "saved", "float32"),
+            ("without patches", "plain", ""),
+            ("mbtool", "saved", ""),
+        ):
+            shutil.rmtree(self.workspace / "cache")
+            with patch.dict(os.environ, MBTOOL_PRECISION=precision):
+                report[name] = self.predict(run, queries)
         if self.peer:
             script = Path(__file__).with_name("in_transformers.py")
-            report["transformers"] = cost(
-                script, "facebook/dinov2-small", 196, queries, python=self.peer
-            )
+            arguments = ["facebook/dinov2-small", 196, queries]
+            arguments += ["--bfloat16"] * (cpu_precision() == "bfloat16")
+            report["transformers"] = cost(script, *arguments, python=self.peer)
         return report
 
     def cached(self) -> object:
+        self.predict("photos", self.scratch / "photos/queries")
         return median_of(lambda _: self.predict("photos", self.scratch / "photos/queries"))
 
     def saved(self) -> object:
