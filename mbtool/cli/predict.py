@@ -121,6 +121,8 @@ def command(
     model.reader.room = 0  # each image is read once, so a cache would only waste memory
     _check_run(model, flags)
     extras = ["heatmap"] * bool(flags["heatmaps"]) + ["box"] * _have_boxes(queries)
+    if sort_into and "box" in extras:
+        raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 @click.option(
     "--like",
     multiple=True,
-    type=click.Path(exists=True),
     metavar="IMAGE",
     help="Suggest the unlabelled images that are nearest to this one. Repeat it for several.",
 )

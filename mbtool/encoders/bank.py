@@ -14,9 +14,12 @@ LONE_ODDNESS = 0.3  # about that of two parts of one kind, for a bank that has n
 
 
 class Bank:
-    def __init__(self, codes: Sequence[np.ndarray] | np.ndarray, width: int) -> None:
-        self.codes, self.width = np.array(codes), width
-        self.identity = hashlib.sha256(self.codes.data).hexdigest()[:16]
+    def __init__(
+        self, codes: Sequence[np.ndarray] | np.ndarray, width: int, is_good: bool = False
+    ) -> None:
+        """`is_good` says that its images are known to be ordinary, and are no mere sample."""
+        self.codes, self.width, self.is_good = np.array(codes), width, is_good
+        self.identity = hashlib.sha256(self.codes.data).hexdigest()[:16] + " good" * is_good
 
     @cached_property
     def patches(self) -> np.ndarray:
@@ -37,5 +40,10 @@ class Bank:
     def compared(self, code: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One image's blocks of unusual patches, and how unusual each patch is, in 16 bits."""
         own = unpacked(code[None], self.width)
-        unusual = patches.unusualness(patches.distances_by_image(self.patches, own, np), np)
-        return patches.unusual_blocks(own, unusual, np)[0].astype("f2"), unusual[0].astype("f2")
+        by_image = patches.distances_by_image(self.patches, own, np)
+        blocks = patches.unusual_blocks(own, unusual := patches.unusualness(by_image, np), np)
+        # One of a sample would hide its own defect. The blocks only rank its patches, and hold.
+        is_other = (self.codes != code).any(axis=1)
+        if not (self.is_good or is_other.all()) and is_other.any():
+            unusual = patches.unusualness(by_image[..., is_other], np)
+        return blocks[0].astype("f2"), unusual[0].astype("f2")

@@ -12,6 +12,7 @@ from mbtool import runtime
 from mbtool.encoders.protocol import WEIGHTS_FILE
 from mbtool.episode import Pretrained
 from mbtool.files import atomic_file
+from mbtool.runs.run import Run
 
 LARGEST_WEIGHTS = 1_900_000_000  # bytes: a LiteRT file holds 2 GB
 
@@ -24,6 +25,21 @@ def encoders_folder() -> Path:
     """Where converted encoders are kept, for all of this user's workspaces."""
     given = os.environ.get("MBTOOL_ENCODERS")
     return Path(given) if given else platformdirs.user_cache_path("mbtool", False) / "encoders"
+
+
+def bundled_name(sha256: str) -> str:
+    """The file name of a bundle's encoder. It is its digest, so it never stands in for another."""
+    return f"bundled-{sha256}.tflite"
+
+
+def bundled_encoders(run: Run) -> dict[str, Path]:
+    """Those of a run's bundled encoders that are on this machine, by their identities."""
+    places = (
+        (identity, folder / bundled_name(sha256))
+        for identity, sha256 in run.bundled.items()
+        for folder in (run.folder, encoders_folder())
+    )
+    return {identity: path for identity, path in places if path.is_file()}
 
 
 def convert(folder: Path, encoder: Pretrained, path: Path) -> None:

@@ -52,6 +52,12 @@ def in_label_table(source: LabelSource) -> Listing:
             and not _is_answer(label, named)
         ):
             left_out[label] += 1
+        elif _is_unlike_the_one_class(label, named):
+            if guess is None:
+                raise MbtoolError(
+                    f"{table}, row {row} is checked, but says both '{label}' and unknown.",
+                    f"If it is '{label}', clear its decision. If not, change or clear its label.",
+                )
         elif label and not path:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
         elif label:
@@ -118,6 +124,12 @@ def _problem_of(table: Path, files: list[LabelledPath], has_marks: bool) -> Mbto
         f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
         "Move it to the folder of its images or to one above them, or give full paths.",
     )
+
+
+def _is_unlike_the_one_class(label: str, row: dict[str, str]) -> bool:
+    """Whether a classifier of one class flagged this row. With more, the set holds them all."""
+    is_whole_set = GUARDED_FORMULA.sub("", row.get("set", "")) == label
+    return row.get("decision") == "unknown" and is_whole_set and _is_answer(label, row)
 
 
 def _is_none_of_the_classes(row: dict[str, str]) -> bool:

@@ -6,24 +6,21 @@ import weakref
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
 from mbtool import __version__
-from mbtool.encoders.conversion import encoders_folder
+from mbtool.encoders.conversion import bundled_name, encoders_folder
 from mbtool.encoders.encoding import SingleEncoding, identity_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import atomic_file, damaged, file_digest, read_json, write_json
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.saving import CLASSIFIER_FILES, write_classifier
-from mbtool.runs.run import Run
+from mbtool.runs.run import Run, Sha256
 
 MANIFEST_FILE, REPORT_FILE = "bundle.json", "check-report.json"
 REMEDY = "Copy it again, or make it with `mbtool export --format bundle`."
-
-Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,12 @@ def write_bundle(out: Path, model: LoadedRun, learned: Learned) -> None:
 
 def open_bundle(path: Path) -> Run:
     """The bundle's classifier, unpacked for as long as the run is in use."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            cause = f"{path} is neither a run nor a bundle."
+            raise UsageError(
+                cause, "Name the run first, such as builtin:photos, and then the images."
+            )
     folder = Path(tempfile.mkdtemp(prefix="mbtool-bundle-"))
     try:
         run = _unpacked(path, folder)
@@ -82,27 +85,23 @@ def _unpacked(path: Path, folder: Path) -> Run:
             _copy(archive, name, folder / name)
         manifest = read_json(folder / MANIFEST_FILE, Manifest, REMEDY)
         check_bundleable(run := Run(folder, str(path)))
-        encoder = run.settings.inputs.pretrained
-        for identity in (
-            identity_of(x) for x in (encoder.parts if encoder else ()) if not x.drawings
-        ):
-            expected = manifest.encoders[identity]
+        encoder, run.bundled = run.settings.inputs.pretrained, manifest.encoders
+        for part in (x for x in (encoder.parts if encoder else ()) if not x.drawings):
+            identity = identity_of(part)
             try:
-                run.encoders[identity] = _encoder_in(encoders_folder(), archive, identity, expected)
+                _unpack_encoder(archive, identity, run.bundled[identity], encoders_folder())
             except OSError:  # the user's own folder cannot be written
-                run.encoders[identity] = _encoder_in(folder, archive, identity, expected)
+                _unpack_encoder(archive, identity, run.bundled[identity], folder)
     return run
 
 
-def _encoder_in(folder: Path, archive: zipfile.ZipFile, identity: str, expected: str) -> Path:
-    """Unpack an encoder, once. Its name is its digest, so it can never stand in for another."""
-    target, name = folder / f"bundled-{expected}.tflite", f"{identity}.tflite"
+def _unpack_encoder(archive: zipfile.ZipFile, identity: str, sha256: str, folder: Path) -> None:
+    target, name = folder / bundled_name(sha256), f"{identity}.tflite"
     if not target.is_file() or target.stat().st_size != archive.getinfo(name).file_size:
         with atomic_file(target) as draft:
             _copy(archive, name, draft)
-            if file_digest(draft) != expected:
+            if file_digest(draft) != sha256:
                 raise MbtoolError(f"{archive.filename} holds another encoder than it says.", REMEDY)
-    return target
 
 
 def _copy(archive: zipfile.ZipFile, name: str, target: Path) -> None:

@@ -18,6 +18,7 @@ from mbtool import __version__
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import split_box
 from mbtool.images.locating import is_there
+from mbtool.images.query_table import NeverATable
 from mbtool.inference.answers import Prediction, Skipped
 from mbtool.inference.bundle import write_bundle
 from mbtool.inference.classifier import Classifier
@@ -80,7 +81,7 @@ def predict_on(
                 share, future = waiting.popleft()
                 answers, warnings = _result_of(client, future, share)
                 classifier.warn_of(warnings)
-                yield from map(_as_named, share, answers)
+                yield from itertools.starmap(_as_named, zip(share, answers, strict=True))
         finally:
             with suppress(OSError):  # the scheduler may be gone
                 client.cancel([future for _, future in waiting])
@@ -115,7 +116,7 @@ def _answer(key: str, paths: list[str], features: bool) -> tuple[Answers, list[s
     delivery = get_worker().plugins[key]
     assert isinstance(delivery, Delivery)
     classifier = delivery.classifier()
-    answers = list(classifier.predict(paths, features=features))
+    answers = list(classifier.predict(map(NeverATable, paths), features=features))
     lacking = [isinstance(x, Skipped) and not is_there(Path(x.path)) for x in answers]
     answers = [
         Skipped(x.path, "") if lacks else x for x, lacks in zip(answers, lacking, strict=True)

@@ -23,9 +23,10 @@ from mbtool.inference.shortfalls import shortfalls
 from mbtool.inference.support import NONE_OF_THESE
 from mbtool.names import as_text, class_name, look_alikes, some_of
 from mbtool.uncertainty import sampling
-from mbtool.uncertainty.audit import CONFIDENCE, Audit
+from mbtool.uncertainty.audit import CONFIDENCE, Audit, Estimate
 from mbtool.uncertainty.decisions import Limits, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.strangers import is_strange
 
 USUAL_MAX_ERROR = 0.1
 MOST_NAMED = 20  # queries, in a report
@@ -79,6 +80,13 @@ class Drawn:
         rule = rule_for(evidence, self.strange_above, self.limits)
         accepted = rule.accepts(self.probabilities, self.unknown)
         answers = [self.classes[each] for each in evidence.probabilities.argmax(axis=1)]
+        error = audit.error(np.ones(len(accepted), bool))
+        per_class = {
+            name: ClassAudit(*audit.of_class(number, self.labelled.get(name, 0)))
+            for number, name in enumerate(names)
+        }
+        if len(self.classes) == 1:
+            answers, error, per_class = self._as_flags(truths, per_class)
         mistakes = map(Mistake, self.paths, truths, answers)
         return CheckReport(
             images=len(self.chances) + sum(self.labelled.values()),
@@ -87,11 +95,8 @@ class Drawn:
             max_error=self.limits.max_error or USUAL_MAX_ERROR,
             accepted=int(accepted.sum()),
             accepted_error=audit.error(accepted),
-            error=audit.error(np.ones(len(accepted), bool)),
-            per_class={
-                name: ClassAudit(*audit.of_class(number, self.labelled.get(name, 0)))
-                for number, name in enumerate(names)
-            },
+            error=error,
+            per_class=per_class,
             warnings=[
                 *shortfalls(evidence, rule, self.limits, self.classes, labels=None),
                 *self._warnings(sorted({*truths} - {*self.classes, NONE_OF_THESE})),
@@ -101,6 +106,31 @@ class Drawn:
             mistakes=[each for each in mistakes if each.truth != each.label],
             origin=self.origin,
         )
+
+    def _as_flags(
+        self, truths: list[str], per_class: dict[str, ClassAudit]
+    ) -> tuple[list[str], Estimate, dict[str, ClassAudit]]:
+        """The answers, error and classes' figures if unknown is right for any other than one class.
+
+        Another class's recall is then the share of it that is flagged, and its precision is its
+        share of the flagged.
+        """
+        (own,), is_flagged = self.classes, is_strange(self.unknown, self.strange_above)
+
+        def audit_of(name: str) -> Audit:
+            is_so = np.array([each == name for each in truths])
+            guessed = ~is_flagged if name == own else is_flagged
+            return Audit(np.eye(2)[guessed * 1], self.chances, self.rows, is_so * 1)
+
+        figures = {
+            x: ClassAudit(each.count, *audit_of(x).of_class(1, 0)[1:])
+            for x, each in per_class.items()
+        }
+        answers = [
+            (NONE_OF_THESE if truth == own else truth) if flagged else own
+            for truth, flagged in zip(truths, is_flagged[self.rows], strict=True)
+        ]
+        return answers, audit_of(own).error(np.ones(len(is_flagged), bool)), figures
 
     def _truths(self, verdicts: Mapping[str, str]) -> list[str]:
         if others := sorted(verdicts.keys() - {*self.paths}):
@@ -126,8 +156,11 @@ class Drawn:
                 f"{count:,} of the images already had a label. They are in the classes' counts, "
                 "and in no other figure."
             )
-        if lacking:
+        if lacking and len(self.classes) == 1:
+            yield f"These count as found if they are called unknown: {some_of(lacking)}."
+        elif lacking:
             yield f"The classifier lacks these classes, which count as errors: {some_of(lacking)}."
+        if lacking:
             yield from look_alikes({*lacking, *self.classes}, "classes")
 
 

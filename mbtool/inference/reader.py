@@ -12,6 +12,7 @@ from PIL import Image
 
 from mbtool import runtime
 from mbtool.encoders.bank import Bank
+from mbtool.encoders.conversion import bundled_encoders
 from mbtool.encoders.encoding import Encoded, Encoding, SingleEncoding
 from mbtool.episode import LARGEST_SIZE, InputFormat
 from mbtool.errors import UsageError
@@ -61,7 +62,8 @@ class Reader:
             )
         if encoder_folder and not encoder:
             raise UsageError(f"'{run.name}' has no pretrained encoder.", "Leave out --encoder.")
-        self.encoding = encoder and Encoding(workspace, encoder, encoder_folder, run.encoders)
+        bundled = bundled_encoders(run)
+        self.encoding = encoder and Encoding(workspace, encoder, encoder_folder, bundled)
         self.patch_width = encoder.patch_width if encoder else 0
         # One more than the cores, so that none is idle while a thread waits for the disk.
         self._threads = runtime.cores() + 1 if encoder and not encoder.drawings else 1

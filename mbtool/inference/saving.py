@@ -23,7 +23,8 @@ CLASSIFIER_FILES = (RUN_FILE, LOG_FILE, "best.h5", SUPPORT_FILE)
 
 def write_classifier(folder: Path, model: LoadedRun, learned: Learned) -> None:
     run, lesson = model.run, learned.folder.lesson if learned.folder else None
-    Run.create(folder, replace(run.settings, inputs=model.reader.wanted), run.versions)
+    settings = replace(run.settings, inputs=model.reader.wanted)
+    Run.create(folder, settings, run.versions, bundled=run.bundled)
     for file in (LOG_FILE, run.best_checkpoint.name):
         shutil.copyfile(run.folder / file, folder / file)
     support = replace(learned.support, lesson=lesson)

@@ -179,7 +179,8 @@ def _warnings(learned: Learned, answered: Answered, are_drawings: bool) -> Itera
         yield f"{repeats} of the images repeat others, so the interval is too narrow."
     yield from _of_altered_copies(learned.support, answered, are_drawings)
     lacking = sorted(set(answered.truths) - set(learned.support.classes))
-    if lacking and not learned.has_one_class:
+    # With one class, strangers are the point of scoring, unless there is nothing else.
+    if lacking and not (learned.has_one_class and learned.support.classes[0] in answered.truths):
         yield f"The classifier lacks these classes, which count as strangers: {some_of(lacking)}."
     if lacking:
         yield from look_alikes({*lacking, *learned.support.classes}, "classes")

@@ -41,8 +41,10 @@ def next_cards(project: Project, count: int) -> list[Json]:
     # Images are read in the background, so one may have been read since the guesses were made.
     ready, unready = {}, []
     has_rivals = len(guesses.support.classes) > 1
+    has_their_bank = guesses.support.bank is project.pictures.bank
     for each in new:
-        if each.read and each.place is not None and (not has_rivals or guesses.label_of(each.id)):
+        is_guessed = guesses.label_of(each.id) or not has_rivals
+        if each.read and each.place is not None and is_guessed and has_their_bank:
             ready[each.read.content] = each.place
         else:
             unready.append(each)
@@ -137,7 +139,8 @@ def detail(project: Project, picture: Picture) -> Json:
         x for x in project.pictures.live() if x.read and project.label_of(x) and x is not picture
     ]
     nearest = []
-    if picture.read and others and picture.key not in project.to_judge():
+    is_comparable = project.pictures.bank or not project.model.reader.patch_width
+    if picture.read and others and is_comparable and picture.key not in project.to_judge():
         inputs = np.stack(
             [project.pictures.whole(x, x is not picture).inputs for x in (picture, *others)]
         )

@@ -3,11 +3,13 @@
 import fnmatch
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from mbtool.data.dataset import Dataset, open_dataset
@@ -27,6 +29,8 @@ RUN_FILES = (
 )
 BUILTIN, BUILTIN_FOLDER = "builtin:", Path(__file__).with_name("builtin")
 REMEDY = "Restore it from a copy, or train the run again with --force."
+
+Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +67,8 @@ class RunFile:
     given_keys: list[str] = field(default_factory=list)  # the recipe keys that the command set
     # The fingerprints of the imported OOD data sets, by name.
     imported_ood: dict[str, str] = field(default_factory=dict)
+    # The digest of each converted encoder that came with it in a bundle, by the encoder's identity.
+    bundled: dict[str, Sha256] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ class Run:
         self.saved_support = folder / "support.h5"
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
-        self.encoders: dict[str, Path] = {}  # converted ones that came with it, by their identities
+        self.bundled = stored.bundled
 
     @classmethod
     def create(
@@ -122,8 +128,10 @@ class Run:
         settings: RunSettings,
         versions: dict[str, str],
         given_keys: Sequence[str] = (),
+        bundled: Mapping[str, str] | None = None,
     ) -> "Run":
-        write_json(folder / RUN_FILE, RunFile(settings, versions, given_keys=list(given_keys)))
+        stored = RunFile(settings, versions, given_keys=[*given_keys], bundled={**(bundled or {})})
+        write_json(folder / RUN_FILE, stored)
         return cls(folder)
 
     def imported_predictions(self, fingerprint: str) -> Path:

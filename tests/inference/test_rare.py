@@ -54,6 +54,27 @@ def test_one_class_is_scored_and_backs_no_limit_without_a_check(photos):
     report = check.report({path: Path(path).parent.name for path in check.paths})
     low, high = report.per_class["hole"].count.interval
     assert report.accepted >= 32 and low <= 4 <= high
+    assert report.per_class["hole"].recall.estimate == 1
+    assert all(each.truth == "good" for each in report.mistakes)
+
+
+def test_a_flagged_row_never_teaches_its_defect_as_good(photos):
+    mbtool("predict", *photos, "--support", "good", "belt/hole-300.png", "--csv", "--out", "a.csv")
+    header, row = Path("a.csv").read_text().splitlines()
+    again = ["predict", *photos, "--support", "good", "--support", "a.csv", "belt/hole-301.png"]
+    assert printed(*again)["support"]["good"]["count"] == 10
+    Path("a.csv").write_text(f"{header},checked\n{row},x")
+    assert "both 'good' and unknown" in mbtool(*again, exit_code=1).stderr
+
+
+def test_an_image_of_the_bank_still_shows_its_defect(photos):
+    good, defect = sorted(Path("good").iterdir()), Path("belt/hole-300.png")
+    model, examples = load(photos[0], size=SIZE[1]), {"a": good[:2], "b": good[2:4]}
+    within, without = (
+        next(model.adapt(examples, unlabelled=folder).predict([defect])).unusual
+        for folder in ([*good, defect], good)
+    )
+    np.testing.assert_allclose(within, without, atol=1e-3)
 
 
 def test_a_burst_of_good_parts_does_not_lower_the_cut_off(photos):

@@ -71,6 +71,9 @@ def test_a_bundle_answers_as_the_checked_classifier_with_nothing_else(saved, mon
     report = json.loads(zipfile.ZipFile("parts.mbtool").read("check-report.json"))
     assert report["accepted"] == sum(each["decision"] == "accept" for each in expected) > 0
     shutil.rmtree("work"), shutil.rmtree("encoders")
+    monkeypatch.setattr("mbtool.encoders.encoding.weights_folder", None)
+    mbtool("predict", "parts.mbtool", "--save", "copy")
+    assert predictions("copy", "belt") == expected
     for precision, tolerance in (("float32", 1e-6), ("bfloat16", 0.1)):
         monkeypatch.setenv("MBTOOL_PRECISION", precision)
         with started("predict", "parts.mbtool", "-", "--jsonl") as process:
@@ -200,7 +203,7 @@ def test_a_cluster_gives_the_same_answers_though_a_worker_is_killed(saved, monke
     from mbtool.inference import cluster
 
     monkeypatch.setattr(cluster, "SHARE", 2)
-    Path("belt/broken.png").write_text("no image")
+    Path("belt/all.csv").write_text("path\nhole-300.png\nhole-301.png")
     classifier, queries = load(saved).adapt(), ["belt", "gone.png"]
     expected = list(classifier.predict(queries))
     nowhere = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}

@@ -48,7 +48,8 @@ class ByPatches(OneClass):
         """`codes` has each example's patches, or None where a saved classifier dropped them."""
         kept = [(row, code) for row, code in enumerate(codes) if code is not None]
         rows, used = zip(*kept[:MOST_LEFT_OUT], strict=True)
-        self.bank, left_out = Bank(used[:MOST_IN_BANK], width), np.full(len(codes), np.nan, "f4")
+        self.bank = Bank(used[:MOST_IN_BANK], width, is_good=True)
+        left_out = np.full(len(codes), np.nan, np.float32)
         by_image = in_threads(self.bank.distances_by_image, used, runtime.cores())
         apart = np.mean(by_image, axis=1)
         is_other = np.eye(len(used), len(self.bank.codes)) == 0
