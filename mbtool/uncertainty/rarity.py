@@ -4,7 +4,7 @@ import numpy as np
 
 FIRST_SPREAD = 10  # picks. Before any label, so many only cover the folder.
 UNLABELLED_SHARE = 0.6  # of the picks after those, which seek
-FEWEST_ALIKE, FEWEST_TO_JUDGE = 4, 10  # labels: all of one class, or else of any
+FEWEST_ALIKE, FEWEST_TO_JUDGE = 4, 12  # labels: all of one class, or else of any
 DULL_SHARES = (0.6, 0.75)  # of the commonest answer: seeking begins at one, and is all at the other
 MOST_FOR_MEDIAN = 128  # images
 FASTIDIOUSNESS = 10  # the power of a mean rank. Only the top tenth or so has much promise.
