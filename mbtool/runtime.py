@@ -18,6 +18,7 @@ from pathlib import Path
 
 from mbtool.devices import DeviceRequest
 from mbtool.errors import UsageError
+from mbtool.threads import SharedSetting
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -25,6 +26,7 @@ CGROUP = Path("/sys/fs/cgroup")
 
 _requested = DeviceRequest()
 _owns_process = False
+_silence = SharedSetting(lambda: _stderr_discarded())
 
 
 def configure() -> None:
@@ -60,9 +62,8 @@ def take_over_process() -> None:
 
 
 def without_banners() -> contextlib.AbstractContextManager[None]:
-    """A context that hides C libraries' banners, only on the main thread of mbtool's process."""
-    is_ours = _owns_process and threading.current_thread() is threading.main_thread()
-    return _stderr_discarded() if is_ours else contextlib.nullcontext()
+    """A context that hides C libraries' banners, only in mbtool's own process."""
+    return _silence.held() if _owns_process else contextlib.nullcontext()
 
 
 def cores() -> int:

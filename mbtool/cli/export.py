@@ -1,5 +1,6 @@
 """mbtool export"""
 
+import importlib.util
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,10 +30,10 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["bundle", "savedmodel", "tflite"]),
+    type=click.Choice(["bundle", "savedmodel", "tflite", "onnx"]),
     required=True,
-    help="One file for mbtool on another machine, a SavedModel folder for TensorFlow, or a TFLite "
-    "file for LiteRT.",
+    help="One file for mbtool on another machine, a SavedModel folder for TensorFlow, a TFLite "
+    "file for LiteRT, or an ONNX file.",
 )
 @click.option(
     "--out",
@@ -69,14 +70,15 @@ def command(
     from mbtool.inference.bundle import check_bundleable, write_bundle
     from mbtool.outputs import output_file
 
-    tflite = style == "tflite"
-    if flags["half"] and not tflite:
+    if style == "onnx" and not importlib.util.find_spec("tf2onnx"):
+        raise UsageError("ONNX needs its converter.", "Install it: pip install 'mbtool[onnx]'.")
+    if flags["half"] and style != "tflite":
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
     model = model_named(run, workspace, flags)
     fixed = support or model.run.saved_support.exists()
     if style != "savedmodel" and not fixed:
-        cause = "TFLite cannot learn new classes." if tflite else "A bundle needs examples."
-        raise UsageError(cause, "Fix its classes with --support.")
+        cause = f"An export as {style} needs its classes now."
+        raise UsageError(cause, "Give their examples with --support.")
     for name in ("unlabelled", "max_error", "max_miss"):
         if flags[name] and not fixed:
             cause = f"--{name.replace('_', '-')} needs fixed classes."
@@ -96,7 +98,7 @@ def command(
         from mbtool.export.saved_model import export_adaptable, export_fixed
 
         if classifier:
-            export_fixed(classifier, out, tflite, flags["half"])
+            export_fixed(classifier, out, style, flags["half"])
         else:
             export_adaptable(model, out)
     click.echo(out)

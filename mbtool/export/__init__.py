@@ -1,1 +1,1 @@
-"""Models that run without mbtool: SavedModel and LiteRT files."""
+"""Models that run without mbtool: SavedModel, LiteRT and ONNX files."""

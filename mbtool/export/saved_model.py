@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool import __version__
+from mbtool import __version__, runtime
 from mbtool.encoders.bank import BANK_IMAGES
 from mbtool.export.features import seen_by
 from mbtool.export.layered_graphs import LayeredGraphs
@@ -43,7 +43,7 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
     _save(_module(graphs, classify, signature), _metadata(model), out)
 
 
-def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = False) -> None:
+def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = False) -> None:
     model, learned = classifier.model, classifier.learned
     graphs, limits = _graphs_of(model), learned.support.choices.limits
     # Fill these caches now, since they need cross-validation, which cannot run during tracing.
@@ -74,8 +74,15 @@ def export_fixed(classifier: Classifier, out: Path, tflite: bool, half: bool = F
         "decisions": DECISIONS,
         "warnings": [*classifier.report.warnings, *learned.shortfalls(limits)],
     }
-    if not tflite:
+    if style == "savedmodel":
         _save(module, metadata, out)
+        return
+    if style == "onnx":
+        from mbtool.export.onnx_file import write_onnx
+
+        with output_file(out) as draft, runtime.without_banners():
+            write_onnx(module.classify, [_images_spec(model, "images")], draft)
+            write_json(metadata_beside(out), metadata | {"weights": "float32"})
         return
     with output_file(out) as draft, scratch_beside(out) as saved:
         _save(module, metadata, saved)

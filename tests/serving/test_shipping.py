@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import requests
 from ai_edge_litert.interpreter import Interpreter
+from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 from mbtool.encoders import engines
@@ -110,19 +111,26 @@ def test_features_of_another_precision_are_not_taken_from_the_cache(saved, monke
     np.testing.assert_array_equal(features(), exact)
 
 
-@pytest.mark.parametrize("examples", [["good"], ["good", "hole"]])
+@pytest.mark.parametrize(
+    ("examples", "style"),
+    [(["good"], "tflite"), (["good", "hole"], "tflite"), (["good", "hole"], "onnx")],
+)
 def test_an_export_takes_any_size_and_decides(
-    saved, photos, converted_stand_in, monkeypatch, examples
+    saved, photos, converted_stand_in, monkeypatch, examples, style
 ):
     weights = PUBLISHED["dinov2-small"].weights
     monkeypatch.setattr("mbtool.encoders.hub.file_digest", lambda _: weights)
     Path("none.csv").write_text("path,label,how\nbelt/stain-200.png,,none")
     support = [x for each in (*examples, "none.csv") for x in ("--support", each)]
     options = [*photos, *support, "--encoder", converted_stand_in[1]]
-    mbtool("export", *options, "--format", "tflite", "--out", "parts.tflite")
+    mbtool("export", *options, "--format", style, "--out", "parts.model")
     expected = predictions(*options, "belt/good-100.png", "belt/hole-300.png", "belt/stain-201.png")
     images = np.stack([Image.open(each["path"]) for each in expected])
-    found = Interpreter("parts.tflite").get_signature_runner()(images=images)
+    if style == "tflite":
+        found = Interpreter("parts.model").get_signature_runner()(images=images)
+    else:
+        model = ReferenceEvaluator("parts.model")
+        found = dict(zip(model.output_names, model.run(None, {"images": images}), strict=True))
     probabilities = [list(each["probabilities"].values()) for each in expected]
     np.testing.assert_allclose(found["probabilities"], probabilities, atol=0.01)
     np.testing.assert_allclose(found["unknown"], [x["unknown"] for x in expected], atol=0.01)

@@ -1,0 +1,35 @@
+"""An exported graph as an ONNX file. It needs the extra `mbtool[onnx]`."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import tensorflow as tf
+import tf2onnx
+
+from mbtool.errors import UsageError
+
+OPSET = 18
+
+
+def write_onnx(function: Any, signature: list[tf.TensorSpec], out: Path) -> None:
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    handlers = {"Erfc": (_erfc, [])}
+    model, _ = tf2onnx.convert.from_function(
+        function, signature, opset=OPSET, custom_op_handlers=handlers
+    )
+    # The converter leaves any operation that it does not know in the file, with no error.
+    if unknown := sorted({x.op_type for x in model.graph.node if not onnx.defs.has(x.op_type)}):
+        cause = f"ONNX lacks operations that this run needs: {', '.join(unknown)}."
+        raise UsageError(cause, "Export it as tflite or savedmodel.")
+    out.write_bytes(model.SerializeToString())
+
+
+def _erfc(graph: Any, node: Any, name: str, _arguments: list[Any]) -> None:
+    """Write TensorFlow's complementary error function, which its GELU uses, as 1 - erf."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    erf = graph.make_node("Erf", list(node.input))
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
