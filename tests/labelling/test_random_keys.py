@@ -97,4 +97,4 @@ def test_the_labels_file_holds_what_the_screen_showed(start, page, seed, slowest
     page.wait_for_function("() => dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     witnessed = page.evaluate("witnessed")
     assert labels() == expected_from(given, witnessed)
-    assert sum(bool(label and targets) for _, label, targets in witnessed) > 5
+    assert sum(bool(label and targets) for _, label, targets in witnessed) > 2

@@ -339,17 +339,18 @@ def test_the_folder_may_change_while_the_server_runs(start, inbox):
     write_labels(4)
     tab = Tab(start()[1])
     tab.ask("start-check", 1)
-    tab.judge(tab.ask("sample"))
+    tab.judge(sample := tab.ask("sample"))
+    spare = min({"hook-018.png", "hook-019.png"} - {sample[0]["name"]})  # it has no verdict
     new = write_class_folders(Path("new"), dict.fromkeys(CLASSES, 3), first=40)
     (new / "hook/040.png").rename(inbox / "added.png")
     (new / "zigzag/040.png").replace(inbox / "arc-000.png")
-    (new / "zigzag/041.png").replace(inbox / "hook-019.png")
+    (new / "zigzag/041.png").replace(inbox / spare)
     (inbox / "arc-019.png").unlink()
-    tab.mark("hook-019.png", "hook", status=409, confirmed=True)
+    tab.mark(spare, "hook", status=409, confirmed=True)
     table = requests.get(f"{tab.base}/answers.csv").content.decode("utf-8-sig").splitlines()
     answers = {Path(x["path"]).name: (x["label"], x["checked"]) for x in csv.DictReader(table)}
     assert answers["added.png"] == ("hook", "") and "arc-019.png" not in answers
-    assert answers["arc-000.png"] == answers["hook-019.png"] == ("zigzag", "")
+    assert answers["arc-000.png"] == answers[spare] == ("zigzag", "")
     assert "replaced or removed" in tab.ask("state")["check"]["ended_because"]
     (card,) = tab.ask("suspects")
     assert (card["name"], card["is_replaced"], card["mark"][0]) == ("arc-000.png", True, "arc")

@@ -146,7 +146,8 @@ def test_an_update_says_what_changed_and_can_be_undone(saved):
         a["label"] != b["label"] for a, b in zip(before, predictions(saved, "belt"), strict=True)
     )
     assert (
-        f"{moved} of the 30 images changed their label: 3 from 'good' to 'stain'" in update.stderr
+        f"{moved} of the 30 images changed their label: {moved} from 'good' to 'stain'"
+        in update.stderr
     )
     assert "Warning" not in mbtool("predict", saved, "belt").stderr
     undo = update.stderr.split("To go back to it: mbtool ")[1].splitlines()[0]
