@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mbtool.errors import MbtoolError
 
 NAMED_PART = re.compile(r"(.+)#box=((?:-?[\d.]+,){3}-?[\d.]+)", re.S)
+THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d?,\d{3}")
 REMEDY = "Give xmin, ymin, xmax and ymax in pixels of the upright image, or leave all four blank."
 
 
@@ -58,6 +59,9 @@ def box_in(row: Mapping[str, str], where: str) -> Box | None:
     if not any(cells := [by_name.get(name, "") for name in Box._fields]):
         return None
     shown = ", ".join(each or "(blank)" for each in cells)
+    if doubtful := next(filter(THOUSANDS_OR_DECIMALS.fullmatch, cells), None):
+        cause = f"{where}: the comma in {doubtful} may mark thousands or decimals."
+        raise MbtoolError(cause, "Write the boxes in whole pixels, with no separator.")
     try:
         box = Box(*(float(each.replace(",", ".")) for each in cells))
     except ValueError:

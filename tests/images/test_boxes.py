@@ -79,7 +79,12 @@ def test_a_check_draws_boxes(sheet, queries):
 
 @pytest.mark.parametrize(
     ("box", "cause"),
-    [("9,0,3,5", "no area"), ("0.1,0.1,0.5,0.5", "shares"), ("1,2,,", "not four numbers")],
+    [
+        ("9,0,3,5", "no area"),
+        ("0.1,0.1,0.5,0.5", "shares"),
+        ("1,2,,", "not four numbers"),
+        ('"1,200",0,1300,9', "thousands"),
+    ],
 )
 def test_a_wrong_box_is_refused_by_its_row(sheet, support, box, cause):
     Path("bad.csv").write_text(f"path,xmin,ymin,xmax,ymax\nsheet.png,0,0,9,9\nsheet.png,{box}")
