@@ -26,7 +26,6 @@ CGROUP = Path("/sys/fs/cgroup")
 
 _requested = DeviceRequest()
 _owns_process = False
-_silence = SharedSetting(lambda: _stderr_discarded())
 
 
 def configure() -> None:
@@ -172,3 +171,6 @@ def _stderr_discarded() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(original, 2)
             os.close(original)
+
+
+_silence = SharedSetting(_stderr_discarded)

@@ -16,7 +16,7 @@ OPSET = 18
 
 def write_onnx(function: Any, signature: list[tf.TensorSpec], out: Path) -> None:
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    handlers = {"Erfc": (_erfc, [])}
+    handlers: dict[str, Any] = {"Erfc": (_erfc, [])}
     model, _ = tf2onnx.convert.from_function(
         function, signature, opset=OPSET, custom_op_handlers=handlers
     )
