@@ -19,7 +19,7 @@ from mbtool.inference.heads.one_class import ByPatches, ByResiduals, OneClass
 from mbtool.inference.heads.protocol import Known
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.outsiders import Outsiders
-from mbtool.inference.patches import all_compared, unusual_by
+from mbtool.inference.patches import all_compared
 from mbtool.inference.reader import Read
 from mbtool.inference.shortfalls import shortfalls
 from mbtool.inference.spots import as_map
@@ -202,7 +202,7 @@ class Learned:
         inputs = np.stack([each.inputs for each in images])
         if not isinstance(self.adapted, ByPatches):
             return inputs, None
-        return inputs, np.array([unusual_by(self.adapted.bank, each) for each in images], "f4")
+        return inputs, np.array([each.patches and each.patches.unusual for each in images], "f4")
 
 
 def _one_class(model: LoadedRun, support: Support) -> OneClass:

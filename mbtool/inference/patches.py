@@ -19,10 +19,10 @@ class Patches(NamedTuple):
     unusual: np.ndarray | None = None  # [patches], by that bank
 
 
-def bank_among(images: Iterable[Any], width: int, most: int = BANK_IMAGES) -> Bank | None:
+def bank_among(images: Iterable[Any], width: int) -> Bank | None:
     """A bank of the first distinct images, or None if none has patches."""
     codes = {x.content: x.patches.code for x in images if x.patches and x.patches.code is not None}
-    return Bank(list(islice(codes.values(), most)), width) if codes else None
+    return Bank(list(islice(codes.values(), BANK_IMAGES)), width) if codes else None
 
 
 def compared(image: AnyRead, bank: Bank | None) -> AnyRead:
@@ -39,9 +39,3 @@ def all_compared(images: Sequence[AnyRead], bank: Bank | None) -> list[AnyRead]:
     if not bank or all(each.patches.bank == bank.identity for each in images):
         return list(images)
     return in_threads(lambda each: compared(each, bank), images, runtime.cores())
-
-
-def unusual_by(bank: Bank, image: Any) -> np.ndarray:
-    """[patches]: how unusual each is. A saved example has its blocks, but has not kept this."""
-    code, identity, unusual = image.patches
-    return unusual if unusual is not None and identity == bank.identity else bank.compared(code)[1]
