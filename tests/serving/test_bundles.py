@@ -1,19 +1,12 @@
-"""A classifier on its way to other machines: versions, bundles, pipes, the server and a cluster."""
+"""A classifier on its way to other machines: bundles, pipes, exports and versions."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-import threading
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
-import requests
 from ai_edge_litert.interpreter import Interpreter
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
@@ -21,47 +14,9 @@ from PIL import Image
 from mbtool.encoders import engines
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.inference import load
-from mbtool.serving import server
 from tests.parts import write_parts
+from tests.serving.commands import predictions, started
 from tests.tiny import mbtool
-
-# mbtool, in a process that ends at any use of the network, of TensorFlow or of telemetry.
-SEALED = """
-import os, sys
-def watch(event, arguments):
-    is_unwanted = event == "import" and arguments[0] in ("tensorflow", "openvino_telemetry")
-    if is_unwanted or event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
-        print(event, arguments[0], file=sys.stderr, flush=True)
-        os._exit(9)
-sys.addaudithook(watch)
-import mbtool.__main__
-"""
-
-
-def predictions(*command):
-    return json.loads(mbtool("predict", *command, "--json").stdout)["predictions"]
-
-
-@contextmanager
-def started(*command):
-    program = [
-        sys.executable,
-        "-c",
-        SEALED if command[0] == "predict" else "import mbtool.__main__",
-    ]
-    with subprocess.Popen([*program, *command], stdin=-1, stdout=-1, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@pytest.fixture
-def saved(photos):
-    write_parts(Path("hole"), 5, "hole", 500)
-    examples = ["--support", "good", "--support", "hole", "--unlabelled", "belt"]
-    mbtool("predict", *photos, *examples, "--save", "parts")
-    return "parts"
 
 
 def test_a_bundle_answers_as_the_checked_classifier_with_nothing_else(saved, monkeypatch):
@@ -154,76 +109,3 @@ def test_an_update_says_what_changed_and_can_be_undone(saved):
     assert "Classes that are gone: stain." in mbtool(*undo.split()).stderr
     assert predictions(saved, "belt") == before
     assert load("parts.v2").adapt().classes == ["good", "hole", "stain"]
-
-
-def test_the_server_gives_several_clients_the_answers_of_predict(saved):
-    expected = predictions(saved, "belt")
-    with started("serve", saved) as process:
-        address = process.stdout.readline().strip()
-        assert address.startswith("http://127.0.0.1:") and requests.get(f"{address}/health").ok
-
-        def ask(content, **more):
-            return requests.post(f"{address}/predict", content, **more)
-
-        def answer_for(each):
-            return ask(Path(each["path"]).read_bytes(), params={"name": each["path"]}).json()
-
-        with ThreadPoolExecutor(8) as clients:
-            for found, each in zip(clients.map(answer_for, expected), expected, strict=True):
-                assert found["probabilities"] == pytest.approx(each["probabilities"], abs=1e-5)
-                assert (found.keys(), found["path"]) == (each.keys(), each["path"])
-        refused = ask(b"no image")
-        assert refused.status_code == 400 and "not a JPEG" in refused.json()["error"]
-        assert ask(bytes(server.MOST_BYTES + 1)).status_code == 413
-        for header in ({"Host": "rebound.test"}, {"Origin": "http://elsewhere.test"}):
-            assert ask(b"", headers=header).status_code == 403
-
-
-def test_other_machines_need_the_token_and_a_full_queue_is_refused(support, monkeypatch):
-    classifier, image = load("builtin:characters").adapt(support), support / "arc/000.png"
-    on_loopback = server.server_for
-    monkeypatch.setattr(server, "server_for", lambda x, *_, **__: on_loopback(x, "127.0.0.1", 0))
-    monkeypatch.setattr(server.runtime, "cores", lambda: 0)
-    monkeypatch.setattr(server, "MOST_WAITING", 0)
-    serving = server.ClassifierServer(classifier, "0.0.0.0", 0, token=None)
-
-    def status(token):
-        headers = {"Authorization": f"Bearer {token}"}
-        client = serving.app.test_client()
-        return client.post("/predict", data=image.read_bytes(), headers=headers).status_code
-
-    assert [status(token) for token in ("", "wrong", serving.token)] == [401, 401, 200]
-    began, may_end, predict = threading.Event(), threading.Event(), classifier.predict
-    monkeypatch.setattr(
-        classifier, "predict", lambda x: (began.set(), may_end.wait(), predict(x))[2]
-    )
-    with ThreadPoolExecutor() as threads:
-        first = threads.submit(status, serving.token)
-        assert began.wait(30) and status(serving.token) == 503
-        may_end.set()
-    assert first.result() == 200
-    serving._server.close()
-
-
-@pytest.mark.slow
-def test_a_cluster_gives_the_same_answers_though_a_worker_is_killed(saved, monkeypatch):
-    from distributed import LocalCluster
-
-    from mbtool.inference import cluster
-
-    monkeypatch.setattr(cluster, "SHARE", 2)
-    Path("belt/all.csv").write_text("path\nhole-300.png\nhole-301.png")
-    classifier, queries = load(saved).adapt(), ["belt", "gone.png"]
-    expected = list(classifier.predict(queries))
-    nowhere = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **nowhere) as local:
-        answers = cluster.predict_on(local.scheduler_address, classifier, queries)
-        found = [next(answers) for _ in range(5)]
-        os.kill(local.workers[0].pid, 9)
-        found += answers
-        by_command = predictions(saved, "belt", "--dask", local.scheduler_address)
-    assert [(type(x), x.path) for x in found] == [(type(x), x.path) for x in expected]
-    assert (found[0], found[-1]) == (expected[0], expected[-1])
-    for ours, printed, theirs in zip(found[1:-1], by_command, expected[1:-1], strict=True):
-        for each in (ours.probabilities, printed["probabilities"]):
-            assert each == pytest.approx(theirs.probabilities, abs=1e-5)
