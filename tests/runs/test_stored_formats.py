@@ -3,8 +3,8 @@
 tests/stored/vN is a workspace with a made-up data set and a run on it, and the scores that the run
 had then. vN-vectors has what holds vectors: a regression run, and a classifier saved on a tiny
 encoder's features. v1-photos is that release's builtin:photos, which saved classifiers hold a copy
-of. v1-15884e6 is what that commit wrote, with its answers in answers/. Never change one: add a
-folder for a new version.
+of. v1-15884e6 and v2-15b3154 are what those commits wrote, with their answers in answers/. Never
+change one: add a folder for a new version.
 """
 
 import json
@@ -101,3 +101,77 @@ def test_a_layered_run_and_an_imported_one_score_as_they_did(with_added_fields, 
     scoring = ["--episodes", 3, "--approx", "naive", "--json"]
     (now,) = json.loads(mbtool("eval", run, *scoring).stdout)["results"]
     assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)
+
+
+@pytest.fixture
+def released(empty_workspace, monkeypatch):
+    """What 15b3154 wrote, in another place. No query is among the unlabelled images of `inbox`."""
+    shutil.copytree(ROOT / "tests/stored/v2-15b3154", empty_workspace.root)
+    monkeypatch.chdir(empty_workspace.root)
+    return lambda name: json.loads((empty_workspace.root / f"answers/{name}.json").read_text())
+
+
+def test_a_run_that_was_trained_on_patches_scores_as_it_did(released):
+    (then,) = released("trained")["results"]
+    scoring = ["--episodes", 3, "--approx", "naive", "--json"]
+    (now,) = json.loads(mbtool("eval", "trained", *scoring).stdout)["results"]
+    assert (now["data_fingerprint"], now["steps"]) == (then["data_fingerprint"], then["steps"])
+    assert (now["accuracy"], now["nll"]) == pytest.approx((then["accuracy"], then["nll"]), rel=1e-3)
+
+
+def assert_answers_as_then(run, then, *options):
+    now = json.loads(mbtool("predict", run, "queries", "--json", *options).stdout)
+    assert (now["classes"], now.get("max_error")) == (then["classes"], then.get("max_error"))
+    counts = [{name: x["count"] for name, x in each["support"].items()} for each in (now, then)]
+    assert counts[0] == counts[1]
+    for ours, theirs in zip(now["predictions"], then["predictions"], strict=True):
+        assert (ours["path"], ours["set"]) == (theirs["path"], theirs["set"])
+        assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-3)
+        assert ours["unknown"] == pytest.approx(theirs["unknown"], abs=1e-3)
+        if then.get("max_error"):
+            assert ours["decision"] == theirs["decision"]
+        else:
+            assert (ours.get("decision") == "unknown") == (theirs["decision"] == "unknown")
+
+
+@pytest.mark.parametrize("name", ["checked", "with-outsider", "patches", "one-class"])
+def test_a_saved_classifier_answers_as_it_did_and_so_does_its_copy(released, name):
+    encoder = ["--encoder", "dino"] * (name in ("patches", "one-class"))
+    assert_answers_as_then(name, released(name), *encoder, "--save", "again")
+    assert_answers_as_then("again", released(name), *encoder)
+
+
+def test_an_image_that_was_marked_as_none_of_the_classes_still_is(released):
+    classifier = load("with-outsider").adapt()
+    assert [each.path for each in classifier.support.outsiders] == ["other/ring.png"]
+    assert next(classifier.predict(["other/ring.png"])).decision == "unknown"
+
+
+def test_a_bundle_answers_as_it_did_without_its_encoders_folder(released):
+    shutil.rmtree("dino")
+    assert_answers_as_then("patches.mbtool", released("bundle"))
+
+
+def assert_reports_as_then(now, then):
+    for key in ("images", "judged", "max_error", "accepted", "threshold", "mistakes", "origin"):
+        assert now[key] == then[key]
+    for key in ("error", "accepted_error"):
+        assert now[key]["interval"] == pytest.approx(then[key]["interval"])
+    for name, figures in then["per_class"].items():
+        assert now["per_class"][name]["count"] == figures["count"]
+
+
+def test_a_sample_gives_the_report_and_the_classifier_that_it_did(released):
+    report = mbtool("check", "report", "sample.csv", "--save", "again", "--json").stdout
+    assert_reports_as_then(json.loads(report), released("sample"))
+    assert_answers_as_then("again", released("checked"))
+
+
+def test_a_sorted_folder_is_sorted_again_with_no_second_copies(released):
+    before = sorted(Path("sorted").glob("*/*"))
+    classes = [f"queries/{name}" for name in released("sorted")["classes"]]
+    Path("fix.csv").write_text("path,label\nqueries/hook/040.png,hook\n")
+    support = ["--support", "support", "--support", "fix.csv"]
+    command = ["predict", "builtin:characters", *classes, *support, "--sort-into", "sorted"]
+    assert json.loads(mbtool(*command, "--json").stdout)["sorted"] == released("sorted")["sorted"]
+    assert sorted(Path("sorted").glob("*/*")) == before
