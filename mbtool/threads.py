@@ -5,12 +5,32 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Native libraries set parts of themselves up on first use, behind locks of their own. A thread that
+# lets go of the GIL there never gets it back from a second, which holds it and waits for that lock.
+first_use = threading.RLock()
+
+
+class FirstCallAlone(Generic[Item, Result]):
+    """A native function for many threads. Its first call meets no other, nor any `first_use`."""
+
+    def __init__(self, function: Callable[[Item], Result]) -> None:
+        self._function, self._has_run = function, False
+
+    def __call__(self, item: Item) -> Result:
+        if not self._has_run:
+            with first_use:
+                if not self._has_run:
+                    result = self._function(item)
+                    self._has_run = True
+                    return result
+        return self._function(item)
 
 
 class SharedSetting:

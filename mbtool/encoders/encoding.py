@@ -21,6 +21,7 @@ from mbtool.encoders.registry import family_in
 from mbtool.episode import Array, Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest
+from mbtool.threads import FirstCallAlone
 from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -192,7 +193,7 @@ class SingleEncoding:
                 log.warning(
                     "Running '%s' in TensorFlow, which is slower: %s", self.encoder.name, reason
                 )
-        return partial(results_for, self.network.encode)
+        return FirstCallAlone(partial(results_for, self.network.encode))
 
     def _engine(self, precision: str) -> engines.Engine:
         if engine := engines.opened(self.converted, precision):

@@ -14,6 +14,7 @@ import numpy as np
 
 from mbtool import runtime
 from mbtool.errors import UsageError
+from mbtool.threads import FirstCallAlone, first_use
 
 FLOAT32, BFLOAT16 = "float32", "bfloat16"
 LARGEST_COPIED = 120_000_000  # bytes: each of LiteRT's copies holds the weights again
@@ -31,15 +32,17 @@ class Engine:
         self._count, self._free = len(copies), LifoQueue[Copy]()
         for each in copies:
             self._free.put(each)
+        self._encode = FirstCallAlone(self._through)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         with ThreadPoolExecutor(self._count) as threads:
-            return np.concatenate(list(threads.map(self._through, pixels)))
+            return np.concatenate(list(threads.map(self._encode, pixels)))
 
     def _through(self, image: np.ndarray) -> np.ndarray:
         copy = self._free.get()
         try:
-            return copy(image[None])
+            # A fresh array, since another layout would take a path that no first call has set up.
+            return copy(np.array(image[None], order="C"))
         finally:
             self._free.put(copy)
 
@@ -50,13 +53,15 @@ def cpu_precision() -> str:
     if asked not in (FLOAT32, BFLOAT16):
         cause = f"MBTOOL_PRECISION is '{asked}'."
         raise UsageError(cause, f"Set it to {FLOAT32}, or leave it unset for the fastest.")
-    return BFLOAT16 if asked == BFLOAT16 and _has_bfloat16() else FLOAT32
+    with first_use:
+        return BFLOAT16 if asked == BFLOAT16 and _has_bfloat16() else FLOAT32
 
 
 def opened(path: Path, precision: str) -> Engine | None:
     """An engine for the converted encoder at this path, or None if that is missing or damaged."""
     try:
-        return Engine(_in_openvino(path) if precision == BFLOAT16 else _in_litert(path))
+        with first_use:
+            return Engine(_in_openvino(path) if precision == BFLOAT16 else _in_litert(path))
     except (OSError, ValueError, RuntimeError):
         return None
 
@@ -97,9 +102,11 @@ def _in_openvino(path: Path) -> list[Copy]:
 
 @cache
 def _has_bfloat16() -> bool:
+    """Whether OpenVINO itself chooses bfloat16. It also lists it where it would only emulate it."""
     if not importlib.util.find_spec("openvino"):  # it is installed only on x86
         return False
-    return "BF16" in _openvino().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    chosen = _openvino().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    return bool(chosen.get_type_name() == "bf16")
 
 
 @cache
