@@ -56,8 +56,8 @@ log = logging.getLogger(__name__)
     "--sort-into",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Copy each image into DIR/CLASS/, or into DIR/_review/ or DIR/_unknown/ if its answer "
-    "is not accepted.",
+    help="Copy each image into DIR/CLASS/, into DIR/_unknown/ if it is unlike every class, or into "
+    "DIR/_review/ if a limit does not accept its answer.",
 )
 @click.option("--link", is_flag=True, help="With --sort-into, make symbolic links, not copies.")
 @click.option(
@@ -133,8 +133,7 @@ def command(
         earlier = _loaded(save, workspace, flags) if replaces and queries else None
         classifier.save(save, flags["force"])
         log.info("Saved as '%s'. It needs no --support.", save)
-    limits = classifier.support.choices.limits
-    tally = Tally(limits, classifier.learned.decides(limits))
+    tally = Tally(classifier.support.choices.limits)
     # A progress bar would garble results that go to the same terminal.
     is_tracked = bool(out or sort_into or not (sys.stdout.isatty() or "-" in queries))
     changes = earlier and Changes(earlier)
@@ -274,7 +273,7 @@ def _write(
             case "jsonl":
                 writers.write_jsonl(file, predictions)
             case "csv":
-                writers.write_csv(file, predictions, classifier.classes, out, tally.decides, extras)
+                writers.write_csv(file, predictions, classifier.classes, out, extras)
             case "html":
                 pictures = classifier.support.ranges, _heatmaps_of(classifier)
                 contact_sheet.write_contact_sheet(file, report, predictions, tally, *pictures)

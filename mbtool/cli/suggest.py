@@ -72,6 +72,6 @@ def command(
             rows = rows_to_label([each.path for each in suggestions], weights, out)
             write_rows(file, ([console.for_output(cell, file) for cell in row] for row in rows))
     else:
-        guesses = [[each.path, each.label or "-"] for each in suggestions]
+        guesses = [[each.path, each.decision or each.label or "-"] for each in suggestions]
         table = Sheet("", ["image", "present guess"], [], guesses)
         console.print_report(table if suggestions else "Every image is in the support set.", out)

@@ -20,8 +20,8 @@ class Prediction:
             For an image that is unlike all the examples, that is every class.
         unknown: From 0 to 1, how unlike every class the image is. It ranks images, and is not a
             probability.
-        decision: "accept", "review" or "unknown" if `max_error` or `max_miss` is set, or if
-            there is only one class. Otherwise it is None.
+        decision: "unknown" if the image is unlike every class. For any other image it is "accept"
+            or "review" if `max_error` or `max_miss` is set, and otherwise None.
         unusual: How unusual each patch of the image is, as an array of [rows, columns]. It is None
             for a run without patches, such as `builtin:characters`.
         box: The part of the image that was classified, as (xmin, ymin, xmax, ymax), or None.
@@ -89,6 +89,7 @@ class Suggestion:
         evidence_weight: 1 if it was drawn at random, so that its label can back `max_error`, and
             0 if it was picked for what it would teach. To keep this, give `Model.adapt` the
             suggestion itself in place of its path.
+        decision: "unknown" if the image is unlike every class, and otherwise None.
 
     Examples:
         >>> load("builtin:characters").suggest(["new_images/"], count=1)[0].label is None
@@ -98,6 +99,7 @@ class Suggestion:
     path: str
     label: str | None
     evidence_weight: float = 0.0
+    decision: str | None = None
 
 
 @dataclass(frozen=True)

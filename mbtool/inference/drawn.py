@@ -64,8 +64,10 @@ class Drawn:
         return sampling.weights_of(self.chances)[self.rows]
 
     def evidence(self, verdicts: Mapping[str, str]) -> Evidence:
+        names = self._truths(verdicts)
         numbers = {name: number for number, name in enumerate(self.classes)}
-        truths = np.array([numbers.get(name, NO_CLASS) for name in self._truths(verdicts)])
+        numbers |= {name: NO_CLASS - n for n, name in enumerate(sorted({*names} - {*numbers}))}
+        truths = np.array([numbers[name] for name in names])
         return Evidence(
             self.probabilities[self.rows], self.unknown[self.rows], truths, self.weights
         )

@@ -108,11 +108,7 @@ class Learned:
 
     def rule(self, limits: Limits) -> Rule:
         if limits not in self._rules:
-            level, is_check = self.held_out.strange_above, bool(self.support.verdicts)
-            rule = rule_for(self.evidence, level, limits, is_check)
-            if self.has_one_class and limits.max_miss:
-                rule = rule._replace(least_confidence=math.inf)
-            self._rules[limits] = rule
+            self._rules[limits] = rule_for(self.evidence, self.held_out.strange_above, limits)
         return self._rules[limits]
 
     def shortfalls(self, limits: Limits) -> list[str]:
@@ -121,18 +117,12 @@ class Learned:
             return []
         labels = None if self.support.verdicts else int(self.support.trusted.sum())
         rule, classes = self.rule(limits), self.support.classes
-        if self.has_one_class and limits.max_miss:
-            return ["A limit on misses needs examples of each class, so no answer is accepted."]
         if self.has_one_class and labels is not None and math.isinf(rule.least_confidence):
             return [
                 "Examples of one class cannot show how many other images pass for it, so no answer "
-                "is accepted within a limit on errors. Check a sample to learn that."
+                "is accepted within a limit. Check a sample to learn that."
             ]
         return list(shortfalls(self.evidence, rule, limits, classes, labels))
-
-    def decides(self, limits: Limits) -> bool:
-        """Whether answers come with a decision."""
-        return self.has_one_class or any(limits)
 
     def answers_for(self, images: Sequence[Read]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The probabilities and a mask of each set, [images, ways], and `unknown`, [images]."""
@@ -170,10 +160,9 @@ class Learned:
         images = all_compared(images, self.bank)
         probabilities, in_set, unknown = self.answers_for(images)
         is_outsider = np.array([self.support.mark_of(*each[:2]) == "" for each in images])
-        in_set[is_outsider], decisions = True, [None] * len(images)
-        if self.decides(limits):
-            decided = self.rule(limits).decisions(probabilities, unknown)
-            decisions = np.where(is_outsider, "unknown", decided).tolist()
+        in_set[is_outsider] = True
+        decided = self.rule(limits).decisions(probabilities, unknown)
+        decisions = np.where(is_outsider, "unknown", decided).tolist()
         classes, ranks = self.support.classes, np.argsort(-probabilities, kind="stable")
         columns = (each.tolist() for each in (probabilities, ranks, in_set, unknown))
         pooled = slice(-len(FOCUSES) * self.bank.width if self.bank else None)

@@ -14,15 +14,19 @@ def shortfalls(
 ) -> Iterator[str]:
     """`labels` counts the examples, and is None if the evidence is a check's verdicts."""
     whose = "The check" if labels is None else f"Your {labels:,} labels"
-    if limits.max_miss and any(lacking := miss_bound.labels_lacking(evidence, limits.max_miss)):
-        needs = [f"{n} more of '{name}'" for name, n in zip(classes, lacking, strict=True) if n]
-        yield (
-            f"{whose} cannot back a miss rate of {_percent(limits.max_miss)} yet, so no answer "
-            f"that rules out these classes is accepted. Label {some_of(needs)}, chosen at random."
-        )
-    elif limits.max_error and math.isinf(rule.least_confidence):
-        count = error_bound.labels_lacking(eligible(evidence, rule), limits.max_error)
-        cause = f"{whose} cannot back an error of {_percent(limits.max_error)} yet"
+    max_error, max_miss = limits
+    if max_miss and (lacking := miss_bound.labels_lacking(evidence, max_miss)):
+        cause = f"{whose} cannot back a miss rate of {_percent(max_miss)} yet"
+        needs = [f"{count} more of '{classes[x]}'" for x, count in lacking.items() if x >= 0]
+        if of_others := max((count for x, count in lacking.items() if x < 0), default=0):
+            needs.append(f"up to {of_others} more of each class that the classifier lacks")
+        which = "" if math.isinf(rule.least_confidence) else " that rules out these classes"
+        yield f"{cause}, so no answer{which} is accepted. Label {some_of(needs)}, chosen at random."
+    elif math.isinf(rule.least_confidence):
+        count = error_bound.labels_lacking(eligible(evidence, rule), max_error) if max_error else 0
+        named = zip(("an error", "a miss rate"), limits, strict=True)
+        wanted = " and ".join(f"{name} of {_percent(share)}" for name, share in named if share)
+        cause = f"{whose} cannot back {wanted} yet"
         check = "check a larger sample" if labels is None else "check a sample"
         if not count:
             yield (

@@ -14,6 +14,7 @@ from mbtool.inference.reader import Read
 from mbtool.inference.shelf import Shelf
 from mbtool.inference.support import Support
 from mbtool.uncertainty import rarity
+from mbtool.uncertainty.decisions import Limits
 
 MOST_SUGGESTED = 1000
 MOST_COMPARED = 1500  # images, each with every other
@@ -31,10 +32,14 @@ def suggestions_among(
 ) -> list[Suggestion]:
     """Suggest which of the shelf's images to label: the most useful, or those most `like` some."""
     places, probabilities = sorted(range(len(shelf)), key=lambda x: shelf.reads[x].content), None
+    decisions: list[str | None] = [None] * len(shelf)
     if places and len(support.classes) > 1:
         learned, starts = Learned(model, support), range(0, len(shelf), AT_ONCE)
         lots = (shelf.inputs_between(start, start + AT_ONCE) for start in starts)
-        probabilities = np.concatenate([learned.answer(each)[0] for each in lots])
+        probabilities, _, unknown = map(
+            np.concatenate, zip(*map(learned.answer, lots), strict=True)
+        )
+        decisions = learned.rule(Limits()).decisions(probabilities, unknown).tolist()
     if like:
         found = nearest(model.head, shelf, places, [each.inputs for each in like], count)
         picks = [Pick(place, False) for place in found]
@@ -46,6 +51,7 @@ def suggestions_among(
             shelf.reads[place].path,
             None if probabilities is None else support.classes[probabilities[place].argmax()],
             float(is_random),
+            decisions[place],
         )
         for place, is_random in picks
     ]

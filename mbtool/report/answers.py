@@ -33,7 +33,6 @@ class Tally:
     """Counts of the answers written so far, for the summary at the end of a report."""
 
     limits: Limits = field(default_factory=Limits)
-    decides: bool = False
     labels: Counter[str] = field(default_factory=Counter)
     # Each key is a label and a decision.
     decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
@@ -94,11 +93,10 @@ def write_csv(
     predictions: Iterable[Prediction],
     classes: Sequence[str],
     out: Path | None,
-    decides: bool,
     extras: Sequence[str] = (),
 ) -> None:
     """`extras` may name "box" and "heatmap", which then get columns."""
-    header = [*CSV_COLUMNS, *["decision"] * decides, *Box._fields * ("box" in extras)]
+    header = [*CSV_COLUMNS, "decision", *Box._fields * ("box" in extras)]
     header += ["heatmap", "spot_x", "spot_y"] * ("heatmap" in extras)
     write_rows(file, [[for_output(x, file) for x in (*header, *(f"p({x})" for x in classes))]])
     for each in predictions:
@@ -114,8 +112,7 @@ def write_csv(
 def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
     label, in_set = (text_cell(text) for text in (prediction.label, "|".join(prediction.set)))
     numbers = (f"{each:.4f}" for each in (prediction.confidence, prediction.unknown))
-    decision = [prediction.decision] if prediction.decision else []
-    return [path_cell(prediction.path, out), label, *numbers, in_set, *decision]
+    return [path_cell(prediction.path, out), label, *numbers, in_set, prediction.decision or ""]
 
 
 def write_table(
@@ -123,7 +120,7 @@ def write_table(
 ) -> None:
     """A table ends with each lot, so that no answer waits for a query that has yet to come."""
     write_report(Group(_support_table(report), *_support_notes(report)), file)
-    labels = ["image", "label", *["decision"] * tally.decides, "prediction set"]
+    labels = ["image", "label", "decision", "prediction set"]
     for predictions in lots:
         while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
             write_report(Group("", Sheet("", labels, ["confidence", "unknown"], rows)), file)
@@ -134,12 +131,12 @@ def write_table(
 
 
 def _answer_row(answer: Prediction) -> list[str]:
-    texts = answer.name, answer.label, *filter(None, [answer.decision]), ", ".join(answer.set)
+    texts = answer.name, answer.label, answer.decision or "-", ", ".join(answer.set)
     return [*texts, f"{answer.confidence:.2f}", f"{answer.unknown:.2f}"]
 
 
 def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
-    decisions = DECISIONS if tally.decides else ()
+    decisions = list(filter(None, DECISIONS)) if any(tally.limits) else ["unknown"]
     rows = [
         [name, str(tally.labels[name]), *(str(tally.decisions[name, each]) for each in decisions)]
         for name in report.classes
@@ -158,7 +155,10 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
             f"The sets aim to hold the true class for {100 * report.coverage:g}% of images, "
             f"overall and not for each class. Their mean size is {tally.mean_set_size:.2f}."
         )
-        yield "Unknown ranks images by how little they resemble any class; it is not a probability."
+        yield (
+            "Unknown ranks images by how little they resemble any class; it is not a probability. "
+            "Do not trust the label of an image whose decision is unknown."
+        )
     max_error, max_miss = tally.limits
     if tally.predictions and max_error:
         yield (

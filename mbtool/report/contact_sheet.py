@@ -28,8 +28,11 @@ def write_contact_sheet(
             return None
         return inline(heatmaps.over(each.name, each.unusual, SIDE))
 
-    # With one class, every confidence is 1.
-    shown = heapq.nsmallest(MOST_SHOWN, predictions, key=lambda x: (x.confidence, -x.unknown))
+    def sureness(each: Prediction) -> tuple[bool, float, float]:
+        # A stranger's confidence means nothing, and with one class every confidence is 1.
+        return each.decision != "unknown", each.confidence, -each.unknown
+
+    shown = heapq.nsmallest(MOST_SHOWN, predictions, key=sureness)
     write_page(
         file,
         "contact_sheet.html",

@@ -1,21 +1,22 @@
 """Whether to accept an answer, to review it, or to call its image unknown."""
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.uncertainty import doubt_bound, error_bound
+from mbtool.uncertainty import error_bound, miss_bound
 from mbtool.uncertainty.evidence import Evidence
-from mbtool.uncertainty.miss_bound import ruled_out_below
 from mbtool.uncertainty.strangers import is_strange
 
-DECISIONS = ("accept", "review", "unknown")
+DECISIONS = ("accept", "review", "unknown", None)
+ACCEPT, REVIEW, UNKNOWN, UNDECIDED = range(len(DECISIONS))
 
 
 class Limits(NamedTuple):
-    """The error rates that a user allows. If both are None, no decisions are made."""
+    """The error rates that a user allows. If both are None, no answer is accepted or reviewed."""
 
     max_error: float | None = None  # the share of the accepted answers that may be wrong
     max_miss: float | None = None  # the share of any class that may be accepted as another
@@ -25,16 +26,20 @@ class Rule(NamedTuple):
     strange_above: float
     ruled_out_below: np.ndarray  # [ways]
     least_confidence: float = 0.0
+    has_limit: bool = True
 
     def accepts(self, probabilities: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        return self.numbers(probabilities, unknown, np) == DECISIONS.index("accept")
+        return self.numbers(probabilities, unknown, np) == ACCEPT
 
     def decisions(self, probabilities: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """Each image's decision: "accept", "review" or "unknown"."""
+        """Each image's decision, one of `DECISIONS`."""
         return np.array(DECISIONS)[self.numbers(probabilities, unknown, np)]
 
     def numbers(self, probabilities: Array, unknown: Array, ops: ModuleType) -> Array:
         """Each image's decision, as a place in `DECISIONS`. `ops` is NumPy or `keras.ops`."""
+        is_stranger = is_strange(unknown, self.strange_above)
+        if not self.has_limit:
+            return ops.where(is_stranger, UNKNOWN, UNDECIDED)
         if ops is np:  # in 32 bits, a threshold between two probabilities could round to one
             probabilities = probabilities.astype(np.float64)
         confidence = ops.max(probabilities, axis=1)
@@ -42,27 +47,38 @@ class Rule(NamedTuple):
         # The answer itself always remains, and so does a class that ties with it.
         remain = ops.where(probabilities >= confidence[:, None], 1, remain)
         is_sure = (ops.sum(remain, axis=1) < 2) & (confidence >= self.least_confidence)
-        return ops.where(is_strange(unknown, self.strange_above), 2, ops.where(is_sure, 0, 1))
+        return ops.where(is_stranger, UNKNOWN, ops.where(is_sure, ACCEPT, REVIEW))
 
 
-def rule_for(
-    evidence: Evidence, strange_above: float, limits: Limits, is_check: bool = True
-) -> Rule:
-    """The decision rule that the evidence backs within these limits.
+def rule_for(evidence: Evidence, strange_above: float, limits: Limits) -> Rule:
+    """The most lenient rule that the evidence proves to keep within these limits."""
+    ways = evidence.probabilities.shape[1]
+    rule = Rule(strange_above, np.full(ways, np.inf), has_limit=any(limits))
+    max_error, max_miss = limits
+    if not max_miss:
+        least = (
+            error_bound.least_confidence(eligible(evidence, rule), max_error) if max_error else 0
+        )
+        return rule._replace(least_confidence=least)
 
-    A check's verdicts earn a guarantee. Left-out examples are fewer, so they may also pass by
-    `doubt_bound`, which has none.
-    """
-    rule = Rule(strange_above, np.full(evidence.probabilities.shape[1], np.inf))
-    if limits.max_miss:
-        rule = rule._replace(ruled_out_below=ruled_out_below(evidence, limits.max_miss))
-    if limits.max_error:
-        answers = eligible(evidence, rule)
-        least = error_bound.least_confidence(answers, limits.max_error)
-        if not is_check:
-            least = min(least, doubt_bound.least_confidence(answers, limits.max_error))
-        rule = rule._replace(least_confidence=least)
-    return rule
+    is_eligible = rule.accepts(evidence.probabilities, evidence.unknown)
+    protected = miss_bound.classes_to_protect(evidence)
+    if not max_error:
+        # A class that the classifier lacks has no probability by which to rule it out.
+        lacking = [each for each in protected if each < 0]
+        return rule._replace(
+            ruled_out_below=miss_bound.ruled_out_below(evidence, max_miss),
+            least_confidence=miss_bound.least_confidence(evidence, is_eligible, lacking, max_miss),
+        )
+
+    # Thresholds for each class would be fitted to the very errors that the test then counts. So
+    # both limits act on the confidence alone. The test holds for all the thresholds that passed at
+    # once, which leaves the limit on misses free to choose among them.
+    for_misses = miss_bound.least_confidence(evidence, is_eligible, protected, max_miss)
+    passed = error_bound.passing_thresholds(
+        evidence.where(is_eligible), max_error, from_surest=True
+    )
+    return rule._replace(least_confidence=float(passed[passed >= for_misses].min(initial=math.inf)))
 
 
 def eligible(evidence: Evidence, rule: Rule) -> Evidence:

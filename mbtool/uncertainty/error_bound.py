@@ -18,18 +18,24 @@ UNFORESEEN = 0.2  # of the allowed error: what even the surest answers are expec
 
 def least_confidence(evidence: Evidence, max_error: float) -> float:
     """The least confidence at which to accept an answer, or infinity if the evidence backs none."""
+    return float(passing_thresholds(evidence, max_error).min(initial=math.inf))
+
+
+def passing_thresholds(
+    evidence: Evidence, max_error: float, from_surest: bool = False
+) -> np.ndarray:
+    """Least confidences that all keep within `max_error` at once, but for the `RISK`.
+
+    The search starts where a pass is likeliest or, with `from_surest`, at the strictest threshold.
+    """
     order = np.argsort(-evidence.confidence, kind="stable")
     confidence, weights = evidence.confidence[order], evidence.weights[order]
-    sizes = _sizes_to_test(confidence, weights, max_error)
+    sizes = _sizes_to_test(confidence, weights, max_error, from_surest)
     risks = risks_of(weights, evidence.is_wrong[order], max_error)[sizes - 1]
     passed = sizes[np.logical_and.accumulate(risks <= RISK)]
-    if not len(passed):
-        return math.inf
-    if passed[-1] == len(confidence):
-        return 0.0
-    # The test holds for all that lies above the first answer that it left out.
-    last, following = confidence[passed[-1] - 1 : passed[-1] + 1].tolist()
-    return following + (last - following) / 100
+    # A test holds for all that lies above the first answer that it left out.
+    last, following = (np.append(confidence, 0).astype(float)[x] for x in (passed - 1, passed))
+    return np.where(passed == len(confidence), 0, following + (last - following) / 100)
 
 
 def risks_of(weights: np.ndarray, wrong: np.ndarray, max_error: float) -> np.ndarray:
@@ -56,7 +62,9 @@ def labels_lacking(evidence: Evidence, max_error: float) -> int:
     return max(math.ceil(fewest_labels(0, max_error) - evidence.weights.sum() - 1e-6), 0)
 
 
-def _sizes_to_test(confidence: np.ndarray, weights: np.ndarray, max_error: float) -> np.ndarray:
+def _sizes_to_test(
+    confidence: np.ndarray, weights: np.ndarray, max_error: float, from_surest: bool
+) -> np.ndarray:
     """Numbers of the surest answers: those at which one more error is allowed, and then all.
 
     A test in between could only end the search early. So could a first test on few answers, where
@@ -69,5 +77,5 @@ def _sizes_to_test(confidence: np.ndarray, weights: np.ndarray, max_error: float
     lowest = confidence[np.minimum(np.searchsorted(totals, steps), len(totals) - 1)]
     sizes = np.searchsorted(-confidence, -lowest, side="right")  # equal answers stay together
     expected = np.cumsum(weights * (1 - confidence + UNFORESEEN * max_error))[sizes - 1]
-    start = special.pdtrc(np.arange(len(sizes)), expected).argmin()
+    start = 0 if from_surest else special.pdtrc(np.arange(len(sizes)), expected).argmin()
     return np.append(sizes[start:], len(confidence))

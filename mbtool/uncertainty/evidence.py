@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-NO_CLASS = -1  # the truth of an image that is of none of the classifier's classes
+# The truth of an image of a class that the classifier lacks. Further such classes count downwards.
+NO_CLASS = -1
 
 
 class Evidence(NamedTuple):

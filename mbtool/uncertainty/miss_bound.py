@@ -5,10 +5,21 @@ alone, so a rare class is protected as well as a common one.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from mbtool.uncertainty.evidence import Evidence
+from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+
+
+def classes_to_protect(evidence: Evidence) -> list[int]:
+    """The classifier's classes, and any others that the truths name.
+
+    With one class only the others can be missed, so there is another even if none was seen.
+    """
+    ways = evidence.probabilities.shape[1]
+    lacking = np.unique(evidence.truths[evidence.truths < 0]).tolist()
+    return [*range(ways), *lacking] if ways > 1 else lacking or [NO_CLASS]
 
 
 def ruled_out_below(evidence: Evidence, max_miss: float) -> np.ndarray:
@@ -16,21 +27,44 @@ def ruled_out_below(evidence: Evidence, max_miss: float) -> np.ndarray:
 
     It is 0 for a class with too few labels, which can then never be ruled out.
     """
-    limits = np.zeros(evidence.probabilities.shape[1])
-    for label in range(len(limits)):
-        own = evidence.where(evidence.truths == label)
-        # The next image of the class counts as one more miss, of the full weight.
-        allowed = max_miss * (own.weights.sum() + 1) - 1 + 1e-9
-        if allowed >= 0:
-            missed = own.where(own.is_wrong)
-            order = np.argsort(missed.probabilities[:, label])
-            tolerated = np.searchsorted(np.cumsum(missed.weights[order]), allowed, side="right")
-            limits[label] = np.append(missed.probabilities[order, label], math.inf)[tolerated]
-    return limits
+    ways = evidence.probabilities.shape[1]
+    owns = (evidence.where(evidence.truths == label) for label in range(ways))
+    limits = [
+        _first_intolerable(own.probabilities[:, label], own.is_wrong, own.weights, max_miss)
+        for label, own in enumerate(owns)
+    ]
+    return np.maximum(limits, 0)
 
 
-def labels_lacking(evidence: Evidence, max_miss: float) -> np.ndarray:
-    """[ways]: how many more random labels of each class it takes to rule that class out."""
-    known = evidence.where(evidence.truths >= 0)
-    totals = np.bincount(known.truths, known.weights, evidence.probabilities.shape[1])
-    return np.maximum(np.ceil(1 / max_miss - 1 - totals - 1e-6), 0).astype(int)
+def least_confidence(
+    evidence: Evidence, is_eligible: np.ndarray, classes: Sequence[int], max_miss: float
+) -> float:
+    """The least confidence that protects all these classes, or infinity if one has too few labels.
+
+    `is_eligible` marks the answers that only their confidence could keep from being accepted.
+    """
+    least, is_missed = 0.0, evidence.is_wrong & is_eligible
+    for own in (evidence.truths == label for label in classes):
+        doubts, weights = -evidence.confidence[own], evidence.weights[own]
+        surest = -_first_intolerable(doubts, is_missed[own], weights, max_miss)
+        least = max(least, float(np.nextafter(np.float32(surest), np.float32(np.inf))))
+    return least if least <= 1 else math.inf
+
+
+def labels_lacking(evidence: Evidence, max_miss: float) -> dict[int, int]:
+    """How many more random labels it takes to protect each class that has too few."""
+    totals = {x: evidence.weights[evidence.truths == x].sum() for x in classes_to_protect(evidence)}
+    counts = {label: math.ceil(1 / max_miss - 1 - total - 1e-6) for label, total in totals.items()}
+    return {label: count for label, count in counts.items() if count > 0}
+
+
+def _first_intolerable(
+    scores: np.ndarray, is_missed: np.ndarray, weights: np.ndarray, max_miss: float
+) -> float:
+    """For one class's images: the score below which its misses stay within the limit."""
+    # The next image of the class counts as one more miss, of the full weight.
+    if (allowed := max_miss * (weights.sum() + 1) - 1 + 1e-9) < 0:
+        return -math.inf
+    order = np.argsort(scores[is_missed])
+    tolerated = np.searchsorted(np.cumsum(weights[is_missed][order]), allowed, side="right")
+    return float(np.append(scores[is_missed][order], math.inf)[tolerated])

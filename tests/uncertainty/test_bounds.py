@@ -2,9 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
-from mbtool.uncertainty import doubt_bound, error_bound, miss_bound, sampling
+from mbtool.uncertainty import error_bound, miss_bound, sampling
+from mbtool.uncertainty.audit import Audit
 from mbtool.uncertainty.decisions import Limits, Rule, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 
@@ -80,21 +81,38 @@ def test_60_verdicts_accept_most_of_what_a_good_classifier_says():
     assert np.mean(shares) >= 0.7
 
 
-def test_one_unlucky_error_among_the_surest_does_not_end_the_second_rule():
-    confidence = np.r_[np.linspace(0.999, 0.99, 30), np.linspace(0.7, 0.5001, 15)]
-    known = evidence_of(confidence, np.isin(np.arange(45), [3, *range(30, 45, 3)]))
-    assert rule_for(known, 1.0, Limits(0.1)).least_confidence == math.inf
-    # Six errors may be 18.1 by Garwood's limit, or 2.93 times the 6.17 expected. That allows
-    # a mean doubt of 0.034, which the 33 surest answers have, and the 34 surest do not.
-    least = rule_for(known, 1.0, Limits(0.1), is_check=False).least_confidence
-    assert least == pytest.approx(confidence[32])
+@pytest.mark.parametrize("count", [150, 300])
+def test_the_limit_holds_when_some_errors_have_nothing_to_do_with_confidence(count):
+    rng, failures = np.random.default_rng(5), 0
+    doubt = np.minimum(rng.beta(0.3, 1.5, 20_000), 0.5)
+    source = evidence_of(1 - doubt, rng.random(20_000) < 0.1 + 0.9 * doubt)
+    for _ in range(300):
+        rule = rule_for(source.where(rng.choice(20_000, count)), 1.0, Limits(0.1))
+        accepted = rule.accepts(source.probabilities, source.unknown)
+        failures += source.is_wrong[accepted].sum() > 0.1 * accepted.sum()
+    assert failures <= 30
 
 
-@pytest.mark.parametrize(("count", "wrong"), [(0, []), (21, []), (40, [0, 1, 2, 3, 4])])
-def test_the_second_rule_neither_replaces_labels_nor_overrules_them(count, wrong):
-    confidence = np.r_[np.linspace(1, 0.999, count), np.full(2 * count, 0.5)]
-    known = evidence_of(confidence, np.isin(np.arange(3 * count), wrong))
-    assert doubt_bound.least_confidence(known, 0.1) == math.inf
+def test_both_limits_at_once_hold_and_so_does_the_interval():
+    rng, outcomes = np.random.default_rng(6), []
+    truths = rng.integers(20, size=2000)
+    probabilities = special.softmax(
+        3.3 * (rng.normal(size=(2000, 20)) + 3.3 * np.eye(20)[truths]), 1
+    )
+    chances = sampling.chances_for(probabilities, 160)
+    folder = Evidence(probabilities, np.zeros(2000), truths, sampling.weights_of(chances))
+    for _ in range(100):
+        rows = sampling.draw(probabilities, chances, rng)
+        accepted = rule_for(folder.where(rows), 1.0, Limits(0.06, 0.25)).accepts(*folder[:2])
+        error = folder.is_wrong[accepted].sum() / max(accepted.sum(), 1)
+        low, high = Audit(probabilities, chances, rows, truths[rows]).error(accepted).interval or (
+            0,
+            0,
+        )
+        missed = np.bincount(truths, accepted & folder.is_wrong) / np.bincount(truths)
+        outcomes.append((accepted.mean(), error > 0.06, low <= error <= high, missed.max()))
+    accepted, over, covered, missed = np.mean(outcomes, axis=0)
+    assert accepted > 0.4 and over <= 0.1 and covered >= 0.95 and missed <= 0.25
 
 
 def skewed_answers(rng, truths):
@@ -119,7 +137,39 @@ def test_a_class_of_too_few_labels_is_never_ruled_out():
     known = skewed_answers(np.random.default_rng(4), np.repeat([0, 1, 2], [30, 30, 8]))
     accepted = rule_for(known, 1.0, Limits(max_miss=0.1)).accepts(*known[:2])
     assert set(known.probabilities[accepted].argmax(axis=1)) == {2}
-    assert miss_bound.labels_lacking(known, 0.1).tolist() == [0, 0, 1]
+    assert miss_bound.labels_lacking(known, 0.1) == {2: 1}
+
+
+@pytest.mark.parametrize("max_error", [None, 0.4])
+def test_a_class_that_the_classifier_lacks_is_protected_too(max_error):
+    def answers(counts):
+        known = skewed_answers(rng, np.repeat([0, 1, 2, 0], counts))
+        known.truths[-counts[-1] :] = NO_CLASS  # which looks just like class 0
+        return known
+
+    rng, limits = np.random.default_rng(7), Limits(max_error, 0.2)
+    others = answers([0, 0, 0, 2000])
+    rules = (rule_for(answers([60, 60, 60, 14]), 1.0, limits) for _ in range(200))
+    assert 0.05 < np.mean([each.accepts(*others[:2]).mean() for each in rules]) < 0.21
+    too_few = answers([60, 60, 60, 3])
+    assert not rule_for(too_few, 1.0, limits).accepts(*others[:2]).any()
+    assert miss_bound.labels_lacking(too_few, 0.2) == {NO_CLASS: 1}
+
+
+@pytest.mark.parametrize(
+    ("flagged", "passed", "accepts"), [(0, 0, False), (9, 0, True), (8, 2, False)]
+)
+def test_one_class_is_accepted_only_once_enough_of_another_were_flagged(flagged, passed, accepts):
+    truths = np.repeat([0, NO_CLASS], [40, flagged + passed])
+    unknown = np.repeat([0.1, 0.9, 0.1], [40, flagged, passed])
+    known = Evidence(np.ones((len(truths), 1)), unknown, truths, np.ones(len(truths)))
+    assert rule_for(known, 0.5, Limits(max_miss=0.1)).accepts(*known[:2])[0] == accepts
+
+
+def test_with_no_limit_a_stranger_is_unknown_and_nothing_is_accepted():
+    known = evidence_of(np.linspace(1, 0.9, 30), [0] * 30)
+    decisions = rule_for(known, 0.5, Limits()).decisions(np.eye(2), np.array([0.2, 0.8]))
+    assert decisions.tolist() == [None, "unknown"]
 
 
 def test_a_stranger_is_an_error_unless_it_is_called_unknown():
