@@ -1,6 +1,7 @@
 """What a check says of a folder. The field names are keys of its JSON output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mbtool.inference.score import Mistake
 from mbtool.uncertainty.audit import Estimate
@@ -28,6 +29,21 @@ class ClassAudit:
 
 
 @dataclass(frozen=True)
+class ClassInSource:
+    recall: Estimate
+    precision: Estimate
+
+
+@dataclass(frozen=True)
+class SourceFigures:
+    """The figures for later images from the folder's source."""
+
+    accepted_error: Estimate
+    error: Estimate
+    per_class: dict[str, ClassInSource]
+
+
+@dataclass(frozen=True)
 class CheckReport:
     """What the verdicts on a sample say of the whole folder. Get one from `Check.report`.
 
@@ -50,6 +66,8 @@ class CheckReport:
         threshold: The least confidence that is accepted, or None if no confidence is enough.
         mistakes: Each wrong answer in the sample, with its `path`, `truth` and `label`.
         origin: The `run`, its `examples`, the `queries`, the `seed`, and when it was `drawn_at`.
+        source: The `accepted_error`, the `error`, and each class's `recall` and `precision` for
+            later images from the same source. Their intervals are wider than the folder's.
 
     Examples:
         >>> check = classifier.draw_check(["new_images/"], count=4)
@@ -71,3 +89,25 @@ class CheckReport:
     threshold: float | None
     mistakes: list[Mistake]
     origin: Origin
+    source: SourceFigures | None = None  # None in a report of an earlier release
+
+
+def for_handing_on(report: CheckReport) -> CheckReport:
+    """The report for a classifier's later users: with the source's figures, and naming no file."""
+    nothing = Estimate(None, None)
+    source = report.source or SourceFigures(nothing, nothing, {})
+    per_class = {
+        name: ClassAudit(
+            each.count, **vars(source.per_class.get(name, ClassInSource(nothing, nothing)))
+        )
+        for name, each in report.per_class.items()
+    }
+    return replace(
+        report,
+        accepted_error=source.accepted_error,
+        error=source.error,
+        per_class=per_class,
+        warnings=[] if report.source else ["To have figures here, save the check's report again."],
+        mistakes=[replace(each, path="") for each in report.mistakes],
+        origin=replace(report.origin, run=Path(report.origin.run).name, queries=[]),
+    )

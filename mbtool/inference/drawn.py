@@ -15,7 +15,13 @@ import numpy as np
 from mbtool import __version__
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.inference.answers import Skipped
-from mbtool.inference.check_report import CheckReport, ClassAudit, Origin
+from mbtool.inference.check_report import (
+    CheckReport,
+    ClassAudit,
+    ClassInSource,
+    Origin,
+    SourceFigures,
+)
 from mbtool.inference.learned import Learned
 from mbtool.inference.reader import Named, Read, Reader
 from mbtool.inference.score import Mistake
@@ -26,6 +32,7 @@ from mbtool.uncertainty import sampling
 from mbtool.uncertainty.audit import CONFIDENCE, Audit, Estimate
 from mbtool.uncertainty.decisions import Limits, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.source_intervals import share_in_source
 from mbtool.uncertainty.strangers import is_strange
 
 USUAL_MAX_ERROR = 0.1
@@ -107,7 +114,32 @@ class Drawn:
             threshold=None if math.isinf(rule.least_confidence) else rule.least_confidence,
             mistakes=[each for each in mistakes if each.truth != each.label],
             origin=self.origin,
+            source=self._in_source(truths, names, accepted[self.rows]),
         )
+
+    def _in_source(
+        self, verdicts: list[str], names: list[str], accepted: np.ndarray
+    ) -> SourceFigures:
+        truths = np.array([names.index(each) for each in verdicts])
+        is_called = np.eye(len(names), dtype=bool)[self.probabilities[self.rows].argmax(axis=1)]
+        if len(self.classes) == 1:
+            is_flagged = is_strange(self.unknown[self.rows], self.strange_above)
+            is_called = is_called ^ is_flagged[:, None]
+        is_wrong, labelled = ~is_called[np.arange(len(truths)), truths], sum(self.labelled.values())
+
+        def share(among: np.ndarray, is_hit: np.ndarray, undrawable: int = labelled) -> Estimate:
+            weights, of_one_image = self.weights[among], self.chances.min()
+            return share_in_source(weights, is_hit[among], undrawable, of_one_image)
+
+        per_class = {
+            name: ClassInSource(
+                recall=share(truths == number, is_called[:, number], self.labelled.get(name, 0)),
+                precision=share(is_called[:, number], truths == number),
+            )
+            for number, name in enumerate(names)
+        }
+        everywhere = np.ones(len(truths), bool)
+        return SourceFigures(share(accepted, is_wrong), share(everywhere, is_wrong), per_class)
 
     def _as_flags(
         self, truths: list[str], per_class: dict[str, ClassAudit]

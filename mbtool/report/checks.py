@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TextIO
 
-from mbtool.inference.check_report import CheckReport
+from mbtool.inference.check_report import CheckReport, SourceFigures
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.uncertainty import error_bound, sampling
 from mbtool.uncertainty.audit import Estimate
@@ -27,7 +27,17 @@ def check_sheets(report: CheckReport) -> list[Sheet]:
     return [
         Sheet(title, ["answers"], ["wrong"], answers, _promises(report)),
         Sheet("By class", ["class"], ["images", "recall", "precision"], by_class, [note]),
+        *([_source_sheet(report.source)] if report.source else []),
     ]
+
+
+def _source_sheet(source: SourceFigures) -> Sheet:
+    figures = {"Wrong, of the accepted": source.accepted_error, "Wrong, of all": source.error}
+    for name, each in source.per_class.items():
+        figures |= {f"Recall of {name}": each.recall, f"Precision of {name}": each.precision}
+    rows = [[name, _with_interval(each, _percent)] for name, each in figures.items()]
+    note = "These ranges are wider, since the folder is itself only a sample of its source."
+    return Sheet("Later images from the same source", ["figure"], ["share"], rows, [note])
 
 
 def write_check_page(file: TextIO, report: CheckReport) -> None:

@@ -47,7 +47,10 @@ function drawResult({ stage, report, ended_because: reason }) {
     `Of all guesses, ${wrong(report.error)} are wrong.`,
     `In the sample, ${count(report.mistakes.length)} of ${count(report.judged)} were.`,
   ].join(" ");
-  const limits = ["The ranges are 95% intervals for the whole folder.", ...report.warnings];
+  const later = report.source
+    ? `Of later images from the same source, ${wrong(report.source.error)} will be wrong.`
+    : "";
+  const limits = ["The ranges are 95% intervals for the whole folder.", later, ...report.warnings];
   find(".limits", panel).textContent = limits.join(" ");
   fill(find("tbody", panel), report.per_class, () =>
     Object.entries(report.per_class).map(classRow),
