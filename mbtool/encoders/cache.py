@@ -2,6 +2,8 @@
 
 When it is full, the longest unused make room, but none that this process has used. Otherwise a pass
 over a folder that is too large would drop each image just before the next pass needs it.
+
+Each row ends in a checksum of its key and its vector, since SQLite checks only its own structure.
 """
 
 import hashlib
@@ -10,17 +12,22 @@ import os
 import sqlite3
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from mbtool.batching import Encode
+from mbtool.encoders import checksums
 from mbtool.errors import UsageError
 
 BATCH = 8  # an interruption loses at most these
 DEFAULT_MEGABYTES = 4096
 FOLDER_NAME, FILE_NAME = "embeddings", "vectors.sqlite"
+ROW_FORMAT = b"2:"  # in every key, so that no release reads the rows of another format
 PATIENCE_SECONDS = 5.0  # how long to wait for another process's lock
+# SQLite gives its generic error for a header or a schema that it cannot make out.
+DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 # The times are apart from the vectors, so that using one does not write it again.
 SCHEMA = """
     PRAGMA mmap_size = 0;
@@ -41,7 +48,7 @@ class CachedEncoder:
     """An encoder with a cache, whose keys cover the preprocessed pixels and its `identity`."""
 
     def __init__(self, encode: Encode, identity: str, folder: Path, dtype: str = "<f4") -> None:
-        self.encode, self.identity, self.dtype = encode, identity.encode(), dtype
+        self.encode, self.identity, self.dtype = encode, ROW_FORMAT + identity.encode(), dtype
         self.path, self.capacity = folder / FOLDER_NAME / FILE_NAME, _capacity()
         self._opened_at, self._one_at_a_time = time.time(), threading.Lock()
         self._database: sqlite3.Connection | None = None
@@ -72,7 +79,8 @@ class CachedEncoder:
             try:
                 database = self._database = self._database or self._opened()
                 for key in wanted:
-                    found.update(database.execute("SELECT * FROM vectors WHERE key = ?", [key]))
+                    if vector := _sound_vector(database, key):
+                        found[key] = vector
                 if found or new:
                     self._write(database, list(found), new)
             except (sqlite3.Error, OSError) as error:  # the answers do not need the cache
@@ -86,7 +94,8 @@ class CachedEncoder:
             database.execute("BEGIN IMMEDIATE")
             for key, vector in new.items():
                 if self._make_room(database, len(vector)):
-                    database.execute("REPLACE INTO vectors VALUES (?, ?)", [key, vector])
+                    stored = vector + checksums.checksum_of(key + vector)
+                    database.execute("REPLACE INTO vectors VALUES (?, ?)", [key, stored])
                     used.append(key)
             database.executemany(
                 "REPLACE INTO uses VALUES (?, ?)", ((x, time.time()) for x in used)
@@ -98,7 +107,8 @@ class CachedEncoder:
             if not (key := database.execute(oldest, [self._opened_at]).fetchone()):
                 return False
             database.execute("DELETE FROM vectors WHERE key = ?", key)
-            database.execute("DELETE FROM uses WHERE key = ?", key)
+            if not database.execute("DELETE FROM uses WHERE key = ?", key).rowcount:
+                return False  # a damaged index would offer the same key for ever
         return True
 
     def _opened(self) -> sqlite3.Connection:
@@ -113,11 +123,28 @@ class CachedEncoder:
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
             log.info("Another command holds the cache. Going on without it for a moment.")
             self._busy_until = time.monotonic() + 2 * PATIENCE_SECONDS
+        elif code in DAMAGED and self._removed():
+            log.info("%s was damaged, and starts afresh.", self.path)
         elif code not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL) or not self._database:
-            is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-            remedy = " `mbtool clean` removes it." if is_damaged else ""
-            log.warning("Not using %s (%s).%s", self.path, error, remedy)
+            log.warning("Not using %s (%s).", self.path, error)
             self.capacity = 0
+
+    def _removed(self) -> bool:
+        if self._database:
+            self._database.close()
+            self._database = None
+        with suppress(OSError):
+            self.path.unlink(missing_ok=True)
+        return not self.path.exists()
+
+
+def _sound_vector(database: sqlite3.Connection, key: bytes) -> bytes | None:
+    query = "SELECT CAST(vector AS BLOB) FROM vectors WHERE key = ?"  # damage can change its type
+    (stored,) = database.execute(query, [key]).fetchone() or [None]
+    if not stored:
+        return None
+    vector, checksum = stored[: -checksums.LENGTH], stored[-checksums.LENGTH :]
+    return vector if checksum == checksums.checksum_of(key + vector) else None
 
 
 def _capacity() -> int:

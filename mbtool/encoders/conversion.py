@@ -1,5 +1,6 @@
 """Converting a pretrained encoder to a LiteRT file, which runs without TensorFlow."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -9,12 +10,15 @@ import msgspec
 import platformdirs
 
 from mbtool import runtime
+from mbtool.encoders.checksums import append_checksum, is_sound
 from mbtool.encoders.protocol import WEIGHTS_FILE
 from mbtool.episode import Pretrained
-from mbtool.files import atomic_file
+from mbtool.files import atomic_file, file_digest
 from mbtool.runs.run import Run
 
 LARGEST_WEIGHTS = 1_900_000_000  # bytes: a LiteRT file holds 2 GB
+
+log = logging.getLogger(__name__)
 
 
 class NotConverted(Exception):
@@ -32,14 +36,22 @@ def bundled_name(sha256: str) -> str:
     return f"bundled-{sha256}.tflite"
 
 
+def is_unpacked(path: Path, sha256: str) -> bool:
+    """Whether a bundle's encoder is there and undamaged. An older one has only its digest."""
+    return is_sound(path) or (path.is_file() and file_digest(path) == sha256)
+
+
 def bundled_encoders(run: Run) -> dict[str, Path]:
-    """Those of a run's bundled encoders that are on this machine, by their identities."""
-    places = (
-        (identity, folder / bundled_name(sha256))
-        for identity, sha256 in run.bundled.items()
-        for folder in (run.folder, encoders_folder())
-    )
-    return {identity: path for identity, path in places if path.is_file()}
+    """Those of a run's bundled encoders that are sound on this machine, by their identities."""
+    found = {}
+    for identity, sha256 in run.bundled.items():
+        for path in (folder / bundled_name(sha256) for folder in (run.folder, encoders_folder())):
+            if is_unpacked(path, sha256):
+                found[identity] = path
+                break
+            if path.exists():
+                log.warning("Not using %s, which is damaged. Using its bundle mends it.", path)
+    return found
 
 
 def convert(folder: Path, encoder: Pretrained, path: Path) -> None:
@@ -53,6 +65,7 @@ def convert(folder: Path, encoder: Pretrained, path: Path) -> None:
                 _convert(folder, encoder, draft)
             else:
                 _convert_in_child(folder, msgspec.json.encode(encoder).decode(), draft)
+            append_checksum(draft)
     except OSError as error:
         raise NotConverted(
             f"{path.parent} cannot be written ({error.strerror}). "

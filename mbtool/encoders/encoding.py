@@ -15,6 +15,7 @@ from mbtool.batching import Encode, results_for
 from mbtool.encoders import conversion, engines, patch_codes, strokes
 from mbtool.encoders.bank import Bank
 from mbtool.encoders.cache import CachedEncoder
+from mbtool.encoders.checksums import is_sound
 from mbtool.encoders.hub import weights_folder
 from mbtool.encoders.protocol import LAYERED_BLOCKS
 from mbtool.encoders.registry import family_in
@@ -196,7 +197,8 @@ class SingleEncoding:
         return FirstCallAlone(partial(results_for, self.network.encode))
 
     def _engine(self, precision: str) -> engines.Engine:
-        if engine := engines.opened(self.converted, precision):
+        is_usable = self.is_bundled or is_sound(self.converted)  # a bundle's was checked when found
+        if is_usable and (engine := engines.opened(self.converted, precision)):
             return engine
         if self.is_bundled:
             raise MbtoolError("The bundle's encoder cannot be run.", "Export the bundle again.")

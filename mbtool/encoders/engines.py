@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from queue import LifoQueue
@@ -13,7 +14,9 @@ from typing import Any
 import numpy as np
 
 from mbtool import runtime
+from mbtool.encoders import checksums
 from mbtool.errors import UsageError
+from mbtool.files import atomic_file, digest
 from mbtool.threads import FirstCallAlone, first_use
 
 FLOAT32, BFLOAT16 = "float32", "bfloat16"
@@ -58,7 +61,7 @@ def cpu_precision() -> str:
 
 
 def opened(path: Path, precision: str) -> Engine | None:
-    """An engine for the converted encoder at this path, or None if that is missing or damaged."""
+    """An engine for the converted encoder at this path, or None if that cannot be run."""
     try:
         with first_use:
             return Engine(_in_openvino(path) if precision == BFLOAT16 else _in_litert(path))
@@ -85,7 +88,7 @@ def _in_litert(path: Path) -> list[Copy]:
 
 
 def _in_openvino(path: Path) -> list[Copy]:
-    def through(request: Any, image: np.ndarray) -> np.ndarray:
+    def through(request: Any, _mapped: np.ndarray | None, image: np.ndarray) -> np.ndarray:
         return np.asarray(request.infer([image])[0])
 
     settings = {
@@ -94,10 +97,42 @@ def _in_openvino(path: Path) -> list[Copy]:
         "NUM_STREAMS": runtime.cores(),
         "ENABLE_CPU_PINNING": False,
     }
-    if path.stat().st_size and os.access(path.parent, os.W_OK):
-        settings["CACHE_DIR"] = str(path.parent / COMPILED_FOLDER)
+    compiled = _compiled_path(path, settings)
+    model, mapped = _imported(compiled, settings) or (_compiled(path, settings, compiled), None)
+    # Each copy holds on to the mapped file, from which the model reads its weights.
+    return [partial(through, model.create_infer_request(), mapped) for _ in range(runtime.cores())]
+
+
+def _compiled_path(path: Path, settings: dict[str, Any]) -> Path:
+    """Where the compiled encoder is kept. OpenVINO's own cache would not notice damage."""
+    core = _openvino()
+    processor = [
+        core.get_property("CPU", x) for x in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+    ]
+    version = core.get_versions("CPU")["CPU"].build_number
+    name = digest(path.name, checksums.stored_checksum(path), settings, processor, version)
+    return path.parent / COMPILED_FOLDER / f"{name}.blob"
+
+
+def _imported(compiled: Path, settings: dict[str, Any]) -> tuple[Any, np.ndarray] | None:
+    if not checksums.is_sound(compiled):
+        return None
+    core = _openvino()
+    from openvino import Tensor  # only now, or it would load its telemetry
+
+    try:
+        mapped = np.memmap(compiled, np.uint8, "c")[: -checksums.LENGTH]
+        return core.import_model(Tensor(mapped, shared_memory=True), "CPU", settings), mapped
+    except (OSError, RuntimeError):
+        return None
+
+
+def _compiled(path: Path, settings: dict[str, Any], kept_at: Path) -> Any:
     model = _openvino().compile_model(str(path), "CPU", settings)
-    return [partial(through, model.create_infer_request()) for _ in range(runtime.cores())]
+    with suppress(OSError), atomic_file(kept_at) as draft, draft.open("wb") as file:
+        content = model.export_model().getbuffer()
+        file.writelines([content, checksums.checksum_of(content)])
+    return model
 
 
 @cache

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from mbtool import __version__
-from mbtool.encoders.conversion import bundled_name, encoders_folder
+from mbtool.encoders.conversion import bundled_name, encoders_folder, is_unpacked
 from mbtool.encoders.encoding import SingleEncoding, identity_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import atomic_file, damaged, file_digest, read_json, write_json
@@ -97,7 +97,7 @@ def _unpacked(path: Path, folder: Path) -> Run:
 
 def _unpack_encoder(archive: zipfile.ZipFile, identity: str, sha256: str, folder: Path) -> None:
     target, name = folder / bundled_name(sha256), f"{identity}.tflite"
-    if not target.is_file() or target.stat().st_size != archive.getinfo(name).file_size:
+    if not is_unpacked(target, sha256) or target.stat().st_size != archive.getinfo(name).file_size:
         with atomic_file(target) as draft:
             _copy(archive, name, draft)
             if file_digest(draft) != sha256:

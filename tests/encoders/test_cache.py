@@ -70,10 +70,23 @@ def test_several_users_of_one_cache_lose_nothing(tmp_path):
     assert encoder.seen == 0
 
 
-def test_a_damaged_cache_stops_nothing(tmp_path):
+def test_a_file_that_is_no_database_gives_way_to_one(tmp_path):
     (tmp_path / "embeddings").mkdir()
     (tmp_path / "embeddings" / cache.FILE_NAME).write_text("no database" * 100)
     images = images_numbered(0, 9)
-    np.testing.assert_array_equal(
-        CachedEncoder(Counting(), "a", tmp_path)(images), Counting()(images)
-    )
+    for expected in (9, 0):
+        found = CachedEncoder(encoder := Counting(), "a", tmp_path)(images)
+        np.testing.assert_array_equal(found, Counting()(images))
+        assert encoder.seen == expected
+
+
+def test_zeros_anywhere_in_the_cache_change_no_vector(tmp_path):
+    images = images_numbered(0x01010101, 0x01010105)
+    (first := CachedEncoder(Counting(), "a", tmp_path))(images)
+    sound = first.path.read_bytes()
+    for start in range(0, len(sound), 1024):
+        first.path.write_bytes(sound[:start] + bytes(1024) + sound[start + 1024 :])
+        for _ in range(3):
+            found = CachedEncoder(encoder := Counting(), "a", tmp_path)(images)
+            np.testing.assert_array_equal(found, Counting()(images))
+        assert encoder.seen == 0
