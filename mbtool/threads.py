@@ -4,10 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from mbtool.stopping import command_was_stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,9 +61,31 @@ class SharedSetting:
                     self._undoing.close()
 
 
+_pool_interrupted = ContextVar[threading.Event]("pool_interrupted")
 _libraries = cache(ThreadpoolController)
 # The threads of a matrix product would otherwise spin on cores that the other images need.
 _plain_products = SharedSetting(lambda: _libraries().limit(limits=1, user_api="blas"))
+
+
+@contextmanager
+def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool that drops its waiting work when the block ends, and never holds up a signal."""
+    interrupted = threading.Event()
+    threads = ThreadPoolExecutor(count, initializer=_pool_interrupted.set, initargs=(interrupted,))
+    try:
+        yield threads
+    except (KeyboardInterrupt, SystemExit):
+        interrupted.set()
+        raise
+    finally:
+        threads.shutdown(wait=not interrupted.is_set(), cancel_futures=True)
+
+
+def leave_if_abandoned() -> None:
+    """End this thread's work if no one waits for it. Signals reach only the main thread."""
+    interrupted = _pool_interrupted.get(None)
+    if command_was_stopped() or (interrupted and interrupted.is_set()):
+        raise SystemExit
 
 
 def in_threads(
@@ -70,8 +95,5 @@ def in_threads(
     with _plain_products.held():
         if min(count, len(items)) < 2:
             return list(map(function, items))
-        threads = ThreadPoolExecutor(count)
-        try:
+        with thread_pool(count) as threads:
             return list(threads.map(function, items))
-        finally:
-            threads.shutdown(cancel_futures=True)

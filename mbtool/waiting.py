@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from mbtool.errors import UsageError
 from mbtool.progress import Progress
+from mbtool.threads import leave_if_abandoned
 
 DOWNLOAD_PATIENCE_SECONDS = 30
 SECONDS_BETWEEN_LOOKS = 0.5
@@ -60,6 +61,7 @@ def watched(work: Callable[[Arrivals], Result], patience: float, label: str = ""
     try:
         with Progress(label) as progress:
             while not wait([outcome], min(SECONDS_BETWEEN_LOOKS, patience)).done:
+                leave_if_abandoned()
                 if time.monotonic() - arrivals.heard_at > patience:
                     after = f", after {arrivals}" if label else ""
                     raise Silence(f"nothing arrived for {patience:g} s{after}")

@@ -15,6 +15,7 @@ import click
 from mbtool import runtime
 from mbtool.devices import parse_devices
 from mbtool.errors import MbtoolError
+from mbtool.stopping import ending_on_signals
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -89,7 +90,21 @@ common_options = combined(
 )
 
 
-class Command(click.Command):
+class Program(click.Command):
+    """Calling it makes it the whole process, which SIGINT and SIGTERM must always end."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if not options.get("standalone_mode", True):  # it is part of a user's program
+            return super().__call__(*arguments, **options)
+        with ending_on_signals():
+            return super().__call__(*arguments, **options)
+
+
+class Group(Program, click.Group):
+    pass
+
+
+class Command(Program):
     """Passes the workspace as first argument, and turns failures into messages."""
 
     def invoke(self, ctx: click.Context) -> Any:

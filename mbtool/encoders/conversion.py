@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,8 @@ from mbtool.encoders.protocol import WEIGHTS_FILE
 from mbtool.episode import Pretrained
 from mbtool.files import atomic_file, file_digest
 from mbtool.runs.run import Run
+from mbtool.threads import leave_if_abandoned
+from mbtool.waiting import SECONDS_BETWEEN_LOOKS
 
 LARGEST_WEIGHTS = 1_900_000_000  # bytes: a LiteRT file holds 2 GB
 
@@ -80,10 +83,19 @@ def _convert_in_child(*arguments: object) -> None:
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
-        program, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, env=environment
+        program,
+        stdin=subprocess.PIPE,
+        stdout=nowhere,
+        stderr=nowhere,
+        env=environment,
+        process_group=0,  # or Ctrl+C would look like a conversion that failed
     ) as child:
         try:
-            if child.wait():
+            while child.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(SECONDS_BETWEEN_LOOKS)
+                leave_if_abandoned()
+            if child.returncode:
                 raise NotConverted("it could not be converted to LiteRT.")
         finally:
             child.kill()

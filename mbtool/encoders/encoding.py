@@ -22,7 +22,7 @@ from mbtool.encoders.registry import family_in
 from mbtool.episode import Array, Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest
-from mbtool.threads import FirstCallAlone
+from mbtool.threads import FirstCallAlone, leave_if_abandoned
 from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -175,6 +175,7 @@ class SingleEncoding:
 
     def _encode(self, pixels: np.ndarray) -> np.ndarray:
         with self._starting:
+            leave_if_abandoned()  # rather than take up a download that another thread left
             fastest = self._fastest
         if not self.encoder.patches:
             return fastest(pixels)

@@ -4,7 +4,6 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from mbtool import runtime
 from mbtool.encoders import checksums
 from mbtool.errors import UsageError
 from mbtool.files import atomic_file, digest
-from mbtool.threads import FirstCallAlone, first_use
+from mbtool.threads import FirstCallAlone, first_use, thread_pool
 
 FLOAT32, BFLOAT16 = "float32", "bfloat16"
 LARGEST_COPIED = 120_000_000  # bytes: each of LiteRT's copies holds the weights again
@@ -38,7 +37,7 @@ class Engine:
         self._encode = FirstCallAlone(self._through)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        with ThreadPoolExecutor(self._count) as threads:
+        with thread_pool(self._count) as threads:
             return np.concatenate(list(threads.map(self._encode, pixels)))
 
     def _through(self, image: np.ndarray) -> np.ndarray:

@@ -4,6 +4,10 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mbtool.stopping import patient_for
+
+LONGEST_STEP_SECONDS = 30  # a step is one native call, which looks the same when it is stuck
+
 
 @contextmanager
 def deferred_stop() -> Iterator[list[int]]:
@@ -15,7 +19,8 @@ def deferred_stop() -> Iterator[list[int]]:
         if signal.getsignal(number) != signal.SIG_IGN  # a background job ignores SIGINT
     }
     try:
-        yield received
+        with patient_for(LONGEST_STEP_SECONDS):
+            yield received
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
