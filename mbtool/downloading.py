@@ -31,8 +31,8 @@ def download(url: str, path: Path, patience: float) -> None:
             size, answer = path.stat().st_size, getattr(error, "response", None)
             most, in_vain = max(most, size), 0 if size > most else in_vain + 1
             if in_vain == MOST_IN_VAIN or (answer is not None and answer.status_code < 500):
-                raise DownloadError(_reason_of(error)) from error
-            log.info("%s: %s. Trying again.", name, _reason_of(error))
+                raise DownloadError(reason_of(error)) from error
+            log.info("%s: %s. Trying again.", name, reason_of(error))
 
 
 def _append(url: str, path: Path, patience: float, arrivals: Arrivals) -> None:
@@ -53,7 +53,7 @@ def _append(url: str, path: Path, patience: float, arrivals: Arrivals) -> None:
                 file.write(block)
 
 
-def _reason_of(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
     """The innermost cause, such as "Connection refused", without the libraries' wrappings."""
     while cause := error.__cause__ or error.__context__:
         error = cause

@@ -2,14 +2,16 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from mbtool.downloading import DownloadError, download
-from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE
+from mbtool.downloading import DownloadError
+from mbtool.encoders.hub_process import Request, download_from_hub
+from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE, Published
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import file_digest, lock_if_possible
+from mbtool.files import file_digest
 from mbtool.waiting import download_patience, patience_from
 from mbtool.workspace import name_from
 
@@ -21,7 +23,8 @@ log = logging.getLogger(__name__)
 def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
     sources = os.environ.get("MBTOOL_SOURCES")
     shared = Path(sources, name_from(encoder.name)) if sources else None
-    folder = given or (shared if shared and shared.is_dir() else _downloaded(encoder))
+    if not (folder := given or (shared if shared and shared.is_dir() else None)):
+        return _from_hub(encoder)
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         raise UsageError(f"{folder} lacks {' and '.join(missing)}.", _remedy(encoder))
     if file_digest(folder / WEIGHTS_FILE) != encoder.weights:
@@ -29,42 +32,56 @@ def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
     return folder
 
 
-def _downloaded(encoder: Pretrained) -> Path:
-    if encoder.name not in PUBLISHED:
+def _from_hub(encoder: Pretrained) -> Path:
+    """The encoder's folder in the hub's own cache, which other programs share."""
+    published = PUBLISHED.get(encoder.name)
+    if not published or published.weights != encoder.weights:
         raise UsageError(f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder))
     import huggingface_hub.constants
 
-    repository, revision, *_ = PUBLISHED[encoder.name]
-    # Where the hub's own library keeps them, so that other programs share the files.
     cache = Path(huggingface_hub.constants.HF_HUB_CACHE)
-    folder = cache / f"models--{repository.replace('/', '--')}" / "snapshots" / revision
-    if all((folder / name).is_file() for name in FILES):
+    _remove_our_leftovers(cache)
+    folder, repository = _snapshot(cache, published), published.repository
+    if not (wanted := [name for name in FILES if not _is_whole(folder / name, encoder)]):
         return folder
     patience = max(download_patience(), patience_from("HF_HUB_DOWNLOAD_TIMEOUT", 0.1))
     try:
         if huggingface_hub.constants.HF_HUB_OFFLINE:
             raise DownloadError("HF_HUB_OFFLINE is set")
         log.info("Downloading %s from the Hugging Face hub, once.", repository)
-        folder.mkdir(parents=True, exist_ok=True)
-        with lock_if_possible(folder.with_name(f".{revision}.lock")):
-            drafts = {n: folder / f".{n}.incomplete" for n in FILES if not (folder / n).is_file()}
-            for name, draft in drafts.items():
-                url = huggingface_hub.hf_hub_url(repository, name, revision=revision)
-                download(url, draft, patience)
-            _put_in_place(drafts, encoder)
+        for name in wanted:
+            is_damaged = (path := folder / name).exists()
+            download_from_hub(
+                Request(repository, published.revision, name, str(cache), patience, is_damaged)
+            )
+            if not path.exists():
+                raise DownloadError(f"{name} did not arrive")
+            if not _is_whole(path, encoder):
+                for each in (path.resolve(), path):  # so that no program takes it from the cache
+                    each.unlink(missing_ok=True)
+                raise DownloadError("the server sent other weights, or an error page")
     except DownloadError as reason:
-        remedy = f"Run the command again to go on, or fetch it yourself. {_remedy(encoder)}"
+        remedy = f"Run the command again, or fetch it yourself. {_remedy(encoder)}"
         raise MbtoolError(f"{repository} could not be downloaded ({reason}).", remedy) from reason
     return folder
 
 
-def _put_in_place(drafts: dict[str, Path], encoder: Pretrained) -> None:
-    if WEIGHTS_FILE in drafts and file_digest(drafts[WEIGHTS_FILE]) != encoder.weights:
-        for draft in drafts.values():
-            draft.unlink()
-        raise DownloadError("the server sent other weights, or an error page")
-    for name, draft in drafts.items():
-        draft.replace(draft.with_name(name))
+def _snapshot(cache: Path, published: Published) -> Path:
+    model = f"models--{published.repository.replace('/', '--')}"
+    return cache / model / "snapshots" / published.revision
+
+
+def _is_whole(path: Path, encoder: Pretrained) -> bool:
+    return path.is_file() and (path.name != WEIGHTS_FILE or file_digest(path) == encoder.weights)
+
+
+def _remove_our_leftovers(cache: Path) -> None:
+    """Earlier releases left drafts, and a lock that makes the hub call a model corrupt."""
+    for folder in (_snapshot(cache, each) for each in PUBLISHED.values()):
+        drafts = [folder / f".{name}.incomplete" for name in FILES]
+        for path in (folder.with_name(f".{folder.name}.lock"), *drafts):
+            with suppress(OSError):
+                path.unlink()
 
 
 def _remedy(encoder: Pretrained) -> str:
