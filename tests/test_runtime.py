@@ -34,5 +34,5 @@ def test_a_conversion_ends_when_its_parent_is_gone(tmp_path):
         '{"name": "dino", "weights": "", "size": 28}',
         tmp_path / "a",
     ]
-    child = subprocess.run(arguments, input=b"", capture_output=True, check=False)
+    child = subprocess.run(arguments, input=b"", capture_output=True, check=False, timeout=120)
     assert (child.returncode, child.stderr) == (1, b"")  # and not the error of the empty folder

@@ -22,7 +22,9 @@ def run(*command, **variables):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     environment = inherited | {"PATH": path} | variables
-    process = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    process = subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=False, timeout=600
+    )
     assert process.returncode == 0, process.stderr
     for noise in ("oneDNN", "absl", "WARNING", "Traceback", "cuda"):
         assert noise not in process.stderr

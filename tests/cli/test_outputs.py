@@ -97,7 +97,9 @@ def test_a_replaced_classifier_outlasts_a_kill_and_keeps_the_notes_beside_it(
     mbtool(*PREDICT, "--support", support, "--save", "kept")
     (notes := empty_workspace.run_folder("kept") / "notes/why.txt").parent.mkdir()
     notes.write_text("mine")
-    killed = subprocess.run([sys.executable, "-c", KILLED_BETWEEN_RENAMES, queries], check=False)
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_BETWEEN_RENAMES, queries], check=False, timeout=120
+    )
     assert killed.returncode == 9 and not notes.exists()
     mbtool("clean")
     assert "arc (8)" in mbtool("list").stdout

@@ -65,7 +65,7 @@ def test_several_users_of_one_cache_lose_nothing(tmp_path):
         CachedEncoder(Counting(), "a", tmp_path)(images_numbered(start, start + 80))
 
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(fill, range(0, 320, 80)))
+        list(threads.map(fill, range(0, 320, 80), timeout=60))
     CachedEncoder(encoder := Counting(), "a", tmp_path)(images_numbered(0, 320))
     assert encoder.seen == 0
 

@@ -71,7 +71,7 @@ def test_uneven_queries_are_the_same_in_the_file_and_in_every_command(episodes, 
 
 def test_the_example_is_scored_and_compared_as_any_run(episodes):
     example = [sys.executable, ROOT / "examples/score_sklearn.py", "episodes.npz", "answers.npz"]
-    subprocess.run(example, check=True)
+    subprocess.run(example, check=True, timeout=120)
     mbtool("import", "answers.npz", "--name", "logistic")
     mbtool("clean")
     (row,) = printed("eval")["results"]

@@ -133,10 +133,15 @@ def test_a_cell_trains_in_a_process_that_ends_with_the_command(experiment, works
     experiment[1].write_text(endless)
     command = [sys.executable, "-m", "mbtool", *experiment[:2], "--steps", "100000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not list(workspace.root.glob("runs/*/log.json")) and process.poll() is None:
-            time.sleep(0.1)
-        process.send_signal(number)
-        said = process.communicate(timeout=60)[1]  # which waits for the cell's end of the pipe too
+        try:
+            until = time.monotonic() + 240
+            while not list(workspace.root.glob("runs/*/log.json")) and process.poll() is None:
+                assert time.monotonic() < until
+                time.sleep(0.1)
+            process.send_signal(number)
+            said = process.communicate(timeout=60)[1]  # which waits for the cell's end of the pipe
+        finally:
+            process.kill()
     stopped = (130, True) if number == signal.SIGINT else (-9, False)
     assert (process.returncode, "Saved at step" in said) == stopped
 

@@ -74,7 +74,9 @@ def run_workers(*programs, **environment):
 @pytest.mark.slow
 def test_mirrored_and_multi_worker_end_like_one_device(workspace, alone):
     command = [sys.executable, "-m", "mbtool", *TRAIN, "--name", "mirrored", "--device", "cpu:0,1"]
-    assert "on 2 CPUs" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert (
+        "on 2 CPUs" in subprocess.run(command, capture_output=True, text=True, timeout=240).stderr
+    )
     np.testing.assert_allclose(weights(workspace, "mirrored"), alone, atol=1e-4)
     open_run(workspace, "mirrored").warm_start_checkpoint.unlink()
 
@@ -124,7 +126,7 @@ def test_the_slurm_script_gives_each_worker_its_place(tmp_path):
         (tmp_path / name).chmod(0o755)
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_NODELIST": "a,b"}
     script = ROOT / "examples/slurm.sh"
-    printed = subprocess.check_output([script], env=environment, text=True)
+    printed = subprocess.check_output([script], env=environment, text=True, timeout=240)
     assert list(map(json.loads, printed.splitlines())) == [
         {"cluster": {"worker": ["a:23457", "b:23458"]}, "task": {"type": "worker", "index": index}}
         for index in (0, 1)

@@ -23,7 +23,9 @@ OBEYING_PERMISSIONS = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid(
 @pytest.mark.slow
 def test_a_killed_train_ends_bit_for_bit_like_an_unbroken_one():
     command = [sys.executable, ROOT / "scripts/kill_at_random.py", "train", "--moments", "1"]
-    assert json.loads(subprocess.check_output(command)) == {"killed and recovered": {"train": 1}}
+    assert json.loads(subprocess.check_output(command, timeout=600)) == {
+        "killed and recovered": {"train": 1}
+    }
 
 
 @contextmanager
@@ -62,21 +64,21 @@ def test_a_full_disk_leaves_no_part_of_a_shard_and_stops_no_reading(workspace):
 
 
 @pytest.mark.skipif(
-    subprocess.call(" ".join([*OBEYING_PERMISSIONS, "true"]), shell=True) != 0,
+    subprocess.call(" ".join([*OBEYING_PERMISSIONS, "true"]), shell=True, timeout=120) != 0,
     reason="root cannot give up its right to write here",
 )
 def test_a_read_only_workspace_can_be_scored_in_but_not_trained_in(workspace):
     def run(*arguments):
         command = [*OBEYING_PERMISSIONS, sys.executable, "-m", "mbtool", *arguments]
-        return subprocess.run(command, capture_output=True, text=True)
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
-    subprocess.run(["chmod", "-R", "a-w", workspace.root], check=True)
+    subprocess.run(["chmod", "-R", "a-w", workspace.root], check=True, timeout=120)
     refused = run("train", "taml")
     scored = run(
         *["eval", "builtin:characters", "--ood", "mnist", "--episodes", "1"],
         *["--seed", "7", "--approx", "naive", "--json"],
     )
-    subprocess.run(["chmod", "-R", "u+w", workspace.root], check=True)
+    subprocess.run(["chmod", "-R", "u+w", workspace.root], check=True, timeout=120)
     assert refused.returncode == 1 and "its permissions" in refused.stderr
     assert json.loads(scored.stdout)["results"] and "could not be kept" in scored.stderr
 
