@@ -3,15 +3,15 @@
 import itertools
 import shutil
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
-from mbtool.files import UNPACKED_LOCK, UNPACKED_PREFIX, lock_if_possible, reading_archive
+from mbtool.files import reading_archive
 from mbtool.images.folders import files_under
+from mbtool.temporary import TemporaryFolder
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_UNPACKED_BYTES = 50 << 30
@@ -26,12 +26,8 @@ def is_archive(path: Path) -> bool:
 @contextmanager
 def unpacked(archive: Path) -> Iterator[tuple[Path, Path]]:
     """Unpack to a temporary folder. Yields that, and the folder in it that holds the classes."""
-    with (
-        tempfile.TemporaryDirectory(prefix=UNPACKED_PREFIX) as scratch,
-        lock_if_possible(Path(scratch, UNPACKED_LOCK)),  # so that `clean` leaves it alone
-    ):
-        top = root = Path(scratch, "files")
-        top.mkdir()
+    with TemporaryFolder() as top:
+        root = top
         room = min(MOST_UNPACKED_BYTES, shutil.disk_usage(top).free)
         with reading_archive(archive):
             (_unzip if archive.suffix.lower() == ".zip" else _untar)(archive, top, room)

@@ -1,18 +1,15 @@
 """Removes the files that commands can make again, and whatever killed commands left behind."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from mbtool.data.dataset import open_dataset
 from mbtool.encoders.conversion import bundled_name, encoders_folder
 from mbtool.encoders.engines import COMPILED_FOLDER
 from mbtool.errors import MbtoolError
-from mbtool.files import SCRATCH_NAME, UNPACKED_LOCK, UNPACKED_PREFIX, remove_scratch
+from mbtool.files import SCRATCH_NAME, remove_scratch
+from mbtool.maintenance.abandoned import abandoned_folders
 from mbtool.workspace import Workspace
 
 OWN_FOLDERS = ("data", "runs", "builtin", "experiments", "cache")
@@ -21,7 +18,7 @@ OWN_FOLDERS = ("data", "runs", "builtin", "experiments", "cache")
 def clean(workspace: Workspace, dry_run: bool) -> dict[Path, int]:
     """Remove only files that mbtool itself named, and return the bytes freed in each place."""
     sizes = {}
-    for leftover in (*_unfinished(workspace), *_unpacked_archives()):
+    for leftover in (*_unfinished(workspace), *abandoned_folders()):
         inside = [leftover, *leftover.rglob("*")]
         sizes[leftover] = sum(path.lstat().st_size for path in inside if path.is_file())
         if not dry_run:
@@ -60,14 +57,6 @@ def _unfinished(workspace: Workspace) -> Iterator[Path]:
         ):
             if free:
                 yield scratch
-
-
-def _unpacked_archives() -> Iterator[Path]:
-    for folder in Path(tempfile.gettempdir()).glob(f"{UNPACKED_PREFIX}*"):
-        if os.access(folder, os.W_OK) and (folder / "files").is_dir() and not folder.is_symlink():
-            with suppress(OSError):  # raised if a running command holds the lock
-                FileLock(folder / UNPACKED_LOCK).acquire(blocking=False).lock.release()
-                yield folder
 
 
 def _rebuildable(workspace: Workspace) -> Iterator[tuple[Path, list[str]]]:

@@ -1,0 +1,33 @@
+"""Folders in the system's temporary folder, which `mbtool clean` removes if we are killed."""
+
+import shutil
+import tempfile
+import weakref
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+PREFIX, LOCK, FILES = "mbtool-temporary-", "lock", "files"
+
+
+class TemporaryFolder:
+    """A private folder, which lasts until `remove`, the end of a `with`, or this object's end.
+
+    A lock tells `clean` that it is in use. The system frees that however the process ends.
+    """
+
+    def __init__(self) -> None:
+        outer, undoing = Path(tempfile.mkdtemp(prefix=PREFIX)), ExitStack()
+        undoing.callback(shutil.rmtree, outer, ignore_errors=True)
+        self.remove = weakref.finalize(self, undoing.close)
+        with suppress(OSError):  # where files cannot be locked, `clean` leaves them alone
+            undoing.enter_context(FileLock(outer / LOCK, thread_local=False))
+        self.path = outer / FILES
+        self.path.mkdir()
+
+    def __enter__(self) -> Path:
+        return self.path
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
