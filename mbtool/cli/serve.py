@@ -63,5 +63,4 @@ def command(
     server = ClassifierServer(classifier, host, port, token)
     if server.token and not token:
         click.echo(f"Token: {server.token}", err=True)
-    click.echo(server.address)
-    server.serve()
+    server.serve(when_ready=lambda: click.echo(server.address))

@@ -2,12 +2,10 @@
 
 import ipaddress
 import secrets
-import shutil
 import socket
 import threading
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -16,15 +14,16 @@ from werkzeug.exceptions import HTTPException
 
 from mbtool import runtime
 from mbtool.errors import UsageError
+from mbtool.images.boxes import NAMED_PART
 from mbtool.inference import Classifier, Skipped
 from mbtool.report.answers import json_object
+from mbtool.serving.uploads import as_file, upload_in
 from mbtool.web import LOOPBACK, json_response, server_for
 
 MOST_BYTES = 50_000_000
 MOST_WAITING = 32  # requests, beyond those that are being answered
 SPARE_THREADS = 4  # so that the health route and refusals never wait for an answer
 PATIENCE_SECONDS = 30  # with a client that has stopped sending
-UPLOAD = "upload"
 
 
 class ClassifierServer:
@@ -47,7 +46,6 @@ class ClassifierServer:
             str(address),
             port,
             threads=at_once + MOST_WAITING + SPARE_THREADS,
-            connection_limit=100 + at_once + MOST_WAITING,
             channel_timeout=PATIENCE_SECONDS,
             # Up to this size a body is taken in, so that its sender can read the refusal.
             max_request_body_size=2 * MOST_BYTES,
@@ -56,24 +54,25 @@ class ClassifierServer:
         shown = f"[{shown}]" if ":" in shown else shown
         self.address = f"http://{shown}:{self._server.effective_port}"
 
-    def serve(self) -> None:
-        self._server.run()
+    def serve(self, when_ready: Callable[[], object]) -> None:
+        """Serve until SIGTERM or Ctrl+C, and then answer the requests that were accepted."""
+        self._server.run(when_ready)
 
     def _predict(self) -> Response:
         self._check_sender()
         if not self._admitted.acquire(blocking=False):
             abort(503, "Too many requests are waiting. Try again in a moment.")
         try:
-            # From a file, an image is read in just the way that `predict` reads it.
-            with self._answering, TemporaryDirectory(prefix="mbtool-serve-") as folder:
-                with (path := Path(folder, UPLOAD)).open("wb") as file:
-                    shutil.copyfileobj(request.stream, file)
-                (answer,) = self.classifier.predict([path])
+            with self._answering:
+                upload = upload_in(request)
+                name, box = _with_box_apart(request.args.get("name", upload.name))
+                with as_file(upload.content) as path:
+                    (answer,) = self.classifier.predict([f"{path}{box}"])
         finally:
             self._admitted.release()
         if isinstance(answer, Skipped):
             abort(400, f"The body cannot be read as an image: {answer.reason}.")
-        return json_response(json_object(replace(answer, path=request.args.get("name", ""))))
+        return json_response(json_object(replace(answer, path=name)))
 
     def _check_sender(self) -> None:
         """Demand the token. Without one, refuse what a page from elsewhere makes a browser send."""
@@ -85,6 +84,12 @@ class ClassifierServer:
         own = ("localhost", LOOPBACK, urlsplit(self.address).hostname)
         if urlsplit(request.host_url).hostname not in own or "Origin" in request.headers:
             abort(403, "Without a token, only programs on this machine may ask. Set MBTOOL_TOKEN.")
+
+
+def _with_box_apart(name: str) -> tuple[str, str]:
+    """The client's name for its file, and any ending that names a part of the image."""
+    found = NAMED_PART.fullmatch(name)
+    return (found[1], name[found.end(1) :]) if found else (name, "")
 
 
 def _address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
