@@ -1,91 +1,73 @@
-"""Spreading a classifier's queries over a Dask cluster. It needs the extra `mbtool[dask]`."""
+"""Spreading a classifier's queries over a Dask cluster. It needs the extra `mbtool[dask]`.
+
+All that goes to the cluster is tasks, which the scheduler forgets once their client has gone.
+"""
 
 import itertools
 import logging
-import threading
+import pickle
 import uuid
-from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+import dask
+from distributed import Client, KilledWorker
 
 from mbtool import __version__
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import split_box
 from mbtool.images.locating import is_there
-from mbtool.images.query_table import NeverATable
 from mbtool.inference.answers import Prediction, Skipped
 from mbtool.inference.bundle import write_bundle
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.model import load
 from mbtool.inference.reader import Given, each_image
 from mbtool.names import as_text
+from mbtool.temporary import TemporaryFolder
 
-SHARE = 32  # images in one task
-TASKS_A_THREAD = 3  # that are under way at once. Only their answers are ever in memory.
+SHARE = 64  # images in one task
+TASKS_A_WORKER = 4  # that are under way at once. Only their answers are ever in memory.
+RETRIES = 2  # of a task whose process has died
 PATIENCE_SECONDS = 30  # for the scheduler, and for a first worker
-
-Answers = list[Prediction | Skipped]
 
 log = logging.getLogger(__name__)
 
 
-class Delivery(WorkerPlugin):
-    """A classifier as a bundle. Dask gives it to every worker, also to one that joins later."""
-
-    def __init__(self, bundle: bytes) -> None:
-        self.bundle, self.version = bundle, __version__
-
-    def setup(self, worker: Any) -> None:
-        self._folder = TemporaryDirectory(dir=worker.local_directory)
-        self._loading, self._classifier = threading.Lock(), list[Classifier]()
-
-    def teardown(self, worker: Any) -> None:
-        self._folder.cleanup()
-
-    def classifier(self) -> Classifier:
-        if self.version != __version__:
-            cause = f"A worker has mbtool {__version__}, and this command {self.version}."
-            raise MbtoolError(cause, "Install the same release everywhere.")
-        with self._loading:
-            if not self._classifier:
-                (path := Path(self._folder.name, "bundle")).write_bytes(self.bundle)
-                (model := load(path, workspace=self._folder.name)).reader.keep_nothing()
-                self._classifier.append(model.adapt())
-        return self._classifier[0]
+class Share(NamedTuple):
+    names: list[str]
+    worker: str | None  # the one that it was meant for
+    future: Any
 
 
 def predict_on(
     address: str, classifier: Classifier, images: Iterable[Given], features: bool = False
 ) -> Iterator[Prediction | Skipped]:
     """Answer as `Classifier.predict` does. Every worker must see the files at the same paths."""
-    names, learned = (name for name, _ in each_image(images)), classifier.learned
+    remaining, learned = (name for name, _ in each_image(images)), classifier.learned
     classifier.warn_of(learned.shortfalls(learned.support.choices.limits))
-    with _connected(address) as client, TemporaryDirectory() as scratch:
-        write_bundle(bundle := Path(scratch, "bundle"), classifier.model, learned)
-        client.register_plugin(Delivery(bundle.read_bytes()), key := f"mbtool-{uuid.uuid4().hex}")
-        waiting = deque[tuple[list[str], Future[tuple[Answers, list[str]]]]]()
-        try:
-            while True:
-                room = TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
-                while len(waiting) < room and (share := list(itertools.islice(names, SHARE))):
-                    paths = [str(Path(name).absolute()) for name in share]
-                    waiting.append((share, client.submit(_answer, key, paths, features)))
-                if not waiting:
-                    return
-                share, future = waiting.popleft()
-                answers, warnings = _result_of(client, future, share)
-                classifier.warn_of(warnings)
-                yield from itertools.starmap(_as_named, zip(share, answers, strict=True))
-        finally:
-            with suppress(OSError):  # the scheduler may be gone
-                client.cancel([future for _, future in waiting])
-                client.unregister_worker_plugin(key)
+    with _connected(address) as client:
+        command, waiting = f"mbtool-{uuid.uuid4().hex}", deque[Share]()
+        task, bundle = _task_for(command), _delivered(client, classifier, command)
+        while True:
+            threads = client.nthreads()
+            while len(waiting) < TASKS_A_WORKER * max(len(threads), 1):
+                if not (names := list(itertools.islice(remaining, SHARE))):
+                    break
+                request = pickle.dumps(([str(Path(name).absolute()) for name in names], features))
+                # Left to itself, Dask would favour the one worker that has the bundle so far.
+                worker = _least_busy(threads, waiting)
+                placing = {"workers": [worker], "allow_other_workers": True} if worker else {}
+                future = client.submit(
+                    task, bundle, request, pure=False, retries=RETRIES, **placing
+                )
+                waiting.append(Share(names, worker, future))
+            if not waiting:
+                return
+            answers, warnings = _reply_to(client, share := waiting.popleft())
+            classifier.warn_of(warnings)
+            yield from itertools.starmap(_as_named, zip(share.names, answers, strict=True))
 
 
 def _connected(address: str) -> Client:
@@ -98,30 +80,52 @@ def _connected(address: str) -> Client:
         ) from error
 
 
-def _result_of(client: Client, future: Any, share: list[str]) -> tuple[Answers, list[str]]:
+def _delivered(client: Client, classifier: Classifier, key: str) -> Any:
+    """The bundle as a task's result. Unlike scattered data, that outlives a worker's death."""
+    with TemporaryFolder() as folder:
+        write_bundle(path := folder / "bundle", classifier.model, classifier.learned)
+        content = path.read_bytes()
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * len(content)}):
+        return client.submit(bytes, content, key=key)
+
+
+def _task_for(command: str) -> Callable[[bytes, bytes], bytes]:
+    """A nested function travels as its code, so the scheduler can do without mbtool."""
+    wanted = __version__
+
+    def mbtool_predict(bundle: bytes, request: bytes) -> bytes:
+        try:
+            from mbtool import __version__ as found
+            from mbtool.dask_worker import answer
+        except ImportError:
+            found = ""
+        if found != wanted:
+            return pickle.dumps(f"It lacks mbtool {wanted}. Install the same release everywhere.")
+        return answer(command, bundle, request)
+
+    return mbtool_predict
+
+
+def _least_busy(threads: dict[str, int], waiting: Iterable[Share]) -> str | None:
+    tasks = Counter(share.worker for share in waiting if not share.future.done())
+    return min(threads, key=lambda worker: (tasks[worker] + 1) / threads[worker], default=None)
+
+
+def _reply_to(client: Client, share: Share) -> tuple[list[Prediction | Skipped], list[str]]:
     while True:
         try:
-            answers, warnings = future.result(PATIENCE_SECONDS)
-            return answers, warnings
+            reply = pickle.loads(share.future.result(PATIENCE_SECONDS))
+            break
         except TimeoutError:
             if not client.nthreads():
                 log.warning("The cluster has no worker. Waiting for one: Ctrl+C gives up.")
-        except KilledWorker as error:
-            cause = f"Several workers died on the images from {as_text(share[0])} on."
-            raise MbtoolError(cause, "Give the workers more memory.") from error
-
-
-def _answer(key: str, paths: list[str], features: bool) -> tuple[Answers, list[str]]:
-    """This runs on a worker."""
-    delivery = get_worker().plugins[key]
-    assert isinstance(delivery, Delivery)
-    classifier = delivery.classifier()
-    answers = list(classifier.predict(map(NeverATable, paths), features=features))
-    lacking = [isinstance(x, Skipped) and not is_there(Path(x.path)) for x in answers]
-    answers = [
-        Skipped(x.path, "") if lacks else x for x, lacks in zip(answers, lacking, strict=True)
-    ]
-    return answers, classifier.support.ranges.warnings()
+        except (KilledWorker, EOFError, BrokenPipeError) as error:
+            cause = f"Several workers died on the images from {as_text(share.names[0])} on."
+            raise MbtoolError(cause, "Give them more memory, or see their logs.") from error
+    if isinstance(reply, str):
+        raise MbtoolError("A worker of the cluster cannot answer.", reply)
+    answers, warnings = reply
+    return answers, warnings
 
 
 def _as_named(name: str, answer: Prediction | Skipped) -> Prediction | Skipped:
