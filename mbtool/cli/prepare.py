@@ -112,7 +112,7 @@ def command(
     from mbtool.data.class_splits import read_class_lists
     from mbtool.data.dataset import open_dataset
     from mbtool.data.joining import join
-    from mbtool.data.prepare import PrepareOptions, prepare
+    from mbtool.data.prepare import PrepareOptions, prepare, up_to_date
     from mbtool.data.sources.source import FEWEST_TO_SPLIT
     from mbtool.encoders.features import prepare_features
     from mbtool.report import console, tables
@@ -140,6 +140,7 @@ def command(
 
         def domain(name: str) -> "Dataset":
             if encoder:
+                name = up_to_date(workspace, name, own)
                 return prepare_features(workspace, name, encoder, own, layers, patches)
             if name in workspace.data_names() and not Path(name).exists():
                 return open_dataset(workspace, name)
@@ -149,7 +150,8 @@ def command(
         by_split = {split: [domain(name) for name in names] for split, names in held_out.items()}
         prepared = join(workspace, given, options, by_split)
     elif encoder:
-        prepared = prepare_features(workspace, datasets[0], encoder, options, bool(layers), patches)
+        name = up_to_date(workspace, datasets[0], options)
+        prepared = prepare_features(workspace, name, encoder, options, bool(layers), patches)
     else:
         prepared = prepare(workspace, datasets[0], options)
     if prepared.has_split("train"):

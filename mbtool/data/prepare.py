@@ -14,6 +14,7 @@ from mbtool.data.class_splits import check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.sampler import Stream
 from mbtool.data.sources import SOURCES, own_images, task_table, tfds
+from mbtool.data.sources.contents import digest_of_files
 from mbtool.data.sources.origin import origin_of
 from mbtool.data.sources.source import (
     LabelledImages,
@@ -33,10 +34,11 @@ from mbtool.files import (
     write_json,
 )
 from mbtool.images.decoding import to_pixels
+from mbtool.images.folders import files_under
 from mbtool.images.intake import Intake
 from mbtool.images.label_source import LabelSource
 from mbtool.images.value_ranges import ValueRange
-from mbtool.names import plain_spaces
+from mbtool.names import as_text, plain_spaces
 from mbtool.replacing import replace_folder
 from mbtool.workspace import Workspace
 
@@ -76,6 +78,9 @@ def prepare(workspace: Workspace, source: str | Source, options: PrepareOptions)
             found = task_table.source_at(Path(source), options.episodes)
         case "TFDS":
             found = tfds.source_named(source, SOURCES)
+            if folder := options.folder or _shared_folder(found):
+                files = [(as_text(x.relative_to(folder)), x) for x in files_under(folder)]
+                found = replace(found, digest=digest_of_files(files))
     return _prepare(workspace, found, options)
 
 
@@ -101,6 +106,25 @@ def prepared(
         if source.split_rule is split_at_random:
             source = replace(source, split_rule=all_for_testing)
         return _prepare(cache, source, PrepareOptions())
+
+
+def up_to_date(workspace: Workspace, name: str, options: PrepareOptions) -> str:
+    """The name, or a path if it names both a data set and a user's files that differ from that."""
+    if name not in workspace.data_names() or not Path(name).exists():
+        return name
+    stored = Dataset(workspace.data_folder(name))
+    if (
+        not stored.info.intake
+        or origin_of(name, options.reading.get("path_column")) != "own images"
+    ):
+        return name
+    path, size = LabelSource(name, **options.reading), stored.info.store.size
+    splits = options.splits or {plain_spaces(x.name): x.split for x in stored.store.classes}
+    with own_images.source_at(path, size, None, options.value_range) as source:
+        if stored.info.source_digest in (source.digest, digest(source.digest, splits)):
+            return name
+    log.info("Reading ./%s, which differs from the data set of that name.", name)
+    return f"./{name}"
 
 
 def _prepare(workspace: Workspace, source: Source, options: PrepareOptions) -> Dataset:

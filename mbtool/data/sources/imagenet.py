@@ -8,12 +8,13 @@ from importlib import resources
 from pathlib import Path
 
 from mbtool.data.sources.archives import images_in_archives
+from mbtool.data.sources.contents import digest_of_files
 from mbtool.data.sources.source import ANY_SHOT_PHOTOS, LabelledImages, LocalFiles, Source
 from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.data.store import SPLITS
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
-from mbtool.files import damaged, digest
+from mbtool.files import damaged
 from mbtool.images.decoding import UnreadableImage, upright
 from mbtool.images.folders import files_under
 
@@ -55,9 +56,8 @@ def cut_from(source: Source, folder: Path | None) -> Source:
                 except UnreadableImage as reason:
                     raise damaged(path, reason, "Unpack it again.") from reason
 
-    # Digest names and sizes: contents would mean reading 100 GB to find that nothing changed.
-    listing = digest([(p.name, p.stat().st_size) for paths in files.values() for p in paths])
-    return replace(source, local=(), fetch=images, digest=listing, reduced=reduced)
+    contents = digest_of_files([(name, path) for name, paths in files.items() for path in paths])
+    return replace(source, local=(), fetch=images, digest=contents, reduced=reduced)
 
 
 def _mini_images(

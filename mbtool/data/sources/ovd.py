@@ -73,13 +73,10 @@ PARTS = (OMNIGLOT, FLOWERS102, DTD)
 
 
 def _with_files_in(source: Source, folder: Path | None) -> Source:
-    """OVD, with the digest of its files if all are at hand."""
+    """OVD, with the digest of those of its files that are at hand."""
     found = [_files_of(part, folder) for part in PARTS]
     paths = [path for place, files in found if place and files for path in files.found_in(place)]
-    at_hand = all(files for _, files in found)
-    return replace(
-        source, digest=digest([file_digest(path) for path in paths]) if at_hand else None
-    )
+    return replace(source, digest=digest([file_digest(path) for path in paths]) if paths else None)
 
 
 def _files_of(part: Source, folder: Path | None) -> tuple[Path | None, LocalFiles | None]:

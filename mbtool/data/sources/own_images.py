@@ -13,6 +13,7 @@ from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError
 from mbtool.files import digest, file_digest
+from mbtool.images.boxes import split_box, with_box
 from mbtool.images.decoding import UnreadableImage, from_pixels, survey, upright
 from mbtool.images.drawings import background_of
 from mbtool.images.folders import LabelledPath
@@ -83,9 +84,11 @@ def source_at(
         )
 
 
-def _content(file: Path) -> str | None:
+def _content(image: Path) -> str | None:
+    """A digest of the image's file, with the box if the image is only a part of that."""
+    name, box = split_box(str(image))
     with suppress(OSError):
-        return file_digest(file) if file.is_file() else None
+        return with_box(file_digest(Path(name)), box) if Path(name).is_file() else None
     return None
 
 

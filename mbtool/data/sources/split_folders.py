@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from mbtool.data.sources.archives import is_image
+from mbtool.data.sources.contents import digest_of_files
 from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.errors import MbtoolError
-from mbtool.files import digest, reading_archive
+from mbtool.files import reading_archive
 from mbtool.images.decoding import decode
 from mbtool.images.folders import files_under, subfolders
 from mbtool.names import class_name
@@ -42,16 +43,13 @@ def from_split_folders(source: Source, folder: Path | None) -> Source | None:
                 yield name, image
 
     is_published = source.split_rule(list(splits)) == splits
-    # Digest names and sizes: contents would mean reading gigabytes to find that nothing changed.
-    listing = [
-        (name, split, [(p.name, p.stat().st_size) for p in paths]) for name, split, paths in classes
-    ]
+    listing = [(f"{split}/{name}", path) for name, split, paths in classes for path in paths]
     return replace(
         source,
         local=(),
         fetch=images,
         split_rule=lambda _names: splits,
-        digest=digest(listing),
+        digest=digest_of_files(listing),
         reduced=None if is_published else "split by its folders, not by the published class lists",
     )
 

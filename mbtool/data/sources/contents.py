@@ -1,0 +1,22 @@
+"""Telling whether a source's files have changed. Names, sizes and times can all stay the same."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mbtool import runtime
+from mbtool.files import digest, file_digest
+from mbtool.progress import track
+
+FILES_AT_ONCE = 256
+
+
+def digest_of_files(named: Sequence[tuple[str, Path]]) -> str:
+    """A digest of what the files hold, and of the name, such as a class, that goes with each."""
+    lots = [named[at : at + FILES_AT_ONCE] for at in range(0, len(named), FILES_AT_ONCE)]
+    threads = ThreadPoolExecutor(runtime.cores())
+    try:
+        digests = threads.map(lambda lot: digest([(x, file_digest(file)) for x, file in lot]), lots)
+        return digest(list(track(digests, len(lots), f"Reading {len(named):,} files")))
+    finally:
+        threads.shutdown(cancel_futures=True)
