@@ -1,7 +1,6 @@
 """Rows of a CSV file, as spreadsheets save it."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ DELIMITERS = ",;\t"
 DATA_CELL = re.compile(
     r"\s*([-+]?\d[\d.,e+-]*|.*\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]))\s*", re.I
 )
+LINE_BREAK = re.compile(r"\r\n?|\n")
 QUOTE_REMEDY = 'Close the quote or remove it. Within a quoted cell, write a quote as "".'
 
 NumberedCells = tuple[int, list[str]]  # a row's number, and its cells
@@ -41,7 +41,8 @@ def read_csv_table(
 ) -> CsvTable | None:
     """The table under the first row whose lower-case cells pass `is_header`, or None."""
     try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+        with path.open(encoding="utf-8-sig", newline="") as file:  # a cell keeps its line breaks
+            lines = file.readlines()
     except UnicodeDecodeError as error:
         raise MbtoolError(f"{path} is not UTF-8 text.", "Save it as CSV UTF-8.") from error
     for delimiter in DELIMITERS:
@@ -73,15 +74,14 @@ def _check_quotes(path: Path, record: Record, delimiter: str) -> None:
     """Refuse a row with an unclosed quote, which has swallowed the rows below it."""
     if len(record.lines) == 1:
         return
-    # The last line of a true note goes on with the row's other cells, after the closing quote.
-    inside = [line.split('"')[0] if line.count('"') % 2 else line for line in record.lines[1:]]
-    split = [line.split(delimiter) for line in inside]
-    took_rows = any(len(cells) > 1 and any(map(DATA_CELL.fullmatch, cells)) for cells in split)
     try:
-        list(csv.reader(record.lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        (cells,) = csv.reader(record.lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     except csv.Error:
-        took_rows = True
-    if took_rows:
+        raise _open_quote(path, record.row) from None
+    # mbtool guards such a cell of its own with an apostrophe.
+    unguarded = (cell for cell in cells if not cell.startswith("'"))
+    inside = [line.split(delimiter) for cell in unguarded for line in LINE_BREAK.split(cell)[1:]]
+    if any(len(parts) > 1 and any(map(DATA_CELL.fullmatch, parts)) for parts in inside):
         raise _open_quote(path, record.row)
 
 

@@ -1,6 +1,7 @@
-"""Writing CSV files, whose cells a spreadsheet must not take for formulas."""
+"""Writing CSV files whose cells read back as they were, and are never taken for formulas."""
 
 import csv
+import io
 import os
 import re
 from collections.abc import Iterable
@@ -9,13 +10,20 @@ from typing import TextIO
 
 from mbtool.names import as_text
 
-FORMULA = re.compile(r"^(?='*[=+\-@])")  # where a guarding quote goes
-GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@])")
+# An apostrophe guards a cell that begins like a formula, has white space at an end, which reading
+# strips, or holds lines like a table's rows, which reading blames on an unclosed quote.
+GUARDED_START = r"(?='*[=+\-@\s]|[^\r\n]*[\r\n][^,;\t]*[,;\t])"
+GUARDED_END = r"(?='*\Z)"
+FORMULA = re.compile(rf"^{GUARDED_START}|(?<=\s){GUARDED_END}")  # where an apostrophe goes
+GUARDED_FORMULA = re.compile(rf"^'{GUARDED_START}|(?<=\s)'{GUARDED_END}")
 
 
 def write_rows(file: TextIO, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
     """Each row is written as it comes. A user's text must have been through `text_cell`."""
-    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    for row in rows:
+        # `csv` quotes only the line breaks that it is told to end rows with.
+        csv.writer(line := io.StringIO(), delimiter=delimiter, lineterminator="\r\n").writerow(row)
+        file.write(line.getvalue().removesuffix("\r\n") + "\n")
 
 
 def text_cell(text: str) -> str:

@@ -42,9 +42,11 @@ def is_there(path: Path) -> bool:
 def as_written(table: Path, written: str) -> Path:
     """The path that a cell names, allowing for another system's separators and accents."""
     slashed = from_text(written).replace("\\", "/")
-    spellings = [written, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    spellings = [written, from_text(written)]
+    spellings += [unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")]
+    spellings += [slashed.replace("\r\n", "\n")]  # an editor may have changed every line's end
     folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
-    places = (folder / each for folder in folders for each in spellings)
+    places = (folder / each for folder in folders for each in dict.fromkeys(spellings))
     return next(filter(is_there, places), table.parent / written)
 
 
