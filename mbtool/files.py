@@ -11,7 +11,7 @@ import tarfile
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ import h5py
 import msgspec
 from filelock import FileLock
 
+from mbtool import privacy
 from mbtool.errors import MbtoolError
 from mbtool.migrations import migrated, version_of
 
@@ -33,15 +34,25 @@ NO_FAULT_OF_THE_FILE = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EMFILE, e
 Document = TypeVar("Document")
 
 
+def scratch_name(path: Path) -> Path:
+    """An unused hidden name beside `path`."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """An unused hidden name on the file system of `path`. Whatever is left there is removed."""
+    """An unused path on the file system of `path`, in a folder that no other user can enter.
+
+    Whatever is left there is removed.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    folder = scratch_name(path)
     try:
-        yield scratch
+        # On Windows, what is made in a private folder would stay private once it is moved out.
+        folder.mkdir(0o700 if os.name == "posix" else 0o777)
+        yield folder / folder.name
     finally:
-        remove_scratch(scratch)
+        remove_scratch(folder)
 
 
 def remove_scratch(scratch: Path) -> None:
@@ -73,16 +84,32 @@ def without_locks(path: Path, error: OSError) -> MbtoolError:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Write to the yielded path; it becomes `path` only if the block succeeds."""
+def atomic_file(path: Path, sources: Iterable[Path] | None = None) -> Iterator[Path]:
+    """Write to the yielded path; it becomes `path` only if the block succeeds.
+
+    It is then no more readable than the file that it replaces, nor than its `sources`. By default
+    those are all of the user's files that have been read.
+    """
     with scratch_beside(path) as draft:
         yield draft
+        privacy.restrict(draft, sources)
+        privacy.restrict(draft, [path])
         draft.replace(path)
 
 
-def write_json(path: Path, document: Any) -> None:
+def append_to(path: Path, content: bytes) -> None:
+    """Add to a file, which is made as private as `atomic_file` would make it."""
+    if not path.exists():
+        with atomic_file(path) as draft:
+            draft.touch()
+    privacy.restrict(path)
+    with path.open("ab") as file:
+        file.write(content)
+
+
+def write_json(path: Path, document: Any, sources: Iterable[Path] | None = None) -> None:
     content = {"format_version": version_of(path.name), **msgspec.to_builtins(document)}
-    with atomic_file(path) as draft:
+    with atomic_file(path, sources) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 
@@ -115,6 +142,8 @@ def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
 
 def open_hdf5(path: Path) -> h5py.File:
     """Open with no lock, which some clusters lack. A file never changes once it has its name."""
+    if not path.is_relative_to(Path(__file__).parent):  # the built-in runs are no secret
+        privacy.note(path)
     return h5py.File(path, "r", locking=False)
 
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from mbtool.files import scratch_beside
+from mbtool import privacy
+from mbtool.files import remove_scratch, scratch_name
 
 PREVIOUS = ".previous"  # ends the hidden name of the old folder, until the new one stands
 
@@ -15,6 +16,8 @@ PREVIOUS = ".previous"  # ends the hidden name of the old folder, until the new 
 def replace_folder(draft: Path, folder: Path, own: Sequence[str]) -> None:
     """Put `draft` in the folder's place, keeping each file that fits no pattern in `own`."""
     restore(folder)
+    privacy.restrict(draft)
+    privacy.restrict(draft, [folder])
     if not folder.exists():
         draft.rename(folder)
         return
@@ -47,8 +50,11 @@ def _previous(folder: Path) -> Path:
 def _discard(folder: Path) -> None:
     """Delete a folder, renaming it first so that a half-deleted one is never restored."""
     if os.path.lexists(folder):
-        with scratch_beside(folder.with_name(folder.name[1:].removesuffix(PREVIOUS))) as outgoing:
+        outgoing = scratch_name(folder.with_name(folder.name[1:].removesuffix(PREVIOUS)))
+        try:
             folder.rename(outgoing)
+        finally:
+            remove_scratch(outgoing)
 
 
 def _carry_over(folder: Path, draft: Path, own: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
+from mbtool import privacy
 from mbtool.episode import InputFormat
 from mbtool.images.boxes import Box, split_box
 from mbtool.images.colours import in_srgb
@@ -63,6 +64,8 @@ def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "")
     """The image as a viewer shows it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
     with _reading():
         source, box = _with_box_apart(source)
+        if isinstance(source, Path):
+            privacy.note(source)
         if deep := _as_deep(source):
             samples, orientation = deep
             if box:

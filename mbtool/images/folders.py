@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.names import as_text, class_name, some_of
 
@@ -22,11 +23,19 @@ class LabelledPath(NamedTuple):
     label: str | None  # None for a file beside the class folders
 
 
+class Guess(NamedTuple):
+    """A file whose label is only a prediction."""
+
+    path: Path
+    label: str | None
+    confidence: float
+
+
 class Listing(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
     problem: MbtoolError | None = None  # why none of its files is of use
-    guesses: Mapping[int, float] = {}  # the files, by number, whose label is only a prediction
+    guesses: Sequence[Guess] = ()  # these are not among the files
     weights: Mapping[int, float] = {}  # weights as evidence, by file number, where they are known
     outsiders: Sequence[tuple[Path, float]] = ()  # marked as none of the classes, with weights
 
@@ -63,6 +72,7 @@ def _listed(folder: str) -> tuple[object, list[os.DirEntry[str]]] | None:
         status = Path(folder).stat()
     except (OSError, ValueError):
         return None
+    privacy.note(folder)
     return (status.st_dev, status.st_ino or os.path.realpath(folder)), entries
 
 
@@ -73,6 +83,7 @@ def subfolders(folder: Path) -> list[Path]:
 def in_class_folders(root: Path, archive: Path | None = None) -> Listing:
     """List a folder's files, labelled by subfolder. Messages name `archive`, if it is given."""
     warnings = list(_check_not_splits(root, archive))
+    privacy.note(root)
     files, empty = [], []
     for entry in _entries(root):
         label = class_name(entry.name) if entry.is_dir() else None

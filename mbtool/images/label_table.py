@@ -12,7 +12,7 @@ from mbtool.csv_writing import GUARDED_FORMULA
 from mbtool.errors import MbtoolError
 from mbtool.images import markers
 from mbtool.images.boxes import box_in, with_box
-from mbtool.images.folders import LabelledPath, Listing
+from mbtool.images.folders import Guess, LabelledPath, Listing
 from mbtool.images.label_columns import label_column, path_column, read_table
 from mbtool.images.label_source import LabelSource
 from mbtool.images.locating import as_written, files_named, is_there
@@ -36,7 +36,7 @@ def in_label_table(source: LabelSource) -> Listing:
     paths = path_column(source, parsed)
     written = [GUARDED_FORMULA.sub("", cells[paths]) for _, cells in parsed.body]
     places, left_out = files_named(table, list(filter(None, written))), Counter[str]()
-    files, guesses, weights = list[LabelledPath](), dict[int, float](), dict[int, float]()
+    files, guesses, weights = list[LabelledPath](), list[Guess](), dict[int, float]()
     outsiders = list[tuple[Path, float]]()
     rows = zip(parsed.body, written, _labels(source, parsed, paths), strict=True)
     for (row, cells), path, label in rows:
@@ -60,15 +60,17 @@ def in_label_table(source: LabelSource) -> Listing:
                 )
         elif label and not path:
             raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+        elif label and guess is not None:
+            guesses.append(Guess(place, class_name(label), guess))
         elif label:
-            guesses |= {} if guess is None else {len(files): guess}
             weights |= {} if weight is None else {len(files): weight}
             files.append(LabelledPath(place, class_name(label)))
         elif path and _is_none_of_the_classes(named):
             outsiders.append((place, weight or 0.0))
     warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed)]
     warnings += _of_search(table, places)
-    problem = _problem_of(table, files, bool(outsiders))
+    listed = [each.path for each in files] + [each.path for each in guesses]
+    problem = _problem_of(table, listed, bool(outsiders))
     warnings += [str(problem)] if problem else []
     return Listing(files, warnings, problem, guesses, weights, outsiders)
 
@@ -115,13 +117,13 @@ def _of_search(table: Path, places: dict[str, Path]) -> list[str]:
     ]
 
 
-def _problem_of(table: Path, files: list[LabelledPath], has_marks: bool) -> MbtoolError | None:
+def _problem_of(table: Path, files: list[Path], has_marks: bool) -> MbtoolError | None:
     if not (files or has_marks):
         return MbtoolError(f"Every label in {table} is blank.", "Fill some in, and save the file.")
-    if not files or any(is_there(path) for path, _ in files):
+    if not files or any(map(is_there, files)):
         return None
     return MbtoolError(
-        f"None of the {len(files)} files that {table} lists is there, such as {files[0].path}.",
+        f"None of the {len(files)} files that {table} lists is there, such as {files[0]}.",
         "Move it to the folder of its images or to one above them, or give full paths.",
     )
 

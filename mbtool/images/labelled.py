@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images import markers
-from mbtool.images.folders import LabelledPath, Listing, in_class_folders, subfolders
+from mbtool.images.folders import Guess, LabelledPath, Listing, in_class_folders, subfolders
 from mbtool.images.label_columns import is_label_table
 from mbtool.images.label_source import LabelSource, as_source
 from mbtool.images.label_table import in_label_table
 from mbtool.images.masks import masks_among
+from mbtool.images.sorted_record import ORDINARY, UNKNOWN, origins_of
 from mbtool.images.unpacking import is_archive, unpacked
 from mbtool.names import as_text, some_of
 
@@ -28,7 +30,7 @@ class Labelled(NamedTuple):
     files: list[LabelledPath]
     warnings: list[str]
     problem: MbtoolError | None
-    guesses: Mapping[int, float]  # the confidence of each file, by number, whose label is a guess
+    guesses: Sequence[Guess]  # these are not among the files
     weights: Mapping[int, float]
     outsiders: Sequence[tuple[Path, float]]
     root: Path  # that the files' paths start from
@@ -50,7 +52,7 @@ def labelled_images(
         if tables and len(subfolders(root)) < 2:
             return _by_own_table(source, tables, top)
         listing, splits = by_splits(root) or (in_class_folders(root, archive=top and path), None)
-        listing = _without_masks(_without_untagged(listing, source))
+        listing = _by_origin(_without_masks(listing), source)
         listing.warnings.extend(
             f"The folders of {as_text(path)} are taken as the classes. To use its {each.name} "
             "instead, name that file."
@@ -61,6 +63,7 @@ def labelled_images(
 
     if not path.exists():
         raise UsageError(f"{path} does not exist.", "Name a folder of classes, or a CSV file.")
+    privacy.note(path)
     if path.is_dir():
         yield in_folder(path)
     elif is_archive(path):
@@ -86,17 +89,32 @@ def _by_own_table(source: LabelSource, tables: list[Path], top: Path | None) -> 
         raise UsageError(as_text(cause), "Name the table that you mean.")
     listing = in_label_table(replace(source, path=table))
     named = [path for path, _ in (*listing.files, *listing.outsiders)]
+    named += [each.path for each in listing.guesses]
     if top and not all(path.resolve().is_relative_to(top.resolve()) for path in named):
         cause = f"The {table.name} in {Path(source)} names files that the archive lacks."
         raise MbtoolError(as_text(cause), "Unpack it yourself, and name the table.")
     return Labelled(*listing, root=table.parent, unpacked_to=top, is_table=True)
 
 
-def _without_untagged(listing: Listing, source: LabelSource) -> Listing:
-    counts = Counter(label for _, label in listing.files if label not in source.keep_classes)
-    untagged = {x: n for x, n in counts.items() if x and markers.is_marker(x, in_table=False)}
-    files = [each for each in listing.files if each.label not in untagged]
-    return Listing(files, [*listing.warnings, *markers.warnings_of(Counter(untagged))])
+def _by_origin(listing: Listing, source: LabelSource) -> Listing:
+    """Set apart the files that have no label, and those that mbtool has sorted by a guess."""
+    origins, untagged = origins_of(path for path, _ in listing.files), Counter[str]()
+    files, guesses, outsiders = list[LabelledPath](), list[Guess](), list[tuple[Path, float]]()
+    weights = dict[int, float]()
+    for path, label in listing.files:
+        origin = origins.get(path, ORDINARY)
+        if label and label not in source.keep_classes and markers.is_marker(label, in_table=False):
+            if label == UNKNOWN and origin.kind == "label":
+                outsiders.append((path, origin.weight or 0.0))
+            else:
+                untagged[label] += 1
+        elif origin.is_label:
+            weights |= {} if origin.weight is None else {len(files): origin.weight}
+            files.append(LabelledPath(path, label))
+        else:
+            guesses.append(Guess(path, label, origin.confidence))
+    warnings = [*listing.warnings, *markers.warnings_of(untagged)]
+    return Listing(files, warnings, None, guesses, weights, outsiders)
 
 
 def _without_masks(listing: Listing) -> Listing:

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from mbtool.errors import UsageError
-from mbtool.images.boxes import split_box
-from mbtool.inference import sorting
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
 from mbtool.inference.check import Check
 from mbtool.inference.drawn import answered_by, draw
@@ -21,6 +19,7 @@ from mbtool.inference.reader import Given, Read, each_image, one_or_several
 from mbtool.inference.saving import classifier_files, new_classifier, write_classifier
 from mbtool.inference.score import Score
 from mbtool.inference.scoring import score_of
+from mbtool.inference.sorting import sort_answers
 from mbtool.inference.support import Support
 from mbtool.names import as_text, some_of
 from mbtool.progress import track
@@ -157,7 +156,8 @@ class Classifier:
 
         An image whose decision is "review" or "unknown" goes to `_review` or `_unknown`. One of
         the classifier's own examples goes where its label says. Copies that an earlier call left
-        in another class are removed, if they are unchanged. One that you have moved stays there.
+        in another class move to the new one, if they are unchanged. A guess never moves one that
+        you have moved, or that a label has placed.
 
         Args:
             folder: Where the subfolders go. It must not hold the images.
@@ -171,27 +171,8 @@ class Classifier:
             >>> classifier.sort_into("sorted", classifier.predict(["new_images/"]))
             {'arc': 2, 'hook': 2, 'zigzag': 2}
         """
-        support = self.learned.support
         predictions = [each for each in answers if isinstance(each, Prediction)]
-        if any(each.box for each in predictions):
-            raise UsageError(
-                "Parts of images cannot be sorted, since one file may hold several classes.",
-                "Write the answers as a table, with --csv.",
-            )
-        names = sorting.folder_names({*support.classes, *(each.label for each in predictions)})
-        wanted, names[""] = {}, sorting.UNKNOWN
-        for each in predictions:
-            mark = support.mark_of(each.path, each.content)
-            answer = sorting.FOLDER_OF_DECISION.get(each.decision or "", names[each.label])
-            folder_name = answer if mark is None else names[mark]
-            wanted[each.path] = sorting.Destination(folder_name, is_label=mark is not None)
-        labelled = {
-            each.path: names[each.label]
-            for each in support.all_marks
-            if not split_box(each.path)[1]
-            and self.model.reader.still_shows(each.path, each.content, support.ranges)
-        }
-        return dict(sorted(sorting.sort_files(Path(folder), wanted, labelled, link).items()))
+        return sort_answers(Path(folder), predictions, self.support, self.model.reader, link)
 
     def add(self, *support: SupportSource) -> "Classifier":
         """Learn more labelled images. An image that it knows already takes its new label.

@@ -12,14 +12,14 @@ from mbtool.images.decoding import survey, survey_further
 from mbtool.images.intake import Intake
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
-from mbtool.inference.listing import Listed, SupportSource, listing_of
+from mbtool.inference.listing import Listed, Listing, SupportSource, listing_of
 from mbtool.inference.reader import BATCH, Named, Read, Reader
 from mbtool.inference.support import NONE_OF_THESE, Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
 from mbtool.names import as_text, some_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
-ENOUGH_WITH_GUESSES = 5  # images, in a class that only tables of predictions give
+ENOUGH_WITH_GUESSES = 5  # images, in a class that only guesses give
 
 
 def gather(
@@ -48,7 +48,7 @@ def gather(
         raise next(iter(listing.problems), _too_few(intake, merger.skipped, listing.warnings))
     guessed = Counter(each.label for each in listed if each.label and each.guess is not None)
     used = Counter(each.label for each in merger.stood_in)
-    warnings = [*intake.warnings(), *listing.warnings, *_of_changes(merger, guessed.total())]
+    warnings = [*intake.warnings(), *listing.warnings, *_of_changes(merger, listing)]
     emptied = sorted(classes - set(intake.counts))
     warnings += [f"The class '{name}' has no readable image, and is left out." for name in emptied]
     labelled = {each.content for each in examples}
@@ -171,20 +171,16 @@ def _stand_ins(listed: list[Listed], earlier: Support) -> list[Listed]:
     return chosen
 
 
-def _of_changes(merger: _Merger, guesses: int) -> Iterator[str]:
+def _of_changes(merger: _Merger, listing: Listing) -> Iterator[str]:
     if merger.relabelled:
         yield f"Later labels replace earlier ones: {some_of(merger.relabelled)}."
-    if guesses:
-        fate = "They are left out"
-        if merger.stood_in:
-            fate = (
-                f"{len(merger.stood_in)} of the surest stand in for classes with too few other "
-                "images, the rest are left out, and none counts as evidence"
-            )
-        yield (
-            f"{guesses} rows are the model's own guesses, which no one has checked. {fate}. To "
-            "confirm a row, put any mark in a column named 'checked'."
+    fate = "They are left out"
+    if merger.stood_in:
+        fate = (
+            f"{len(merger.stood_in)} of the surest stand in for classes with too few other "
+            "images, the rest are left out, and none counts as evidence"
         )
+    yield from listing.of_guesses(fate)
 
 
 def _too_few(intake: Intake, skipped: list[Skipped], warnings: list[str]) -> MbtoolError:

@@ -1,4 +1,4 @@
-"""The record of the copies and links that mbtool has made in a sorted folder."""
+"""The copies and links that mbtool has made in a sorted folder."""
 
 import itertools
 import json
@@ -8,72 +8,64 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from mbtool.files import atomic_file, file_digest
+from mbtool import privacy
+from mbtool.files import append_to, atomic_file, file_digest
 from mbtool.images.folders import files_under, subfolders
+from mbtool.images.sorted_record import RECORD, Placed, SortedFolder, content_of_file
 
-RECORD = ".mbtool-sorted.jsonl"
 LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix
-
-
-class Placed(NamedTuple):
-    """A file of mbtool's making."""
-
-    folder: str
-    name: str
-    source: str
-    content: str  # the SHA-256 of the source
-    is_link: bool
 
 
 class Record:
     """The files that mbtool made. Each is recorded first, so an interruption orphans none."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / RECORD
-        self.unchanged = {each for each in self._listed() if self._is_unchanged(each)}
+        self.root, self.path, found = root, root / RECORD, SortedFolder(root)
+        self.unchanged = {each for each in found.entries.values() if self._is_unchanged(each)}
         self._by_content = defaultdict(list)
-        for each in sorted(self.unchanged):
+        for each in sorted(self.unchanged, key=_place_of):
             self._by_content[each.folder, each.content].append(each)
+        own = set(map(self.path_of, self.unchanged))
+        self._users = [
+            (folder.name, path)
+            for folder in subfolders(root)
+            for path in files_under(folder)
+            if path not in own and path.is_file()
+        ]
+        self._altered_guesses = list(self._guesses_among_the_users(found))
         self._rewrite()
 
-    def put_by_user(self, sizes: Collection[int]) -> dict[str, str]:
-        """The folder of each file of those sizes that is not mbtool's, by its SHA-256."""
-        own = {self.root / each.folder / each.name for each in self.unchanged}
+    def path_of(self, placed: Placed) -> Path:
+        return self.root / placed.folder / placed.name
+
+    def put_by_user(self, sizes: Collection[int]) -> dict[str, tuple[str, Path]]:
+        """The folder and path of each file of those sizes that is not mbtool's, by its SHA-256."""
         return {
-            file_digest(path): folder.name
-            for folder in subfolders(self.root)
-            for path in files_under(folder)
-            if path not in own and path.is_file() and path.stat().st_size in sizes
+            file_digest(path): (folder, path)
+            for folder, path in self._users
+            if path.stat().st_size in sizes
         }
 
-    def place(self, source: Path, content: str, folder: str, link: bool) -> Placed:
-        """Copy or link the source into the folder. An existing copy stays, even with `link`."""
-        alike = self._by_content[folder, content]
-        for earlier in sorted(alike, key=lambda each: each.source != str(source)):
-            is_its_own = earlier.source == str(source)
-            if earlier.is_link and is_its_own and not link:
-                alike.remove(earlier)
+    def place(self, wanted: Placed, original: Path) -> Placed:
+        """Copy or link `original` as is wanted, under a free name. An existing copy stays one."""
+        alike, name = self._by_content[wanted.folder, wanted.content], Path(wanted.source).name
+        for earlier in sorted(alike, key=lambda each: each.source != wanted.source):
+            is_its_own = earlier.source == wanted.source
+            if earlier.is_link and is_its_own and not wanted.is_link:
                 self._forget(earlier)
-            elif is_its_own or (not earlier.is_link and Path(earlier.source).name == source.name):
+            elif is_its_own or (not earlier.is_link and Path(earlier.source).name == name):
                 alike.remove(earlier)
-                self.unchanged.remove(earlier)
-                self.unchanged.add(kept := earlier._replace(source=str(source)))
-                return kept
-        (self.root / folder).mkdir(exist_ok=True)
-        paths = (self.root / folder / name for name in _names_like(source.name))
-        target = next(path for path in paths if not os.path.lexists(path))
-        placed = Placed(folder, target.name, str(source), content, link)
-        with self.path.open("a", encoding="ascii") as lines:
-            print(json.dumps(placed), file=lines)
-        if link:
-            target.symlink_to(source)
+                return self._kept(earlier, wanted, original)
+        privacy.make_folder(folder := self.root / wanted.folder)
+        target = next(folder / x for x in _names_like(name) if not os.path.lexists(folder / x))
+        placed = wanted._replace(name=target.name)
+        append_to(self.path, _line_of(placed).encode())
+        if placed.is_link:
+            target.symlink_to(original)
         else:
-            with atomic_file(target) as draft:
-                shutil.copyfile(source, draft)
+            with atomic_file(target, sources=[original]) as draft:
+                shutil.copyfile(original, draft)
         self.unchanged.add(placed)
         return placed
 
@@ -84,26 +76,50 @@ class Record:
                 (self.root / each.folder).rmdir()
         self._rewrite()
 
-    def _forget(self, placed: Placed) -> None:
-        (self.root / placed.folder / placed.name).unlink(missing_ok=True)
-        self.unchanged.remove(placed)
+    def _kept(self, earlier: Placed, wanted: Placed, original: Path) -> Placed:
+        """A copy that serves two files stays that of the first, for as long as that one exists."""
+        source = earlier.source if os.path.lexists(earlier.source) else wanted.source
+        kept = earlier._replace(source=source, origin=wanted.origin)
+        self.unchanged.remove(earlier)
+        self.unchanged.add(kept)
+        if not kept.is_link:
+            privacy.restrict(self.path_of(kept), [original])
+        return kept
 
-    def _listed(self) -> Iterator[Placed]:
-        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
-            with suppress(ValueError, msgspec.ValidationError):  # cut short by an interruption
-                yield msgspec.convert(json.loads(line), Placed)
+    def _guesses_among_the_users(self, found: SortedFolder) -> Iterator[Placed]:
+        """Entries for guesses that were edited or renamed, which must not pass for labels later."""
+        are_all_in_place = self.unchanged == {*found.entries.values()}
+        for folder, path in () if are_all_in_place else self._users:
+            if (origin := found.origin_of(path)) and not origin.is_label:
+                name, content = path.relative_to(self.root / folder), content_of_file(path)
+                yield Placed(folder, name.as_posix(), "", content, False, origin, is_users=True)
+
+    def _forget(self, placed: Placed) -> None:
+        self.path_of(placed).unlink(missing_ok=True)
+        self.unchanged.remove(placed)
+        with suppress(ValueError):  # only the unclaimed entries of earlier sorts are there
+            self._by_content[placed.folder, placed.content].remove(placed)
 
     def _is_unchanged(self, placed: Placed) -> bool:
-        path = self.root / placed.folder / placed.name
-        if any(Path(part).name != part or part in ("", "..") for part in placed[:2]):
+        path = self.path_of(placed)
+        if placed.is_users or any(Path(x).name != x or x in ("", "..") for x in _place_of(placed)):
             return False
         if path.is_symlink():
             return placed.is_link and str(path.readlink()) == placed.source
         return not placed.is_link and path.is_file() and file_digest(path) == placed.content
 
     def _rewrite(self) -> None:
+        entries = sorted([*self.unchanged, *self._altered_guesses], key=_place_of)
         with atomic_file(self.path) as draft:
-            draft.write_text("".join(json.dumps(each) + "\n" for each in sorted(self.unchanged)))
+            draft.write_text("".join(map(_line_of, entries)))
+
+
+def _place_of(placed: Placed) -> tuple[str, str]:
+    return placed.folder, placed.name
+
+
+def _line_of(placed: Placed) -> str:
+    return json.dumps(placed) + "\n"
 
 
 def _names_like(name: str) -> Iterator[str]:

@@ -5,16 +5,21 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
+from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import digest, file_digest, lock_if_possible
-from mbtool.inference.sorted_files import RECORD, Placed, Record, shortened
+from mbtool.images.boxes import split_box
+from mbtool.images.sorted_record import RECORD, REVIEW, UNKNOWN, Origin, Placed
+from mbtool.inference.answers import Prediction
+from mbtool.inference.reader import Reader
+from mbtool.inference.sorted_files import Record, shortened
+from mbtool.inference.support import Support
 from mbtool.names import as_text, from_text, some_of
 
-REVIEW, UNKNOWN = "_review", "_unknown"
 FOLDER_OF_DECISION = {"review": REVIEW, "unknown": UNKNOWN}
 # What some system refuses in a name, hides, or drops from its end.
 UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[. ]|[. ]$')
@@ -25,7 +30,7 @@ log = logging.getLogger(__name__)
 
 class Destination(NamedTuple):
     folder: str
-    is_label: bool  # if False it is only a prediction, which a copy that the user moved overrules
+    origin: Origin
 
 
 def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: str) -> None:
@@ -55,63 +60,159 @@ def folder_names(classes: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def sort_files(
-    root: Path, wanted: Mapping[str, Destination], labelled: Mapping[str, str], link: bool
-) -> Counter[str]:
-    """Sort the files in `wanted`, and return how many images each folder was given.
+def sort_answers(
+    root: Path,
+    predictions: Sequence[Prediction],
+    support: Support,
+    reader: Reader,
+    link: bool,
+    verdicts: Mapping[str, float] | None = None,
+) -> dict[str, int]:
+    """Sort the images by their labels or else by their answers, and count them by folder.
 
-    Both mappings are keyed by path. `labelled` has the folder of each file that the user labelled.
+    `verdicts` has the weight, by path, of each answer that is the user's though `support` lacks it.
     """
-    sources = {Path(from_text(path)).absolute(): each for path, each in wanted.items()}
-    check_apart(root, sources, "queries")
-    for gone in [source for source in sources if not source.is_file()]:
-        log.warning("%s is no file, and is not sorted.", as_text(gone))
-        del sources[gone]
-    files = {Path(from_text(path)): folder for path, folder in labelled.items()}
-    root.mkdir(parents=True, exist_ok=True)
+    if any(each.box for each in predictions):
+        raise UsageError(
+            "Parts of images cannot be sorted, since one file may hold several classes.",
+            "Write the answers as a table, with --csv.",
+        )
+    labels = {each.label for each in predictions} | {each.label for each in support.all_marks}
+    names = folder_names({*support.classes, *labels} - {""}) | {"": UNKNOWN}
+    weights = {(x.content, x.label): x.weight for x in (*support.examples, *support.outsiders)}
+
+    def by_label(label: str, content: str) -> Destination:
+        return Destination(names[label], Origin("label", weight=weights.get((content, label), 0.0)))
+
+    def destination_of(answer: Prediction) -> Destination:
+        if verdicts and answer.path in verdicts:
+            return Destination(names[answer.label], Origin("label", weight=verdicts[answer.path]))
+        if (label := support.mark_of(answer.path, answer.content)) is not None:
+            return by_label(label, answer.content)
+        folder = FOLDER_OF_DECISION.get(answer.decision or "", names[answer.label])
+        return Destination(folder, Origin("guess", round(float(answer.confidence), 6)))
+
+    wanted = {Path(from_text(each.path)).absolute(): destination_of(each) for each in predictions}
+    labelled = {
+        Path(from_text(path)): by_label(label, content)
+        for path, label, content in support.all_marks
+        if not split_box(path)[1] and reader.still_shows(path, content, support.ranges)
+    }
+    check_apart(root, wanted, "queries")
+    for source in list(wanted):
+        privacy.note(source)  # another process may have read it
+        if not source.is_file():
+            log.warning("%s is no file, and is not sorted.", as_text(source))
+            del wanted[source]
+    privacy.make_folder(root)
     with lock_if_possible(root / f"{RECORD}.lock"):
-        record, contents = Record(root), {source: file_digest(source) for source in sources}
-        by_user = record.put_by_user({source.stat().st_size for source in sources})
-        places, moved = {}, {}
-        for source, (folder, is_label) in sources.items():
-            theirs = by_user.get(contents[source])
-            if theirs and (theirs == folder or not is_label):
-                moved[source] = theirs
-            else:
-                places[source] = folder
-        for folder in set(places.values()):
-            if os.path.lexists(root / folder) and not (root / folder).is_dir():
-                raise MbtoolError(f"{root / folder} is in a folder's way.", "Move it elsewhere.")
-        current = {record.place(x, contents[x], folder, link) for x, folder in places.items()}
-        taught = {file_digest(path): folder for path, folder in files.items()}
-        others = record.unchanged - current
-        in_use = {x.parent.resolve() / x.name for x in files}
-        unnamed = (x for x in others if (root / x.folder).resolve() / x.name not in in_use)
-        record.remove(_superseded(unnamed, contents, places | moved, taught))
-        for warning in _warnings(record.unchanged, current, contents, link):
-            log.warning("%s", warning)
-    if elsewhere := [as_text(x) for x, folder in moved.items() if folder != sources[x].folder]:
+        folders = _sort(Record(root), wanted, labelled, link)
+    if elsewhere := [as_text(x) for x, folder in folders.items() if folder != wanted[x].folder]:
         log.warning(
-            "These stay where you have put their copies: %s. To teach that, give them labels.",
+            "These stay where you have put their copies, by hand or by an earlier label: %s. To "
+            "teach that, give them labels. To undo it, delete the copies.",
             some_of(elsewhere),
         )
-    return Counter((places | moved).values())
+    return dict(sorted(Counter(folders.values()).items()))
+
+
+def _sort(
+    record: Record,
+    wanted: Mapping[Path, Destination],
+    labelled: Mapping[Path, Destination],
+    link: bool,
+) -> dict[Path, str]:
+    """Bring the folder up to date, and return where each image of `wanted` now lies."""
+    contents = {source: file_digest(source) for source in wanted}
+    taught = {file_digest(path): each for path, each in labelled.items()}
+    taught |= {contents[source]: each for source, each in wanted.items() if each.origin.is_label}
+    by_user = record.put_by_user({source.stat().st_size for source in wanted})
+    places, moved = _overruled(wanted, contents, by_user, record.unchanged)
+    for needed in {record.root / each.folder for each in places.values()}:
+        if os.path.lexists(needed) and not needed.is_dir():
+            raise MbtoolError(f"{needed} is in a folder's way.", "Move it elsewhere.")
+    # An image that has a copy keeps one, since its original may be deleted on the strength of it.
+    copied = {each.content for each in record.unchanged if not each.is_link}
+    current = set()
+    for source, (folder, origin) in places.items():
+        is_link = link and contents[source] not in copied
+        entry = Placed(folder, source.name, str(source), contents[source], is_link, origin)
+        current.add(record.place(entry, source))
+    in_use = {x.parent.resolve() / x.name for x in labelled}
+    others = {
+        x
+        for x in record.unchanged - current
+        if (record.root / x.folder).resolve() / x.name not in in_use
+    }
+    successors = {(x.content, x.folder, x.is_link) for x in current}
+    successors |= {(contents[x], moved[x], by_user[contents[x]][1].is_symlink()) for x in moved}
+    record.remove(_superseded(others, contents, successors, taught.keys()))
+    record.remove(_corrected(record, others & record.unchanged, taught))
+    for warning in _warnings(record.unchanged, current, contents, link):
+        log.warning("%s", warning)
+    return {source: each.folder for source, each in places.items()} | moved
+
+
+def _overruled(
+    wanted: Mapping[Path, Destination],
+    contents: Mapping[Path, str],
+    by_user: Mapping[str, tuple[str, Path]],
+    earlier: Iterable[Placed],
+) -> tuple[dict[Path, Destination], dict[Path, str]]:
+    """Where to place each image, and the folders of those that the user has placed already.
+
+    A guess yields to the user's own file, and to a label by which the image was sorted before.
+    """
+    labels = [each for each in sorted(earlier, key=str) if each.origin.is_label]
+    of_content = {each.content: each for each in labels}
+    of_file = {(each.content, Path(each.source)): each for each in labels}
+    places, moved = {}, {}
+    for source, destination in wanted.items():
+        content, is_guess = contents[source], not destination.origin.is_label
+        if content in by_user and (is_guess or by_user[content][0] == destination.folder):
+            moved[source] = by_user[content][0]
+        elif is_guess and (label := of_file.get((content, source), of_content.get(content))):
+            places[source] = Destination(label.folder, label.origin)
+        else:
+            places[source] = destination
+    return places, moved
 
 
 def _superseded(
     others: Iterable[Placed],
     contents: Mapping[Path, str],
-    places: Mapping[Path, str],
-    taught: Mapping[str, str],
+    successors: Set[tuple[str, str, bool]],
+    taught: Set[str],
 ) -> Iterator[Placed]:
-    """The earlier copies and links that can be removed. An image's only copy is never one."""
-    folders = {**taught, **{contents[source]: folder for source, folder in places.items()}}
-    sorted_now = set(contents.values())
+    """The earlier copies and links whose own image has just been sorted anew, or was renamed.
+
+    Only a copy succeeds a copy, and only a label takes a labelled image out of its folder.
+    `successors` has the content and folder of each file just sorted, and whether it is a link.
+    """
+    now_sorted = {content for content, _, _ in successors}
+    now_copied = {content for content, _, is_link in successors if not is_link}
+    now_in = {(content, folder) for content, folder, _ in successors}
     for placed in others:
-        source = Path(placed.source)
-        is_elsewhere = folders.get(placed.content, placed.folder) != placed.folder
-        has_successor = placed.content in sorted_now and (source in contents or not source.exists())
-        if is_elsewhere or has_successor or (placed.is_link and source in contents):
+        source, content = Path(placed.source), placed.content
+        shows_another = placed.is_link and contents.get(source, content) != content
+        is_its_turn = source in contents or not source.exists()
+        keeps_file = content in (now_sorted if placed.is_link else now_copied)
+        keeps_label = (
+            not placed.origin.is_label or content in taught or (content, placed.folder) in now_in
+        )
+        if shows_another or (is_its_turn and keeps_file and keeps_label):
+            yield placed
+
+
+def _corrected(
+    record: Record, others: Iterable[Placed], taught: Mapping[str, Destination]
+) -> Iterator[Placed]:
+    """Place anew each earlier guess that a label contradicts, and yield its old entry."""
+    for placed in sorted(others, key=str):
+        label = taught.get(placed.content)
+        if label and label.folder != placed.folder and placed.origin.kind == "guess":
+            original = Path(placed.source) if placed.is_link else record.path_of(placed)
+            record.place(placed._replace(folder=label.folder, origin=label.origin), original)
             yield placed
 
 

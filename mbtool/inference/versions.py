@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mbtool import privacy
 from mbtool.errors import MbtoolError
 from mbtool.files import scratch_beside
 from mbtool.inference.support_file import saved_counts
@@ -37,6 +38,7 @@ def keep_version(workspace: Workspace, name: str, new: Path, files: Sequence[str
             draft.mkdir()
             for file in (each for each in files if (folder / each).exists()):
                 shutil.copy2(folder / file, draft)
+            privacy.restrict(draft, [folder])
             draft.rename(kept)
     undo = f"mbtool predict {version} --save {name} --force"
     log.info("The earlier '%s' is kept as '%s'. To go back to it: %s", name, version, undo)

@@ -66,7 +66,7 @@ class Guesses:
         """The answers for the folder's unlabelled images, from which a check draws its sample."""
         given = (*self.support.examples, *self.support.outsiders)
         labels = {x.content: x.label or NONE_OF_THESE for x in given if not x.is_guess}
-        in_folder = [each for each in pictures.all if each.in_folder]
+        in_folder = pictures.listed
         read = [(each, each.read.content) for each in in_folder if each.read]
         if not (unlabelled := [each for each, content in read if content not in labels]):
             raise UsageError("Every image has a label.", "There is nothing left to check.")

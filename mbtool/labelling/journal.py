@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mbtool.files import atomic_file, file_digest
+from mbtool.files import append_to, atomic_file, file_digest
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.names import as_text, from_text
 
@@ -22,7 +22,7 @@ Stamp = tuple[int, int]  # a file's size, and when it was last written
 class Entry(Struct):
     path: str  # relative to the labels file's folder
     mark: Mark | None
-    earlier: list[Mark | None]  # what the file held for this image before the page changed it
+    earlier: list[Mark | None]  # what the file held for this image before
     weight: float | None
     picture: str | None  # the SHA-256 of the image's file
     stamp: Stamp | None
@@ -62,11 +62,12 @@ class Journal:
     def record(self, keys: Iterable[str], before: Mapping[str, Mark | None]) -> None:
         """Record these images' marks from the labels file, with each image's present digest.
 
-        `before` holds the marks that the page has just replaced, so that `lost` can recognise them.
+        Each entry keeps every earlier mark, so that `lost` can recognise an older copy of the file.
+        `before` holds those that the page has just replaced.
         """
         new = {}
         for key in keys:
-            earlier = self.entries[key].earlier if key in self.entries and key in before else []
+            earlier = [*last.earlier, last.mark] if (last := self.entries.get(key)) else []
             earlier = list(dict.fromkeys([*earlier, *([before[key]] if key in before else [])]))
             path, stamp = as_text(os.path.relpath(key, self._folder)), stamp_of(key)
             mark, weight = self.labels.marks.get(key), self.labels.weights.get(key)
@@ -75,8 +76,7 @@ class Journal:
 
     def keep(self, new: Mapping[str, Entry]) -> None:
         if new:
-            with self.path.open("ab") as file:
-                file.write(msgspec.json.Encoder().encode_lines(new.values()))
+            append_to(self.path, msgspec.json.Encoder().encode_lines(new.values()))
             self.entries |= new
 
     def take_in_edits(self, keys: Iterable[str]) -> None:

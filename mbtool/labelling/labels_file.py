@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
+from mbtool import privacy
 from mbtool.csv_writing import FORMULA, GUARDED_FORMULA, text_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.boxes import box_in
@@ -159,6 +160,7 @@ class LabelsFile:
     def _read(self) -> None:
         stamp, header, columns, body = self._stamp_now(), HEADER, [0, 1], []
         if self.path.exists() and self.path.stat().st_size:
+            privacy.note(self.path)
             table, columns = read_label_table(self.path)
             if table.header_row > 1 or {"confidence", "set"} <= {*table.names}:
                 raise UsageError(

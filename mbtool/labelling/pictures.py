@@ -65,6 +65,7 @@ class Pictures:
         self.shelf, self.embedded_ids = Shelf(scratch, keeps_codes=True), list[int]()
         self.bank: Bank | None = None  # made before any image is embedded, and never changed
         self.ordinary: list[Picture] = []  # what it is made from
+        self.listed: list[Picture] = []  # the folder's, in an order that a restart keeps
         self._whole: dict[int, Read] = {}
         self.failure: str | None = None
         self.digest, self._waiting, self._sample = "", deque[Picture](), list[Picture]()
@@ -125,6 +126,7 @@ class Pictures:
             self._added(key, *each, True) for key, each in files.items() if key not in self.by_key
         ]
         if gone or new:
+            self.listed = [self.by_key[key] for key in files if self.by_key[key].in_folder]
             # The order is random, so that the first images to be embedded are a fair sample.
             ranked = sorted(
                 (x for x in self.live() if x.in_folder), key=lambda x: sample_rank(x.key)
@@ -158,10 +160,6 @@ class Pictures:
     @property
     def unfinished(self) -> int:
         return sum(each.is_unread for each in self.all if each.in_folder)
-
-    @property
-    def has_whole_sample(self) -> bool:
-        return all(each.read or each.problem for each in self._sample)
 
     def sample(self) -> list[Read]:
         """The embedded part of the random sample from which a classifier learns the folder.

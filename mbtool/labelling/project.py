@@ -5,13 +5,13 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from mbtool import __version__
 from mbtool.errors import UsageError
 from mbtool.files import digest, file_digest
 from mbtool.inference import Classifier, Model
@@ -20,7 +20,7 @@ from mbtool.inference.gathering import MOST_CLASSES, gather, survey_named
 from mbtool.inference.support import Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
 from mbtool.labelling.changes import Change, check_allowed, is_verdict, valid_mark
-from mbtool.labelling.check import Conflict, PageCheck
+from mbtool.labelling.check import Conflict, PageCheck, relocated
 from mbtool.labelling.guesses import Guesses
 from mbtool.labelling.journal import Entry, Journal
 from mbtool.labelling.labels_file import How, LabelsFile, Mark, key_of
@@ -29,6 +29,7 @@ from mbtool.labelling.preferences import Preferences
 from mbtool.names import as_text
 
 FEWEST_ALONE = 5  # labels of a single class, before the other images are ranked by them
+WHILE_CLOSED = "the images, the labels or the options changed while the page was closed"
 
 
 class Project:
@@ -49,8 +50,12 @@ class Project:
         self.preferences = Preferences(labels)
         model.reader.room = 0  # `Pictures` keeps the features, so the reader needs no cache
         self.pictures = Pictures(images, model.reader, key_of(labels.path), model.workspace.cache)
+        has_sample = self.check.follow_move(self.pictures.by_key)
         # A check holds only for the bank that it began with.
-        self.pictures.choose_ordinary(self.preferences.stored.bank if self.check.weights else [])
+        bank = self.preferences.stored.bank if self.check.weights else []
+        self.pictures.choose_ordinary(
+            relocated(bank, self.pictures.by_key, labels.path.parent.resolve())
+        )
         others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
         self._takes_every_row = len(others) < len(support)
         self.given = gather(others, model.own_support(value_range), model.reader, may_be_empty=True)
@@ -71,7 +76,11 @@ class Project:
         # The old journal entries of replaced images that were marked again, for an undo to restore.
         self._before_review: dict[str, Entry] = {}
         self.keys: list[str | None] = []
-        self._take_in("the images, the labels or the options changed while the page was closed")
+        self._checked: str | None = None  # the digest of the classifier that the check is for
+        self._take_in(WHILE_CLOSED)
+        self._checked = self._digest()
+        if not has_sample or self.replaced & self.check.weights.keys():
+            self.end_check(WHILE_CLOSED)
 
     def mark_of(self, picture: Picture) -> Mark | None:
         return self.labels.marks.get(picture.key)
@@ -173,7 +182,8 @@ class Project:
             answered = guesses.answered_in(self.pictures, self.images)
             name, seed = self.model.run.name, secrets.randbits(31)
             self.preferences.keep_bank([each.key for each in self.pictures.ordinary])
-            self.check.start(draw(name, learned, answered, self.limits, size, seed), self._digest())
+            self._checked = self._digest()
+            self.check.start(draw(name, learned, answered, self.limits, size, seed), self._checked)
             self.revision += 1
 
     def end_check(self, reason: str) -> None:
@@ -214,7 +224,7 @@ class Project:
                 classifier = Classifier(self.model, support) if self._suffices(support) else None
                 self._guesses, self._taught = Guesses(support, classifier), taught
             self._guesses.catch_up(self.pictures)
-            return self._guesses
+            return self.guesses() if self._settle_check(self._guesses) else self._guesses
 
     def final_guesses(self) -> Guesses:
         """Current guesses for every image. It fails if any is unread, or with no classifier."""
@@ -281,10 +291,31 @@ class Project:
 
     def _after_change(self, what_happened: str) -> None:
         self.pictures.hurry(picture for picture, _ in self._teaching())
-        if self.check.weights and self.check.classifier != self._digest():
+        if self.check.weights and self._checked and self._checked != self._digest():
             self.end_check(what_happened)
         self.keys = self.preferences.keys_for(sorted(self.class_sizes(), key=str.casefold))
         self.revision += 1
+
+    def _settle_check(self, guesses: Guesses) -> bool:
+        """Confirm or end a check from before the restart, once it can be. It says if it did."""
+        with self._editing:
+            if self.check.is_confirmed or not self.check.weights:
+                return False
+            is_all_read = not self.pictures.unfinished and self._has_read_all_labelled()
+            is_answered = is_all_read and guesses.answered == len(self.pictures.embedded_ids)
+            if not is_answered or self._support()[1] != self._taught:
+                return False
+            if guesses.classifier:
+                with suppress(UsageError):  # every image now has a label
+                    answered = guesses.answered_in(self.pictures, self.images)
+                    self.check.confirm(answered, guesses.classifier.learned, self._digest())
+            if self.check.is_confirmed:
+                self.preferences.keep_bank([each.key for each in self.pictures.ordinary])
+                self.revision += 1
+            else:
+                self.end_check(WHILE_CLOSED)
+                self._after_change(WHILE_CLOSED)
+            return True
 
     def _adopted(self, example: Example) -> Example:
         """Add a given example to the pictures, under a new path if its file is gone or changed."""
@@ -316,7 +347,6 @@ class Project:
 
     def _support(self) -> tuple[Support, object]:
         """The support set, and a value to compare that changes whenever the support set does."""
-        is_whole = self.pictures.has_whole_sample and self._has_read_all_labelled()
         here, sample = list(self._labelled_here()), self.pictures.sample()
         if (bank := self.pictures.bank) and self.given.bank is not bank:
             self.given, _ = replace(self.given, bank=bank, unlabelled=[]).compared(bank.width)
@@ -327,17 +357,14 @@ class Project:
             self.given.ranges,
             outsiders=[each for each in marked.values() if not each.label],
             marks=[FileLabel(*each[:3]) for each in here],
-            choices=self._choices,
+            choices=self._choices.but(**self.limits._asdict()),
             bank=self.given.bank,
         ).learning_from(sample)
-        # After a restart, the verdicts hold only once the sample and the labelled images are
-        # embedded again, because until then the classifier differs from the one that was checked.
-        if verdicts := self.check.evidence() if is_whole else None:
-            choices = self._choices.but(**self.limits._asdict())
+        if verdicts := self.check.evidence():
             report = msgspec.json.encode(self.check.report(self.limits)).decode()
-            support = replace(support, choices=choices, verdicts=verdicts, check_report=report)
-        labels, checked = [(*x[:3], x.weight) for x in here], (self.check.verdicts(), self.limits)
-        return support, (labels, [each.content for each in sample], bank, verdicts and checked)
+            support = replace(support, verdicts=verdicts, check_report=report)
+        labels, checked = [(*x[:3], x.weight) for x in here], verdicts and self.check.verdicts()
+        return support, (labels, [each.content for each in sample], bank, self.limits, checked)
 
     def _labelled_here(self) -> Iterator[Example]:
         # A CSV file loses the spaces around a class's name, so this restores them.
@@ -350,11 +377,10 @@ class Project:
                 )
 
     def _digest(self) -> str:
-        """A digest of all that decides the answers, to tell whether a check still applies."""
+        """A digest of the inputs that decide the answers, to tell whether a check still applies."""
         return digest(
             (self.pictures.digest, self._weights, self.model.reader.wanted, self._choices),
             [(each.content, each.label) for each in (*self.given.examples, *self.given.outsiders)],
             sorted((as_text(picture.key), label) for picture, label in self._teaching()),
             [(as_text(each.key), each.stamp) for each in self.pictures.ordinary],
-            __version__,
         )

@@ -11,9 +11,9 @@ from mbtool.csv_writing import write_rows
 from mbtool.errors import UsageError
 from mbtool.inference import Prediction
 from mbtool.inference.saving import SUPPORT_FILE
-from mbtool.inference.sorting import check_apart
+from mbtool.inference.sorting import check_apart, sort_answers
 from mbtool.labelling.project import Project
-from mbtool.names import as_text
+from mbtool.names import as_text, from_text
 from mbtool.report.answers import CSV_COLUMNS, csv_row
 from mbtool.report.checks import write_check_page
 
@@ -42,6 +42,8 @@ def check_page(project: Project) -> str:
 def save(project: Project, name: str, force: bool) -> str:
     """Save the classifier under this name, and return the path of its folder."""
     project.catch_up()
+    if project.check.is_done:  # its verdicts are saved too, and hold only once all images are read
+        project.final_guesses()
     classifier, folder = project.classifier(), project.model.workspace.run_folder(name)
     if not force and (folder / SUPPORT_FILE).exists():
         cause = f"A classifier named '{name}' is already saved."
@@ -62,7 +64,9 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, object]:
     answers, classifier = [each for each, _ in _answers(project)], project.classifier()
     check_apart(target, project.images, "images")
     check_apart(target, filter(os.path.isdir, project.sources), "labelled examples")
-    counts = classifier.sort_into(target, answers, link)
+    weights = project.check.weights
+    verdicts = {path: weights[from_text(path)] for path in project.check.verdicts()}
+    counts = sort_answers(target, answers, classifier.support, project.model.reader, link, verdicts)
     return {"folder": as_text(target.resolve()), "counts": counts}
 
 

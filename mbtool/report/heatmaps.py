@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from mbtool import privacy
 from mbtool.files import atomic_file, digest
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Prediction, Skipped
-from mbtool.names import as_text
+from mbtool.names import as_text, from_text
 from mbtool.report.thumbnails import as_jpeg, small_image
 from mbtool.workspace import name_from
 
@@ -48,6 +49,7 @@ class Heatmaps(NamedTuple):
         # The digest keeps apart files of one name, and keeps clear of the user's own.
         own = digest(as_text(Path(answer.path).absolute()), answer.box)[:10]
         file = folder / f"{name_from(Path(answer.path).stem)[:50]}-{own}.jpg"
-        with atomic_file(file) as draft:
+        privacy.make_folder(folder)
+        with atomic_file(file, sources=[Path(from_text(answer.path))]) as draft:
             draft.write_bytes(content)
         return replace(answer, heatmap=as_text(file))

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from mbtool.images.sorted_record import RECORD
 from mbtool.inference import load
-from mbtool.inference.sorted_files import RECORD
 from mbtool.inference.sorting import folder_names
 from tests.tiny import mbtool
 
@@ -42,14 +42,8 @@ def test_images_go_to_the_folder_of_their_decision():
     assert document["sorted"].keys() == folders
     header = mbtool(*PREDICT, "queries", "--max-error", 0.1, "--csv").stdout.splitlines()[0]
     assert header == "path,label,confidence,unknown,set,decision,p(arc),p(hook),p(zigzag)"
-    assert mbtool(*PREDICT, "queries").stdout.split()[-6:] == [
-        "arc",
-        "3",
-        "hook",
-        "2",
-        "zigzag",
-        "2",
-    ]
+    counts = [line.split() for line in mbtool(*PREDICT, "queries").stdout.splitlines()[-3:]]
+    assert counts == [["arc", "3", "1"], ["hook", "2", "0"], ["zigzag", "2", "0"]]
 
 
 @pytest.mark.parametrize("how", [[], ["--link"]])
@@ -164,3 +158,56 @@ def test_the_marks_of_identical_files_outlast_a_further_label():
     classifier = load("builtin:characters").adapt("support").add({"arc": ["queries/arc/020.png"]})
     classifier.sort_into("sorted", classifier.predict(["support/arc/same.png"]))
     assert files().keys() == {"arc/same.png"}
+
+
+def fix(*rows):
+    Path("fixes.csv").write_text("\n".join(["path,label", *rows]))
+    return ["--support", "fixes.csv"]
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_links_never_take_the_place_of_a_copy(is_renamed):
+    mbtool(*SORT)
+    image = Path("queries/hook/020.png")
+    image = image.rename(image.with_stem("new")) if is_renamed else image
+    content = image.read_bytes()
+    mbtool(*SORT, "--link", *fix(f"{image},zigzag"))
+    shutil.rmtree("queries")
+    assert [Path(name).parent.name for name, x in files().items() if x == content] == ["zigzag"]
+
+
+@pytest.mark.parametrize("name", ["020.png", "twin.png"])
+@pytest.mark.parametrize("is_first_gone", [False, True])
+def test_a_second_folders_guess_leaves_a_labelled_image_in_its_class(name, is_first_gone):
+    mbtool(*SORT, *fix("queries/hook/020.png,zigzag"))
+    Path("second").mkdir()
+    content = Path(shutil.copy("queries/hook/020.png", f"second/{name}")).read_bytes()
+    if is_first_gone:
+        shutil.rmtree("queries")
+    said = mbtool(*PREDICT, "second", "--sort-into", "sorted").stderr
+    assert {Path(name).parent.name for name, x in files().items() if x == content} == {"zigzag"}
+    assert "by an earlier label" in said
+
+
+def test_a_second_folders_label_removes_no_copy_that_the_firsts_label_placed():
+    mbtool(*SORT, *fix("queries/hook/020.png,zigzag"))
+    first = files()
+    shutil.copytree("queries/hook", "second")
+    for label in ("zigzag", "arc"):
+        mbtool(*PREDICT, "second", "--sort-into", "sorted", *fix(f"second/020.png,{label}"))
+    assert files().items() > first.items()
+
+
+def test_only_a_label_moves_a_labelled_image():
+    content = Path("queries/hook/020.png").read_bytes()
+    for label, folder in (("zigzag", "zigzag"), (None, "zigzag"), ("hook", "hook")):
+        mbtool(*SORT, *(fix(f"queries/hook/020.png,{label}") if label else []))
+        assert [Path(name).parent.name for name, x in files().items() if x == content] == [folder]
+
+
+@pytest.mark.parametrize("how", [[], ["--link"]])
+def test_a_guess_follows_a_later_label_though_its_image_is_not_sorted_again(how):
+    mbtool(*SORT, *how)
+    first, again = files(), [*PREDICT, "queries/arc", "--sort-into", "sorted", *how]
+    mbtool(*again, *fix("queries/hook/020.png,zigzag"))
+    assert "hook/020.png" not in files() and sorted(files().values()) == sorted(first.values())

@@ -18,6 +18,7 @@ from mbtool.labelling.labels_file import LabelsFile, Mark, key_of, opened_labels
 from mbtool.labelling.project import Project
 from tests import ROOT
 from tests.labelling.conftest import CLASSES, labels, wait_until_read, write_labels
+from tests.runs.test_stored_formats import assert_reports_as_then
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
 
@@ -290,8 +291,9 @@ def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inb
     assert Tab(start()[1]).ask("state")["check"]["stage"] == "ended"
     card = Tab(start("--run", "mine", "--labels", "new.csv")[1]).cards["arc-000.png"]
     assert (card["label"], card["guesses"][0][0]) == (None, "hook")
-    mbtool("predict", "mine", "inbox/arc-000.png", "--sort-into", "sorted")
-    assert Path("sorted/hook/arc-000.png").exists()
+    said = mbtool("predict", "mine", "inbox/arc-000.png", "--sort-into", "sorted", "--json").stdout
+    assert json.loads(said)["predictions"][0]["label"] == "hook"
+    assert list(Path("sorted").glob("*/*")) == [Path("sorted/_review/arc-000.png")]
 
 
 def test_keys_the_errors_allowed_and_a_kept_label_outlast_a_restart(start):
@@ -394,3 +396,74 @@ def test_bad_requests_name_their_cause(inbox):
         (["inbox", "--labels", "answers.csv"], "holds predictions"),
     ]:
         assert cause in mbtool("label", *arguments, exit_code=2).stderr
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_older_copy_does_not_undo_an_edit_by_hand_in_silence(start, restarts):
+    write_labels(2)
+    process, address = start()
+    tab, older = Tab(address), Path("labels.csv").read_text()
+    Path("labels.csv").write_text(older.replace("arc-000.png,arc", "arc-000.png,bow"))
+    assert tab.labelled()["bow"] == 1 and not tab.ask("state")["lost"]["count"]
+    if restarts:
+        process.kill()
+        process.wait(30)
+    Path("labels.csv").write_text(older)
+    tab = Tab(start()[1]) if restarts else tab
+    assert tab.ask("state")["lost"] == {"count": 1, "some": "arc-000.png"}
+    tab.ask("lost", True)
+    assert labels()["arc-000.png"] == "bow"
+
+
+def test_a_classifier_saved_without_a_check_keeps_the_errors_allowed(start):
+    write_labels(4)
+    tab = Tab(start("--max-error", "0.3")[1])
+    for allowed in (0.3, 0.05):
+        if allowed != tab.ask("state")["max_error"]:
+            tab.ask("max-error", allowed)
+        tab.ask("save", {"name": f"at-{allowed}", "force": False})
+        saved = mbtool("predict", f"at-{allowed}", "inbox/arc-019.png", "--json").stdout
+        assert json.loads(saved)["max_error"] == allowed
+
+
+@pytest.fixture
+def released(inbox):
+    """The open check that 15b3154 left, copied to another place, and what its page said then."""
+    shutil.rmtree(inbox)
+    shutil.copytree(ROOT / "tests/stored/v2-15b3154", ".", dirs_exist_ok=True)
+    return json.loads(Path("answers/page.json").read_text())
+
+
+def test_an_open_check_of_15b3154_is_finished_in_another_place(start, released):
+    tab = Tab(start()[1])
+    state, sample = tab.ask("state"), tab.ask("sample")
+    assert (state["check"]["stage"], state["check"]["judged"]) == ("open", 10)
+    assert (state["max_error"], state["lost"]["count"], state["skipped"]) == (0.2, 0, 1)
+    assert [card["name"] for card in sample] == released["sample"]
+    tab.judge(sample[10:])
+    check = tab.ask("state")["check"]
+    assert check["stage"] == "done"
+    assert_reports_as_then(check["report"], released["finished"]["report"])
+    tab.ask("save", {"name": "finished", "force": False})
+    saved = json.loads(mbtool("predict", "finished", "queries/arc", "--json").stdout)
+    assert sum(each["count"] for each in saved["support"].values()) == 9
+    assert "accept" in [each["decision"] for each in saved["predictions"]]
+
+    tab.ask("sort", {"folder": "by-class", "link": False})
+    examples = load("builtin:characters").adapt("by-class").support.examples
+    weights = {Path(each.path).name: each.weight for each in examples}
+    assert {name for name, weight in weights.items() if weight} == {*released["sample"]}
+    assert len(weights) == 9 + 24
+
+
+@pytest.mark.parametrize("changed", ["labels", "image"])
+def test_a_check_that_no_longer_fits_ends_and_its_verdicts_are_labels(start, released, changed):
+    if changed == "labels":
+        text = Path("labels.csv").read_text().replace("arc-011.png,arc", "arc-011.png,hook")
+        Path("labels.csv").write_text(text.replace("hook-011.png,hook", "hook-011.png,arc"))
+    else:
+        shutil.copy("queries/arc/040.png", f"inbox/{released['sample'][-1]}")
+    tab = Tab(start()[1])
+    assert tab.ask("state")["check"]["stage"] == "ended"
+    tab.ask("save", {"name": "ended", "force": False})
+    assert len(load("ended").adapt().support.examples) == 9 + 10

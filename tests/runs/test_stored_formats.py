@@ -175,3 +175,9 @@ def test_a_sorted_folder_is_sorted_again_with_no_second_copies(released):
     command = ["predict", "builtin:characters", *classes, *support, "--sort-into", "sorted"]
     assert json.loads(mbtool(*command, "--json").stdout)["sorted"] == released("sorted")["sorted"]
     assert sorted(Path("sorted").glob("*/*")) == before
+
+
+def test_a_sorted_folder_that_does_not_say_why_gives_no_evidence(released):
+    Path("sorted/hook/041.png").rename("sorted/arc/moved.png")
+    examples = load("builtin:characters").adapt("sorted").support.examples
+    assert [(x.path, x.weight) for x in examples if not x.is_guess] == [("sorted/arc/moved.png", 0)]
