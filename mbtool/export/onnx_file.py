@@ -14,7 +14,33 @@ from mbtool.errors import UsageError
 OPSET = 18
 
 
-def write_onnx(function: Any, signature: list[tf.TensorSpec], out: Path) -> None:
+def write_onnx(function: Any, images: tf.TensorSpec, out: Path) -> None:
+    """Write a `tf.function` whose one argument is `images`.
+
+    The converter copies a graph's constants dozens of times, so it gets the function's weights as
+    further arguments. They are put back afterwards, as ONNX's initialisers.
+    """
+    traced = function.get_concrete_function()
+    captured = traced.captured_inputs
+    weights = {f"weight_{n}": x for n, x in enumerate(captured) if x.dtype != tf.resource}
+
+    def with_weights(pixels: tf.Tensor, *arguments: tf.Tensor) -> Any:
+        given = iter(arguments)
+        traced.set_external_captures(
+            [x if x.dtype == tf.resource else next(given) for x in captured]
+        )
+        return traced(pixels)
+
+    signature = [images, *(tf.TensorSpec(x.shape, x.dtype, name) for name, x in weights.items())]
+    model = _converted(tf.function(with_weights, autograph=False), signature)
+    del model.graph.input[1:]
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(x.numpy(), name) for name, x in weights.items()
+    )
+    out.write_bytes(model.SerializeToString())
+
+
+def _converted(function: Any, signature: list[tf.TensorSpec]) -> onnx.ModelProto:
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     handlers: dict[str, Any] = {"Erfc": (_erfc, [])}
     model, _ = tf2onnx.convert.from_function(
@@ -24,7 +50,7 @@ def write_onnx(function: Any, signature: list[tf.TensorSpec], out: Path) -> None
     if unknown := sorted({x.op_type for x in model.graph.node if not onnx.defs.has(x.op_type)}):
         cause = f"ONNX lacks operations that this run needs: {', '.join(unknown)}."
         raise UsageError(cause, "Export it as tflite or savedmodel.")
-    out.write_bytes(model.SerializeToString())
+    return model
 
 
 def _erfc(graph: Any, node: Any, name: str, _arguments: list[Any]) -> None:

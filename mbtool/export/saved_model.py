@@ -8,10 +8,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool import __version__, runtime
+from mbtool import runtime
 from mbtool.encoders.bank import BANK_IMAGES
 from mbtool.export.features import seen_by
 from mbtool.export.layered_graphs import LayeredGraphs
+from mbtool.export.metadata import of_classifier, of_run
 from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
 from mbtool.files import remove_scratch_beside, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
@@ -20,7 +21,6 @@ from mbtool.inference.heads.one_class import OneClass
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.outputs import output_file, through_link
 from mbtool.replacing import replace_folder
-from mbtool.uncertainty.decisions import DECISIONS
 
 Outputs = dict[str, tf.Tensor]
 
@@ -40,7 +40,7 @@ def export_adaptable(model: LoadedRun, out: Path) -> None:
 
     labels = tf.TensorSpec([None], tf.int32, "support_labels")
     signature = [_images_spec(model, "support_images"), labels, _images_spec(model, "images")]
-    _save(_module(graphs, classify, signature), _metadata(model), out)
+    _save(_module(graphs, classify, signature), of_run(model), out)
 
 
 def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = False) -> None:
@@ -68,12 +68,7 @@ def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = Fal
         }
 
     module = _module(graphs, classify, [_images_spec(model, "images")])
-    metadata = _metadata(model) | {
-        "labels": classifier.classes,
-        **vars(learned.support.choices),
-        "decisions": DECISIONS,
-        "warnings": [*classifier.report.warnings, *learned.shortfalls(limits)],
-    }
+    metadata = of_classifier(model, learned)
     if style == "savedmodel":
         _save(module, metadata, out)
         return
@@ -81,7 +76,7 @@ def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = Fal
         from mbtool.export.onnx_file import write_onnx
 
         with output_file(out) as draft, runtime.without_banners():
-            write_onnx(module.classify, [_images_spec(model, "images")], draft)
+            write_onnx(module.classify, _images_spec(model, "images"), draft)
             write_json(metadata_beside(out), metadata | {"weights": "float32"})
         return
     with output_file(out) as draft, scratch_beside(out) as saved:
@@ -126,26 +121,3 @@ def _save(module: tf.Module, metadata: dict[str, Any], out: Path) -> None:
         tf.saved_model.save(module, str(draft), module.classify, options)
         write_json(draft / METADATA_FILE, metadata)
         replace_folder(draft, out, SAVED_MODEL_FILES)
-
-
-def _metadata(model: LoadedRun) -> dict[str, Any]:
-    wanted = model.reader.format
-    fitting = (
-        "Remove any ruled border. Subtract the background's grey, so that the ink is light on "
-        "black, and pad to a square. "
-        "Cut the margins if the ink spans less than 55% of the side. Resize with a Lanczos "
-        "filter, and scale so that the brightest pixel is 255."
-        if wanted.drawings
-        else "It may have any height and width: the model resizes it."
-    )
-    return {
-        "mbtool_version": __version__,
-        "run": model.run.name,
-        "preprocessing": {
-            "size": wanted.size,
-            "channels": wanted.channels,
-            "dtype": "uint8",
-            "light_on_dark": wanted.drawings,
-            "steps": f"Turn the image upright by its EXIF tag, and make it opaque. {fitting}",
-        },
-    }
