@@ -20,11 +20,14 @@ class TemporaryFolder:
     def __init__(self) -> None:
         outer, undoing = Path(tempfile.mkdtemp(prefix=PREFIX)), ExitStack()
         undoing.callback(shutil.rmtree, outer, ignore_errors=True)
-        self.remove = weakref.finalize(self, undoing.close)
+        self._removal = weakref.finalize(self, undoing.close)
         with suppress(OSError):  # where files cannot be locked, `clean` leaves them alone
             undoing.enter_context(FileLock(outer / LOCK, thread_local=False))
         self.path = outer / FILES
         self.path.mkdir()
+
+    def remove(self) -> None:
+        self._removal()
 
     def __enter__(self) -> Path:
         return self.path
