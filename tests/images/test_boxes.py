@@ -60,7 +60,7 @@ def test_boxes_answer_as_their_crops_do_and_come_back_as_support(sheet, support)
     outputs = ["--csv", "--out", "out.csv", "--features", "features.npz"]
     mbtool(*sheet, "--support", support, "boxes.csv", *outputs)
     header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
-    assert header[5:] == [*Box._fields, "p(arc)", "p(hook)", "p(zigzag)"]
+    assert header[5:] == ["decision", *Box._fields, "p(arc)", "p(hook)", "p(zigzag)"]
     assert float(rows[1][-3]) == pytest.approx(boxes[1]["probabilities"]["arc"], rel=1e-3)
     Path("checked.csv").write_text(
         "\n".join(",".join(row) for row in [[*header, "checked"], *([*x, "x"] for x in rows)])

@@ -152,7 +152,7 @@ def test_odd_names_stay_distinct_and_our_own_csv_splits_none(support, tmp_path):
     assert r"\xb9\xb7" in classifier.classes
     assert len(classifier.classes) == 3
     with (table := tmp_path / "answers.csv").open("w", encoding="utf-8") as file:
-        write_csv(file, classifier.predict([support]), classifier.classes, table, decides=False)
+        write_csv(file, classifier.predict([support]), classifier.classes, table)
     again = model.adapt(support, table)
     assert again.classes == classifier.classes and not again.report.skipped
     relabelled = model.adapt(support, {"Zigzag": [support / "zigzag /000.png"]})
@@ -163,7 +163,7 @@ def test_csv_on_a_terminal_holds_no_escapes():
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     answer = Prediction("/\x1b[2J.png", "\x1b[31m", {"\x1b[31m": 1}, ["a"], 0)
-    write_csv(terminal, [answer], [answer.label], None, decides=False)
+    write_csv(terminal, [answer], [answer.label], None)
     assert "\x1b" not in terminal.getvalue() and r"\x1b[31m" in terminal.getvalue()
 
 
