@@ -40,9 +40,20 @@ def _add_evidence_and_choices(support: Content) -> Content:
     } | support
 
 
+def _keep_corrections_local(support: Content) -> Content:
+    """Version 2 corrected the second opinion only for the folder's own images, by looking them up.
+
+    A narrow kernel gives nearly those answers, smoothly, so the classifier's check still holds.
+    """
+    if "lesson" in support:
+        support["lesson"]["degree"] = 12
+    return support
+
+
 MIGRATIONS = (
     Migration("run.json", 1, _rename_network_settings),
     Migration("support.h5", 1, _add_evidence_and_choices),
+    Migration("support.h5", 2, _keep_corrections_local),
 )
 
 

@@ -1,7 +1,8 @@
-"""A second opinion, from experts that have also learned the surest guesses for a folder.
+"""A second opinion, from experts that have also learned the surest pseudo-labels of a folder.
 
-An image that taught them would only get its own guess back. So they remember it, and answer it as
-they would have without it.
+An image that taught the experts would only get its own pseudo-label back. So a kernel ridge
+regression over the folder corrects them towards each image's left-out answer. Its kernel is the
+cosine, so the corrected experts are linear again, and hold no image.
 """
 
 from types import ModuleType
@@ -11,11 +12,10 @@ import numpy as np
 
 from mbtool.episode import Array
 from mbtool.head import answering
-from mbtool.head.arrays import indicator
-from mbtool.head.experts import Experts
+from mbtool.head.arrays import transposed, unit
+from mbtool.head.experts import Experts, as_blocks
 
-SIGNATURE = 32  # features, which are enough to know an image again
-SAME_IMAGE = 0.01  # of the usual squared distance between neighbours: rounding stays well within
+RIDGE = 0.01  # the cosine of an image with itself is 1
 
 
 class SecondOpinion(NamedTuple):
@@ -23,36 +23,43 @@ class SecondOpinion(NamedTuple):
     of_examples: np.ndarray  # [examples, ways], each left out
 
     def scores(self, features: Array, ops: ModuleType) -> Array:
-        """[images, ways]: cosines. An image that taught the experts gets its left-out ones."""
+        """[images, ways]: cosines, mixed over the blocks."""
         kept = self.posterior
-        own = _signatures(features) - kept["mean_signature"]
-        is_same = _squared_distances(own, kept["signatures"], ops) <= kept["reach"]
-        same = indicator(is_same, own, ops)
-        shares = same / ops.maximum(ops.sum(same, axis=1, keepdims=True), 1)
-        cosines = answering.mixed(kept, answering.cosines_of(kept, features, ops), ops)
-        return cosines + shares @ kept["corrections"]
+        scores = answering.mixed(kept, answering.cosines_of(kept, features, ops), ops)
+        if "folder" not in kept:
+            return scores
+        cosines = answering.cosines_of(kept | {"kernel": kept["folder"]}, features, ops)
+        likeness = ops.maximum(answering.mixed(kept, cosines, ops), 0) ** kept["degree"]
+        return scores + likeness @ kept["corrections"]
 
 
-def second_opinion(experts: Experts, guessed: np.ndarray, block_shares: Array) -> SecondOpinion:
-    """Build the second opinion. `guessed` has the features of the last, guessed, examples."""
+def second_opinion(
+    experts: Experts,
+    folder: np.ndarray,
+    has_taught: np.ndarray,
+    block_shares: np.ndarray,
+    degree: int,
+) -> SecondOpinion:
+    """The last examples of the experts are the images of `folder` that `has_taught` marks.
+
+    A `degree` above 1 raises the kernel to that power, which leaves other images' answers alone.
+    """
     kept = {"centre": experts.centre, "kernel": experts.kernel, "block_shares": block_shares}
-    of_examples, of_guessed = np.split(
-        answering.mixed(kept, experts.leave_one_out(), np), [-len(guessed)]
+    left_out = answering.mixed(kept, experts.leave_one_out(), np)
+    of_examples, of_teachers = np.split(left_out, [-has_taught.sum()])
+    wanted = np.zeros((len(folder), left_out.shape[1]), np.float32)
+    wanted[has_taught] = of_teachers - SecondOpinion(kept, of_examples).scores(
+        folder[has_taught], np
     )
-    kept["corrections"] = of_guessed - answering.mixed(
-        kept, answering.cosines_of(kept, guessed, np), np
+
+    directions = unit(as_blocks(folder, experts.centre.shape[-1], np) - experts.centre, np)
+    columns = transposed(directions, np)
+    gram = sum(
+        share * (rows @ rows.T) for share, rows in zip(block_shares, directions, strict=True)
     )
-    kept["mean_signature"] = _signatures(guessed).mean(axis=0)
-    kept["signatures"] = signatures = _signatures(guessed) - kept["mean_signature"]
-    to_neighbours = np.sort(_squared_distances(signatures, signatures, np), axis=1)[:, 1]
-    kept["reach"] = np.float32(SAME_IMAGE * np.median(to_neighbours))
-    return SecondOpinion(kept, of_examples)
-
-
-def _signatures(features: Array) -> Array:
-    return features[:, :: max(features.shape[1] // SIGNATURE, 1)]
-
-
-def _squared_distances(first: Array, second: Array, ops: ModuleType) -> Array:
-    squares = ops.sum(first * first, axis=1, keepdims=True) + ops.sum(second * second, axis=1)
-    return squares - 2 * first @ ops.transpose(second)
+    gram = gram if degree == 1 else np.maximum(gram, 0) ** degree
+    corrections = np.linalg.solve(gram + RIDGE * np.eye(len(folder), dtype=np.float32), wanted)
+    if degree == 1:
+        return SecondOpinion(kept | {"kernel": experts.kernel + columns @ corrections}, of_examples)
+    local = {"folder": columns, "corrections": corrections, "degree": np.float32(degree)}
+    return SecondOpinion(kept | local, of_examples)

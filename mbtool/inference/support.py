@@ -54,6 +54,7 @@ class Lesson(NamedTuple):
     guesses: np.ndarray  # [unlabelled]: the class that each one was taken for, or -1
     scale: np.float32  # from the second opinion's cosines to logits
     balance: np.ndarray  # [ways, 3]
+    degree: int = 1  # of the kernel that corrects the second opinion
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,9 @@ def folder_of(held_out: CrossValidation, weights: balancing.Weights) -> Folder |
     support = held_out.support
     inputs = np.stack([each.inputs for each in support.unlabelled])
     if lesson := support.lesson:
-        return Folder(lesson, held_out.adapted.second_opinion(inputs, lesson.guesses))
+        return Folder(
+            lesson, held_out.adapted.second_opinion(inputs, lesson.guesses, lesson.degree)
+        )
     study, ways = Study(held_out, inputs), len(support.classes)
     if study.belongs.sum() < FEWEST_STUDIED:
         return None

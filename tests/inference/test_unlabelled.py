@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mbtool.head import answering
 from mbtool.inference import load
 from mbtool.inference.choices import Choices
 from mbtool.inference.learned import Learned
@@ -39,19 +40,33 @@ def test_a_folder_raises_accuracy_and_lowers_the_nll(counts, gain):
     assert accuracy > gain and nll < 0
 
 
-def test_an_image_that_taught_gets_no_help_from_its_own_guess():
+@pytest.fixture
+def wrongly_guessed():
+    """A head, and a folder whose first image has a wrong pseudo-label."""
     model = load("builtin:photos")
-    adapted, (inputs, guesses) = (
-        model.head.adapt(known(*features(model, (3, 3, 3)))),
-        features(model, (20, 20, 20), seed=1),
-    )
-    guesses[0] = 1  # a wrong one
-    without = adapted.second_opinion(inputs[1:], guesses[1:]).scores(inputs[:1], np)
-    opinion = adapted.second_opinion(inputs, guesses)
-    rounded = inputs[:1].astype(np.float16).astype(np.float32)
-    within = opinion.scores(rounded, np)
+    inputs, guesses = features(model, (20, 20, 20), seed=1)
+    guesses[0] = 1
+    return model.head.adapt(known(*features(model, (3, 3, 3)))), inputs, guesses
+
+
+@pytest.mark.parametrize("degree", [1, 12])
+def test_an_image_that_taught_gets_no_help_from_its_own_guess(wrongly_guessed, degree):
+    adapted, inputs, guesses = wrongly_guessed
+    labels = np.concatenate([adapted.labels, guesses[1:]])
+    others = adapted.owner.experts(np.concatenate([adapted.features, inputs[1:]]), labels)
+    kept = adapted.posterior | {"centre": others.centre, "kernel": others.kernel}
+    without = answering.mixed(kept, answering.cosines_of(kept, inputs[:1], np), np)
+    within = adapted.second_opinion(inputs, guesses, degree).scores(inputs[:1], np)
     assert within - within.mean() == pytest.approx(without - without.mean(), abs=0.03)
-    assert opinion.posterior["corrections"][0, 1] < -0.1
+
+
+@pytest.mark.parametrize("degree", [1, 12])
+def test_an_image_of_the_folder_is_answered_smoothly_as_it_changes(wrongly_guessed, degree):
+    adapted, inputs, guesses = wrongly_guessed
+    noise = np.random.default_rng(0).normal(0, inputs.std(axis=0), inputs[0].shape)
+    versions = np.float32(inputs[0] + np.linspace(0, 0.4, 21)[:, None] * noise)
+    scores = adapted.second_opinion(inputs, guesses, degree).scores(versions, np)
+    assert np.abs(np.diff(scores, axis=0)).max() < 0.02
 
 
 def test_a_given_prior_is_not_overruled_by_the_folder():

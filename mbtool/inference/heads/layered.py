@@ -104,13 +104,15 @@ class AdaptedLayers:
         """This head offers no thinned support sets: each would cost a full adaptation."""
         return iter(())
 
-    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> SecondOpinion | None:
+    def second_opinion(
+        self, inputs: np.ndarray, guesses: np.ndarray, degree: int = 1
+    ) -> SecondOpinion | None:
         guessed = inputs[guesses >= 0]
         if len(guessed) < 2 or len(self.features) > MOST_FOR_SECOND_OPINION:
             return None
         labels = np.concatenate([self.labels, guesses[guesses >= 0]])
         experts = self.owner.experts(np.concatenate([self.features, guessed]), labels)
-        return second_opinion(experts, guessed, self.posterior["block_shares"])
+        return second_opinion(experts, inputs, guesses >= 0, self.posterior["block_shares"], degree)
 
 
 def _evidence(labels: np.ndarray, distinct: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class OneClass:
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return iter(())
 
-    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> None:
+    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray, degree: int = 1) -> None:
         return None
 
 

@@ -40,7 +40,9 @@ class Adapted(Protocol):
     def thinned(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields rows of large classes, and each one's true-class probability were it small."""
 
-    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> SecondOpinion | None:
+    def second_opinion(
+        self, inputs: np.ndarray, guesses: np.ndarray, degree: int = 1
+    ) -> SecondOpinion | None:
         """A second opinion that also learns the guesses other than -1, or None if there is none."""
 
 

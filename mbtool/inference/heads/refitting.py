@@ -42,7 +42,7 @@ class Refitting(ABC):
             probabilities[asked], unknown[asked] = self.answer_from(self.distinct & ~asked, asked)
         return Answers(probabilities, unknown)
 
-    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray) -> None:
+    def second_opinion(self, inputs: np.ndarray, guesses: np.ndarray, degree: int = 1) -> None:
         """This head gives no second opinion: leaving each guess out would cost an adaptation."""
         return None
 
