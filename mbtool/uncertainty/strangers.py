@@ -8,6 +8,7 @@ import numpy as np
 from mbtool.episode import Array
 
 STRANGE_SHARE = 0.05  # of the images that do belong to a class
+SURELY_STRANGE = 0.95  # an `unknown` that only examples which reach it themselves can excuse
 
 
 def is_strange(unknown: Array, strange_above: float) -> Array:
@@ -26,4 +27,6 @@ def strange_from(unknown: np.ndarray) -> float:
 
     # Too few to reach that far: take them to be normal.
     reach = stdtrit(len(unknown) - 1, 1 - STRANGE_SHARE) * np.sqrt(1 + 1 / len(unknown))
-    return float(max(unknown.mean() + reach * unknown.std(ddof=1), unknown.max()))
+    return float(
+        max(min(unknown.mean() + reach * unknown.std(ddof=1), SURELY_STRANGE), unknown.max())
+    )

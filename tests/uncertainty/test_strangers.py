@@ -10,3 +10,7 @@ def test_one_member_in_twenty_is_called_unknown(count):
     assert np.mean([row[0] > strange_from(row[1:]) for row in drawn]) == pytest.approx(
         0.05, abs=0.015
     )
+
+
+def test_two_examples_that_disagree_do_not_excuse_every_stranger():
+    assert strange_from(np.array([0.2, 0.6])) == 0.95
