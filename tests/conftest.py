@@ -18,15 +18,20 @@ runtime.take_over_process()
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Encoders run in the machine's default precision, except where whole files of tests hold them to
+# exports or stored answers, which are in float32. A single test asks for the fixture `float32`.
+IN_FLOAT32 = ("tests/export/*", "runs/test_stored_formats.py", "serving/test_bundles.py")
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, request):
     """No test sees the user's data, and a stray download meets a closed local port."""
     monkeypatch.delenv("MBTOOL_SOURCES", raising=False)
     monkeypatch.setenv("MBTOOL_WORKSPACE", str(tmp_path / "work"))
     monkeypatch.setenv("MBTOOL_ENCODERS", str(tmp_path / "encoders"))
-    monkeypatch.setenv("MBTOOL_PRECISION", "float32")  # so that every machine tests the same
+    monkeypatch.delenv("MBTOOL_PRECISION", raising=False)
+    if any(request.path.match(each) for each in IN_FLOAT32):
+        monkeypatch.setenv("MBTOOL_PRECISION", "float32")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
@@ -67,6 +72,11 @@ def workspace(prepared_template, empty_workspace):
 
 
 @pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setenv("MBTOOL_PRECISION", "float32")
+
+
+@pytest.fixture
 def float64():
     import keras
 
@@ -100,7 +110,7 @@ def queries(tmp_path):
 @pytest.fixture(scope="session")
 def converted_stand_in(tmp_path_factory):
     """A tiny encoder of the real one's width, converted in its name, and its own folder."""
-    from mbtool.encoders import conversion
+    from mbtool.encoders import conversion, engines
     from mbtool.encoders.encoding import identity_of
     from mbtool.encoders.stand_in import write_tiny_dino
     from mbtool.runs.run import BUILTIN_FOLDER, Run
@@ -109,7 +119,8 @@ def converted_stand_in(tmp_path_factory):
     encoder = Run(BUILTIN_FOLDER / "photos").settings.inputs.pretrained.at_size(SIZE[1])
     folder = write_tiny_dino(root / "dino", width=encoder.block_width)
     runtime.load_tensorflow()
-    conversion.convert(folder, encoder, root / f"encoders/{identity_of(encoder)}.tflite")
+    conversion.convert(folder, encoder, path := root / f"encoders/{identity_of(encoder)}.tflite")
+    engines.opened(path, engines.cpu_precision())  # so that no test has to compile it
     return root / "encoders", folder
 
 

@@ -49,7 +49,6 @@ def test_a_damaged_encoder_is_converted_again(examples, weights):
 
 
 def test_a_damaged_compiled_encoder_is_compiled_again(examples, monkeypatch):
-    monkeypatch.delenv("MBTOOL_PRECISION", raising=False)
     if engines.cpu_precision() != engines.BFLOAT16:
         pytest.skip("this processor does not use OpenVINO")
     expected = answers(*examples)

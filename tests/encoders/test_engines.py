@@ -37,7 +37,6 @@ def test_bfloat16_is_used_only_where_openvino_chooses_it(monkeypatch, choice, ex
         "INFERENCE_PRECISION_HINT": SimpleNamespace(get_type_name=lambda: choice),
     }
     core = SimpleNamespace(get_property=lambda _device, name: properties[name])
-    monkeypatch.delenv("MBTOOL_PRECISION", raising=False)
     monkeypatch.setattr(engines.importlib.util, "find_spec", lambda _name: True)
     monkeypatch.setattr(engines, "_openvino", lambda: core)
     monkeypatch.setattr(engines, "_has_bfloat16", engines._has_bfloat16.__wrapped__)

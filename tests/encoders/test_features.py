@@ -81,7 +81,9 @@ def test_features_of_another_version_are_never_mixed_in(tmp_path, empty_workspac
         later.encode(np.zeros((2, 28, 28, 3), np.uint8))
 
 
-def test_taml_is_trained_on_the_layers_of_several_domains(tmp_path, support, queries, monkeypatch):
+def test_taml_is_trained_on_the_layers_of_several_domains(
+    tmp_path, support, queries, monkeypatch, float32
+):
     encoder = ["--encoder", write_tiny_dino(tmp_path / "dino")]
     domains = [
         write_class_folders(tmp_path / name, dict.fromkeys("abc", 6), first=10 * number)

@@ -28,7 +28,7 @@ def test_dinov2s_plain_features_are_those_of_keras_hub(tmp_path):
 
 
 def test_litert_gives_tensorflows_features_and_a_damaged_file_is_made_again(
-    tmp_path, empty_workspace, monkeypatch
+    tmp_path, empty_workspace, monkeypatch, float32
 ):
     monkeypatch.setenv("MBTOOL_CACHE_MB", "0")
     named = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 42, layered=True)
