@@ -5,6 +5,9 @@
 Each start is a new process, with the real builtin:photos in the default precision and no cache of
 features. It must encode a few made-up images and end before its deadline. The result is written
 after every start, and the same command goes on from there.
+
+The deadline is in seconds of the busy loop's processor time. Other work on the machine slows the
+loop as much as the command, so a start that is only starved does not count as hung.
 """
 
 import http.client
@@ -16,7 +19,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -26,6 +29,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import click
 import numpy as np
+import psutil
 from PIL import Image
 
 from mbtool import runtime
@@ -42,7 +46,8 @@ ARGUMENTS = {
 QUERIES = 4
 BUSY_LOOP = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
 FIRST_START_SECONDS = 1800  # which may download and convert the encoder
-KEPT_CHARACTERS = 6000  # of the stderr of a start that went wrong
+
+Clock = Callable[[], float]
 
 
 def write_images(scratch: Path) -> None:
@@ -92,29 +97,34 @@ def stop(process: subprocess.Popen[str]) -> None:
 USES = {"predict": use_predict, "label": use_label, "serve": use_serve}
 
 
-def one_start(command: str, scratch: Path, deadline: float) -> dict[str, Any]:
+def one_start(command: str, scratch: Path, deadline: float, clock: Clock) -> dict[str, Any]:
     """Start a command and use it. At the deadline it is aborted, which prints its threads."""
     program = [sys.executable, "-X", "faulthandler", "-m", "mbtool", command, *ARGUMENTS[command]]
     environment = os.environ | {"MBTOOL_CACHE_MB": "0", "MBTOOL_WORKSPACE": "work"}
-    began, outcome, stderr = time.monotonic(), "ended", scratch / "stderr.txt"
+    began, until = time.monotonic(), clock() + deadline
+    outcome, stderr, is_over = "ended", scratch / "stderr.txt", threading.Event()
+
+    def abort_when_overdue() -> None:
+        while not is_over.wait(1):
+            if clock() > until:
+                return process.send_signal(signal.SIGABRT)
+
     with (
         stderr.open("w") as sink,
         subprocess.Popen(
             program, cwd=scratch, env=environment, stdout=subprocess.PIPE, stderr=sink, text=True
         ) as process,
     ):
-        (timer := threading.Timer(deadline, process.send_signal, [signal.SIGABRT])).start()
+        threading.Thread(target=abort_when_overdue, daemon=True).start()
         try:
             USES[command](process, scratch)
         except Exception as error:
-            outcome = "hung" if time.monotonic() - began >= deadline else f"failed: {error!r}"
+            outcome = "hung" if clock() > until else f"failed: {error!r}"
         finally:
-            timer.cancel()
+            is_over.set()
             process.kill()
     start = {"outcome": outcome, "seconds": round(time.monotonic() - began, 1)}
-    return (
-        start if outcome == "ended" else start | {"stderr": stderr.read_text()[-KEPT_CHARACTERS:]}
-    )
+    return start if outcome == "ended" else start | {"stderr": stderr.read_text()}
 
 
 def with_start(tally: dict[str, Any], start: dict[str, Any]) -> dict[str, Any]:
@@ -130,17 +140,18 @@ def with_start(tally: dict[str, Any], start: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def busy_loop() -> Iterator[None]:
+def busy_loop() -> Iterator[Clock]:
     with subprocess.Popen([sys.executable, "-c", BUSY_LOOP]) as loop:
         try:
-            yield
+            watched = psutil.Process(loop.pid)
+            yield lambda: watched.cpu_times().user
         finally:
             loop.kill()
 
 
 @click.command(help=__doc__)
 @click.option("--starts", default=300, help="Of each command.")
-@click.option("--deadline", default=120.0, help="The seconds after which a start has hung.")
+@click.option("--deadline", default=30.0, help="The seconds after which a start has hung.")
 @click.option("--only", "commands", type=click.Choice(list(USES)), multiple=True)
 @click.option("--out", type=click.Path(path_type=Path), default=RESULT)
 def main(starts: int, deadline: float, commands: tuple[str, ...], out: Path) -> None:
@@ -149,13 +160,14 @@ def main(starts: int, deadline: float, commands: tuple[str, ...], out: Path) -> 
     report |= {"precision": cpu_precision(), "cores": runtime.cores(), "deadline": deadline}
     with tempfile.TemporaryDirectory() as temporary:
         write_images(scratch := Path(temporary))
-        first = one_start("predict", scratch, FIRST_START_SECONDS)
+        first = one_start("predict", scratch, FIRST_START_SECONDS, time.monotonic)
         assert first["outcome"] == "ended", first
-        with busy_loop():
+        with busy_loop() as clock:
             for done in range(starts):
                 for command in commands or USES:
                     if (tally := report.get(command, {})).get("starts", 0) == done:
-                        report[command] = with_start(tally, one_start(command, scratch, deadline))
+                        start = one_start(command, scratch, deadline, clock)
+                        report[command] = with_start(tally, start)
                         with atomic_file(out) as draft:
                             draft.write_text(json.dumps(report) + "\n")
 
