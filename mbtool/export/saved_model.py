@@ -11,6 +11,7 @@ import tensorflow as tf
 from mbtool import runtime
 from mbtool.encoders.bank import BANK_IMAGES
 from mbtool.export.features import seen_by
+from mbtool.export.half_weights import EXACT_SCOPE, with_half_weights
 from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.export.metadata import of_classifier, of_run
 from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
@@ -52,14 +53,16 @@ def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = Fal
     def classify(images: tf.Tensor) -> Outputs:
         bank = tf.constant(learned.bank.patches) if learned.bank else None
         inputs, unusual = seen_by(model.reader, images).compared(bank)
-        if isinstance(learned.adapted, OneClass):
-            unknown = learned.adapted.unknown(inputs if unusual is None else unusual, keras.ops)
-            even = tf.ones_like(unknown)[:, None]
-        else:
-            posterior = {name: tf.constant(x) for name, x in learned.adapted.posterior.items()}
-            even, unknown = graphs.answer(posterior, inputs)
-        probabilities, sets, unknown = learned.completed(even, unknown, inputs, keras.ops)
-        decision = rule.numbers(probabilities, unknown, keras.ops)
+        # A run with no encoder has its whole network in its head, and `half` must reach that.
+        with tf.name_scope(EXACT_SCOPE if model.reader.encoding else "network"):
+            if isinstance(learned.adapted, OneClass):
+                unknown = learned.adapted.unknown(inputs if unusual is None else unusual, keras.ops)
+                even = tf.ones_like(unknown)[:, None]
+            else:
+                posterior = {name: tf.constant(x) for name, x in learned.adapted.posterior.items()}
+                even, unknown = graphs.answer(posterior, inputs)
+            probabilities, sets, unknown = learned.completed(even, unknown, inputs, keras.ops)
+            decision = rule.numbers(probabilities, unknown, keras.ops)
         return {
             "probabilities": probabilities,
             "sets": sets,
@@ -81,11 +84,8 @@ def export_fixed(classifier: Classifier, out: Path, style: str, half: bool = Fal
         return
     with output_file(out) as draft, scratch_beside(out) as saved:
         _save(module, metadata, saved)
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(saved))
-        if half:
-            converter.optimizations = [tf.lite.Optimize.DEFAULT]
-            converter.target_spec.supported_types = [tf.float16]
-        draft.write_bytes(converter.convert())
+        content = tf.lite.TFLiteConverter.from_saved_model(str(saved)).convert()
+        draft.write_bytes(with_half_weights(content) if half else content)
         write_json(metadata_beside(out), metadata | {"weights": "float16" if half else "float32"})
 
 

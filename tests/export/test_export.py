@@ -44,7 +44,7 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
     (tmp_path / "link.tflite").symlink_to("half.tflite")
     mbtool(*EXPORT, *fixing, "--format", "tflite", "--half", "--out", "link.tflite")
     half, whole = ((tmp_path / f"{name}.tflite").stat().st_size for name in ("half", "fixed"))
-    assert half < 0.55 * whole
+    assert half < 0.6 * whole  # the head keeps its 32 bits, and this encoder is small
     assert (metadata["format_version"], metadata["preprocessing"]["size"]) == (1, 28)
 
     model, labels = load("builtin:characters"), metadata["labels"]
@@ -55,7 +55,7 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
         support_labels=np.int32([labels.index(path.parent.name) for path in known]),
         images=[read_input(path, model.reader.format) for path in asked],
     )
-    subprocess.run([sys.executable, "-c", STANDALONE], check=True)
+    subprocess.run([sys.executable, "-c", STANDALONE], check=True, timeout=300)
     found, answers = np.load("found.npz"), list(model.adapt(support, coverage=0.999).predict(asked))
     for export in ("adaptable", "fixed", "lite"):
         expected = [list(each.probabilities.values()) for each in answers]
@@ -65,7 +65,7 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
         np.testing.assert_allclose(
             found[f"{export}/unknown"], [each.unknown for each in answers], atol=1e-4
         )
-    np.testing.assert_allclose(np.log(found["half/probabilities"]), np.log(expected), atol=0.1)
+    np.testing.assert_allclose(np.log(found["half/probabilities"]), np.log(expected), atol=0.03)
     for export in ("fixed", "lite"):
         assert found[f"{export}/sets"].tolist() == [
             [name in each.set for name in labels] for each in answers
