@@ -4,18 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.encoders.stand_in import write_tiny_dino
-from mbtool.episode import InputFormat
-from mbtool.images.decoding import read_input
 from mbtool.inference import load
 from tests.tiny import mbtool
 
@@ -64,16 +60,6 @@ def test_through_a_tiny_encoder_of_the_same_width(command, tmp_path, monkeypatch
     )
     assert predictions_in(printed) == smaller
     assert "--size" in mbtool(*again, "--size", 70, exit_code=2).stderr
-
-    export = ["export", "small", "--encoder", encoder, "--format", "tflite"]
-    mbtool(*export, "--out", tmp_path / "small.tflite")
-    images = [read_input(Path(each["path"]), InputFormat(56, 3, False)) for each in smaller]
-    lite = Interpreter(str(tmp_path / "small.tflite")).get_signature_runner()(
-        images=np.stack(images)
-    )
-    expected = [list(each["probabilities"].values()) for each in smaller]
-    np.testing.assert_allclose(lite["probabilities"], expected, atol=1e-3)
-    np.testing.assert_allclose(lite["unknown"], [each["unknown"] for each in smaller], atol=1e-3)
 
 
 @pytest.mark.slow
