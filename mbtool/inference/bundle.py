@@ -1,23 +1,26 @@
 """A classifier as one file, with its encoder. docs/formats.md describes it."""
 
 import shutil
-import tempfile
 import weakref
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
-from mbtool import __version__
+from mbtool import __version__, privacy
 from mbtool.encoders.conversion import bundled_name, encoders_folder, is_unpacked
 from mbtool.encoders.encoding import SingleEncoding, identity_of
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.files import atomic_file, damaged, file_digest, read_json, write_json
+from mbtool.inference import support_file
+from mbtool.inference.check_report import CheckReport, for_handing_on
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.saving import CLASSIFIER_FILES, write_classifier
+from mbtool.inference.saving import CLASSIFIER_FILES, SUPPORT_FILE, write_classifier
+from mbtool.inference.support import Example, Support
 from mbtool.runs.run import Run, Sha256
+from mbtool.temporary import TemporaryFolder
 
 MANIFEST_FILE, REPORT_FILE = "bundle.json", "check-report.json"
 REMEDY = "Copy it again, or make it with `mbtool export --format bundle`."
@@ -45,11 +48,14 @@ def write_bundle(out: Path, model: LoadedRun, learned: Learned) -> None:
     encoders = {x.identity: x.converted_file() for x in parts if isinstance(x, SingleEncoding)}
     digests = {identity: file_digest(path) for identity, path in encoders.items()}
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        TemporaryFolder() as folder,
         zipfile.ZipFile(out, "w", strict_timestamps=False) as archive,
     ):
-        folder, support = Path(scratch), learned.support
         write_classifier(folder, model, learned)
+        support = _naming_no_file(
+            support_file.load(folder / SUPPORT_FILE, model.reader.wanted.pretrained)
+        )
+        support_file.save(folder / SUPPORT_FILE, support, model.reader.patch_width)
         write_json(folder / MANIFEST_FILE, Manifest(__version__, support.classes, digests))
         for name in (MANIFEST_FILE, *CLASSIFIER_FILES):
             archive.write(folder / name, name)
@@ -59,23 +65,39 @@ def write_bundle(out: Path, model: LoadedRun, learned: Learned) -> None:
             archive.write(path, f"{identity}.tflite")
 
 
+def _naming_no_file(support: Support) -> Support:
+    """A bundle is handed on, and the names of files can tell of people and places."""
+
+    def renamed(examples: list[Example]) -> list[Example]:
+        return [each._replace(path=f"example {each.content[:8]}") for each in examples]
+
+    report = support.check_report and msgspec.json.decode(support.check_report, type=CheckReport)
+    return replace(
+        support,
+        examples=renamed(support.examples),
+        outsiders=renamed(support.outsiders),
+        check_report=msgspec.json.encode(for_handing_on(report)).decode() if report else None,
+    )
+
+
 def open_bundle(path: Path) -> Run:
     """The bundle's classifier, unpacked for as long as the run is in use."""
+    privacy.note(path)
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             cause = f"{path} is neither a run nor a bundle."
             raise UsageError(
                 cause, "Name the run first, such as builtin:photos, and then the images."
             )
-    folder = Path(tempfile.mkdtemp(prefix="mbtool-bundle-"))
+    folder = TemporaryFolder()
     try:
-        run = _unpacked(path, folder)
+        run = _unpacked(path, folder.path)
     except BaseException as error:
-        shutil.rmtree(folder, ignore_errors=True)
+        folder.remove()
         if isinstance(error, OSError | KeyError | zipfile.BadZipFile | EOFError):
             raise damaged(path, error, REMEDY) from error
         raise
-    weakref.finalize(run, shutil.rmtree, folder, ignore_errors=True)
+    weakref.finalize(run, folder.remove)
     return run
 
 

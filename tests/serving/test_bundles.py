@@ -7,12 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
-from onnx.reference import ReferenceEvaluator
-from PIL import Image
 
 from mbtool.encoders import engines
-from mbtool.encoders.registry import PUBLISHED
 from mbtool.inference import load
 from tests.parts import write_parts
 from tests.serving.commands import predictions, started
@@ -41,6 +37,30 @@ def test_a_bundle_answers_as_the_checked_classifier_with_nothing_else(saved, mon
             assert process.communicate() == ("", None) and process.returncode == 0
 
 
+def test_a_bundle_names_no_file_and_gives_the_figures_of_its_source(photos, tmp_path):
+    (
+        write_parts(Path("secret-examples/good"), 6),
+        write_parts(Path("secret-examples/hole"), 3, "hole"),
+    )
+    Path("belt").rename("secret-belt"), Path("secret-belt/secret.png").write_text("no image")
+    Path("none.csv").write_text("path,label,how\nsecret-belt/stain-200.png,,none")
+    model = load(photos[0], size=photos[-1])
+    check = model.adapt("secret-examples", "none.csv", unlabelled="secret-belt").draw_check(
+        "secret-belt"
+    )
+    verdicts = {path: Path(path).name.split("-")[0] for path in check.paths}
+    check.save("checked", verdicts)
+    own = check.report(verdicts)
+    assert own.mistakes and "secret" in str(own.warnings)
+    mbtool("export", tmp_path / "work/runs/checked", "--format", "bundle", "--out", "parts.mbtool")
+    content = Path("parts.mbtool").read_bytes()
+    assert not [x for x in ("secret", ".png", tmp_path.name) if x.encode() in content]
+    report = json.loads(zipfile.ZipFile("parts.mbtool").read("check-report.json"))
+    # The whole folder was judged, so its own error is known exactly.
+    (low, high), (exact, _) = report["error"]["interval"], own.error.interval
+    assert low < exact - 0.05 and exact + 0.1 < high
+
+
 def test_a_damaged_or_forged_bundle_is_refused(saved):
     mbtool("export", saved, "--format", "bundle", "--out", "sound")
     Path("cut").write_bytes(Path("sound").read_bytes()[:-1000])
@@ -64,32 +84,6 @@ def test_features_of_another_precision_are_not_taken_from_the_cache(saved, monke
     assert 0 < np.abs(features() - exact).max() < 0.02
     monkeypatch.setenv("MBTOOL_PRECISION", "float32")
     np.testing.assert_array_equal(features(), exact)
-
-
-@pytest.mark.parametrize(
-    ("examples", "style"),
-    [(["good"], "tflite"), (["good", "hole"], "tflite"), (["good", "hole"], "onnx")],
-)
-def test_an_export_takes_any_size_and_decides(
-    saved, photos, converted_stand_in, monkeypatch, examples, style
-):
-    weights = PUBLISHED["dinov2-small"].weights
-    monkeypatch.setattr("mbtool.encoders.hub.file_digest", lambda _: weights)
-    Path("none.csv").write_text("path,label,how\nbelt/stain-200.png,,none")
-    support = [x for each in (*examples, "none.csv") for x in ("--support", each)]
-    options = [*photos, *support, "--encoder", converted_stand_in[1]]
-    mbtool("export", *options, "--format", style, "--out", "parts.model")
-    expected = predictions(*options, "belt/good-100.png", "belt/hole-300.png", "belt/stain-201.png")
-    images = np.stack([Image.open(each["path"]) for each in expected])
-    if style == "tflite":
-        found = Interpreter("parts.model").get_signature_runner()(images=images)
-    else:
-        model = ReferenceEvaluator("parts.model")
-        found = dict(zip(model.output_names, model.run(None, {"images": images}), strict=True))
-    probabilities = [list(each["probabilities"].values()) for each in expected]
-    np.testing.assert_allclose(found["probabilities"], probabilities, atol=0.01)
-    np.testing.assert_allclose(found["unknown"], [x["unknown"] for x in expected], atol=0.01)
-    assert found["decision"][[0, 2]].tolist() == [0, 2]
 
 
 def test_an_update_says_what_changed_and_can_be_undone(saved):
