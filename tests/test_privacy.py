@@ -92,10 +92,10 @@ def test_another_group_than_the_images_is_shut_out():
 
 
 def test_no_one_else_can_open_a_draft():
-    with atomic_file(Path("answers.csv")) as draft:
+    with atomic_file(Path("queries/answers.csv")) as draft:
         draft.touch()
         assert mode_of(draft.parent) == 0o700
-    assert mode_of("answers.csv") == 0o644 and not list(Path().glob(".*"))
+    assert mode_of("queries/answers.csv") == 0o644 and not list(Path("queries").glob(".*"))
 
 
 def test_the_journal_is_as_private_as_its_labels_file():
