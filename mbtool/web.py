@@ -20,9 +20,8 @@ from waitress.task import WSGITask
 from mbtool.errors import MbtoolError
 
 LOOPBACK = "127.0.0.1"
-MOST_CONNECTIONS = 2000
+FEWEST_CONNECTIONS, MOST_CONNECTIONS = 16, 2000
 SPARE_FILES = 64  # that the process may need to open beside its connections
-ACCEPTED_AT_ONCE = 16
 RECEIVED_AT_ONCE = 1 << 18  # bytes: each turn of the loop costs time for every open connection
 LAST_CALL_SECONDS = 1  # once the server stops, for a client that has connected to begin its request
 STALLED_SECONDS = 10  # with no request finished, after which a stopping server drops the rest
@@ -53,13 +52,14 @@ class Server:
 
     def __init__(self, app: Flask, host: str, port: int, **settings: Any) -> None:
         self._sockets: dict[int, Any] = {}
-        self._room, self._signals, self._dropped = _room_for_connections(), 0, 0
+        self._capacity, self._signals, self._dropped = _most_connections(), 0, 0
+        self._kept_free = self._capacity // 8  # for the connections that one turn accepts
         self._listener = waitress.create_server(
             app,
             self._sockets,
             host=host,
             port=port,
-            connection_limit=self._room + ACCEPTED_AT_ONCE,
+            connection_limit=self._capacity,
             recv_bytes=RECEIVED_AT_ONCE,
             **settings,
         )
@@ -106,8 +106,8 @@ class Server:
         """Take waiting connections, and return whether there may be more."""
         self._make_room()
         active = self._listener.active_channels
-        for _ in range(ACCEPTED_AT_ONCE):
-            if (before := len(active)) >= self._room + ACCEPTED_AT_ONCE:
+        for _ in range(self._kept_free):
+            if (before := len(active)) >= self._capacity:
                 return False
             self._listener.handle_accept()
             if len(active) == before:
@@ -116,7 +116,7 @@ class Server:
 
     def _make_room(self) -> None:
         """Close the connections that have been silent longest, so that they keep out no one."""
-        if (excess := len(self._listener.active_channels) - self._room) > 0:
+        if (excess := len(self._listener.active_channels) + self._kept_free - self._capacity) > 0:
             waited_for = (each for each in self._connections() if not each.requests)
             for connection in heapq.nsmallest(excess, waited_for, key=lambda x: x.last_activity):
                 self._dropped += bool(self._signals and connection.is_owed_an_answer)
@@ -124,7 +124,7 @@ class Server:
 
     def _stop_listening(self) -> None:
         """The system has accepted some connections on our behalf, which closing would reset."""
-        for _ in range(self._listener.adj.backlog // ACCEPTED_AT_ONCE):
+        for _ in range(self._listener.adj.backlog // self._kept_free + 1):
             if not self._accept_some():
                 break
             self._turn(0)
@@ -173,7 +173,7 @@ def json_response(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document), status, mimetype="application/json")
 
 
-def _room_for_connections() -> int:
+def _most_connections() -> int:
     """Each may take two files: its socket, and a nameless one for a large body."""
     if sys.platform == "win32":
         most_files = 512  # that its `select` can watch
@@ -183,5 +183,4 @@ def _room_for_connections() -> int:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if most_files == resource.RLIM_INFINITY:
             return MOST_CONNECTIONS
-    room = (most_files - SPARE_FILES) // 2 - ACCEPTED_AT_ONCE
-    return max(ACCEPTED_AT_ONCE, min(room, MOST_CONNECTIONS))
+    return max(FEWEST_CONNECTIONS, min((most_files - SPARE_FILES) // 2, MOST_CONNECTIONS))

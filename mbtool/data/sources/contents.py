@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 from mbtool import runtime
@@ -16,7 +17,7 @@ def digest_of_files(named: Sequence[tuple[str, Path]]) -> str:
     lots = [named[at : at + FILES_AT_ONCE] for at in range(0, len(named), FILES_AT_ONCE)]
     threads = ThreadPoolExecutor(runtime.cores())
     try:
-        digests = threads.map(lambda lot: digest([(x, file_digest(file)) for x, file in lot]), lots)
-        return digest(list(track(digests, len(lots), f"Reading {len(named):,} files")))
+        by_lot = threads.map(lambda lot: [(name, file_digest(file)) for name, file in lot], lots)
+        return digest(list(track(chain.from_iterable(by_lot), len(named), "Checking the files")))
     finally:
         threads.shutdown(cancel_futures=True)
