@@ -40,6 +40,7 @@ def read_in(precision: str, folder: Path, eight_bits: Path) -> Domain:
     model = load(held_out_run("photos", folder.name))
     if precision == "8 bits":
         model.reader.encoding.parts[0].converted = eight_bits
+        model.reader.encoding.parts[0].is_bundled = True  # so that it needs no checksum
     with patch.dict(os.environ, MBTOOL_PRECISION="float32" if precision == "float32" else ""):
         return Domain.in_folder(model, folder)
 

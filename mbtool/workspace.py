@@ -68,7 +68,7 @@ class Workspace:
 
     def remember_data(self, name: str) -> None:
         with self.lock("recent"):
-            write_json(self.root / "recent.json", replace(self.recent(), data=name))
+            write_json(self.root / "recent.json", replace(self.recent(), data=name), sources=())
 
     @contextmanager
     def training(self, name: str) -> Iterator[None]:
@@ -86,7 +86,9 @@ class Workspace:
             recent = self.recent()
             others = [run for run in recent.runs if run != name]
             overlapping = others if any(map(self._is_training, others)) else []
-            write_json(self.root / "recent.json", replace(recent, runs=[*overlapping, name]))
+            write_json(
+                self.root / "recent.json", replace(recent, runs=[*overlapping, name]), sources=()
+            )
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

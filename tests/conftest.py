@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from mbtool import runtime
+from mbtool import privacy, runtime
 from mbtool.cli import cell
 from mbtool.data.prepare import PrepareOptions, prepare
 from mbtool.devices import DeviceRequest
@@ -26,6 +26,7 @@ IN_FLOAT32 = ("tests/export/*", "runs/test_stored_formats.py", "serving/test_bun
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path, request):
     """No test sees the user's data, and a stray download meets a closed local port."""
+    privacy.forget()
     monkeypatch.delenv("MBTOOL_SOURCES", raising=False)
     monkeypatch.setenv("MBTOOL_WORKSPACE", str(tmp_path / "work"))
     monkeypatch.setenv("MBTOOL_ENCODERS", str(tmp_path / "encoders"))

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mbtool import privacy
 from mbtool.batching import Encode
 from mbtool.encoders import checksums
 from mbtool.errors import UsageError
@@ -90,6 +91,8 @@ class CachedEncoder:
     def _write(
         self, database: sqlite3.Connection, used: list[bytes], new: dict[bytes, bytes]
     ) -> None:
+        if new:
+            privacy.restrict(self.path)
         with database:
             database.execute("BEGIN IMMEDIATE")
             for key, vector in new.items():

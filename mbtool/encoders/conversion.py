@@ -62,7 +62,7 @@ def convert(folder: Path, encoder: Pretrained, path: Path) -> None:
     if (folder / WEIGHTS_FILE).stat().st_size > LARGEST_WEIGHTS:
         raise NotConverted("it is too large for LiteRT.")
     try:
-        with atomic_file(path) as draft:
+        with atomic_file(path, sources=()) as draft:
             draft.touch()
             if "tensorflow" in sys.modules:
                 _convert(folder, encoder, draft)

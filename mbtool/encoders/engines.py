@@ -128,7 +128,7 @@ def _imported(compiled: Path, settings: dict[str, Any]) -> tuple[Any, np.ndarray
 
 def _compiled(path: Path, settings: dict[str, Any], kept_at: Path) -> Any:
     model = _openvino().compile_model(str(path), "CPU", settings)
-    with suppress(OSError), atomic_file(kept_at) as draft, draft.open("wb") as file:
+    with suppress(OSError), atomic_file(kept_at, sources=()) as draft, draft.open("wb") as file:
         content = model.export_model().getbuffer()
         file.writelines([content, checksums.checksum_of(content)])
     return model

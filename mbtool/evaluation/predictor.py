@@ -1,7 +1,6 @@
 """A method's answers to the queries of many episodes."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -19,6 +18,7 @@ from mbtool.nets.kernels import for_this_device
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import override
+from mbtool.threads import thread_pool
 
 AT_ONCE = 2  # episodes
 
@@ -56,7 +56,7 @@ class Predictor:
         """
         self.answer.get_concrete_function()
         answers = []
-        with ThreadPoolExecutor(AT_ONCE) as threads:
+        with thread_pool(AT_ONCE) as threads:
             for index, episode in enumerate(episodes):
                 answers.append(threads.submit(self._answered, seed, index, episode))
                 answers[max(index - AT_ONCE, 0)].result()  # so that few are read ahead

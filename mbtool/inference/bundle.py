@@ -120,7 +120,7 @@ def _unpacked(path: Path, folder: Path) -> Run:
 def _unpack_encoder(archive: zipfile.ZipFile, identity: str, sha256: str, folder: Path) -> None:
     target, name = folder / bundled_name(sha256), f"{identity}.tflite"
     if not is_unpacked(target, sha256) or target.stat().st_size != archive.getinfo(name).file_size:
-        with atomic_file(target) as draft:
+        with atomic_file(target, sources=()) as draft:
             _copy(archive, name, draft)
             if file_digest(draft) != sha256:
                 raise MbtoolError(f"{archive.filename} holds another encoder than it says.", REMEDY)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import dask
 from distributed import Client, KilledWorker
 
-from mbtool import __version__
+from mbtool import __version__, privacy
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import split_box
 from mbtool.images.locating import is_there
@@ -55,6 +55,8 @@ def predict_on(
             while len(waiting) < TASKS_A_WORKER * max(len(threads), 1):
                 if not (names := list(itertools.islice(remaining, SHARE))):
                     break
+                for name in names:  # the workers read them, and this process writes the results
+                    privacy.note(split_box(name)[0])
                 request = pickle.dumps(([str(Path(name).absolute()) for name in names], features))
                 # Left to itself, Dask would favour the one worker that has the bundle so far.
                 worker = _least_busy(threads, waiting)

@@ -121,12 +121,7 @@ def _answered(
                 paths, contents, _, fingerprints, _ = zip(*read, strict=True)
                 texts = [np.array(each, object) for each in (paths, its_truths, contents)]
                 parts.append([*texts, np.stack(fingerprints), *learned.answers_for(read)])
-    warnings = list(listing.warnings)
-    if guesses := sum(each.guess is not None for each in listing.images):
-        warnings.append(
-            f"{guesses} rows are a model's own guesses, and are not scored. To confirm a row, put "
-            "any mark in a column named 'checked'."
-        )
+    warnings = [*listing.warnings, *listing.of_guesses("They are not scored")]
     if not parts:
         reason = f" {skipped[0].path} was skipped: {skipped[0].reason}." if skipped else ""
         raise next(iter(listing.problems), None) or MbtoolError(

@@ -48,7 +48,9 @@ def source_at(
             log.warning("%s", warning)
         if labelled.guesses:
             log.warning(
-                "%d labels of %s are guesses that no one has checked.", len(labelled.guesses), path
+                "%d labels of %s are guesses that no one has checked, and are left out.",
+                len(labelled.guesses),
+                path,
             )
         survey((file for file, label in files if label), ranges)
         wanted = wanted or _format_of(files, size, ranges)

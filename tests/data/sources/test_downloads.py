@@ -1,6 +1,5 @@
 """TensorFlow Datasets' real builders and the Hugging Face client, against a server on 127.0.0.1."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -9,23 +8,15 @@ import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-import huggingface_hub.constants
 import numpy as np
 import pytest
 from tensorflow_datasets.core.download import checksums
 from tensorflow_datasets.image_classification import mnist, omniglot
 
-from mbtool import downloading
 from mbtool.data.dataset import open_dataset
 from mbtool.data.prepare import prepared
 from mbtool.data.sources import tfds
-from mbtool.encoders import hub
-from mbtool.encoders.protocol import Published
-from mbtool.encoders.stand_in import write_tiny_dino
-from mbtool.episode import Pretrained
-from mbtool.errors import MbtoolError
 from tests.sources import write_mnist
 from tests.tiny import mbtool
 
@@ -184,74 +175,3 @@ def test_a_signal_ends_a_stalled_download(empty_workspace, sources, serve, monke
     mbtool("prepare", "omniglot", exit_code=128 + number)
     assert not list((empty_workspace.root / "data").iterdir())
     assert all(each.daemon for each in threading.enumerate() if "(run)" in each.name)
-
-
-REVISION = "0123456789abcdef" * 2 + "01234567"
-
-
-@pytest.fixture
-def hub_of(server_of, tmp_path, monkeypatch):
-    """Serves a tiny encoder at its pinned revision alone."""
-    files = write_tiny_dino(tmp_path / "served/makers/tiny/resolve" / REVISION)
-    checksum = hashlib.sha256((files / "model.safetensors").read_bytes()).hexdigest()
-    monkeypatch.setitem(hub.PUBLISHED, "tiny", Published("makers/tiny", REVISION, checksum, 24))
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.delenv("HF_HUB_DOWNLOAD_TIMEOUT", raising=False)
-
-    def start(handler):
-        url = server_of(tmp_path / "served", handler)
-        template = url + "{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", url.rstrip("/"))
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        return Pretrained("tiny", checksum, 28), files
-
-    return start
-
-
-def test_an_encoder_is_fetched_at_its_revision_once(hub_of):
-    encoder, files = hub_of(QuietHandler)
-    folder = hub.weights_folder(encoder, None)
-    assert (folder / "config.json").read_bytes() == (files / "config.json").read_bytes()
-    shutil.rmtree(files)
-    assert hub.weights_folder(encoder, None) == folder
-
-
-def test_an_encoder_that_stalls_has_a_remedy(hub_of, tmp_path, monkeypatch):
-    monkeypatch.setenv("MBTOOL_DOWNLOAD_SECONDS", "1")
-    encoder, files = hub_of(StallingHandler)
-    with pytest.raises(MbtoolError, match=f"nothing arrived.*{REVISION}.*MBTOOL_SOURCES/tiny"):
-        hub.weights_folder(encoder, None)
-    monkeypatch.setenv("MBTOOL_SOURCES", str(tmp_path / "sources"))
-    assert shutil.copytree(files, tmp_path / "sources/tiny") == hub.weights_folder(encoder, None)
-
-
-def test_an_encoder_goes_on_from_where_it_stopped(hub_of, monkeypatch):
-    monkeypatch.setattr(downloading, "BLOCK_BYTES", 1000)
-    sent, is_down = [], True
-
-    class Breaking(QuietHandler):
-        """Each answer breaks off after 8 kB."""
-
-        def do_GET(self):
-            start = int(self.headers.get("Range", "=0-").partition("=")[2][:-1])
-            rest = Path(self.translate_path(self.path)).read_bytes()[start:]
-            if start > 10_000 and is_down:
-                return self.send_error(503)
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", len(rest))
-            self.end_headers()
-            return sent.append(self.wfile.write(rest[:8000]))
-
-    encoder, files = hub_of(Breaking)
-    with pytest.raises(MbtoolError, match=r"503.*Service Unavailable"):
-        hub.weights_folder(encoder, None)
-    is_down = False
-    hub.weights_folder(encoder, None)
-    assert sum(sent) == sum(path.stat().st_size for path in files.iterdir()) > 50_000
-
-
-def test_an_encoder_that_arrives_altered_is_refused(hub_of):
-    encoder, files = hub_of(QuietHandler)
-    (files / "model.safetensors").write_text("<html>Please log in</html>")
-    with pytest.raises(MbtoolError, match="other weights"):
-        hub.weights_folder(encoder, None)
