@@ -26,7 +26,6 @@ from mbtool.migrations import migrated, version_of
 
 MOST_EXPANSION = 2000  # the most times that an array may exceed its file: gzip reaches about 1,000
 SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
-UNPACKED_PREFIX, UNPACKED_LOCK = "mbtool-unpacked-", "lock"  # a temporary folder, and its lock
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)  # the last is from Lustre and DVS
 # The file may be sound: it is the system that fails.
 NO_FAULT_OF_THE_FILE = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EMFILE, errno.ENOMEM)

@@ -26,7 +26,8 @@ def read_tiff(path: Path) -> tuple[DeepImage, int] | None:
     """A TIFF's image and orientation, or None for one left to Pillow, such as plain 8-bit."""
     import tifffile
 
-    with tifffile.TiffFile(path) as file:
+    # Given a path, tifffile would resolve it, which fails for a file with no name.
+    with path.open("rb") as stream, tifffile.TiffFile(stream) as file:
         page, kinds = file.pages.first, tifffile.PHOTOMETRIC
         is_plain = page.photometric in (kinds.MINISWHITE, kinds.MINISBLACK, kinds.RGB)
         if not is_plain or page.dtype is None or page.dtype == bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mbtool.errors import MbtoolError
 from mbtool.files import scratch_beside
@@ -15,6 +14,7 @@ from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.versions import keep_version
 from mbtool.replacing import replace_folder
 from mbtool.runs.run import LOG_FILE, RUN_FILE, RUN_FILES, Run
+from mbtool.temporary import TemporaryFolder
 from mbtool.workspace import Workspace
 
 SUPPORT_FILE = "support.h5"
@@ -32,8 +32,8 @@ def write_classifier(folder: Path, model: LoadedRun, learned: Learned) -> None:
 
 
 def classifier_files(model: LoadedRun, learned: Learned) -> dict[str, bytes]:
-    with TemporaryDirectory() as folder:
-        write_classifier(Path(folder), model, learned)
+    with TemporaryFolder() as folder:
+        write_classifier(folder, model, learned)
         return {name: Path(folder, name).read_bytes() for name in CLASSIFIER_FILES}
 
 

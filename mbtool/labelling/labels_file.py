@@ -116,7 +116,8 @@ class LabelsFile:
     def with_full_paths(self, keys: Collection[str]) -> list[list[str]]:
         """The header and these images' rows, with absolute paths so that a copy works anywhere."""
         column, rows = self._columns[0], (x for x in self._rows.items() if x[0] in keys)
-        return [self._header, *([*x[:column], as_text(key), *x[column + 1 :]] for key, x in rows)]
+        named = ((text_cell(as_text(key)), row) for key, row in rows)
+        return [self._header, *([*x[:column], cell, *x[column + 1 :]] for cell, x in named)]
 
     def update(self, changes: Mapping[str, Mark | None], drawn: Mapping[str, float]) -> None:
         """Set or clear marks, given by each image's key. They are on the disk when this returns.
@@ -232,4 +233,5 @@ def _path_cell(key: str, folder: Path) -> str:
     """Write the path as relative if it lies in `folder`, so that the folder can be moved."""
     path = Path(key)
     text = as_text(path.relative_to(folder) if path.is_relative_to(folder) else path)
-    return f"./{text}" if FORMULA.match(text) or text[0].isspace() else text
+    # Unlike an apostrophe, "./" leaves a path that any program can use.
+    return text_cell(f"./{text}" if FORMULA.match(text[0]) else text)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from mbtool.methods.base.contract import Method
 from mbtool.methods.base.task_temperature import TaskTemperature
 from mbtool.methods.base.tracing import seed_for
 from mbtool.settings.overrides import override
+from mbtool.temporary import TemporaryFolder
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep
@@ -91,7 +91,7 @@ class DeviceChecks:
 def _encoder() -> float:
     """Check the encoder as `predict` runs it: in TensorFlow on a GPU, and otherwise converted."""
     pixels = np.random.RandomState(0).randint(256, size=(2, 42, 42, 3), dtype="u1")
-    with TemporaryDirectory() as temporary:
+    with TemporaryFolder() as temporary:
         folder = write_tiny_dino(Path(temporary, "dino"))
         named = encoder_named(str(folder), size=42, layered=True)
         assert named

@@ -98,7 +98,8 @@ def write_csv(
     """`extras` may name "box" and "heatmap", which then get columns."""
     header = [*CSV_COLUMNS, "decision", *Box._fields * ("box" in extras)]
     header += ["heatmap", "spot_x", "spot_y"] * ("heatmap" in extras)
-    write_rows(file, [[for_output(x, file) for x in (*header, *(f"p({x})" for x in classes))]])
+    header += [text_cell(f"p({name})") for name in classes]
+    write_rows(file, [[for_output(cell, file) for cell in header]])
     for each in predictions:
         row = csv_row(each if "box" in extras else replace(each, path=each.name), out)
         row += box_cells(each.box) * ("box" in extras)

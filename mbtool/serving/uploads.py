@@ -11,7 +11,6 @@ from typing import NamedTuple
 import msgspec
 from flask import Request, abort
 
-from mbtool.images import tiffs
 from mbtool.temporary import TemporaryFolder
 
 OPEN_FILES = Path("/proc/self/fd")
@@ -42,8 +41,7 @@ def upload_in(request: Request) -> Upload:
 @contextmanager
 def as_file(content: bytes) -> Iterator[Path]:
     """On Linux the file is in memory and has no name, so it cannot outlast the process."""
-    is_tiff = content.startswith(tiffs.MARKS)  # tifffile opens a file by its real name
-    if hasattr(os, "memfd_create") and OPEN_FILES.is_dir() and not is_tiff:
+    if hasattr(os, "memfd_create") and OPEN_FILES.is_dir():
         with os.fdopen(os.memfd_create("upload"), "wb") as file:
             file.write(content)
             file.flush()

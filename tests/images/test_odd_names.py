@@ -22,7 +22,7 @@ BREAKS = ["a\rb.png", "a\nb.png", "a\r\nb.png", "a\x0b\x0c\x1c\x85\u2028b.png", 
 STARTS = ["\rc.png", " d.png", "=e.png", "'=f.png", os.fsdecode(b"g\xff\\.png")]
 GUARDED = ["h.png\r", "i.png ", "j.png '", "k\n1,2.png"]
 NAMES = [*BREAKS, *STARTS, *GUARDED]
-CLASSES = ["a\rb", "a\r\nb", " c\r"]
+CLASSES = ["a\rb", "a\r\n1,b", " c\r"]
 TAUGHT = ["builtin:characters", "--support", "../examples"]
 
 
@@ -76,7 +76,6 @@ def test_predictions_read_back(truth):
 
 
 def test_the_labels_file_reads_back(truth):
-    truth = {name: truth[name] for name in (*BREAKS, *STARTS)}
     marks = {key_of(name): Mark(label, "labelled") for name, label in truth.items()}
     for key, mark in marks.items():  # each time, the earlier rows are read and written again
         LabelsFile(Path("labels.csv")).update({key: mark}, {})
