@@ -2,6 +2,7 @@
 
 import math
 
+import PIL
 import tensorflow as tf
 
 LOBES = 3
@@ -9,12 +10,26 @@ LOBES = 3
 
 def resized(images: tf.Tensor, size: int) -> tf.Tensor:
     """From [images, height, width, channels] bytes, of any height and width, to a square."""
-    pixels, channels = tf.cast(images, tf.float32), images.shape[3]
-    # Pillow goes across first, and rounds to bytes after each pass.
-    across = _along_the_last_axis(tf.transpose(pixels, [0, 3, 1, 2]), size)
-    down = _along_the_last_axis(tf.transpose(across, [0, 1, 3, 2]), size)
-    square = tf.reshape(tf.transpose(down, [0, 3, 2, 1]), [-1, size, size, channels])
-    return tf.cast(square, tf.uint8)
+    planes = tf.transpose(tf.cast(images, tf.float32), [0, 3, 1, 2])
+    count, channels, height, width = (tf.shape(planes)[axis] for axis in range(4))
+    is_tall = _goes_down_first(height, width, size)  # such an image is transposed for the passes
+    values = tf.where(is_tall, tf.reshape(_transposed(planes), [-1]), tf.reshape(planes, [-1]))
+    sides = tf.where(is_tall, width, height), tf.where(is_tall, height, width)
+    first = _along_the_last_axis(tf.reshape(values, [count, channels, *sides]), size)
+    second = _along_the_last_axis(_transposed(first), size)
+    square = tf.transpose(tf.where(is_tall, second, _transposed(second)), [0, 2, 3, 1])
+    return tf.cast(tf.reshape(square, [-1, size, size, images.shape[3]]), tf.uint8)
+
+
+def _goes_down_first(height: tf.Tensor, width: tf.Tensor, size: int) -> tf.Tensor:
+    """Pillow's order of the two passes, which matters since it rounds to bytes after each."""
+    if int(PIL.__version__.split(".")[0]) < 13:
+        return tf.constant(False)
+    return height - size > tf.maximum(2 * (width - size), 0)
+
+
+def _transposed(planes: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(planes, [0, 1, 3, 2])
 
 
 def _along_the_last_axis(pixels: tf.Tensor, size: int) -> tf.Tensor:

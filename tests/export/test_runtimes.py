@@ -98,6 +98,8 @@ def test_photos_with_a_folder_and_none_of_these(photos, encoder, tmp_path):
 
 def test_one_class_of_photos_with_no_limit_accepts_nothing(photos, encoder, tmp_path):
     options = [*photos, *encoder, "--support", privately_named(Path("good"))]
+    for path in [*Path("good").iterdir(), *PARTS]:  # tall images are resized in another order
+        Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path)
     expected, images = predictions(*options, *PARTS), np.stack([Image.open(x) for x in PARTS])
     assert set(decisions_in(expected)) == {None, "unknown"}
     for style in RUNTIMES:
