@@ -32,9 +32,9 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from mbtool import runtime
 from mbtool.encoders.engines import cpu_precision
-from mbtool.files import atomic_file
+from mbtool.io.files import atomic_file
+from mbtool.process import runtime
 
 RESULT = Path(__file__).with_name("results") / "cold-starts.json"
 SUPPORT = ("--support", "support")

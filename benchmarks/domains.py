@@ -10,7 +10,6 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mbtool import runtime
 from mbtool.encoders.bank import Bank
 from mbtool.images.folders import files_under, subfolders
 from mbtool.images.value_ranges import ValueRanges
@@ -22,6 +21,7 @@ from mbtool.inference.shelf import Shelf
 from mbtool.inference.suggestions import suggestions_among
 from mbtool.inference.support import Support, example_of
 from mbtool.inference.unlabelled import MOST_STUDIED
+from mbtool.process import runtime
 from mbtool.workspace import Workspace
 
 NAMES = (

@@ -13,10 +13,10 @@ import click
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from mbtool import runtime
 from mbtool.images.decoding import read_input
 from mbtool.images.folders import files_under, subfolders
 from mbtool.inference import Model, load
+from mbtool.process import runtime
 
 
 def measure(model: Model, folder: Path, shots: int, queries: int) -> dict[str, object]:

@@ -20,12 +20,12 @@ import click
 import numpy as np
 from PIL import Image
 
-from mbtool import runtime
 from mbtool.encoders.engines import Engine
 from mbtool.inference import load
 from mbtool.labelling import overview, views
 from mbtool.labelling.labels_file import opened_labels
 from mbtool.labelling.project import Project
+from mbtool.process import runtime
 
 
 def stand_in_for_the_encoder() -> None:

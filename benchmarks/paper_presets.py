@@ -10,7 +10,7 @@ import time
 
 import click
 
-from mbtool import runtime
+from mbtool.process import runtime
 
 runtime.configure()
 runtime.load_tensorflow()

@@ -22,7 +22,6 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
 
-from mbtool import runtime
 from mbtool.data.joining import join
 from mbtool.data.prepare import PrepareOptions
 from mbtool.encoders.features import prepare_features
@@ -32,6 +31,7 @@ from mbtool.inference.heads.layered import AdaptedLayers
 from mbtool.inference.heads.protocol import Known
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
+from mbtool.process import runtime
 from mbtool.training.launch import TrainOptions, train
 from mbtool.workspace import Workspace
 

@@ -15,7 +15,7 @@ import numpy as np
 from costs import cost
 from PIL import Image
 
-from mbtool import runtime
+from mbtool.process import runtime
 
 runtime.configure()
 runtime.load_tensorflow()

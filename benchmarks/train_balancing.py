@@ -24,10 +24,10 @@ from domains import (
     shares_of,
 )
 
-from mbtool import runtime
 from mbtool.inference import load
 from mbtool.inference.learned import Learned
 from mbtool.inference.unlabelled import FEWEST_STUDIED, MOST_STUDIED, Study
+from mbtool.process import runtime
 from mbtool.uncertainty import balancing
 
 # How the examples come about, and how often: as a few or as more of each class, by drawing from the

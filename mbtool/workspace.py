@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import NO_LOCKS, read_json, without_locks, write_json
-from mbtool.replacing import restore, restore_all_in
+from mbtool.io.files import NO_LOCKS, read_json, without_locks, write_json
+from mbtool.io.replacing import restore, restore_all_in
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from mbtool import privacy, runtime
 from mbtool.cli import cell
 from mbtool.data.prepare import PrepareOptions, prepare
-from mbtool.devices import DeviceRequest
+from mbtool.io import privacy
+from mbtool.process import runtime
+from mbtool.process.devices import DeviceRequest
 from mbtool.workspace import Workspace
 from tests.parts import SIZE, write_parts
 from tests.sources import write_class_folders, write_mnist, write_omniglot

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from mbtool import privacy
-from mbtool.files import atomic_file
 from mbtool.inference import load
+from mbtool.io import privacy
+from mbtool.io.files import atomic_file
 from mbtool.labelling.journal import Journal
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from tests import ROOT

@@ -6,7 +6,7 @@ import logging
 import pytest
 from rich.console import Console
 
-from mbtool import progress
+from mbtool.process import progress
 from mbtool.report import console
 
 

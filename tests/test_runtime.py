@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from mbtool import runtime
+from mbtool.process import runtime
 
 
 @pytest.mark.parametrize(

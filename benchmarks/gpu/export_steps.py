@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from mbtool import runtime
+from mbtool.process import runtime
 
 runtime.configure()
 runtime.load_tensorflow()

@@ -1,6 +1,6 @@
 """The second-order step as `mbtool train maml --preset paper` takes it, less the optimiser."""
 
-from mbtool import runtime
+from mbtool.process import runtime
 
 runtime.configure()
 runtime.load_tensorflow()

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mbtool import runtime
 from mbtool.cli.common import Command, common_options
+from mbtool.process import runtime
 
 if TYPE_CHECKING:
     from mbtool.evaluation.plan import EvalOptions

@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 
 import click
 
-from mbtool import runtime
-from mbtool.devices import parse_devices
 from mbtool.errors import MbtoolError
-from mbtool.stopping import ending_on_signals
+from mbtool.process import runtime
+from mbtool.process.devices import parse_devices
+from mbtool.process.stopping import ending_on_signals
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -135,7 +135,7 @@ class Command(Program):
 
 def _check_out(command: click.Command, context: click.Context) -> None:
     """Before any work is done, refuse an --out that would replace an input or an edited file."""
-    from mbtool.outputs import Ledger, check_no_input, check_replaceable, ledger
+    from mbtool.io.outputs import Ledger, check_no_input, check_replaceable, ledger
 
     force = bool(context.params.get("force") or context.meta.get("force"))
     ledger.set(Ledger(context.params["workspace"].root / "written", force))

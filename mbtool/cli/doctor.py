@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mbtool import runtime
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import json_option
 from mbtool.errors import MbtoolError
+from mbtool.process import runtime
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace

@@ -65,10 +65,10 @@ def command(
     With --support, or from a saved classifier, the classes are fixed. Otherwise it is a SavedModel
     that takes labelled examples with each call.
     """
-    from mbtool import runtime
     from mbtool.export.target import check_target
     from mbtool.inference.bundle import check_bundleable, write_bundle
-    from mbtool.outputs import output_file
+    from mbtool.io.outputs import output_file
+    from mbtool.process import runtime
 
     if style == "onnx" and not importlib.util.find_spec("tf2onnx"):
         raise UsageError("ONNX needs its converter.", "Install it: pip install 'mbtool[onnx]'.")

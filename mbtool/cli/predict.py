@@ -163,7 +163,7 @@ def _check_options(
     out: Path | None,
     flags: dict[str, Any],
 ) -> None:
-    from mbtool.outputs import check_no_input, check_replaceable
+    from mbtool.io.outputs import check_no_input, check_replaceable
 
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
@@ -232,10 +232,10 @@ def _stages(classifier: "Classifier", files: ExitStack, flags: dict[str, Any]) -
 def _answers(
     classifier: "Classifier", lot: Lot, stages: list[Stage], is_tracked: bool, flags: dict[str, Any]
 ) -> Iterator["Prediction | Skipped"]:
-    from mbtool.progress import track
+    from mbtool.process.progress import track
 
     if flags["dask"]:
-        from mbtool.inference.cluster import predict_on
+        from mbtool.export.cluster import predict_on
 
         answers = predict_on(flags["dask"], classifier, lot, bool(flags["features"]))
     else:

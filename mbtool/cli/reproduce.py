@@ -70,7 +70,7 @@ def command(
     from mbtool.cli.cell import in_own_process
     from mbtool.experiments.definitions import load_experiment
     from mbtool.experiments.reproduction import Budget, reproduce
-    from mbtool.files import atomic_file, write_json
+    from mbtool.io.files import atomic_file, write_json
     from mbtool.report import figures, sheets
     from mbtool.report.comparisons import reproduction_sheets
     from mbtool.workspace import name_from

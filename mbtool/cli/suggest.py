@@ -55,8 +55,8 @@ def command(
 
     RUN and QUERY are as for `predict`.
     """
-    from mbtool.csv_writing import write_rows
     from mbtool.images.blank_table import rows_to_label
+    from mbtool.io.csv_writing import write_rows
     from mbtool.report import console
     from mbtool.report.sheets import Sheet
 

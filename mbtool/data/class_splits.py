@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from mbtool.csv_reading import read_csv_table
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.folders import Listing, in_class_folders, subfolders
+from mbtool.io.csv_reading import read_csv_table
 from mbtool.names import as_text, class_name, plain_spaces, some_of
 
 NAMES = {

@@ -8,14 +8,14 @@ from statistics import fmean
 
 import numpy as np
 
-from mbtool.batching import Encode
 from mbtool.data.sampler import Stream, by_domain, capped, check_feasible, sample_episode
 from mbtool.data.store import REMEDY, SPLITS, Store, StoreSummary
 from mbtool.episode import EpisodeSettings, Examples, InputFormat, Pretrained, as_vectors
 from mbtool.errors import UsageError, unknown_name
-from mbtool.files import read_json
 from mbtool.images.decoding import from_pixels, to_pixels
+from mbtool.io.files import read_json
 from mbtool.names import some_of
+from mbtool.process.batching import Encode
 from mbtool.workspace import Workspace
 
 INFO_FILE = "dataset.json"

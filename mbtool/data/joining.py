@@ -13,8 +13,8 @@ from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.data.store import ROWS_AT_ONCE
 from mbtool.episode import InputFormat
 from mbtool.errors import UsageError
-from mbtool.files import digest
 from mbtool.images.decoding import from_pixels
+from mbtool.io.files import digest
 from mbtool.workspace import Workspace
 
 LONGEST_NAME = 60

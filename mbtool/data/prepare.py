@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.data.class_splits import check_all_found
 from mbtool.data.dataset import INFO_FILE, STORE_FILE, Dataset, DatasetInfo, IntakeSummary
 from mbtool.data.sampler import Stream
@@ -26,20 +25,21 @@ from mbtool.data.sources.source import (
 from mbtool.data.store import SPLITS, write_store
 from mbtool.episode import InputFormat
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import (
+from mbtool.images.decoding import to_pixels
+from mbtool.images.folders import files_under
+from mbtool.images.intake import Intake
+from mbtool.images.label_source import LabelSource
+from mbtool.images.value_ranges import ValueRange
+from mbtool.io.files import (
     digest,
     file_digest,
     remove_scratch_beside,
     scratch_beside,
     write_json,
 )
-from mbtool.images.decoding import to_pixels
-from mbtool.images.folders import files_under
-from mbtool.images.intake import Intake
-from mbtool.images.label_source import LabelSource
-from mbtool.images.value_ranges import ValueRange
+from mbtool.io.replacing import replace_folder
 from mbtool.names import as_text, plain_spaces
-from mbtool.replacing import replace_folder
+from mbtool.process import runtime
 from mbtool.workspace import Workspace
 
 EPISODES_PREPARED = 1000  # per split; commands that need more write them

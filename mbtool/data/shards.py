@@ -11,7 +11,7 @@ import tensorflow as tf
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import EpisodeIndices, Stream, sample_episode
 from mbtool.episode import Episode, Examples, InputFormat
-from mbtool.files import atomic_file
+from mbtool.io.files import atomic_file
 
 EPISODES_PER_SHARD = 250
 

@@ -15,8 +15,8 @@ import h5py
 import numpy as np
 
 from mbtool.episode import HasKind, Kind, Scales
-from mbtool.files import damaged, digest, open_hdf5, read_hdf5, scratch_beside, write_hdf5
 from mbtool.images.drawings import Background, background_of
+from mbtool.io.files import damaged, digest, open_hdf5, read_hdf5, scratch_beside, write_hdf5
 
 SPLITS = ("train", "val", "test")
 ROWS_AT_ONCE = 512

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool import privacy
-from mbtool.batching import Encode
 from mbtool.encoders import checksums
 from mbtool.errors import UsageError
+from mbtool.io import privacy
+from mbtool.process.batching import Encode
 
 BATCH = 8  # an interruption loses at most these
 DEFAULT_MEGABYTES = 4096

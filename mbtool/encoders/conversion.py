@@ -10,14 +10,14 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from mbtool import runtime
 from mbtool.encoders.checksums import append_checksum, is_sound
 from mbtool.encoders.protocol import WEIGHTS_FILE
 from mbtool.episode import Pretrained
-from mbtool.files import atomic_file, file_digest
+from mbtool.io.files import atomic_file, file_digest
+from mbtool.io.waiting import SECONDS_BETWEEN_LOOKS
+from mbtool.process import runtime
+from mbtool.process.threads import leave_if_abandoned
 from mbtool.runs.run import Run
-from mbtool.threads import leave_if_abandoned
-from mbtool.waiting import SECONDS_BETWEEN_LOOKS
 
 LARGEST_WEIGHTS = 1_900_000_000  # bytes: a LiteRT file holds 2 GB
 

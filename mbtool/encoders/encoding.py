@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-from mbtool import runtime
-from mbtool.batching import Encode, results_for
 from mbtool.encoders import conversion, engines, patch_codes, strokes
 from mbtool.encoders.bank import Bank
 from mbtool.encoders.cache import CachedEncoder
@@ -21,8 +19,10 @@ from mbtool.encoders.protocol import LAYERED_BLOCKS
 from mbtool.encoders.registry import family_in
 from mbtool.episode import Array, Pretrained
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import digest
-from mbtool.threads import FirstCallAlone, leave_if_abandoned
+from mbtool.io.files import digest
+from mbtool.process import runtime
+from mbtool.process.batching import Encode, results_for
+from mbtool.process.threads import FirstCallAlone, leave_if_abandoned
 from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:

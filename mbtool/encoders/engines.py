@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.encoders import checksums
 from mbtool.errors import UsageError
-from mbtool.files import atomic_file, digest
-from mbtool.threads import FirstCallAlone, first_use, thread_pool
+from mbtool.io.files import atomic_file, digest
+from mbtool.process import runtime
+from mbtool.process.threads import FirstCallAlone, first_use, thread_pool
 
 FLOAT32, BFLOAT16 = "float32", "bfloat16"
 LARGEST_COPIED = 120_000_000  # bytes: each of LiteRT's copies holds the weights again

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool import runtime
-from mbtool.batching import Encode
 from mbtool.data.dataset import Dataset
 from mbtool.data.prepare import PrepareOptions, prepare, prepared
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
@@ -17,8 +15,10 @@ from mbtool.encoders.encoding import Encoding
 from mbtool.encoders.registry import PUBLISHED, encoder_named, with_patches
 from mbtool.episode import InputFormat
 from mbtool.errors import UsageError, unknown_name
-from mbtool.files import digest, file_digest
-from mbtool.progress import track
+from mbtool.io.files import digest, file_digest
+from mbtool.process import runtime
+from mbtool.process.batching import Encode
+from mbtool.process.progress import track
 from mbtool.runs.run import Run, builtin_names, open_run, own_data
 from mbtool.workspace import Workspace, name_from
 

@@ -5,14 +5,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from mbtool.downloading import DownloadError
 from mbtool.encoders.hub_process import Request, download_from_hub
 from mbtool.encoders.protocol import CONFIG_FILE, WEIGHTS_FILE, Published
 from mbtool.encoders.registry import PUBLISHED
 from mbtool.episode import Pretrained
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import file_digest
-from mbtool.waiting import download_patience, patience_from
+from mbtool.io.downloading import DownloadError
+from mbtool.io.files import file_digest
+from mbtool.io.waiting import download_patience, patience_from
 from mbtool.workspace import name_from
 
 FILES = (CONFIG_FILE, WEIGHTS_FILE)

@@ -17,8 +17,8 @@ from typing import IO, Any
 
 import msgspec
 
-from mbtool.downloading import BLOCK_BYTES, MOST_IN_VAIN, DownloadError, reason_of
-from mbtool.waiting import Arrivals, Silence, watched
+from mbtool.io.downloading import BLOCK_BYTES, MOST_IN_VAIN, DownloadError, reason_of
+from mbtool.io.waiting import Arrivals, Silence, watched
 
 TOO_MANY_REQUESTS = 429
 RATE_LIMIT_SECONDS = 300  # the longest that the hub asks a client to wait

@@ -12,7 +12,7 @@ from mbtool.encoders.siglip import SigLip
 from mbtool.encoders.vit import Vit
 from mbtool.episode import Pretrained
 from mbtool.errors import UsageError
-from mbtool.files import file_digest
+from mbtool.io.files import file_digest
 
 FAMILIES: tuple[EncoderFamily, ...] = (DinoV2(), SigLip(), Vit(), ResNet())
 PUBLISHED = {name: each for family in FAMILIES for name, each in family.published.items()}

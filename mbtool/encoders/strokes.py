@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mbtool.episode import Array, Pretrained
-from mbtool.files import file_digest
 from mbtool.head.arrays import indicator, transposed, unit
+from mbtool.io.files import file_digest
 
 NAME, SIZE, WIDTH = "strokes", 28, 512
 # Saved classifiers hold features of these very weights, so other weights need another name.

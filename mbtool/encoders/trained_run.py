@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from mbtool.batching import results_for
 from mbtool.data.dataset import Dataset
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.episode import EpisodeSettings
 from mbtool.methods.base.tracing import seed_for
+from mbtool.process.batching import results_for
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.data.sampler import sample_episode
 from mbtool.data.sources import sine_line
 from mbtool.episode import Episode, Examples
@@ -12,6 +11,7 @@ from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import EvalOptions, Trial, plan_trials
 from mbtool.evaluation.results import TaskCurves
 from mbtool.metrics.regression import ValuePredictions
+from mbtool.process import runtime
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 

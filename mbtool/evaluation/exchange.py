@@ -20,10 +20,10 @@ from mbtool.data.store import ROWS_AT_ONCE
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.evaluation.stored import write_predictions
-from mbtool.files import digest, scratch_beside, write_json
+from mbtool.io.files import digest, scratch_beside, write_json
+from mbtool.io.outputs import check_replaceable, results_file
+from mbtool.io.replacing import replace_folder
 from mbtool.metrics.classification import ClassPredictions
-from mbtool.outputs import check_replaceable, results_file
-from mbtool.replacing import replace_folder
 from mbtool.runs.run import RUN_FILE, RUN_FILES, Imported, Run, RunFile, RunSettings
 from mbtool.settings.recipe import Optimiser, Recipe, Training
 from mbtool.workspace import Workspace

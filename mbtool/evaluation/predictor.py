@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from mbtool.batching import Encode, results_for
 from mbtool.episode import Episode, InputFormat
 from mbtool.evaluation.results import predictions_from
 from mbtool.methods.base.contract import Method
@@ -15,10 +14,11 @@ from mbtool.methods.base.task_temperature import TaskTemperature
 from mbtool.methods.base.tracing import SEED_SPEC, episode_spec, seed_for
 from mbtool.metrics.predictions import Predictions
 from mbtool.nets.kernels import for_this_device
+from mbtool.process.batching import Encode, results_for
+from mbtool.process.threads import thread_pool
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 from mbtool.settings.overrides import override
-from mbtool.threads import thread_pool
 
 AT_ONCE = 2  # episodes
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from mbtool import __version__, runtime
+from mbtool import __version__
 from mbtool.data.dataset import EncodedDataset
 from mbtool.episode import Episode
 from mbtool.errors import MbtoolError
 from mbtool.evaluation import exact_bayes
 from mbtool.evaluation.plan import Trial
 from mbtool.evaluation.results import predictions_from
-from mbtool.files import digest, file_digest, read_hdf5, write_hdf5
+from mbtool.io.files import digest, file_digest, read_hdf5, write_hdf5
 from mbtool.metrics.predictions import Predictions
-from mbtool.progress import track
+from mbtool.process import runtime
+from mbtool.process.progress import track
 
 log = logging.getLogger(__name__)
 

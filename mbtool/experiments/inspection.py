@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.evaluation.plan import EvalOptions, Trial, main_trials
 from mbtool.evaluation.stored import predictions_for
 from mbtool.experiments.comparison import on_first_runs_episodes
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
 from mbtool.metrics.predictions import Predictions
+from mbtool.process import runtime
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 

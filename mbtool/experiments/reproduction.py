@@ -21,7 +21,7 @@ from mbtool.evaluation.stored import is_stored
 from mbtool.experiments.claims import verdicts
 from mbtool.experiments.definitions import Cell, Column, Experiment, Row, Setting, episode_changes
 from mbtool.experiments.grid import best_of, expanded
-from mbtool.files import digest
+from mbtool.io.files import digest
 from mbtool.methods import entry_for, preset_for
 from mbtool.runs.run import RUN_FILE, Run
 from mbtool.settings.overrides import flatten

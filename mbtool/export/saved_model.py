@@ -8,20 +8,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool import runtime
 from mbtool.encoders.bank import BANK_IMAGES
 from mbtool.export.features import seen_by
 from mbtool.export.half_weights import EXACT_SCOPE, with_half_weights
 from mbtool.export.layered_graphs import LayeredGraphs
 from mbtool.export.metadata import of_classifier, of_run
 from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
-from mbtool.files import remove_scratch_beside, scratch_beside, write_json
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.heads.graphs import Graphs
 from mbtool.inference.heads.one_class import OneClass
 from mbtool.inference.loaded_run import LoadedRun
-from mbtool.outputs import output_file, through_link
-from mbtool.replacing import replace_folder
+from mbtool.io.files import remove_scratch_beside, scratch_beside, write_json
+from mbtool.io.outputs import output_file, through_link
+from mbtool.io.replacing import replace_folder
+from mbtool.process import runtime
 
 Outputs = dict[str, tf.Tensor]
 

@@ -6,8 +6,8 @@ Nothing is replaced without --force, and a folder with files in it only if it is
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
-from mbtool.outputs import through_link
-from mbtool.replacing import restore
+from mbtool.io.outputs import through_link
+from mbtool.io.replacing import restore
 
 METADATA_FILE = "metadata.json"
 SAVED_MODEL_FILES = (METADATA_FILE, "saved_model.pb", "fingerprint.pb", "variables/variables.*")

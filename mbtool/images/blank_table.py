@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mbtool.csv_writing import path_cell
 from mbtool.images.boxes import Box, box_cells, split_box
 from mbtool.images.label_table import WEIGHT_COLUMN
+from mbtool.io.csv_writing import path_cell
 
 HEADER = ["path", "label", WEIGHT_COLUMN]
 

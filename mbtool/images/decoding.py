@@ -12,7 +12,6 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
-from mbtool import privacy
 from mbtool.episode import InputFormat
 from mbtool.images.boxes import Box, split_box
 from mbtool.images.colours import in_srgb
@@ -20,7 +19,8 @@ from mbtool.images.deep_images import orientation_of, read_deep, with_channels_a
 from mbtool.images.drawings import light_on_dark
 from mbtool.images.sizes import MOST_PIXELS, TOO_LARGE, WORKING_SIDE, check_size, reduction_for
 from mbtool.images.value_ranges import DeepImage, ValueRanges
-from mbtool.threads import SharedSetting
+from mbtool.io import privacy
+from mbtool.process.threads import SharedSetting
 
 FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 STRIP_ROWS = 128  # of a reduced image, that are made at once

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.io import privacy
 from mbtool.names import as_text, class_name, some_of
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}

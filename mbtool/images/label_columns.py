@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mbtool.csv_reading import CsvTable, read_csv_table
 from mbtool.errors import MbtoolError
 from mbtool.images.label_source import LabelSource
+from mbtool.io.csv_reading import CsvTable, read_csv_table
 
 # Without spaces, hyphens or underscores. A header of an earlier pattern wins over later ones.
 HEADERS = {

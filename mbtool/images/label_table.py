@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from mbtool.csv_reading import CsvTable
-from mbtool.csv_writing import GUARDED_FORMULA
 from mbtool.errors import MbtoolError
 from mbtool.images import markers
 from mbtool.images.boxes import box_in, with_box
@@ -16,6 +14,8 @@ from mbtool.images.folders import Guess, LabelledPath, Listing
 from mbtool.images.label_columns import label_column, path_column, read_table
 from mbtool.images.label_source import LabelSource
 from mbtool.images.locating import as_written, files_named, is_there
+from mbtool.io.csv_reading import CsvTable
+from mbtool.io.csv_writing import GUARDED_FORMULA
 from mbtool.names import as_text, class_name, some_of
 
 WEIGHT_COLUMN = "evidence_weight"

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images import markers
 from mbtool.images.folders import Guess, LabelledPath, Listing, in_class_folders, subfolders
@@ -18,6 +17,7 @@ from mbtool.images.label_table import in_label_table
 from mbtool.images.masks import masks_among
 from mbtool.images.sorted_record import ORDINARY, UNKNOWN, origins_of
 from mbtool.images.unpacking import is_archive, unpacked
+from mbtool.io import privacy
 from mbtool.names import as_text, some_of
 
 OWN_TABLES = ("metadata.csv", "metadata.jsonl", "_classes.csv")  # as data sets are published

@@ -4,12 +4,12 @@ import logging
 import os
 from pathlib import Path
 
-from mbtool.csv_writing import GUARDED_FORMULA
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import box_in, with_box
 from mbtool.images.label_columns import path_column, read_table
 from mbtool.images.label_source import as_source
 from mbtool.images.locating import files_named
+from mbtool.io.csv_writing import GUARDED_FORMULA
 
 SUFFIXES = (".csv", ".tsv")
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from mbtool.errors import MbtoolError
-from mbtool.files import damaged, file_digest
+from mbtool.io.files import damaged, file_digest
 
 RECORD = ".mbtool-sorted.jsonl"
 REVIEW, UNKNOWN = "_review", "_unknown"

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
-from mbtool.files import reading_archive
 from mbtool.images.folders import files_under
-from mbtool.temporary import TemporaryFolder
+from mbtool.io.files import reading_archive
+from mbtool.io.temporary import TemporaryFolder
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_UNPACKED_BYTES = 50 << 30

@@ -8,19 +8,20 @@ from pathlib import Path
 
 import msgspec
 
-from mbtool import __version__, privacy
+from mbtool import __version__
 from mbtool.encoders.conversion import bundled_name, encoders_folder, is_unpacked
 from mbtool.encoders.encoding import SingleEncoding, identity_of
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import atomic_file, damaged, file_digest, read_json, write_json
 from mbtool.inference import support_file
 from mbtool.inference.check_report import CheckReport, for_handing_on
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.saving import CLASSIFIER_FILES, SUPPORT_FILE, write_classifier
 from mbtool.inference.support import Example, Support
+from mbtool.io import privacy
+from mbtool.io.files import atomic_file, damaged, file_digest, read_json, write_json
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.runs.run import Run, Sha256
-from mbtool.temporary import TemporaryFolder
 
 MANIFEST_FILE, REPORT_FILE = "bundle.json", "check-report.json"
 REMEDY = "Copy it again, or make it with `mbtool export --format bundle`."

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from mbtool.csv_writing import GUARDED_FORMULA, path_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.blank_table import HEADER, rows_to_label
 from mbtool.images.boxes import Box, box_in, with_box
@@ -19,8 +18,9 @@ from mbtool.inference import check_file, support_file
 from mbtool.inference.check_report import CheckReport
 from mbtool.inference.drawn import Drawn
 from mbtool.inference.saving import SUPPORT_FILE, new_classifier
+from mbtool.io.csv_writing import GUARDED_FORMULA, path_cell, write_rows
+from mbtool.io.outputs import output_file
 from mbtool.names import some_of
-from mbtool.outputs import output_file
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, get_type_hints
 import msgspec
 import numpy as np
 
-from mbtool.files import read_hdf5, write_hdf5
 from mbtool.inference.drawn import Drawn
 from mbtool.inference.saving import CLASSIFIER_FILES
+from mbtool.io.files import read_hdf5, write_hdf5
 
 SUFFIX = ".check.h5"
 ARRAYS = ("probabilities", "unknown", "chances", "rows")

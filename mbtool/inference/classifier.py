@@ -22,7 +22,7 @@ from mbtool.inference.scoring import score_of
 from mbtool.inference.sorting import sort_answers
 from mbtool.inference.support import Support
 from mbtool.names import as_text, some_of
-from mbtool.progress import track
+from mbtool.process.progress import track
 from mbtool.uncertainty.decisions import Limits
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.encoders.bank import BANK_IMAGES, Bank
-from mbtool.threads import in_threads
+from mbtool.process import runtime
+from mbtool.process.threads import in_threads
 
 AnyRead = TypeVar("AnyRead", bound=Any)  # with `content`, `inputs` and `patches`, as `Read` has
 

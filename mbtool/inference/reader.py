@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from mbtool import runtime
 from mbtool.encoders.bank import Bank
 from mbtool.encoders.conversion import bundled_encoders
 from mbtool.encoders.encoding import Encoded, Encoding, SingleEncoding
@@ -24,8 +23,9 @@ from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
 from mbtool.inference.patches import Patches, all_compared, compared
 from mbtool.names import as_text, from_text
+from mbtool.process import runtime
+from mbtool.process.threads import in_threads
 from mbtool.runs.run import Run
-from mbtool.threads import in_threads
 from mbtool.uncertainty.altered_copies import fingerprint_of
 from mbtool.workspace import Workspace
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
-from mbtool.files import scratch_beside
 from mbtool.inference import support_file
 from mbtool.inference.learned import Learned
 from mbtool.inference.loaded_run import LoadedRun
 from mbtool.inference.versions import keep_version
-from mbtool.replacing import replace_folder
+from mbtool.io.files import scratch_beside
+from mbtool.io.replacing import replace_folder
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.runs.run import LOG_FILE, RUN_FILE, RUN_FILES, Run
-from mbtool.temporary import TemporaryFolder
 from mbtool.workspace import Workspace
 
 SUPPORT_FILE = "support.h5"

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from mbtool import privacy
-from mbtool.files import append_to, atomic_file, file_digest
 from mbtool.images.folders import files_under, subfolders
 from mbtool.images.sorted_record import RECORD, Placed, SortedFolder, content_of_file
+from mbtool.io import privacy
+from mbtool.io.files import append_to, atomic_file, file_digest
 
 LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix
 

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool import privacy
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import digest, file_digest, lock_if_possible
 from mbtool.images.boxes import split_box
 from mbtool.images.sorted_record import RECORD, REVIEW, UNKNOWN, Origin, Placed
 from mbtool.inference.answers import Prediction
 from mbtool.inference.reader import Reader
 from mbtool.inference.sorted_files import Record, shortened
 from mbtool.inference.support import Support
+from mbtool.io import privacy
+from mbtool.io.files import digest, file_digest, lock_if_possible
 from mbtool.names import as_text, from_text, some_of
 
 FOLDER_OF_DECISION = {"review": REVIEW, "unknown": UNKNOWN}

@@ -10,12 +10,12 @@ import numpy as np
 
 from mbtool.encoders.bank import Bank
 from mbtool.episode import Pretrained, as_pixels, as_vectors
-from mbtool.files import read_hdf5, write_hdf5
 from mbtool.images.value_ranges import ValueRange, ValueRanges
 from mbtool.inference.choices import Choices
 from mbtool.inference.patches import Patches
 from mbtool.inference.support import Example, Lesson, Support
-from mbtool.migrations import Content, migrated
+from mbtool.io.files import read_hdf5, write_hdf5
+from mbtool.io.migrations import Content, migrated
 from mbtool.uncertainty.evidence import Evidence
 
 TEXT_COLUMNS = ("path", "label", "content")

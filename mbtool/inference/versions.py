@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mbtool import privacy
 from mbtool.errors import MbtoolError
-from mbtool.files import scratch_beside
 from mbtool.inference.support_file import saved_counts
+from mbtool.io import privacy
+from mbtool.io.files import scratch_beside
 from mbtool.names import some_of
 from mbtool.runs.run import Run
 from mbtool.workspace import Workspace

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from mbtool.errors import MbtoolError
-from mbtool.files import read_json, write_json
 from mbtool.inference import CheckReport, check_file
 from mbtool.inference.drawn import Answered, Drawn
 from mbtool.inference.learned import Learned
 from mbtool.inference.support import NONE_OF_THESE
+from mbtool.io.files import read_json, write_json
 from mbtool.labelling.labels_file import LabelsFile
 from mbtool.names import as_text, from_text
 from mbtool.uncertainty.decisions import Limits

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from mbtool.files import append_to, atomic_file, file_digest
+from mbtool.io.files import append_to, atomic_file, file_digest
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.names import as_text, from_text
 

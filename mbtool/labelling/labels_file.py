@@ -10,15 +10,15 @@ from typing import Literal, NamedTuple, get_args
 
 from filelock import FileLock, Timeout
 
-from mbtool import privacy
-from mbtool.csv_writing import FORMULA, GUARDED_FORMULA, text_cell, write_rows
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.boxes import box_in
 from mbtool.images.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
 from mbtool.images.locating import files_named
 from mbtool.images.markers import is_marker
+from mbtool.io import privacy
+from mbtool.io.csv_writing import FORMULA, GUARDED_FORMULA, text_cell, write_rows
+from mbtool.io.outputs import output_file
 from mbtool.names import as_text, class_name
-from mbtool.outputs import output_file
 from mbtool.workspace import name_from
 
 # "none" means that the image is of none of the classes.

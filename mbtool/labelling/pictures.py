@@ -11,7 +11,6 @@ from pathlib import Path
 
 from mbtool.encoders.bank import BANK_IMAGES, Bank
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import digest
 from mbtool.images.boxes import split_box
 from mbtool.inference.answers import Skipped
 from mbtool.inference.patches import bank_among, compared
@@ -19,6 +18,7 @@ from mbtool.inference.reader import Read, Reader, each_image
 from mbtool.inference.shelf import Shelf
 from mbtool.inference.support import Example, Support
 from mbtool.inference.unlabelled import MOST_STUDIED, sample_rank
+from mbtool.io.files import digest
 from mbtool.labelling.journal import Stamp, stamp_of
 from mbtool.labelling.labels_file import key_of, keys_of
 from mbtool.names import as_text, from_text

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from mbtool.files import read_json, write_json
+from mbtool.io.files import read_json, write_json
 from mbtool.labelling.labels_file import LabelsFile
 
 

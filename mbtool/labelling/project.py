@@ -13,12 +13,12 @@ from typing import Any
 import msgspec
 
 from mbtool.errors import UsageError
-from mbtool.files import digest, file_digest
 from mbtool.inference import Classifier, Model
 from mbtool.inference.drawn import USUAL_MAX_ERROR, draw
 from mbtool.inference.gathering import MOST_CLASSES, gather, survey_named
 from mbtool.inference.support import Example, FileLabel, Support, example_of
 from mbtool.inference.unlabelled import sample_of
+from mbtool.io.files import digest, file_digest
 from mbtool.labelling.changes import Change, check_allowed, is_verdict, valid_mark
 from mbtool.labelling.check import Conflict, PageCheck, relocated
 from mbtool.labelling.guesses import Guesses

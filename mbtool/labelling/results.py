@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.csv_writing import write_rows
 from mbtool.errors import UsageError
 from mbtool.inference import Prediction
 from mbtool.inference.saving import SUPPORT_FILE
 from mbtool.inference.sorting import check_apart, sort_answers
+from mbtool.io.csv_writing import write_rows
 from mbtool.labelling.project import Project
 from mbtool.names import as_text, from_text
 from mbtool.report.answers import CSV_COLUMNS, csv_row

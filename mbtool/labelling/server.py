@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from flask import Flask, Response, abort, redirect, render_template, request
 
+from mbtool.io.web import LOOPBACK, server_for
 from mbtool.labelling.project import Project
 from mbtool.labelling.routes import PAGE_FOLDER, routes_of
-from mbtool.web import LOOPBACK, server_for
 
 MOST_REQUEST_BYTES = 1 << 24
 HEADERS = {

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from mbtool import temporary
 from mbtool.inference.bundle import MANIFEST_FILE
 from mbtool.inference.saving import CLASSIFIER_FILES
+from mbtool.io import temporary
 
 SETTLING_SECONDS = 60  # within which a new folder has its lock
 CLOCK_ERROR_SECONDS = 2  # between a process's time of starting and a file's time

@@ -10,8 +10,9 @@ from importlib import metadata
 
 import tensorflow as tf
 
-from mbtool import __version__, runtime
+from mbtool import __version__
 from mbtool.maintenance.device_checks import DeviceChecks
+from mbtool.process import runtime
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "tensorflow-datasets")
 # This allows for recent GPUs, which multiply with only ten bits of mantissa. A faulty operation

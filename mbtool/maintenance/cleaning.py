@@ -8,7 +8,7 @@ from mbtool.data.dataset import open_dataset
 from mbtool.encoders.conversion import bundled_name, encoders_folder
 from mbtool.encoders.engines import COMPILED_FOLDER
 from mbtool.errors import MbtoolError
-from mbtool.files import SCRATCH_NAME, remove_scratch
+from mbtool.io.files import SCRATCH_NAME, remove_scratch
 from mbtool.maintenance.abandoned import abandoned_folders
 from mbtool.workspace import Workspace
 

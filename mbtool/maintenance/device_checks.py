@@ -18,12 +18,12 @@ from mbtool.encoders.registry import encoder_named
 from mbtool.encoders.stand_in import write_tiny_dino
 from mbtool.episode import Episode, EpisodeSettings, Examples, InputFormat, Scales
 from mbtool.evaluation.predictor import Predictor
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.methods import build_method, preset_for
 from mbtool.methods.base.contract import Method
 from mbtool.methods.base.task_temperature import TaskTemperature
 from mbtool.methods.base.tracing import seed_for
 from mbtool.settings.overrides import override
-from mbtool.temporary import TemporaryFolder
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep

@@ -11,9 +11,9 @@ from typing import TextIO
 
 from rich.console import Group
 
-from mbtool.csv_writing import path_cell, text_cell, write_rows
 from mbtool.images.boxes import Box, box_cells
 from mbtool.inference.answers import Prediction, Skipped, SupportReport
+from mbtool.io.csv_writing import path_cell, text_cell, write_rows
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import Sheet
 from mbtool.uncertainty.decisions import DECISIONS, Limits

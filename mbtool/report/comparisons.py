@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mbtool.evaluation.pooling import wider_half_width
 from mbtool.evaluation.results import Comparison, method_label
-from mbtool.progress import duration
+from mbtool.process.progress import duration
 from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Record, Sheet
 

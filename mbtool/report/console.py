@@ -14,8 +14,8 @@ from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
-from mbtool.outputs import results_file
-from mbtool.progress import Progress
+from mbtool.io.outputs import results_file
+from mbtool.process.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30  # how often progress is printed when stderr is not a terminal
 BAR_WIDTH = 10

@@ -10,7 +10,7 @@ import numpy as np
 
 from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Prediction, Skipped
-from mbtool.outputs import results_file
+from mbtool.io.outputs import results_file
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from mbtool.evaluation.results import Evaluation, TaskCurves
-from mbtool.files import atomic_file
-from mbtool.outputs import check_replaceable, results_file
+from mbtool.io.files import atomic_file
+from mbtool.io.outputs import check_replaceable, results_file
 from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from mbtool import privacy
-from mbtool.files import atomic_file, digest
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Prediction, Skipped
+from mbtool.io import privacy
+from mbtool.io.files import atomic_file, digest
 from mbtool.names import as_text, from_text
 from mbtool.report.thumbnails import as_jpeg, small_image
 from mbtool.workspace import name_from

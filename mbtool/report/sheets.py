@@ -11,7 +11,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
-from mbtool.csv_writing import text_cell, write_rows
+from mbtool.io.csv_writing import text_cell, write_rows
 from mbtool.report import console
 from mbtool.report.console import printable
 

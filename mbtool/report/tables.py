@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from mbtool.evaluation.results import method_label
-from mbtool.progress import duration
+from mbtool.process.progress import duration
 from mbtool.report.console import printable
 from mbtool.report.sheets import Sheet
 

@@ -7,7 +7,7 @@ import keras
 import msgspec
 
 from mbtool.errors import MbtoolError
-from mbtool.files import read_hdf5, write_hdf5
+from mbtool.io.files import read_hdf5, write_hdf5
 from mbtool.methods import build_method
 from mbtool.methods.base.contract import Method, Phase
 from mbtool.runs.run import REMEDY, History, Run, RunSettings

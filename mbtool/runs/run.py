@@ -15,7 +15,7 @@ import numpy as np
 from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.files import digest, file_digest, read_hdf5, read_json, write_json
+from mbtool.io.files import digest, file_digest, read_hdf5, read_json, write_json
 from mbtool.methods import entries_behind
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace

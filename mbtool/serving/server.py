@@ -12,13 +12,13 @@ import numpy as np
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from mbtool import runtime
 from mbtool.errors import UsageError
 from mbtool.images.boxes import NAMED_PART
 from mbtool.inference import Classifier, Skipped
+from mbtool.io.web import LOOPBACK, json_response, server_for
+from mbtool.process import runtime
 from mbtool.report.answers import json_object
 from mbtool.serving.uploads import as_file, upload_in
-from mbtool.web import LOOPBACK, json_response, server_for
 
 MOST_BYTES = 50_000_000
 MOST_WAITING = 32  # requests, beyond those that are being answered

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from flask import Request, abort
 
-from mbtool.temporary import TemporaryFolder
+from mbtool.io.temporary import TemporaryFolder
 
 OPEN_FILES = Path("/proc/self/fd")
 DATA_URL = re.compile(r"\Adata:[^,]*;base64,")

@@ -13,9 +13,9 @@ from mbtool.data.dataset import Dataset, open_dataset
 from mbtool.data.sampler import Stream
 from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.files import scratch_beside
+from mbtool.io.files import scratch_beside
+from mbtool.io.replacing import replace_folder
 from mbtool.methods import METHODS, check_settings, preset_for
-from mbtool.replacing import replace_folder
 from mbtool.runs.run import RUN_FILE, RUN_FILES, Run, RunSettings
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import override

@@ -13,7 +13,7 @@ from statistics import fmean
 from mbtool.data.sampler import Stream
 from mbtool.data.shards import read_episodes
 from mbtool.methods.base.contract import Phase
-from mbtool.progress import Progress
+from mbtool.process.progress import Progress
 from mbtool.runs import checkpoints
 from mbtool.runs.run import History, Run, Validation
 from mbtool.training.budget import pace_of

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TypeVar
 
-from mbtool.threads import thread_pool
+from mbtool.process.threads import thread_pool
 
 Item = TypeVar("Item")
 

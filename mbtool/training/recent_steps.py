@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-from mbtool.progress import duration
+from mbtool.process.progress import duration
 
 STEPS_AVERAGED = 100
 

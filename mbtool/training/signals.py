@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mbtool.stopping import patient_for
+from mbtool.process.stopping import patient_for
 
 LONGEST_STEP_SECONDS = 30  # a step is one native call, which looks the same when it is stuck
 

@@ -4,7 +4,7 @@ import logging
 import shutil
 from dataclasses import replace
 
-from mbtool.files import atomic_file
+from mbtool.io.files import atomic_file
 from mbtool.runs.run import Run, readable_runs
 from mbtool.settings.recipe import steps_by
 from mbtool.workspace import Workspace

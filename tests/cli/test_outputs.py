@@ -12,9 +12,9 @@ import tempfile
 import pytest
 
 from mbtool.errors import UsageError
-from mbtool.files import read_hdf5, write_hdf5
 from mbtool.images.unpacking import unpacked
-from mbtool.outputs import Ledger, ledger, results_file
+from mbtool.io.files import read_hdf5, write_hdf5
+from mbtool.io.outputs import Ledger, ledger, results_file
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests.tiny import PROTONET, mbtool
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from mbtool.data.sources.task_table import read_tasks
 from mbtool.errors import MbtoolError
-from mbtool.files import read_hdf5, write_hdf5
 from mbtool.images.label_source import LabelSource
 from mbtool.images.label_table import in_label_table
+from mbtool.io.files import read_hdf5, write_hdf5
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests import ROOT
 from tests.tiny import mbtool

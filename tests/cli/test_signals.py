@@ -14,11 +14,11 @@ PROGRAM = """
 import ctypes, signal, sys, tempfile, threading, time
 from pathlib import Path
 
-from mbtool import stopping
+from mbtool.process import stopping
 from mbtool.cli import main
 from mbtool.cli.common import Command
-from mbtool.files import atomic_file
-from mbtool.threads import in_threads
+from mbtool.io.files import atomic_file
+from mbtool.process.threads import in_threads
 from mbtool.training.signals import deferred_stop
 
 def ready():

@@ -11,7 +11,7 @@ from PIL import Image
 
 from mbtool.data.dataset import open_dataset
 from mbtool.data.sources.imagenet import splits_of
-from mbtool.files import write_json
+from mbtool.io.files import write_json
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 import tensorflow as tf
 
-from mbtool import runtime
 from mbtool.encoders.engines import Engine
 from mbtool.maintenance import checkup, device_checks
 from mbtool.nets.kernels.xla import XlaKernels
+from mbtool.process import runtime
 from tests.tiny import mbtool
 
 

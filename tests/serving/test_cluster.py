@@ -75,7 +75,7 @@ def test_a_nannys_worker_lends_its_threads_and_stays_as_it_was(scheduler, suppor
     address, command = scheduler.scheduler.address, ["builtin:characters", "--support", support]
 
     def state():
-        return dict(os.environ), "mbtool.runtime" in sys.modules
+        return dict(os.environ), "mbtool.process.runtime" in sys.modules
 
     with running(DASK, "worker", address, *LOCAL, "--nthreads", 3) as nanny:
         scheduler.wait_for_workers(1, PATIENCE)
@@ -94,7 +94,7 @@ def test_a_nannys_worker_lends_its_threads_and_stays_as_it_was(scheduler, suppor
 def test_a_cluster_gives_the_same_answers_though_a_worker_is_killed(saved, monkeypatch):
     from distributed import LocalCluster
 
-    from mbtool.inference import cluster
+    from mbtool.export import cluster
 
     monkeypatch.setattr(cluster, "SHARE", 2)
     Path("belt/all.csv").write_text("path\nhole-300.png\nhole-301.png")

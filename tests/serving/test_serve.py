@@ -30,7 +30,7 @@ PATIENCE = 60
 # mbtool with a limit on open files. Its answers wait for as long as a file named `hold` is there.
 RESTRAINED = """
 import os, resource, time
-from mbtool import web
+from mbtool.io import web
 from mbtool.inference import Classifier
 resource.setrlimit(resource.RLIMIT_NOFILE, ({files}, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 web.STALLED_SECONDS, predict = {stalled}, Classifier.predict

@@ -10,8 +10,8 @@ from typing import IO
 from PIL import Image
 
 from mbtool.data.sources.source import LabelledImages
-from mbtool.files import reading_archive
 from mbtool.images.decoding import decode
+from mbtool.io.files import reading_archive
 
 LARGEST_MEMBER = 1 << 28  # bytes
 

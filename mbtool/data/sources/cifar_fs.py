@@ -16,7 +16,7 @@ from mbtool.data.sources.source import (
     split_by_lists,
 )
 from mbtool.data.sources.split_folders import from_split_folders
-from mbtool.files import reading_archive
+from mbtool.io.files import reading_archive
 
 ORIGINAL, ARCHIVES = "cifar-100-binary.tar.gz", ("cifar_fs*.zip",)
 RECORD = np.dtype([("coarse", "u1"), ("fine", "u1"), ("planes", "u1", (3, 32, 32))])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from mbtool import runtime
-from mbtool.files import digest, file_digest
-from mbtool.progress import track
-from mbtool.threads import thread_pool
+from mbtool.io.files import digest, file_digest
+from mbtool.process import runtime
+from mbtool.process.progress import track
+from mbtool.process.threads import thread_pool
 
 FILES_AT_ONCE = 256
 

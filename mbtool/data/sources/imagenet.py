@@ -14,9 +14,9 @@ from mbtool.data.sources.split_folders import from_split_folders
 from mbtool.data.store import SPLITS
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
-from mbtool.files import damaged
 from mbtool.images.decoding import UnreadableImage, upright
 from mbtool.images.folders import files_under
+from mbtool.io.files import damaged
 
 MINI_ARCHIVES = ("train*.zip", "val.zip", "test.zip")
 MINI_IMAGES_PER_CLASS = 600

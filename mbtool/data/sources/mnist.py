@@ -19,7 +19,7 @@ from mbtool.data.sources.source import (
     all_for_testing,
 )
 from mbtool.errors import MbtoolError
-from mbtool.files import reading_archive
+from mbtool.io.files import reading_archive
 
 FILES = ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz")
 GARMENTS = (

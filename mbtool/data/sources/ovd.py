@@ -17,7 +17,7 @@ from mbtool.data.sources.source import (
     Source,
     split_at_random,
 )
-from mbtool.files import damaged, digest, file_digest
+from mbtool.io.files import damaged, digest, file_digest
 
 SIZE = 32
 FLOWERS, FLOWER_LABELS, TEXTURES = "102flowers.tgz", "imagelabels.mat", "dtd-r1.0.1.tar.gz"

@@ -12,7 +12,6 @@ from mbtool.data.class_splits import in_split_folders
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError
-from mbtool.files import digest, file_digest
 from mbtool.images.boxes import split_box, with_box
 from mbtool.images.decoding import UnreadableImage, from_pixels, survey, upright
 from mbtool.images.drawings import background_of
@@ -21,6 +20,7 @@ from mbtool.images.intake import Intake
 from mbtool.images.label_source import LabelSource
 from mbtool.images.labelled import labelled_images
 from mbtool.images.value_ranges import ValueRange, ValueRanges
+from mbtool.io.files import digest, file_digest
 from mbtool.names import as_text
 from mbtool.workspace import name_from
 

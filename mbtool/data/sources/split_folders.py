@@ -7,9 +7,9 @@ from mbtool.data.sources.archives import is_image
 from mbtool.data.sources.contents import digest_of_files
 from mbtool.data.sources.source import LabelledImages, Source
 from mbtool.errors import MbtoolError
-from mbtool.files import reading_archive
 from mbtool.images.decoding import decode
 from mbtool.images.folders import files_under, subfolders
+from mbtool.io.files import reading_archive
 from mbtool.names import class_name
 
 FOLDER_NAMES = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbtool.csv_reading import read_csv_table
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError
-from mbtool.files import file_digest
+from mbtool.io.csv_reading import read_csv_table
+from mbtool.io.files import file_digest
 from mbtool.names import look_alikes, plain_spaces
 from mbtool.workspace import name_from
 

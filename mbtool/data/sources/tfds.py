@@ -10,7 +10,6 @@ from typing import Any
 
 from PIL import Image
 
-from mbtool import downloading, runtime
 from mbtool.data.sources.source import (
     ANY_SHOT_DRAWINGS,
     LabelledImages,
@@ -20,7 +19,9 @@ from mbtool.data.sources.source import (
 from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError, unknown_name
 from mbtool.images.decoding import decode
-from mbtool.waiting import Silence, download_patience, watched
+from mbtool.io import downloading
+from mbtool.io.waiting import Silence, download_patience, watched
+from mbtool.process import runtime
 
 LARGEST_DEFAULT_SIZE = 84
 PATIENCE_SECONDS = 6

@@ -1,8 +1,8 @@
 """What turns a run's inputs into answers. The heads of the built-in runs need no TensorFlow."""
 
-from mbtool import runtime
 from mbtool.inference.heads.layered import LayeredHead
 from mbtool.inference.heads.protocol import Head
+from mbtool.process import runtime
 from mbtool.runs.run import Run
 
 

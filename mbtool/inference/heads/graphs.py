@@ -5,7 +5,6 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from mbtool.batching import never_alone
 from mbtool.episode import Examples
 from mbtool.inference.heads.protocol import Answers, Known
 from mbtool.inference.heads.refitting import SPREAD, Refitting
@@ -13,6 +12,7 @@ from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.task_temperature import TaskTemperature, tempered
 from mbtool.methods.base.tracing import episode_spec
 from mbtool.nets import classes
+from mbtool.process.batching import never_alone
 from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import Run
 from mbtool.uncertainty.near_duplicates import Repeats

@@ -5,13 +5,13 @@ from types import ModuleType
 
 import numpy as np
 
-from mbtool import runtime
 from mbtool.encoders.bank import Bank
 from mbtool.episode import Array
 from mbtool.head import answering, patches, strangeness
 from mbtool.head.experts import as_blocks
 from mbtool.inference.heads.protocol import Answers
-from mbtool.threads import in_threads
+from mbtool.process import runtime
+from mbtool.process.threads import in_threads
 from mbtool.uncertainty.residuals import log_residuals
 
 MOST_IN_BANK, MOST_LEFT_OUT = 24, 200  # examples: more cost time, and tell little more

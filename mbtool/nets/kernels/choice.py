@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-from mbtool import runtime
 from mbtool.nets.kernels.cpu import CpuKernels
 from mbtool.nets.kernels.portable import PortableKernels
 from mbtool.nets.kernels.xla import XlaKernels
+from mbtool.process import runtime
 
 _chosen: ContextVar[PortableKernels | None] = ContextVar("kernels", default=None)
 

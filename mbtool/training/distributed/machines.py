@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from mbtool import runtime
 from mbtool.data.dataset import Dataset
 from mbtool.errors import UsageError
+from mbtool.process import runtime
 from mbtool.runs.run import RunSettings
 from mbtool.settings.recipe import Recipe
 from mbtool.training.distributed.cluster import configured_cluster

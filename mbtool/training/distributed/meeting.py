@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mbtool.errors import MbtoolError
+from mbtool.io.waiting import patience_from
 from mbtool.training.distributed.cluster import Address, Cluster
-from mbtool.waiting import patience_from
 
 PATIENCE_SECONDS, SECONDS_BETWEEN_TRIES = 300, 0.5
 SECONDS_TO_START = 120  # for TensorFlow to load, on every worker

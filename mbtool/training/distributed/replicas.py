@@ -11,8 +11,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mbtool import runtime
 from mbtool.errors import MbtoolError
+from mbtool.process import runtime
 
 NETWORK_ERRORS = (
     tf.errors.AbortedError,

@@ -171,7 +171,9 @@ def test_a_stalled_download_shows_its_bytes_and_ends_with_a_remedy(
 def test_a_signal_ends_a_stalled_download(empty_workspace, sources, serve, monkeypatch, number):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     serve(omniglot.Omniglot, sources / "omniglot", StallingHandler)
-    monkeypatch.setattr("mbtool.progress.log.info", lambda *_, **__: os.kill(os.getpid(), number))
+    monkeypatch.setattr(
+        "mbtool.process.progress.log.info", lambda *_, **__: os.kill(os.getpid(), number)
+    )
     mbtool("prepare", "omniglot", exit_code=128 + number)
     assert not list((empty_workspace.root / "data").iterdir())
     assert all(each.daemon for each in threading.enumerate() if "(run)" in each.name)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from mbtool import privacy
-from mbtool.files import remove_scratch, scratch_name
+from mbtool.io import privacy
+from mbtool.io.files import remove_scratch, scratch_name
 
 PREVIOUS = ".previous"  # ends the hidden name of the old folder, until the new one stands
 

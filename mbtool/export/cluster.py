@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import dask
 from distributed import Client, KilledWorker
 
-from mbtool import __version__, privacy
+from mbtool import __version__
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import split_box
 from mbtool.images.locating import is_there
@@ -24,8 +24,9 @@ from mbtool.inference.answers import Prediction, Skipped
 from mbtool.inference.bundle import write_bundle
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.reader import Given, each_image
+from mbtool.io import privacy
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.names import as_text
-from mbtool.temporary import TemporaryFolder
 
 SHARE = 64  # images in one task
 TASKS_A_WORKER = 4  # that are under way at once. Only their answers are ever in memory.
@@ -98,7 +99,7 @@ def _task_for(command: str) -> Callable[[bytes, bytes], bytes]:
     def mbtool_predict(bundle: bytes, request: bytes) -> bytes:
         try:
             from mbtool import __version__ as found
-            from mbtool.dask_worker import answer
+            from mbtool.export.dask_worker import answer
         except ImportError:
             found = ""
         if found != wanted:

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from mbtool import runtime
 from mbtool.errors import MbtoolError
 from mbtool.images.locating import is_there
 from mbtool.images.query_table import NeverATable
 from mbtool.inference.answers import Prediction, Skipped
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.model import load
+from mbtool.process import runtime
 
 
 def main(bundle: Path) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import UsageError
-from mbtool.files import atomic_file, file_digest, remove_scratch_beside
+from mbtool.io.files import atomic_file, file_digest, remove_scratch_beside
 
 # Files that a folder needs, by a file that marks such a folder.
 NEEDED_BESIDE = {

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from mbtool.stopping import command_was_stopped
+from mbtool.process.stopping import command_was_stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

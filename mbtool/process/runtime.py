@@ -16,9 +16,9 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from mbtool.devices import DeviceRequest
 from mbtool.errors import UsageError
-from mbtool.threads import SharedSetting
+from mbtool.process.devices import DeviceRequest
+from mbtool.process.threads import SharedSetting
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3

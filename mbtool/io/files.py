@@ -20,9 +20,9 @@ import h5py
 import msgspec
 from filelock import FileLock
 
-from mbtool import privacy
 from mbtool.errors import MbtoolError
-from mbtool.migrations import migrated, version_of
+from mbtool.io import privacy
+from mbtool.io.migrations import migrated, version_of
 
 MOST_EXPANSION = 2000  # the most times that an array may exceed its file: gzip reaches about 1,000
 SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
@@ -141,7 +141,7 @@ def write_hdf5(path: Path, large_bytes: int = 0) -> Iterator[h5py.File]:
 
 def open_hdf5(path: Path) -> h5py.File:
     """Open with no lock, which some clusters lack. A file never changes once it has its name."""
-    if not path.is_relative_to(Path(__file__).parent):  # the built-in runs are no secret
+    if not path.is_relative_to(Path(__file__).parents[1]):  # the built-in runs are no secret
         privacy.note(path)
     return h5py.File(path, "r", locking=False)
 

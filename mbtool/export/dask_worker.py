@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from distributed import get_worker
 
-PROGRAM = "mbtool.inference.cluster_process"
+PROGRAM = "mbtool.export.cluster_process"
 IDLE_SECONDS = 10  # after which the process ends, whatever has become of the command
 THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 

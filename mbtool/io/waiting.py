@@ -13,8 +13,8 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from mbtool.errors import UsageError
-from mbtool.progress import Progress
-from mbtool.threads import leave_if_abandoned
+from mbtool.process.progress import Progress
+from mbtool.process.threads import leave_if_abandoned
 
 DOWNLOAD_PATIENCE_SECONDS = 30
 SECONDS_BETWEEN_LOOKS = 0.5

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from mbtool.waiting import Arrivals, Silence, watched
+from mbtool.io.waiting import Arrivals, Silence, watched
 
 BLOCK_BYTES = 1 << 16  # small, or a slow line could not be told from a dead one
 MOST_IN_VAIN = 3  # tries in a row that bring nothing new

@@ -1,0 +1,1 @@
+"""Files, tables and downloads: how mbtool reads and writes without losing or leaking anything."""

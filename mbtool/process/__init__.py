@@ -1,0 +1,1 @@
+"""The running process: its devices, threads, signals and progress."""
