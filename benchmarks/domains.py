@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import click
 import numpy as np
+from mbtool.inference.learned import Learned
+from mbtool.inference.patches import all_compared, bank_among
+from mbtool.inference.reader import Given, each_image
+from mbtool.inference.shelf import Shelf
+from mbtool.inference.support import Support, example_of
 from threadpoolctl import threadpool_limits
 
 from mbtool.encoders.bank import Bank
 from mbtool.images.folders import files_under, subfolders
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference import Model, load
-from mbtool.inference.learned import Learned
-from mbtool.inference.patches import all_compared, bank_among
-from mbtool.inference.reader import Given, each_image
-from mbtool.inference.shelf import Shelf
 from mbtool.inference.suggestions import suggestions_among
-from mbtool.inference.support import Support, example_of
 from mbtool.inference.unlabelled import MOST_STUDIED
 from mbtool.process import runtime
 from mbtool.workspace import Workspace

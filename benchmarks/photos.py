@@ -17,6 +17,8 @@ from typing import Any
 import click
 import numpy as np
 from domains import NAMES, Domain, Task, folder_argument, held_out_run
+from mbtool.inference.heads.layered import AdaptedLayers
+from mbtool.inference.heads.protocol import Known
 from scipy.special import log_softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
@@ -27,8 +29,6 @@ from mbtool.data.prepare import PrepareOptions
 from mbtool.encoders.features import prepare_features
 from mbtool.head.arrays import unit
 from mbtool.inference import Model, load
-from mbtool.inference.heads.layered import AdaptedLayers
-from mbtool.inference.heads.protocol import Known
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
 from mbtool.process import runtime

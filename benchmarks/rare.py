@@ -20,13 +20,13 @@ from domains import (
     held_out_model,
     in_parallel,
 )
+from mbtool.inference.heads.one_class import ByResiduals
+from mbtool.inference.learned import Learned
+from mbtool.inference.support import example_of
 from sklearn.metrics import roc_auc_score
 
 from mbtool.head.posterior import JOINT
 from mbtool.inference import load
-from mbtool.inference.heads.one_class import ByResiduals
-from mbtool.inference.learned import Learned
-from mbtool.inference.support import example_of
 
 GOOD = {"solar_cells": (1, 3), "ultrasound": (2,), "brain_mri": (2,)}  # their classes' numbers
 GOOD_EXAMPLES, PICKS, ROUND = 10, 48, 12
@@ -43,7 +43,7 @@ def one_class(domain: Domain, name: str) -> Figures:
         rest = np.setdiff1d(np.arange(len(is_good)), examples)
         learned = domain.learned(examples, 0 * domain.labels)
         unknown = learned.answers_for([domain.read[row] for row in rest])[2]
-        is_called = unknown > learned.held_out.strange_above
+        is_called = unknown > learned.held_out.cutoff
         pooled = domain.inputs[:, : -4 * domain.bank.width]
         of_pooled = ByResiduals(pooled[examples], domain.bank.width).unknown(pooled[rest], np)
         yield {
@@ -101,7 +101,7 @@ def none_of_these(domain: Domain, name: str) -> Figures:
         for when, marked in (("before", []), ("after", outsiders)):
             learned = Learned(domain.model, replace(support, outsiders=marked))
             unknown = learned.answer(domain.inputs[task.queries])[2]
-            is_called = unknown > learned.held_out.strange_above
+            is_called = unknown > learned.held_out.cutoff
             figures[f"like them, {when}"] = is_called[is_like].mean()
             figures[f"named, {when}"] = is_called[~is_like].mean()
         yield figures

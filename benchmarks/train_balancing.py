@@ -23,12 +23,12 @@ from domains import (
     in_parallel,
     shares_of,
 )
-
-from mbtool.inference import load
 from mbtool.inference.learned import Learned
+
+from mbtool.heuristics import balancing
+from mbtool.inference import load
 from mbtool.inference.unlabelled import FEWEST_STUDIED, MOST_STUDIED, Study
 from mbtool.process import runtime
-from mbtool.uncertainty import balancing
 
 # How the examples come about, and how often: as a few or as more of each class, by drawing from the
 # folder, or by asking for its doubtful images.

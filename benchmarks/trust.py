@@ -18,11 +18,11 @@ import click
 import numpy as np
 from domains import DULL_SHARE, KINDS, NAMES, Domain, folder_argument, held_out_model, in_parallel
 from folders import Folder, Labels, answered, checked, vouched_for
+from mbtool.inference.drawn import Drawn
+from mbtool.inference.learned import Learned
 from sklearn.metrics import roc_auc_score
 
 from mbtool.inference import load
-from mbtool.inference.drawn import Drawn
-from mbtool.inference.learned import Learned
 from mbtool.metrics.calibration import reliability
 from mbtool.uncertainty.decisions import Limits, rule_for
 
@@ -100,7 +100,7 @@ def checks(domain: Domain, name: str) -> Figures:
         for seed in range(500):
             drawn, verdicts = checked(learned, answers, truths, size, seed)
             report = drawn.report(verdicts)
-            rule = rule_for(drawn.evidence(verdicts), drawn.strange_above, drawn.limits)
+            rule = rule_for(drawn.evidence(verdicts), drawn.cutoff, drawn.limits)
             errors = (guesses != truths)[rule.accepts(answers.probabilities, answers.unknown)]
             pairs = [(report.error, np.mean(guesses != truths))]
             pairs += [(report.accepted_error, errors.sum() / max(len(errors), 1))]
@@ -125,7 +125,7 @@ def strangers(domain: Domain, name: str) -> Figures:
         labels = (folder := Folder(domain, "even", seed)).examples(1, 15)
         learned, (rows, _) = folder.learned(labels, unlabelled=False), folder.weighed(labels)
         foreign = [x.read[row] for x in others for row in folder.rng.choice(len(x.read), 10, False)]
-        level, lone = learned.held_out.strange_above, seed % domain.ways
+        level, lone = learned.held_out.cutoff, seed % domain.ways
         without = domain.learned([row for row in labels if domain.labels[row] != lone])
         unknown = without.answer(domain.inputs[rows])[2]
         yield (

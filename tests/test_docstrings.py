@@ -9,13 +9,9 @@ import mbtool.inference
 from tests.sources import write_class_folders
 from tests.tiny import SEED, tiny_episode, tiny_method
 
-FOR_USERS = [
-    "errors",
-    "inference.answers",
-    "inference.classifier",
-    "inference.model",
-    "inference.score",
-]
+FOR_USERS = sorted(
+    {getattr(mbtool.inference, name).__module__[7:] for name in mbtool.inference.__all__}
+)
 FOR_PLUG_INS = [
     "episode",
     "methods",

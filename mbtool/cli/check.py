@@ -87,15 +87,14 @@ def draw(
     RUN and QUERY are as for `predict`. The check finds how confident an answer must be for the
     accepted ones to meet --max-error. That limit is 0.1, unless you or a saved classifier set it.
     """
-    from mbtool.inference.check import check_room_for
+    from mbtool.inference import Check
 
-    check_room_for(out, force)
+    Check.check_room_for(out, force)
     model = model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
     warn_of(classifier)
     check = classifier.draw_check(query_paths(queries), count, seed)
-    for warning in check.drawn.warnings:
+    for warning in check.sample.warnings:
         log.warning("%s", warning)
     check.write(out, force)
     click.echo(out)

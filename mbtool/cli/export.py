@@ -62,12 +62,9 @@ def command(
     """Write a classifier to take elsewhere, with its encoder.
 
     A bundle serves as RUN for any command, with no network. The other formats run without mbtool.
-    With --support, or from a saved classifier, the classes are fixed. Otherwise it is a SavedModel
-    that takes labelled examples with each call.
+    The classes are those of --support, or of a saved classifier.
     """
     from mbtool.export.target import check_target
-    from mbtool.inference.bundle import check_bundleable, write_bundle
-    from mbtool.io.outputs import output_file
     from mbtool.process import runtime
 
     if style == "onnx" and not importlib.util.find_spec("tf2onnx"):
@@ -75,30 +72,15 @@ def command(
     if flags["half"] and style != "tflite":
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
     model = model_named(run, workspace, flags)
-    fixed = support or model.run.saved_support.exists()
-    if style != "savedmodel" and not fixed:
-        cause = f"An export as {style} needs its classes now."
-        raise UsageError(cause, "Give their examples with --support.")
-    for name in ("unlabelled", "max_error", "max_miss"):
-        if flags[name] and not fixed:
-            cause = f"--{name.replace('_', '-')} needs fixed classes."
-            raise UsageError(cause, "Give their examples with --support.")
     check_target(out, style, flags["force"])
+    classifier = model.adapt(*support, **adapting(flags))
+    warn_of(classifier)
+    classifier.warn_of(classifier.predictor.shortfalls())
     if style == "bundle":
-        check_bundleable(model.run)
-    classifier = model.adapt(*support, **adapting(flags)) if fixed else None
-    if classifier:
-        warn_of(classifier)
-        classifier.warn_of(classifier.learned.shortfalls(classifier.support.choices.limits))
-    if classifier and style == "bundle":
-        with output_file(out) as draft:
-            write_bundle(draft, model, classifier.learned)
+        classifier.bundle(out)
     else:
         runtime.load_tensorflow()
-        from mbtool.export.saved_model import export_adaptable, export_fixed
+        from mbtool.export.saved_model import export
 
-        if classifier:
-            export_fixed(classifier, out, style, flags["half"])
-        else:
-            export_adaptable(model, out)
+        export(classifier.predictor, out, style, flags["half"])
     click.echo(out)

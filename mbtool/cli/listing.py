@@ -63,8 +63,6 @@ def describe_dataset(dataset: "Dataset") -> dict[str, Any]:
 
 
 def describe_run(run: "Run") -> dict[str, Any]:
-    from mbtool.inference.support_file import saved_counts
-
     settings, history, is_saved = run.settings, run.history(), run.saved_support.exists()
     # A saved classifier's validation scores would be its base run's, on other classes.
     best = None if is_saved else history.best
@@ -80,7 +78,7 @@ def describe_run(run: "Run") -> dict[str, Any]:
         "validation_accuracy": best.accuracy if best else None,
         "validation_nll": best.nll if best else None,
         "saved_classifier": is_saved,
-        "classes": saved_counts(run.saved_support) if is_saved else None,
+        "classes": run.saved_counts() if is_saved else None,
         "layered": bool(settings.recipe.layers),
         "imported": bool(run.imported),
     }

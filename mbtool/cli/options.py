@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import click
 
@@ -18,12 +18,14 @@ from mbtool.errors import UsageError
 from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
-    from mbtool.inference import Classifier, Model
+    from mbtool.inference import Classifier, ImageRef, Model
     from mbtool.workspace import Workspace
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+Query: TypeAlias = "str | LabelSource | ImageRef"
 
 log = logging.getLogger(__name__)
 
@@ -316,12 +318,12 @@ scoring_options = combined(
 )
 
 
-def query_paths(queries: Iterable[str]) -> Iterator[str | LabelSource]:
+def query_paths(queries: Iterable[str]) -> Iterator[Query]:
     """Yield the queries, replacing - with the paths on the lines of stdin."""
     return itertools.chain.from_iterable(query_lots(queries))
 
 
-def query_lots(queries: Iterable[str]) -> Iterator[list[str | LabelSource]]:
+def query_lots(queries: Iterable[str]) -> Iterator[list[Query]]:
     """Yield the queries in lots. Those of stdin are the lines that have arrived so far."""
     reading = label_reading()
     for is_stdin, given in itertools.groupby(queries, lambda query: query == "-"):
@@ -331,14 +333,14 @@ def query_lots(queries: Iterable[str]) -> Iterator[list[str | LabelSource]]:
             yield [LabelSource(each, **reading) if reading else each for each in given]
 
 
-def _arriving_lines() -> Iterator[list[str | LabelSource]]:
-    from mbtool.images.query_table import NeverATable
+def _arriving_lines() -> Iterator[list[Query]]:
+    from mbtool.images.queries import images_under
 
     stdin, unfinished = cast(io.BufferedReader, sys.stdin.buffer), b""
     while (arrived := stdin.read1()) or unfinished:
         *lines, unfinished = (unfinished + (arrived or b"\n")).split(b"\n")
         paths = (os.fsdecode(line).strip("\ufeff\r") for line in lines)
-        yield [NeverATable(path) for path in paths if path.strip()]
+        yield [image for path in paths if path.strip() for image in images_under(path)]
 
 
 def warn_of(classifier: "Classifier") -> None:
@@ -355,7 +357,9 @@ def given_by_user(*names: str) -> set[str]:
     return {name for name in names if source(name) is not click.core.ParameterSource.DEFAULT}
 
 
-def model_named(run: str, workspace: "Workspace", flags: dict[str, Any]) -> "Model":
+def model_named(
+    run: str, workspace: "Workspace", flags: dict[str, Any], cache: bool = True
+) -> "Model":
     """Load the run as a model, with the --encoder and --size that were given."""
     from mbtool.inference import load
 
@@ -365,6 +369,7 @@ def model_named(run: str, workspace: "Workspace", flags: dict[str, Any]) -> "Mod
         encoder=flags["encoder"],
         size=flags["size"],
         allow_code=workspace.allow_code,
+        cache=cache,
     )
 
 

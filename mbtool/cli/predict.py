@@ -15,6 +15,7 @@ import click
 
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import (
+    Query,
     adapting,
     limit_options,
     model_named,
@@ -29,13 +30,11 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
-    from mbtool.inference import Classifier, Model
-    from mbtool.inference.answers import Prediction, Skipped
+    from mbtool.inference import Classifier, Model, Prediction, Skipped
     from mbtool.report.answers import Tally
-    from mbtool.report.heatmaps import Heatmaps
     from mbtool.workspace import Workspace
 
-Lot = list[str | LabelSource]  # queries
+Lot = list[Query]
 Stage = Callable[["Prediction | Skipped"], "Prediction | Skipped"]
 
 log = logging.getLogger(__name__)
@@ -105,40 +104,35 @@ def command(
     a bundle. A QUERY is an image, a folder of them, a CSV file with a column of paths and any
     boxes, or - for one path per line on stdin.
     """
-    from mbtool.inference.changes import Changes
-    from mbtool.inference.saving import folder_to_save_in
     from mbtool.report.answers import Tally
 
     style = take_style(flags, ("json", "jsonl", "csv", "html"))
     _check_options(queries, save, sort_into, out, flags)
-    replaces = bool(save and folder_to_save_in(workspace, save, flags["force"]).exists())
     lots: Iterable[Lot] = query_lots(queries)
     if sort_into or out or flags["dask"]:  # then nothing is gained by answering line by line
         lots = [list(query_paths(queries))]
     for folder in filter(None, (sort_into, flags["heatmaps"])):
         _check_apart(folder, lots if isinstance(lots, list) else [[*queries]], support)
     model = model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     _check_run(model, flags)
+    if save:
+        model.check_can_save(save, flags["force"])
     extras = ["heatmap"] * bool(flags["heatmaps"]) + ["box"] * _have_boxes(queries)
     if sort_into and "box" in extras:
         raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
     classifier = model.adapt(*support, **adapting(flags))
     for warning in classifier.report.warnings:
         log.warning("%s", warning)
-    if classifier.learned.has_one_class and support:
+    if len(classifier.classes) == 1 and support:
         log.info("With one class, '%s', the answer is in `decision`.", classifier.classes[0])
-    earlier = None
     if save:
-        earlier = _loaded(save, workspace, flags) if replaces and queries else None
         classifier.save(save, flags["force"])
         log.info("Saved as '%s'. It needs no --support.", save)
-    tally = Tally(classifier.support.choices.limits)
+    tally = Tally(classifier.predictor.options.limits)
     # A progress bar would garble results that go to the same terminal.
     is_tracked = bool(out or sort_into or not (sys.stdout.isatty() or "-" in queries))
-    changes = earlier and Changes(earlier)
     with ExitStack() as files:
-        stages = _stages(classifier, files, flags) + ([changes.note] if changes else [])
+        stages = _stages(classifier, files, flags)
         answers = (_answers(classifier, lot, stages, is_tracked, flags) for lot in lots)
         if sort_into:
             (kept,) = map(list, answers)
@@ -146,8 +140,6 @@ def command(
             log.info("Sorted %d images into %s.", sum(tally.folders.values()), sort_into)
             answers = (iter(each) for each in [kept])
         _write(classifier, tally, answers, style, extras, out)
-    if changes:
-        log.info("%s", changes.summary())
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -181,50 +173,47 @@ def _check_options(
 
 
 def _check_apart(folder: Path, lots: Iterable[Lot], support: tuple[LabelSource, ...]) -> None:
-    from mbtool.inference.sorting import check_apart
+    from mbtool.images.sorting import check_apart
+    from mbtool.inference import ImageRef
 
-    check_apart(folder, (each for lot in lots for each in lot if each != "-"), "queries")
+    paths = (
+        each.path if isinstance(each, ImageRef) else each
+        for lot in lots
+        for each in lot
+        if each != "-"
+    )
+    check_apart(folder, paths, "queries")
     check_apart(folder, filter(os.path.isdir, support), "labelled examples")
 
 
 def _check_run(model: "Model", flags: dict[str, Any]) -> None:
-    if flags["heatmaps"] and not model.reader.patch_width:
+    if flags["heatmaps"] and not model.embedder.patch_width:
         cause = f"'{model.run.name}' has no patches to draw heat maps from."
         raise UsageError(cause, "Give the examples to builtin:photos or builtin:photos-large.")
-    if flags["features"] and not model.reader.encoding:
+    if flags["features"] and not model.embedder.encoding:
         cause = f"'{model.run.name}' has no pretrained encoder to take features from."
         raise UsageError(cause, "Use a built-in run, or `prepare --encoder RUN`.")
-    if flags["dask"] and not model.run.settings.recipe.layers:
+    if flags["dask"] and not model.is_layered:
         cause = f"'{model.run.name}' cannot be sent to a cluster."
         raise UsageError(cause, "Use a built-in run, or TAML trained on an encoder's layers.")
 
 
 def _have_boxes(queries: tuple[str, ...]) -> bool:
-    from mbtool.images.boxes import split_box
-    from mbtool.images.query_table import is_query_table, names_in
+    from mbtool.images.queries import images_in, is_table
 
-    tables = filter(is_query_table, query_paths(each for each in queries if each != "-"))
-    return any(split_box(name)[1] for table in tables for name in names_in(table))
-
-
-def _loaded(name: str, workspace: "Workspace", flags: dict[str, Any]) -> "Classifier | None":
-    """The saved classifier that is about to be replaced, or None if it cannot be opened."""
-    try:
-        (model := model_named(name, workspace, flags | {"size": None})).reader.room = 0
-        return model.adapt()
-    except MbtoolError as error:
-        log.warning("The answers cannot be compared with the earlier ones. %s", error.cause)
-        return None
+    tables = list(query_paths(each for each in queries if is_table(each)))
+    return any(each.box for each in images_in(tables))
 
 
 def _stages(classifier: "Classifier", files: ExitStack, flags: dict[str, Any]) -> list[Stage]:
     """What each answer passes through on its way to the output."""
     from mbtool.report.feature_file import feature_file
+    from mbtool.report.heatmaps import Heatmaps
 
     stages: list[Stage] = []
     if flags["features"]:
         stages.append(files.enter_context(feature_file(flags["features"])))
-    if flags["heatmaps"] and (heatmaps := _heatmaps_of(classifier)):
+    if flags["heatmaps"] and (heatmaps := Heatmaps.of(classifier.predictor.embedder)):
         stages.append(partial(heatmaps.written, folder=flags["heatmaps"]))
     return stages
 
@@ -245,13 +234,6 @@ def _answers(
     return track(answers, None, "Classifying") if is_tracked else answers
 
 
-def _heatmaps_of(classifier: "Classifier") -> "Heatmaps | None":
-    from mbtool.report.heatmaps import Heatmaps
-
-    bank = classifier.learned.bank
-    return Heatmaps(classifier.support.ranges, bank.usual_oddness) if bank else None
-
-
 def _write(
     classifier: "Classifier",
     tally: "Tally",
@@ -262,6 +244,7 @@ def _write(
 ) -> None:
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet
+    from mbtool.report.heatmaps import Heatmaps
 
     report = classifier.report
     sifted = map(tally.sift, itertools.chain([iter(report.skipped)], lots))
@@ -275,7 +258,8 @@ def _write(
             case "csv":
                 writers.write_csv(file, predictions, classifier.classes, out, extras)
             case "html":
-                pictures = classifier.support.ranges, _heatmaps_of(classifier)
+                embedder = classifier.predictor.embedder
+                pictures = embedder.ranges, Heatmaps.of(embedder)
                 contact_sheet.write_contact_sheet(file, report, predictions, tally, *pictures)
             case _:
                 writers.write_table(file, report, sifted, tally)

@@ -53,7 +53,6 @@ def command(
     from mbtool.report import console, scores, sheets
 
     style, model = take_style(flags, ("json", "html")), model_named(run, workspace, flags)
-    model.reader.room = 0  # each image is read once, so a cache would only waste memory
     classifier = model.adapt(*support, **adapting(flags))
     score = classifier.score(LabelSource(labelled, **label_reading()))
     for each in (*classifier.report.skipped, *score.skipped):
@@ -65,6 +64,6 @@ def command(
         return
     with console.results_to(out) as file:
         if style == "html":
-            scores.write_score_page(file, score, classifier.support.ranges)
+            scores.write_score_page(file, score, classifier.predictor.embedder.ranges)
         else:
             sheets.write_terminal(file, scores.score_sheets(score))

@@ -56,8 +56,7 @@ def command(
     """
     from mbtool.serving.server import ClassifierServer
 
-    model, token = model_named(run, workspace, flags), os.environ.get("MBTOOL_TOKEN")
-    model.reader.keep_nothing()
+    model, token = model_named(run, workspace, flags, cache=False), os.environ.get("MBTOOL_TOKEN")
     classifier = model.adapt(*support, **adapting(flags))
     warn_of(classifier)
     server = ClassifierServer(classifier, host, port, token)

@@ -56,12 +56,12 @@ def command(
     RUN and QUERY are as for `predict`.
     """
     from mbtool.images.blank_table import rows_to_label
+    from mbtool.inference import ImageRef
     from mbtool.io.csv_writing import write_rows
     from mbtool.report import console
     from mbtool.report.sheets import Sheet
 
     style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
-    model.reader.room = 0  # a folder's features are shelved, so a cache would only waste memory
     options = {"count": count, "value_range": flags["value_range"], "like": like or None}
     suggestions = model.suggest(query_paths(queries), *support, **options)
     if style == "json":
@@ -69,7 +69,7 @@ def command(
     elif style == "csv":
         with console.results_to(out) as file:
             weights = [each.evidence_weight for each in suggestions]
-            rows = rows_to_label([each.path for each in suggestions], weights, out)
+            rows = rows_to_label([ImageRef.named(x.path) for x in suggestions], weights, out)
             write_rows(file, ([console.for_output(cell, file) for cell in row] for row in rows))
     else:
         guesses = [[each.path, each.decision or each.label or "-"] for each in suggestions]

@@ -21,7 +21,7 @@ LABEL_COLUMNS = {"label", "class"}
 log = logging.getLogger(__name__)
 
 
-def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
+def in_split_folders(root: Path) -> Listing | None:
     """The images in SPLIT/CLASS/ folders, and each class's split.
 
     None if the folder is not laid out so, or if its splits are of images within the same classes.
@@ -43,10 +43,11 @@ def in_split_folders(root: Path) -> tuple[Listing, dict[str, str]] | None:
     for split, names in zip(places.values(), classes, strict=True):
         _add(splits, names, str(split), root)
     listings = [in_class_folders(each) for each in places]
-    files = [file for each in listings for file in each.files]
+    labels = [label for each in listings for label in each.labels]
+    strays = [image for each in listings for image in each.strays]
     warnings = [warning for each in listings for warning in each.warnings]
     warnings += [f"These folders are no split, and are left out: {some_of(others)}."] * bool(others)
-    return Listing(files, warnings), splits
+    return Listing(labels, warnings, strays, root=root, splits=splits)
 
 
 def read_class_lists(folder: Path) -> dict[str, str]:

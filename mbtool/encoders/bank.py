@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,40 +10,43 @@ from mbtool.encoders.patch_codes import unpacked
 from mbtool.head import patches
 
 BANK_IMAGES = 12
-LONE_ODDNESS = 0.3  # about that of two parts of one kind, for a bank that has no two to compare
+LONE_SCORE = 0.3  # about that of two parts of one kind, for a bank that has no two to compare
+
+# A bank of the examples changes with them, and one of the folder stays. Only the images of a
+# detector's bank are known to be good: the others are a mere sample, which may hold a defect.
+Origin = Literal["examples", "folder", "good"]
 
 
 class Bank:
     def __init__(
-        self, codes: Sequence[np.ndarray] | np.ndarray, width: int, is_good: bool = False
+        self, codes: Sequence[np.ndarray] | np.ndarray, width: int, origin: Origin = "examples"
     ) -> None:
-        """`is_good` says that its images are known to be ordinary, and are no mere sample."""
-        self.codes, self.width, self.is_good = np.array(codes), width, is_good
-        self.identity = hashlib.sha256(self.codes.data).hexdigest()[:16] + " good" * is_good
-
-    @cached_property
-    def patches(self) -> np.ndarray:
-        return unpacked(self.codes, self.width)
+        self.codes, self.width, self.origin = np.array(codes), width, origin
+        self.identity = hashlib.sha256(self.codes.data).hexdigest()[:16] + " good" * (
+            origin == "good"
+        )
+        self.patches = unpacked(self.codes, width)
 
     def distances_by_image(self, code: np.ndarray) -> np.ndarray:
         """[patches, bank images], for one image."""
         return patches.distances_by_image(self.patches, unpacked(code[None], self.width), np)[0]
 
-    @cached_property
-    def usual_oddness(self) -> float:
-        """The median oddness of the bank's own images, each judged by the others."""
+    def typical_score(self) -> float:
+        """The median anomaly score of the bank's own images, each judged by the others."""
         if len(self.codes) < 2:
-            return LONE_ODDNESS
+            return LONE_SCORE
         by_image = [np.delete(self.distances_by_image(x), n, 1) for n, x in enumerate(self.codes)]
-        return float(np.median(patches.oddness(patches.unusualness(np.stack(by_image), np), np)))
+        scores = patches.image_scores(patches.patch_scores(np.stack(by_image), np), np)
+        return float(np.median(scores))
 
     def compared(self, code: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One image's blocks of unusual patches, and how unusual each patch is, in 16 bits."""
+        """One image's blocks of unusual patches, and each patch's anomaly score, in 16 bits."""
         own = unpacked(code[None], self.width)
         by_image = patches.distances_by_image(self.patches, own, np)
-        blocks = patches.unusual_blocks(own, unusual := patches.unusualness(by_image, np), np)
-        # One of a sample would hide its own defect. The blocks only rank its patches, and hold.
+        blocks = patches.unusual_blocks(own, unusual := patches.patch_scores(by_image, np), np)
+        # An image in the bank matches itself, so leave it out when scoring it. Its blocks depend
+        # only on how its patches rank, which that match hardly changes.
         is_other = (self.codes != code).any(axis=1)
-        if not (self.is_good or is_other.all()) and is_other.any():
-            unusual = patches.unusualness(by_image[..., is_other], np)
+        if self.origin != "good" and is_other.any() and not is_other.all():
+            unusual = patches.patch_scores(by_image[..., is_other], np)
         return blocks[0].astype("f2"), unusual[0].astype("f2")

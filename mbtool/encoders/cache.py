@@ -1,4 +1,4 @@
-"""Embeddings kept as they are made, so that no image goes through an encoder twice.
+"""What was computed from images, kept so that none is decoded or encoded twice.
 
 When it is full, the longest unused make room, but none that this process has used. Otherwise a pass
 over a folder that is too large would drop each image just before the next pass needs it.
@@ -12,26 +12,25 @@ import os
 import sqlite3
 import threading
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
 
 from mbtool.encoders import checksums
 from mbtool.errors import UsageError
 from mbtool.io import privacy
-from mbtool.process.batching import Encode
 
-BATCH = 8  # an interruption loses at most these
 DEFAULT_MEGABYTES = 4096
 FOLDER_NAME, FILE_NAME = "embeddings", "vectors.sqlite"
-ROW_FORMAT = b"2:"  # in every key, so that no release reads the rows of another format
+ROW_FORMAT = 3  # in every key, so that no release reads the rows of another format
 PATIENCE_SECONDS = 5.0  # how long to wait for another process's lock
 # SQLite gives its generic error for a header or a schema that it cannot make out.
 DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# A power cut may damage it, which is noticed, so no write waits for the disk.
 # The times are apart from the vectors, so that using one does not write it again.
 SCHEMA = """
     PRAGMA mmap_size = 0;
+    PRAGMA synchronous = OFF;
     PRAGMA trusted_schema = OFF;
     CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, used_at REAL NOT NULL) WITHOUT ROWID;
@@ -45,27 +44,24 @@ TAKEN_BYTES = """
 log = logging.getLogger(__name__)
 
 
-class CachedEncoder:
-    """An encoder with a cache, whose keys cover the preprocessed pixels and its `identity`."""
+class Cache:
+    """Values by name. Its `get` and `put` never fail, since the answers do not need the cache."""
 
-    def __init__(self, encode: Encode, identity: str, folder: Path, dtype: str = "<f4") -> None:
-        self.encode, self.identity, self.dtype = encode, ROW_FORMAT + identity.encode(), dtype
-        self.path, self.capacity = folder / FOLDER_NAME / FILE_NAME, _capacity()
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, it keeps nothing."""
+        self.path = (folder or Path()) / FOLDER_NAME / FILE_NAME
+        self.capacity = _capacity() if folder else 0
         self._opened_at, self._one_at_a_time = time.time(), threading.Lock()
         self._database: sqlite3.Connection | None = None
         self._busy_until = 0.0
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        keys = [hashlib.sha256(self.identity + image.tobytes()).digest() for image in pixels]
-        vectors = self._exchange(keys, {})
-        missing = [row for row, key in enumerate(keys) if key not in vectors]
-        for start in range(0, len(missing), BATCH):
-            rows = missing[start : start + BATCH]
-            encoded = self.encode(pixels[rows]).astype(self.dtype)
-            new = {keys[row]: each.tobytes() for row, each in zip(rows, encoded, strict=True)}
-            self._exchange([], new)
-            vectors |= new
-        return np.stack([np.frombuffer(vectors[key], self.dtype) for key in keys])
+    def get(self, kind: str, names: Iterable[str]) -> dict[str, bytes]:
+        """Those of the named values that are there. `kind` says what they are, and of what."""
+        by_key = {_key(kind, name): name for name in names}
+        return {by_key[key]: value for key, value in self._exchange(list(by_key), {}).items()}
+
+    def put(self, kind: str, values: Mapping[str, bytes]) -> None:
+        self._exchange([], {_key(kind, name): value for name, value in values.items()})
 
     def __del__(self) -> None:
         if database := getattr(self, "_database", None):
@@ -75,7 +71,7 @@ class CachedEncoder:
         """Keep the new vectors, and give those of the wanted that are there."""
         found: dict[bytes, bytes] = {}
         with self._one_at_a_time:
-            if not self.capacity or time.monotonic() < self._busy_until:
+            if not (self.capacity and (wanted or new)) or time.monotonic() < self._busy_until:
                 return found
             try:
                 database = self._database = self._database or self._opened()
@@ -84,7 +80,7 @@ class CachedEncoder:
                         found[key] = vector
                 if found or new:
                     self._write(database, list(found), new)
-            except (sqlite3.Error, OSError) as error:  # the answers do not need the cache
+            except (sqlite3.Error, OSError) as error:
                 self._cope_with(error)
         return found
 
@@ -139,6 +135,10 @@ class CachedEncoder:
         with suppress(OSError):
             self.path.unlink(missing_ok=True)
         return not self.path.exists()
+
+
+def _key(kind: str, name: str) -> bytes:
+    return hashlib.sha256(f"{ROW_FORMAT}:{kind}:{name}".encode(errors="surrogatepass")).digest()
 
 
 def _sound_vector(database: sqlite3.Connection, key: bytes) -> bytes | None:

@@ -2,23 +2,25 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
 import numpy as np
 from safetensors.numpy import load_file
 
 from mbtool.encoders import conversion, engines, patch_codes, strokes
 from mbtool.encoders.bank import Bank
-from mbtool.encoders.cache import CachedEncoder
+from mbtool.encoders.cache import Cache
 from mbtool.encoders.checksums import is_sound
 from mbtool.encoders.hub import weights_folder
 from mbtool.encoders.protocol import LAYERED_BLOCKS
 from mbtool.encoders.registry import family_in
 from mbtool.episode import Array, Pretrained
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.intake import content_of
 from mbtool.io.files import digest
 from mbtool.process import runtime
 from mbtool.process.batching import Encode, results_for
@@ -29,22 +31,34 @@ if TYPE_CHECKING:
     from mbtool.encoders.network import PretrainedNetwork
 
 STROKE_CHUNK = 16  # drawings that are encoded at once, so that they stay in the processor's cache
-ON_GPU = "gpu"  # in place of a CPU's precision
 
 log = logging.getLogger(__name__)
 
 
 class Encoded(NamedTuple):
-    features: np.ndarray  # [images, width]
-    codes: np.ndarray | None = None  # [images, bytes]: their patches, if the encoder gives them
+    """One image, as an encoder gives it."""
+
+    features: np.ndarray
+    code: np.ndarray | None = None  # its patches, if the encoder gives them
+
+    def as_bytes(self) -> bytes:
+        half = self.features.astype("<f2")
+        features = half if np.array_equal(half, self.features) else self.features.astype("<f4")
+        code = None if self.code is None else self.code.data
+        return msgspec.msgpack.encode([features.dtype.str, features.data, code])
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Encoded":
+        dtype, features, code = msgspec.msgpack.decode(content)
+        return cls(np.frombuffer(features, dtype), code and np.frombuffer(code, np.uint8))
 
 
 class Encoding:
     def __init__(
         self,
-        workspace: Workspace,
         encoder: Pretrained,
         folder: Path | None,
+        cache: Cache,
         bundled: Mapping[str, Path] | None = None,
     ) -> None:
         """For two encoders side by side, the folder holds a subfolder with each one's name.
@@ -54,33 +68,62 @@ class Encoding:
 
         def single(part: Pretrained) -> SingleEncoding:
             own = folder / part.name if folder and encoder.beside else folder
-            return SingleEncoding(workspace, part, own, (bundled or {}).get(identity_of(part)))
+            return SingleEncoding(part, own, (bundled or {}).get(identity_of(part)))
 
-        self.encoder = encoder
+        self.encoder, self.cache = encoder, cache
         self.parts = [StrokeEncoding(x, folder) if x.drawings else single(x) for x in encoder.parts]
         identities = [part.identity for part in self.parts]
         self.identity = digest(*identities) if encoder.beside else identities[0]
 
-    def encode(self, pixels: np.ndarray) -> Encoded:
-        parts = [part.encode(pixels) for part in self.parts]
-        return Encoded(np.hstack([each.features for each in parts]), parts[-1].codes)
+    @classmethod
+    def in_workspace(
+        cls, workspace: Workspace, encoder: Pretrained, folder: Path | None
+    ) -> "Encoding":
+        """For whole data sets. Drawings are many, and quick to encode, so they are not cached."""
+        return cls(encoder, folder, Cache(None if encoder.drawings else workspace.cache))
+
+    @cached_property
+    def name_in_cache(self) -> str:
+        return " ".join(part.name_in_cache for part in self.parts)
+
+    def recall(self, contents: Iterable[str]) -> dict[str, Encoded]:
+        """Those of the images that are in the cache, by the digests of their pixels."""
+        found = self.cache.get(self.name_in_cache, contents)
+        return {content: Encoded.from_bytes(row) for content, row in found.items()}
+
+    def keep(self, images: Mapping[str, Encoded]) -> None:
+        self.cache.put(self.name_in_cache, {name: x.as_bytes() for name, x in images.items()})
+
+    def compute(self, pixels: np.ndarray) -> list[Encoded]:
+        by_image = zip(*(part.encode(pixels) for part in self.parts), strict=True)
+        return [
+            Encoded(np.concatenate([x.features for x in each]), each[-1].code) for each in by_image
+        ]
+
+    def encode(self, pixels: np.ndarray) -> list[Encoded]:
+        """Recall each image, or else compute it and keep it."""
+        contents = list(map(content_of, pixels))
+        known = self.recall(contents)
+        if missing := [row for row, content in enumerate(contents) if content not in known]:
+            new = dict(
+                zip([contents[x] for x in missing], self.compute(pixels[missing]), strict=True)
+            )
+            self.keep(new)
+            known |= new
+        return [known[content] for content in contents]
 
     def against(self, ordinary: Callable[[], np.ndarray]) -> Encode:
         """A function from pixels to whole features. `ordinary` gives the pixels of a bank."""
-        if not (width := self.encoder.patch_width):
-            return lambda pixels: self.encode(pixels).features
+        bank = None
+        if width := self.encoder.patch_width:
+            bank = Bank(np.array([each.code for each in self.encode(ordinary())]), width)
 
-        def codes_of(encoded: Encoded) -> np.ndarray:
-            assert encoded.codes is not None
-            return encoded.codes
+        def whole(image: Encoded) -> np.ndarray:
+            if not bank or image.code is None:
+                return image.features
+            return np.concatenate([image.features, bank.compared(image.code)[0]])
 
-        def whole(pixels: np.ndarray) -> np.ndarray:
-            encoded = self.encode(pixels)
-            blocks = [bank.compared(code)[0] for code in codes_of(encoded)]
-            return np.hstack([encoded.features, blocks])
-
-        bank = Bank(codes_of(self.encode(ordinary())), width)
-        return whole
+        return lambda pixels: np.array(list(map(whole, self.encode(pixels))), np.float32)
 
 
 def identity_of(part: Pretrained) -> str:
@@ -90,7 +133,9 @@ def identity_of(part: Pretrained) -> str:
 
 
 class StrokeEncoding:
-    """The encoder for drawings. It is quick enough to need no cache and no conversion."""
+    """The encoder for drawings. It runs in NumPy, and needs no conversion."""
+
+    images_at_once = 32
 
     def __init__(self, encoder: Pretrained, folder: Path | None) -> None:
         if folder:
@@ -101,11 +146,12 @@ class StrokeEncoding:
                 "Use the release of mbtool that made them.",
             )
         self.identity = digest(encoder.weights, encoder.size, encoder.cache_version)
+        self.name_in_cache = self.identity
         self.weights = load_file(strokes.WEIGHTS)
 
-    def encode(self, pixels: np.ndarray) -> Encoded:
+    def encode(self, pixels: np.ndarray) -> list[Encoded]:
         chunks = np.split(pixels / np.float32(255), range(STROKE_CHUNK, len(pixels), STROKE_CHUNK))
-        return Encoded(np.concatenate([strokes.features_of(x, self.weights, np) for x in chunks]))
+        return [Encoded(x) for each in chunks for x in strokes.features_of(each, self.weights, np)]
 
     def as_graph(self) -> Callable[[Array], Array]:
         import keras
@@ -120,29 +166,37 @@ class SingleEncoding:
     """One pretrained encoder. Several threads may use it at once."""
 
     def __init__(
-        self,
-        workspace: Workspace,
-        encoder: Pretrained,
-        folder: Path | None,
-        bundled: Path | None = None,
+        self, encoder: Pretrained, folder: Path | None, bundled: Path | None = None
     ) -> None:
-        self.workspace, self.encoder, self.folder = workspace, encoder, folder
+        self.encoder, self.folder = encoder, folder
         self.identity, self.is_bundled = identity_of(encoder), bool(bundled)
         self.converted = bundled or conversion.encoders_folder() / f"{self.identity}.tflite"
-        self.pooled_width = LAYERED_BLOCKS * encoder.block_width  # if it gives patches
-        self.is_cached, self._starting = True, threading.RLock()
+        self._starting = threading.RLock()
 
-    def encode(self, pixels: np.ndarray) -> Encoded:
+    def encode(self, pixels: np.ndarray) -> list[Encoded]:
         with self._starting:
-            cached = self._cached if self.is_cached else self._encode
+            leave_if_abandoned()  # rather than take up a download that another thread left
+            fastest = self._fastest
         if not self.encoder.patches:
-            return Encoded(cached(pixels))
-        features, codes = np.split(cached(pixels), [2 * self.pooled_width], axis=1)
-        return Encoded(features.copy().view("<f2").astype(np.float32), codes)
+            return list(map(Encoded, fastest(pixels)))
+        width = self.encoder.block_width
+        features, patches = np.split(fastest(pixels), [LAYERED_BLOCKS * width], axis=1)
+        codes = patch_codes.packed(patches.reshape(len(pixels), -1, width))
+        return list(map(Encoded, features.astype(np.float16), codes))
 
     @cached_property
-    def precision(self) -> str:
-        return ON_GPU if not self.is_bundled and runtime.has_gpu() else engines.cpu_precision()
+    def is_on_gpu(self) -> bool:
+        return not self.is_bundled and runtime.has_gpu()
+
+    @property
+    def images_at_once(self) -> int:
+        """A converted encoder is as fast with one image as with many."""
+        return 16 if self.is_on_gpu else 1
+
+    @property
+    def name_in_cache(self) -> str:
+        """The cache keeps apart what other hardware computed, and a bundle's own encoder."""
+        return f"{self.converted.stem} {'gpu' if self.is_on_gpu else engines.kind_of_arithmetic()}"
 
     @cached_property
     def network(self) -> "PretrainedNetwork":
@@ -165,32 +219,13 @@ class SingleEncoding:
         return self.converted
 
     @cached_property
-    def _cached(self) -> CachedEncoder:
-        """The cache keeps apart what other hardware computed, and a bundle's own encoder."""
-        hardware = "" if self.precision == engines.FLOAT32 else self.precision
-        dtype = "u1" if self.encoder.patches else "<f4"
-        return CachedEncoder(
-            self._encode, self.converted.stem + hardware, self.workspace.cache, dtype
-        )
-
-    def _encode(self, pixels: np.ndarray) -> np.ndarray:
-        with self._starting:
-            leave_if_abandoned()  # rather than take up a download that another thread left
-            fastest = self._fastest
-        if not self.encoder.patches:
-            return fastest(pixels)
-        features, patches = np.split(fastest(pixels), [self.pooled_width], axis=1)
-        codes = patch_codes.packed(patches.reshape(len(pixels), -1, self.encoder.block_width))
-        return np.hstack([features.astype("<f2").view(np.uint8), codes])
-
-    @cached_property
     def _fastest(self) -> Encode:
         """The fastest way to encode: TensorFlow on a GPU, and otherwise the converted encoder."""
         if self.folder:  # a wrong one is an error, even where a converted copy would do
             _ = self._checked_folder
-        if self.precision != ON_GPU:
+        if not self.is_on_gpu:
             try:
-                return self._engine(self.precision)
+                return self._engine(engines.cpu_precision())
             except conversion.NotConverted as reason:
                 log.warning(
                     "Running '%s' in TensorFlow, which is slower: %s", self.encoder.name, reason

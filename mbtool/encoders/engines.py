@@ -37,6 +37,8 @@ class Engine:
         self._encode = FirstCallAlone(self._through)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        if len(pixels) == 1:
+            return self._encode(pixels[0])
         with thread_pool(self._count) as threads:
             return np.concatenate(list(threads.map(self._encode, pixels)))
 
@@ -51,12 +53,23 @@ class Engine:
 
 def cpu_precision() -> str:
     """The precision of encoders on this CPU: bfloat16 if it has it, unless the user chooses."""
+    with first_use:
+        return BFLOAT16 if _precision_asked() == BFLOAT16 and _has_bfloat16() else FLOAT32
+
+
+def kind_of_arithmetic() -> str:
+    """A name that differs wherever `cpu_precision` may, and that needs no runtime to be loaded."""
+    if _precision_asked() == FLOAT32:
+        return FLOAT32
+    return digest(np.show_config(mode="dicts")["SIMD Extensions"].get("found"))
+
+
+def _precision_asked() -> str:
     asked = os.environ.get("MBTOOL_PRECISION") or BFLOAT16
     if asked not in (FLOAT32, BFLOAT16):
         cause = f"MBTOOL_PRECISION is '{asked}'."
         raise UsageError(cause, f"Set it to {FLOAT32}, or leave it unset for the fastest.")
-    with first_use:
-        return BFLOAT16 if asked == BFLOAT16 and _has_bfloat16() else FLOAT32
+    return asked
 
 
 def opened(path: Path, precision: str) -> Engine | None:

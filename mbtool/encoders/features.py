@@ -43,7 +43,9 @@ def prepare_features(
     is_own = encoder in workspace.run_names()
     if not is_own and (found := encoder_named(encoder, options.size, layered is not False)):
         pretrained, folder = (with_patches(*found), found[1]) if patches else found
-        return _from_pretrained(workspace, name, Encoding(workspace, pretrained, folder), options)
+        return _from_pretrained(
+            workspace, name, Encoding.in_workspace(workspace, pretrained, folder), options
+        )
     if encoder not in workspace.run_names() + builtin_names() and not Path(encoder).is_dir():
         raise unknown_name("encoder", encoder, [*PUBLISHED, strokes.NAME, *workspace.run_names()])
     if layered:

@@ -82,7 +82,9 @@ def plan_trials(workspace: Workspace, run: Run, options: EvalOptions) -> list[Tr
     run.check_usable(workspace)
     inputs = run.settings.inputs
     encoding = (
-        Encoding(workspace, inputs.pretrained, options.encoder) if inputs.pretrained else None
+        Encoding.in_workspace(workspace, inputs.pretrained, options.encoder)
+        if inputs.pretrained
+        else None
     )
     own = _first_data(workspace, run, options)
     others = [

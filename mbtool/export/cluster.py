@@ -18,12 +18,9 @@ from distributed import Client, KilledWorker
 
 from mbtool import __version__
 from mbtool.errors import MbtoolError
-from mbtool.images.boxes import split_box
 from mbtool.images.locating import is_there
-from mbtool.inference.answers import Prediction, Skipped
-from mbtool.inference.bundle import write_bundle
-from mbtool.inference.classifier import Classifier
-from mbtool.inference.reader import Given, each_image
+from mbtool.images.queries import Given, images_in
+from mbtool.inference import Classifier, ImageRef, Prediction, Skipped
 from mbtool.io import privacy
 from mbtool.io.temporary import TemporaryFolder
 from mbtool.names import as_text
@@ -37,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Share(NamedTuple):
-    names: list[str]
+    images: list[ImageRef]
     worker: str | None  # the one that it was meant for
     future: Any
 
@@ -46,31 +43,32 @@ def predict_on(
     address: str, classifier: Classifier, images: Iterable[Given], features: bool = False
 ) -> Iterator[Prediction | Skipped]:
     """Answer as `Classifier.predict` does. Every worker must see the files at the same paths."""
-    remaining, learned = (name for name, _ in each_image(images)), classifier.learned
-    classifier.warn_of(learned.shortfalls(learned.support.choices.limits))
+    remaining = images_in(images)
+    classifier.warn_of(classifier.predictor.shortfalls())
     with _connected(address) as client:
         command, waiting = f"mbtool-{uuid.uuid4().hex}", deque[Share]()
         task, bundle = _task_for(command), _delivered(client, classifier, command)
         while True:
             threads = client.nthreads()
             while len(waiting) < TASKS_A_WORKER * max(len(threads), 1):
-                if not (names := list(itertools.islice(remaining, SHARE))):
+                if not (share := list(itertools.islice(remaining, SHARE))):
                     break
-                for name in names:  # the workers read them, and this process writes the results
-                    privacy.note(split_box(name)[0])
-                request = pickle.dumps(([str(Path(name).absolute()) for name in names], features))
+                for image in share:  # the workers read them, and this process writes the results
+                    privacy.note(image.path)
+                absolute = [ImageRef(str(Path(each.path).absolute()), each.box) for each in share]
+                request = pickle.dumps((absolute, features))
                 # Left to itself, Dask would favour the one worker that has the bundle so far.
                 worker = _least_busy(threads, waiting)
                 placing = {"workers": [worker], "allow_other_workers": True} if worker else {}
                 future = client.submit(
                     task, bundle, request, pure=False, retries=RETRIES, **placing
                 )
-                waiting.append(Share(names, worker, future))
+                waiting.append(Share(share, worker, future))
             if not waiting:
                 return
-            answers, warnings = _reply_to(client, share := waiting.popleft())
+            answers, warnings = _reply_to(client, first := waiting.popleft())
             classifier.warn_of(warnings)
-            yield from itertools.starmap(_as_named, zip(share.names, answers, strict=True))
+            yield from itertools.starmap(_as_named, zip(first.images, answers, strict=True))
 
 
 def _connected(address: str) -> Client:
@@ -86,7 +84,7 @@ def _connected(address: str) -> Client:
 def _delivered(client: Client, classifier: Classifier, key: str) -> Any:
     """The bundle as a task's result. Unlike scattered data, that outlives a worker's death."""
     with TemporaryFolder() as folder:
-        write_bundle(path := folder / "bundle", classifier.model, classifier.learned)
+        classifier.bundle(path := folder / "bundle")
         content = path.read_bytes()
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * len(content)}):
         return client.submit(bytes, content, key=key)
@@ -123,7 +121,7 @@ def _reply_to(client: Client, share: Share) -> tuple[list[Prediction | Skipped],
             if not client.nthreads():
                 log.warning("The cluster has no worker. Waiting for one: Ctrl+C gives up.")
         except (KilledWorker, EOFError, BrokenPipeError) as error:
-            cause = f"Several workers died on the images from {as_text(share.names[0])} on."
+            cause = f"Several workers died on the images from {share.images[0].name} on."
             raise MbtoolError(cause, "Give them more memory, or see their logs.") from error
     if isinstance(reply, str):
         raise MbtoolError("A worker of the cluster cannot answer.", reply)
@@ -131,13 +129,13 @@ def _reply_to(client: Client, share: Share) -> tuple[list[Prediction | Skipped],
     return answers, warnings
 
 
-def _as_named(name: str, answer: Prediction | Skipped) -> Prediction | Skipped:
+def _as_named(image: ImageRef, answer: Prediction | Skipped) -> Prediction | Skipped:
     """The answer under the name that the user gave. An empty reason means a missing file."""
     if isinstance(answer, Prediction):
-        return replace(answer, path=as_text(split_box(name)[0]))
-    if not answer.reason and is_there(Path(name)):
+        return replace(answer, path=as_text(image.path))
+    if not answer.reason and is_there(Path(image.path)):
         raise MbtoolError(
             f"A worker cannot see {answer.path}.",
             "Put the images on storage that every worker has at the same path.",
         )
-    return Skipped(as_text(name), answer.reason or "No such file or directory")
+    return Skipped(image.name, answer.reason or "No such file or directory")

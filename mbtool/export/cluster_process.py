@@ -5,15 +5,12 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
 from mbtool.images.locating import is_there
-from mbtool.images.query_table import NeverATable
-from mbtool.inference.answers import Prediction, Skipped
-from mbtool.inference.classifier import Classifier
-from mbtool.inference.model import load
+from mbtool.inference import Classifier, ImageRef, Prediction, Skipped, load
 from mbtool.process import runtime
 
 
@@ -22,34 +19,29 @@ def main(bundle: Path) -> None:
     # Whatever a library prints must not get among the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    classifier = cache(partial(_classifier_in, bundle))
+    classifier = cache(lambda: load(bundle, cache=False).adapt())
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt), replies:
         while True:
-            paths, features = pickle.loads(pickle.load(sys.stdin.buffer))
+            images, features = pickle.loads(pickle.load(sys.stdin.buffer))
             # The worker passes on plain bytes, and so need not import what they hold.
-            pickle.dump(pickle.dumps(_reply(classifier, paths, features)), replies)
+            pickle.dump(pickle.dumps(_reply(classifier, images, features)), replies)
             replies.flush()
 
 
-def _classifier_in(bundle: Path) -> Classifier:
-    (model := load(bundle)).reader.keep_nothing()
-    return model.adapt()
-
-
 def _reply(
-    classifier: Callable[[], Classifier], paths: list[str], features: bool
+    classifier: Callable[[], Classifier], images: list[ImageRef], features: bool
 ) -> tuple[list[Prediction | Skipped], list[str]] | str:
     """The answers and the warnings, or else what went wrong. A missing file has no reason."""
     try:
         answers = [
-            Skipped(x.path, "") if isinstance(x, Skipped) and not is_there(Path(path)) else x
-            for path, x in zip(
-                paths, classifier().predict(map(NeverATable, paths), features=features), strict=True
+            Skipped(x.path, "") if isinstance(x, Skipped) and not is_there(Path(image.path)) else x
+            for image, x in zip(
+                images, classifier().predict(images, features=features), strict=True
             )
         ]
     except (MbtoolError, OSError) as error:
         return str(error)
-    return answers, classifier().support.ranges.warnings()
+    return answers, classifier().predictor.embedder.ranges.warnings()
 
 
 if __name__ == "__main__":

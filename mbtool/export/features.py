@@ -1,39 +1,28 @@
-"""From an exported graph's images to its head's inputs, as `inference/reader.py` gets them."""
-
-from typing import NamedTuple
+"""From an exported graph's images to its head's inputs, as an `Embedder` makes them."""
 
 import keras
 import tensorflow as tf
 
 from mbtool.encoders.patch_codes import coarsened
-from mbtool.episode import Array
 from mbtool.export.resizing import resized
 from mbtool.head import patches
-from mbtool.inference.reader import Reader
+from mbtool.inference import Embedder
 
 
-class Seen(NamedTuple):
-    inputs: tf.Tensor
-    patches: tf.Tensor | None = None
-
-    def compared(self, bank: Array | None) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """The whole inputs, and how unusual each patch is by a bank of [images, patches, width]."""
-        if self.patches is None:
-            return self.inputs, None
-        by_image = patches.distances_by_image(bank, self.patches, keras.ops)
-        unusual = patches.unusualness(by_image, keras.ops)
-        blocks = patches.unusual_blocks(self.patches, unusual, keras.ops)
-        return tf.concat([self.inputs, blocks], axis=1), unusual
-
-
-def seen_by(reader: Reader, images: tf.Tensor) -> Seen:
-    pixels = resized(images, reader.format.size)
-    if not (encoding := reader.encoding):
-        return Seen(tf.cast(pixels, tf.float32) / 255)
+def embedded(embedder: Embedder, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """The head's features, and each patch's anomaly score if there are patches."""
+    pixels, bank = resized(images, embedder.format.size), embedder.bank
+    if not (encoding := embedder.encoding):
+        return tf.cast(pixels, tf.float32) / 255, None
     outputs = tf.concat([part.as_graph()(pixels) for part in encoding.parts], axis=1)
-    if not (width := reader.patch_width):
-        return Seen(outputs)
-    pooled = reader.wanted.channels - len(patches.FOCUSES) * width
-    count = (outputs.shape[1] - pooled) // width
-    fine = tf.reshape(outputs[:, pooled:], [-1, count, width])
-    return Seen(outputs[:, :pooled], coarsened(fine, keras.ops).patches(keras.ops))
+    if not bank:
+        return outputs, None
+    pooled = embedder.inputs.channels - len(patches.FOCUSES) * bank.width
+    fine = tf.reshape(
+        outputs[:, pooled:], [-1, (outputs.shape[1] - pooled) // bank.width, bank.width]
+    )
+    own = coarsened(fine, keras.ops).patches(keras.ops)
+    by_image = patches.distances_by_image(tf.constant(bank.patches), own, keras.ops)
+    unusual = patches.patch_scores(by_image, keras.ops)
+    blocks = patches.unusual_blocks(own, unusual, keras.ops)
+    return tf.concat([outputs[:, :pooled], blocks], axis=1), unusual

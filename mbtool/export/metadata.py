@@ -8,8 +8,7 @@ from typing import Any
 
 from mbtool import __version__
 from mbtool.episode import InputFormat
-from mbtool.inference.learned import Learned
-from mbtool.inference.loaded_run import LoadedRun
+from mbtool.inference import FittedClassifier, Model, Predictor
 from mbtool.names import some_of
 from mbtool.runs.run import builtin_names
 from mbtool.uncertainty.decisions import DECISIONS
@@ -23,24 +22,19 @@ DRAWING_STEPS = (
 ANY_SIZE = "It may have any height and width: the model resizes it."
 
 
-def of_run(model: LoadedRun) -> dict[str, Any]:
+def metadata_of(predictor: Predictor) -> dict[str, Any]:
     return {
         "mbtool_version": __version__,
-        "run": _name_of(model),
-        "preprocessing": _preprocessing(model.reader.format),
-    }
-
-
-def of_classifier(model: LoadedRun, learned: Learned) -> dict[str, Any]:
-    return of_run(model) | {
-        "labels": learned.support.classes,
-        **vars(learned.support.choices),
+        "run": _name_of(predictor.model),
+        "preprocessing": _preprocessing(predictor.embedder.format),
+        "labels": predictor.classes,
+        **vars(predictor.options),
         "decisions": DECISIONS,
-        "warnings": list(_warnings(learned)),
+        "warnings": list(_warnings(predictor)),
     }
 
 
-def _name_of(model: LoadedRun) -> str | None:
+def _name_of(model: Model) -> str | None:
     """The run's name, or None if it has none but the path of its folder or its bundle."""
     run, workspace = model.run, model.workspace
     is_listed = run.name in workspace.run_names() and workspace.run_folder(run.name) == run.folder
@@ -66,10 +60,12 @@ def _preprocessing(wanted: InputFormat) -> dict[str, Any]:
     }
 
 
-def _warnings(learned: Learned) -> Iterator[str]:
+def _warnings(predictor: Predictor) -> Iterator[str]:
     """What limits the answers. The report's own warnings will not do, since they name files."""
-    classes, coverage = learned.report.classes, learned.coverage
-    if not learned.has_one_class and learned.held_out.judged.sum() < fewest_for_coverage(coverage):
+    classes, coverage = predictor.report().classes, predictor.options.coverage
+    if isinstance(
+        predictor, FittedClassifier
+    ) and predictor.tested.judged.sum() < fewest_for_coverage(coverage):
         yield (
             f"There are too few examples to aim for {100 * coverage:g}% coverage, so the sets are "
             "widened, and rest on the model's own probabilities."
@@ -78,4 +74,4 @@ def _warnings(learned: Learned) -> Iterator[str]:
         yield f"{suspects:,} of the examples may be mislabelled."
     if needy := [name for name, each in classes.items() if each.needs_more]:
         yield f"More images would help these classes: {some_of(needy)}."
-    yield from learned.shortfalls(learned.support.choices.limits)
+    yield from predictor.shortfalls()

@@ -6,13 +6,14 @@ from types import ModuleType
 import numpy as np
 
 from mbtool.episode import Array
+from mbtool.head.anomaly import unknown_from
 from mbtool.head.arrays import indicator, softmax, transposed
 from mbtool.head.experts import Experts, as_blocks, cosines
 from mbtool.head.posterior import Beliefs, Noise
-from mbtool.head.strangeness import unknown_from
-from mbtool.uncertainty.residuals import log_residuals
+from mbtool.head.residuals import log_residuals
 
 Posterior = dict[str, Array]
+CHUNK = 256  # images that NumPy answers at once, so that they stay in the processor's cache
 SAMPLES, CLASS_DRAWS = 32, 128  # of `fixed_noise`
 LOG_SHARPNESSES, SHARPNESS_DEVIATION = np.linspace(-1.2, 1.5, 28), 0.4  # of its prior
 
@@ -49,6 +50,9 @@ def sampled_logits(posterior: Posterior, scores: Array, ops: ModuleType) -> Arra
 
 def probabilities_from(posterior: Posterior, scores: Array, ops: ModuleType) -> Array:
     """[examples, ways]: the class probabilities, averaged over the samples and sharpened."""
+    if ops is np and scores.shape[1] > CHUNK:  # the samples of many examples would fill the memory
+        chunks = np.split(scores, range(CHUNK, scores.shape[1], CHUNK), axis=1)
+        return np.concatenate([probabilities_from(posterior, each, np) for each in chunks])
     mean = ops.mean(softmax(sampled_logits(posterior, scores, ops), ops, axis=1), axis=0)
     return sharpened(transposed(mean, ops), posterior["sharpness"], ops)
 

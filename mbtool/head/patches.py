@@ -13,7 +13,7 @@ from mbtool.episode import Array
 from mbtool.head.arrays import softmax, transposed, unit
 
 NEAREST_IMAGES = 3
-ODD_SHARE = 0.04  # of an image's patches, which decide how odd the whole image is
+TOP_SHARE = 0.04  # of an image's patches, which decide the whole image's anomaly score
 # Each makes one block of features. The first pools over a region, and the last over a patch or two.
 FOCUSES = np.array([1.5, 2.3, 3.5, 5.5], np.float32)
 
@@ -30,14 +30,14 @@ def distances_by_image(bank: Array, patches: Array, ops: ModuleType) -> Array:
     return 1 - ops.max(likeness, axis=3)
 
 
-def unusualness(by_image: Array, ops: ModuleType) -> Array:
-    """[images, patches], from `distances_by_image`."""
+def patch_scores(by_image: Array, ops: ModuleType) -> Array:
+    """[images, patches]: each patch's anomaly score, from `distances_by_image`."""
     return ops.mean(ops.sort(by_image, axis=2)[..., :NEAREST_IMAGES], axis=2)
 
 
-def oddness(unusual: Array, ops: ModuleType) -> Array:
-    """[images]: the mean unusualness of each image's most unusual patches."""
-    count = max(round(ODD_SHARE * unusual.shape[1]), 1)
+def image_scores(unusual: Array, ops: ModuleType) -> Array:
+    """[images]: each image's anomaly score, the mean of its highest patches' scores."""
+    count = max(round(TOP_SHARE * unusual.shape[1]), 1)
     return ops.mean(ops.sort(unusual, axis=1)[:, -count:], axis=1)
 
 
@@ -47,3 +47,16 @@ def unusual_blocks(patches: Array, unusual: Array, ops: ModuleType) -> Array:
     standard = centred / ops.sqrt(ops.mean(centred * centred, axis=1, keepdims=True) + 1e-9)
     means = unit(softmax(standard[:, None] * FOCUSES[:, None], ops) @ patches, ops)
     return ops.reshape(means, (-1, len(FOCUSES) * patches.shape[2]))
+
+
+def peak_of(unusual: np.ndarray) -> tuple[float, float]:
+    """The most unusual place in a map of [rows, columns], as shares of the width and the height.
+
+    It lies between the most unusual patch and those of its neighbours that are nearly so.
+    """
+    rows, columns = np.indices(unusual.shape)
+    row, column = np.unravel_index(unusual.argmax(), unusual.shape)
+    is_near = (abs(rows - row) <= 1) & (abs(columns - column) <= 1)
+    weights = is_near * (np.maximum(unusual - (unusual.max() + np.median(unusual)) / 2, 0) + 1e-9)
+    x, y = ((np.average(each, weights=weights) + 0.5) / len(unusual) for each in (columns, rows))
+    return round(float(x), 3), round(float(y), 3)

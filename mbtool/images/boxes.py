@@ -1,4 +1,4 @@
-"""Parts of images. Within mbtool a part is named like a file: `photo.jpg#box=10,20,110,220`."""
+"""Parts of images. As text, a part is named like a file: `photo.jpg#box=10,20,110,220`."""
 
 import math
 import os
@@ -70,7 +70,7 @@ def box_in(row: Mapping[str, str], where: str) -> Box | None:
         raise MbtoolError(f"{where}: the box {shown} has no area.", REMEDY)
     if box.xmax - box.xmin < 1.1 and box.ymax - box.ymin < 1.1 and max(box) < 1.1:
         raise MbtoolError(f"{where}: the box {shown} looks like shares of the image.", REMEDY)
-    return box
+    return Box(*(_plain(round(each, 3)) for each in box))
 
 
 def _plain(number: float) -> float:

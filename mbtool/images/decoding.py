@@ -5,18 +5,20 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pi_heif
 from PIL import Image, ImageStat, JpegImagePlugin, UnidentifiedImageError
 
 from mbtool.episode import InputFormat
-from mbtool.images.boxes import Box, split_box
+from mbtool.images.boxes import Box
 from mbtool.images.colours import in_srgb
 from mbtool.images.deep_images import orientation_of, read_deep, with_channels_apart
 from mbtool.images.drawings import light_on_dark
+from mbtool.images.reference import AnyImage, ImageRef
 from mbtool.images.sizes import MOST_PIXELS, TOO_LARGE, WORKING_SIDE, check_size, reduction_for
 from mbtool.images.value_ranges import DeepImage, ValueRanges
 from mbtool.io import privacy
@@ -37,8 +39,6 @@ JPEG_END = b"\xff\xd9"
 # Other data, and each restart marker with more: a decoder that still lacks pixels takes them here.
 JPEG_FILLER = b"".join(b"\x5a\xa5" * 64 + bytes([0xFF, 0xD0 + marker]) for marker in range(8))
 
-AnyImage = Path | Image.Image | np.ndarray
-
 pi_heif.register_heif_opener()
 _no_warnings = SharedSetting(lambda: warnings.catch_warnings(action="ignore"))
 
@@ -47,23 +47,36 @@ class UnreadableImage(Exception):
     """An image cannot be read. The message gives the reason."""
 
 
-def read_input(
-    source: AnyImage, wanted: InputFormat, ranges: ValueRanges | None = None, name: str = ""
-) -> np.ndarray:
-    """A user's image as [size, size, channels] bytes."""
-    image = upright(source, ranges, name)
+class Decoded(NamedTuple):
+    pixels: np.ndarray  # [size, size, channels] bytes
+    is_deep: bool  # then its pixels depend on the ranges of values, and not on its file alone
+
+
+def decoded(image: ImageRef, wanted: InputFormat, ranges: ValueRanges) -> Decoded:
+    """A user's image as a run's encoder or network takes it."""
+    picture, is_deep = _upright(image, ranges)
     with _reading():
         if wanted.drawings:
-            image = image.convert("L")
-            image.thumbnail((WORKING_SIDE, WORKING_SIDE))
-            image = light_on_dark(image, wanted.size)
-        return to_pixels(image, wanted.size, wanted.channels)
+            picture = picture.convert("L")
+            picture.thumbnail((WORKING_SIDE, WORKING_SIDE))
+            picture = light_on_dark(picture, wanted.size)
+        return Decoded(to_pixels(picture, wanted.size, wanted.channels), is_deep)
 
 
-def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "") -> Image.Image:
+def read_input(
+    image: ImageRef | AnyImage, wanted: InputFormat, ranges: ValueRanges | None = None
+) -> np.ndarray:
+    return decoded(ImageRef.of(image), wanted, ranges or ValueRanges()).pixels
+
+
+def upright(image: ImageRef | AnyImage, ranges: ValueRanges | None = None) -> Image.Image:
     """The image as a viewer shows it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
+    return _upright(ImageRef.of(image), ranges or ValueRanges())[0]
+
+
+def _upright(image: ImageRef, ranges: ValueRanges) -> tuple[Image.Image, bool]:
     with _reading():
-        source, box = _with_box_apart(source)
+        source, box = _source_of(image), image.box
         if isinstance(source, Path):
             privacy.note(source)
         if deep := _as_deep(source):
@@ -71,31 +84,36 @@ def upright(source: AnyImage, ranges: ValueRanges | None = None, name: str = "")
             if box:
                 size = samples.values.shape[1], samples.values.shape[0]
                 samples = samples.cropped(*box.as_stored(size, orientation))
-            image = _in_bytes(samples.reduced(), ranges or ValueRanges(), name)
-        elif isinstance(source, np.ndarray):
-            pixels = source * np.uint8(255) if source.dtype == bool else source
-            image, orientation = from_pixels(np.atleast_3d(pixels)), 1
+            picture = _in_bytes(samples.reduced(), ranges, image.name)
         else:
-            image = _open(source, box) if isinstance(source, Path) else source
-            image.load()  # which turns a TIFF by itself, and drops its tag
-            orientation = orientation_of(image)
-            image = in_srgb(_reduced(image), image.info.get("icc_profile"))
-        image = _opaque(image)
-        return image.transpose(UPRIGHTING[orientation]) if orientation in UPRIGHTING else image
+            if isinstance(source, np.ndarray):
+                pixels = source * np.uint8(255) if source.dtype == bool else source
+                source = from_pixels(np.atleast_3d(pixels))
+            if isinstance(source, Path):
+                picture = _open(source, box)
+            else:
+                picture = _cropped(source, box, is_jpeg=False) if box else source
+            picture.load()  # which turns a TIFF by itself, and drops its tag
+            orientation = orientation_of(picture)
+            picture = in_srgb(_reduced(picture), picture.info.get("icc_profile"))
+        picture = _opaque(picture)
+        if orientation in UPRIGHTING:
+            picture = picture.transpose(UPRIGHTING[orientation])
+        return picture, bool(deep)
 
 
-def survey(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
+def survey(images: Iterable[ImageRef], ranges: ValueRanges) -> None:
     """Find the range that the deep ones among these images share."""
-    for source in () if ranges.given else sources:
+    for image in () if ranges.given else images:
         with suppress(UnreadableImage), _reading():
-            if deep := _as_deep(_with_box_apart(source)[0]):
+            if deep := _as_deep(_source_of(image)):
                 ranges.include(deep[0].reduced())
 
 
-def survey_further(sources: Iterable[AnyImage], ranges: ValueRanges) -> None:
-    """As `survey`, for the data types that have no range yet."""
-    survey(sources, further := ValueRanges(ranges.given))
-    ranges.shared = further.shared | ranges.shared
+def surveyed_further(images: Iterable[ImageRef], ranges: ValueRanges) -> ValueRanges:
+    """The ranges, with one from these images for each data type that has none yet."""
+    survey(images, further := ValueRanges(ranges.given))
+    return replace(ranges, shared=further.shared | ranges.shared)
 
 
 def decode(content: bytes) -> Image.Image:
@@ -135,14 +153,11 @@ def _reading() -> Iterator[None]:
         raise UnreadableImage(reason) from error
 
 
-def _with_box_apart(source: AnyImage) -> tuple[AnyImage, Box | None]:
-    if not isinstance(source, Path):
-        return source, None
-    path, box = split_box(str(source))
-    return Path(path), box
+def _source_of(image: ImageRef) -> Path | Image.Image | np.ndarray:
+    return Path(image.path) if image.source is None else image.source
 
 
-def _as_deep(source: AnyImage) -> tuple[DeepImage, int] | None:
+def _as_deep(source: Path | Image.Image | np.ndarray) -> tuple[DeepImage, int] | None:
     if isinstance(source, Path):
         if source.exists() and not source.is_file():  # opening a pipe would wait for ever
             raise ValueError("not a regular file")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.reference import ImageRef, Label
 from mbtool.io import privacy
 from mbtool.names import as_text, class_name, some_of
 
@@ -18,26 +19,16 @@ SPLIT_WORD = re.compile(
 )
 
 
-class LabelledPath(NamedTuple):
-    path: Path
-    label: str | None  # None for a file beside the class folders
-
-
-class Guess(NamedTuple):
-    """A file whose label is only a prediction."""
-
-    path: Path
-    label: str | None
-    confidence: float
-
-
 class Listing(NamedTuple):
-    files: list[LabelledPath]
+    """The labels that one folder, archive, table or dictionary gives."""
+
+    labels: list[Label]
     warnings: list[str]
+    strays: Sequence[ImageRef] = ()  # files beside the class folders
     problem: MbtoolError | None = None  # why none of its files is of use
-    guesses: Sequence[Guess] = ()  # these are not among the files
-    weights: Mapping[int, float] = {}  # weights as evidence, by file number, where they are known
-    outsiders: Sequence[tuple[Path, float]] = ()  # marked as none of the classes, with weights
+    root: Path = Path()  # that the files' paths start from
+    is_table: bool = False
+    splits: Mapping[str, str] | None = None  # of each class, if the folders give them
 
 
 def files_under(path: Path) -> Iterator[Path]:
@@ -84,16 +75,18 @@ def in_class_folders(root: Path, archive: Path | None = None) -> Listing:
     """List a folder's files, labelled by subfolder. Messages name `archive`, if it is given."""
     warnings = list(_check_not_splits(root, archive))
     privacy.note(root)
-    files, empty = [], []
+    labels, strays, empty = list[Label](), list[ImageRef](), []
     for entry in _entries(root):
-        label = class_name(entry.name) if entry.is_dir() else None
-        found = [LabelledPath(path, label) for path in files_under(entry)]
-        files += found
-        if not found:
-            empty.append(repr(label))
+        images = [ImageRef(path) for path in file_names_under(entry)]
+        if not entry.is_dir():
+            strays += images
+        elif images:
+            labels += [Label(image, class_name(entry.name)) for image in images]
+        else:
+            empty.append(repr(class_name(entry.name)))
     if empty:
         warnings.append(f"These class folders are empty, and are left out: {some_of(empty)}.")
-    return Listing(files, warnings)
+    return Listing(labels, warnings, strays, root=root)
 
 
 def _entries(folder: Path) -> list[Path]:

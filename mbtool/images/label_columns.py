@@ -1,11 +1,17 @@
 """Which columns of a table hold the paths and the labels."""
 
+import itertools
 import re
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
+from mbtool.images.boxes import box_in
 from mbtool.images.label_source import LabelSource
+from mbtool.images.locating import as_written, files_named
+from mbtool.images.reference import ImageRef
 from mbtool.io.csv_reading import CsvTable, read_csv_table
+from mbtool.io.csv_writing import GUARDED_FORMULA
+from mbtool.names import as_text
 
 # Without spaces, hyphens or underscores. A header of an earlier pattern wins over later ones.
 HEADERS = {
@@ -61,6 +67,24 @@ def read_table(source: LabelSource) -> CsvTable:
 
 def path_column(source: LabelSource, parsed: CsvTable) -> int:
     return _only(source, parsed, "path", _columns_for("path", parsed.names, source.path_column))
+
+
+def images_in_rows(
+    source: LabelSource, parsed: CsvTable
+) -> tuple[list[ImageRef | None], list[str]]:
+    """Each row's image, or None if it has no path, and a warning if they had to be searched for."""
+    table, column = Path(source), path_column(source, parsed)
+    written = [GUARDED_FORMULA.sub("", cells[column]) for _, cells in parsed.body]
+    places, images = files_named(table, list(filter(None, written))), []
+    for (row, cells), cell in zip(parsed.body, written, strict=True):
+        box = box_in(dict(zip(parsed.names, cells, strict=False)), f"{table}, row {row}")
+        named = ImageRef.of(places[cell]) if cell else None
+        images.append(named and ImageRef(named.path, box or named.box))
+    found = ((cell, path) for cell, path in places.items() if path != as_written(table, cell))
+    return images, [
+        as_text(f"The files of {table} were found by name, such as {path} for '{cell}'.")
+        for cell, path in itertools.islice(found, 1)
+    ]
 
 
 def label_column(source: LabelSource, parsed: CsvTable) -> int | None:

@@ -1,6 +1,5 @@
 """A CSV file that gives each image's path and its label."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,14 +8,14 @@ from pathlib import Path
 
 from mbtool.errors import MbtoolError
 from mbtool.images import markers
-from mbtool.images.boxes import box_in, with_box
-from mbtool.images.folders import Guess, LabelledPath, Listing
-from mbtool.images.label_columns import label_column, path_column, read_table
+from mbtool.images.folders import Listing
+from mbtool.images.label_columns import images_in_rows, label_column, path_column, read_table
 from mbtool.images.label_source import LabelSource
-from mbtool.images.locating import as_written, files_named, is_there
+from mbtool.images.locating import is_there
+from mbtool.images.reference import Label
 from mbtool.io.csv_reading import CsvTable
 from mbtool.io.csv_writing import GUARDED_FORMULA
-from mbtool.names import as_text, class_name, some_of
+from mbtool.names import class_name, some_of
 
 WEIGHT_COLUMN = "evidence_weight"
 MEANT = ("labelled", "confirmed", "checked")  # in the page's column `how`: a label of the user's
@@ -33,46 +32,35 @@ def read_label_table(table: Path) -> tuple[CsvTable, list[int]]:
 
 def in_label_table(source: LabelSource) -> Listing:
     table, parsed = Path(source), read_table(source)
-    paths = path_column(source, parsed)
-    written = [GUARDED_FORMULA.sub("", cells[paths]) for _, cells in parsed.body]
-    places, left_out = files_named(table, list(filter(None, written))), Counter[str]()
-    files, guesses, weights = list[LabelledPath](), list[Guess](), dict[int, float]()
-    outsiders = list[tuple[Path, float]]()
-    rows = zip(parsed.body, written, _labels(source, parsed, paths), strict=True)
-    for (row, cells), path, label in rows:
+    images, search_warnings = images_in_rows(source, parsed)
+    names = _labels(source, parsed, path_column(source, parsed))
+    labels, left_out = list[Label](), Counter[str]()
+    for (row, cells), image, name in zip(parsed.body, images, names, strict=True):
         named = dict(zip(parsed.names, cells, strict=False))
         weight = evidence_weight(named, f"{table}, row {row}")
-        box = box_in(named, f"{table}, row {row}")
-        place = Path(with_box(str(places[path]), box)) if path else table
-        guess = _confidence_if_guess(label, named)
-        is_meant = label in source.keep_classes or named.get("how") in MEANT
-        if (
-            markers.is_marker(label, in_table=True)
-            and not is_meant
-            and not _is_answer(label, named)
-        ):
-            left_out[label] += 1
-        elif _is_unlike_the_one_class(label, named):
+        guess = _confidence_if_guess(name, named)
+        is_meant = name in source.keep_classes or named.get("how") in MEANT
+        if markers.is_marker(name, in_table=True) and not (is_meant or _is_answer(name, named)):
+            left_out[name] += 1
+        elif _is_flagged(name, named):
             if guess is None:
                 raise MbtoolError(
-                    f"{table}, row {row} is checked, but says both '{label}' and unknown.",
-                    f"If it is '{label}', clear its decision. If not, change or clear its label.",
+                    f"{table}, row {row} is checked, but says both '{name}' and unknown.",
+                    f"If it is '{name}', clear its decision. If not, change or clear its label.",
                 )
-        elif label and not path:
-            raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
-        elif label and guess is not None:
-            guesses.append(Guess(place, class_name(label), guess))
-        elif label:
-            weights |= {} if weight is None else {len(files): weight}
-            files.append(LabelledPath(place, class_name(label)))
-        elif path and _is_none_of_the_classes(named):
-            outsiders.append((place, weight or 0.0))
-    warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed)]
-    warnings += _of_search(table, places)
-    listed = [each.path for each in files] + [each.path for each in guesses]
-    problem = _problem_of(table, listed, bool(outsiders))
+        elif not image:
+            if name:
+                raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+        elif name and guess is not None:
+            labels.append(Label(image, class_name(name), "guessed", confidence=guess))
+        elif name:
+            labels.append(Label.weighing(image, class_name(name), weight))
+        elif _is_none_of_the_classes(named):
+            labels.append(Label.weighing(image, "", weight or 0.0))
+    warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed), *search_warnings]
+    problem = _problem_of(table, labels)
     warnings += [str(problem)] if problem else []
-    return Listing(files, warnings, problem, guesses, weights, outsiders)
+    return Listing(labels, warnings, problem=problem, root=table.parent, is_table=True)
 
 
 def _labels(source: LabelSource, parsed: CsvTable, paths: int) -> Iterator[str]:
@@ -109,17 +97,10 @@ def _unused_names(source: LabelSource, parsed: CsvTable) -> Iterator[str]:
             yield f"{Path(source)} has no column '{name}', and is read by its usual headers."
 
 
-def _of_search(table: Path, places: dict[str, Path]) -> list[str]:
-    found = ((cell, path) for cell, path in places.items() if path != as_written(table, cell))
-    return [
-        as_text(f"The files of {table} were found by name, such as {path} for '{cell}'.")
-        for cell, path in itertools.islice(found, 1)
-    ]
-
-
-def _problem_of(table: Path, files: list[Path], has_marks: bool) -> MbtoolError | None:
-    if not (files or has_marks):
+def _problem_of(table: Path, labels: list[Label]) -> MbtoolError | None:
+    if not labels:
         return MbtoolError(f"Every label in {table} is blank.", "Fill some in, and save the file.")
+    files = [Path(each.image.path) for each in labels if each.name]
     if not files or any(map(is_there, files)):
         return None
     return MbtoolError(
@@ -128,8 +109,8 @@ def _problem_of(table: Path, files: list[Path], has_marks: bool) -> MbtoolError 
     )
 
 
-def _is_unlike_the_one_class(label: str, row: dict[str, str]) -> bool:
-    """Whether a classifier of one class flagged this row. With more, the set holds them all."""
+def _is_flagged(label: str, row: dict[str, str]) -> bool:
+    """Whether a detector flagged this row. With more, the set holds them all."""
     is_whole_set = GUARDED_FORMULA.sub("", row.get("set", "")) == label
     return row.get("decision") == "unknown" and is_whole_set and _is_answer(label, row)
 

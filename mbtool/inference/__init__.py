@@ -8,24 +8,50 @@ The names here keep working in later releases, with the members that their docst
 
 from mbtool.errors import MbtoolError
 from mbtool.images.label_source import LabelSource
-from mbtool.inference.answers import Prediction, Skipped, Suggestion
+from mbtool.images.reference import ImageRef, Label
+from mbtool.inference.answers import Answers, Prediction, Skipped, Suggestion
+from mbtool.inference.certificate import Certificate, CheckReport
 from mbtool.inference.check import Check, read_check
-from mbtool.inference.check_report import CheckReport
 from mbtool.inference.classifier import Classifier
+from mbtool.inference.detector import Detector
+from mbtool.inference.embedder import Embedder
+from mbtool.inference.examples import Examples
+from mbtool.inference.fitted_classifier import FittedClassifier
 from mbtool.inference.model import Model, load
+from mbtool.inference.options import Options
+from mbtool.inference.pool import GrowingPool, Pool
+from mbtool.inference.predictor import Predictor
+from mbtool.inference.sample import Sample
 from mbtool.inference.score import Score
+from mbtool.inference.suggestions import Explorer
+from mbtool.inference.training_set import TrainingSet
 
 __all__ = [
+    "Answers",
+    "Certificate",
     "Check",
     "CheckReport",
     "Classifier",
+    "Detector",
+    "Embedder",
+    "Examples",
+    "Explorer",
+    "FittedClassifier",
+    "GrowingPool",
+    "ImageRef",
+    "Label",
     "LabelSource",
     "MbtoolError",
     "Model",
+    "Options",
+    "Pool",
     "Prediction",
+    "Predictor",
+    "Sample",
     "Score",
     "Skipped",
     "Suggestion",
+    "TrainingSet",
     "load",
     "read_check",
 ]

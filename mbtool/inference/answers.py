@@ -1,11 +1,59 @@
-"""What `predict` says about a user's images. The field names are keys of its JSON output."""
+"""What a classifier says of images, and of its examples. The JSON output has the same keys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from mbtool.head.patches import peak_of
 from mbtool.images.boxes import Box, with_box
-from mbtool.inference.spots import spot_in
+from mbtool.images.reference import ImageRef
+from mbtool.names import from_text
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A predictor's answers for a pool, in columns. Get them from `Predictor.answer`.
+
+    Attributes:
+        images: A reference to each image.
+        contents: A digest of each one's pixels.
+        probabilities: [images, classes].
+        in_set: A mask of each prediction set, [images, classes].
+        unknown: Each image's anomaly score, from 0 to 1.
+        is_marked: A mask of the images that the user has marked as none of the classes.
+
+    Examples:
+        >>> predictor = classifier.predictor
+        >>> predictor.answer(predictor.embedder.embed(["new_images/"]).pool).probabilities.shape
+        (6, 3)
+    """
+
+    images: Sequence[ImageRef]
+    contents: Sequence[str]
+    probabilities: np.ndarray
+    in_set: np.ndarray
+    unknown: np.ndarray
+    is_marked: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.probabilities, self.in_set, self.unknown, self.is_marked
+
+    def take(self, rows: Sequence[int]) -> "Answers":
+        images, contents = [self.images[x] for x in rows], [self.contents[x] for x in rows]
+        return Answers(images, contents, *(each[list(rows)] for each in self._arrays))
+
+    @staticmethod
+    def joined(parts: Sequence["Answers"]) -> "Answers":
+        return Answers(
+            [image for each in parts for image in each.images],
+            [content for each in parts for content in each.contents],
+            *map(np.concatenate, zip(*(each._arrays for each in parts), strict=True)),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,9 +99,13 @@ class Prediction:
         return with_box(self.path, self.box)
 
     @property
+    def image(self) -> ImageRef:
+        return ImageRef(from_text(self.path), self.box)
+
+    @property
     def spot(self) -> tuple[float, float] | None:
         """The most unusual place, as shares of the upright image's width and height."""
-        return None if self.unusual is None else spot_in(self.unusual)
+        return None if self.unusual is None else peak_of(self.unusual)
 
     @property
     def confidence(self) -> float:
@@ -100,6 +152,13 @@ class Suggestion:
     label: str | None
     evidence_weight: float = 0.0
     decision: str | None = None
+
+
+@dataclass(frozen=True)
+class Mistake:
+    path: str
+    truth: str
+    label: str
 
 
 @dataclass(frozen=True)

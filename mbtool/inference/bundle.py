@@ -3,7 +3,7 @@
 import shutil
 import weakref
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,18 +12,15 @@ from mbtool import __version__
 from mbtool.encoders.conversion import bundled_name, encoders_folder, is_unpacked
 from mbtool.encoders.encoding import SingleEncoding, identity_of
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.inference import support_file
-from mbtool.inference.check_report import CheckReport, for_handing_on
-from mbtool.inference.learned import Learned
-from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.saving import CLASSIFIER_FILES, SUPPORT_FILE, write_classifier
-from mbtool.inference.support import Example, Support
+from mbtool.inference.certificate import for_handing_on
+from mbtool.inference.predictor import Predictor
+from mbtool.inference.storage import files_of
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file, damaged, file_digest, read_json, write_json
 from mbtool.io.temporary import TemporaryFolder
-from mbtool.runs.run import Run, Sha256
+from mbtool.runs.run import CLASSIFIER_FILES, MANIFEST_FILE, Run, Sha256
 
-MANIFEST_FILE, REPORT_FILE = "bundle.json", "check-report.json"
+REPORT_FILE = "check-report.json"
 REMEDY = "Copy it again, or make it with `mbtool export --format bundle`."
 
 
@@ -43,42 +40,22 @@ def check_bundleable(run: Run) -> None:
         )
 
 
-def write_bundle(out: Path, model: LoadedRun, learned: Learned) -> None:
-    check_bundleable(model.run)
-    parts = model.reader.encoding.parts if model.reader.encoding else []
+def write_bundle(out: Path, predictor: Predictor) -> None:
+    check_bundleable(predictor.model.run)
+    parts = predictor.embedder.encoding.parts if predictor.embedder.encoding else []
     encoders = {x.identity: x.converted_file() for x in parts if isinstance(x, SingleEncoding)}
     digests = {identity: file_digest(path) for identity, path in encoders.items()}
-    with (
-        TemporaryFolder() as folder,
-        zipfile.ZipFile(out, "w", strict_timestamps=False) as archive,
-    ):
-        write_classifier(folder, model, learned)
-        support = _naming_no_file(
-            support_file.load(folder / SUPPORT_FILE, model.reader.wanted.pretrained)
-        )
-        support_file.save(folder / SUPPORT_FILE, support, model.reader.patch_width)
-        write_json(folder / MANIFEST_FILE, Manifest(__version__, support.classes, digests))
-        for name in (MANIFEST_FILE, *CLASSIFIER_FILES):
-            archive.write(folder / name, name)
-        if support.verdicts and support.check_report:
-            archive.writestr(REPORT_FILE, msgspec.json.format(support.check_report))
+    with TemporaryFolder() as folder, zipfile.ZipFile(out, "w", strict_timestamps=False) as archive:
+        write_json(folder / MANIFEST_FILE, Manifest(__version__, predictor.classes, digests))
+        archive.write(folder / MANIFEST_FILE, MANIFEST_FILE)
+        # A bundle is handed on, and the names of files can tell of people and places.
+        for name, content in files_of(predictor, names_files=False).items():
+            archive.writestr(name, content)
+        if predictor.certificate:
+            report = msgspec.json.encode(for_handing_on(predictor.certificate.report))
+            archive.writestr(REPORT_FILE, msgspec.json.format(report))
         for identity, path in encoders.items():
             archive.write(path, f"{identity}.tflite")
-
-
-def _naming_no_file(support: Support) -> Support:
-    """A bundle is handed on, and the names of files can tell of people and places."""
-
-    def renamed(examples: list[Example]) -> list[Example]:
-        return [each._replace(path=f"example {each.content[:8]}") for each in examples]
-
-    report = support.check_report and msgspec.json.decode(support.check_report, type=CheckReport)
-    return replace(
-        support,
-        examples=renamed(support.examples),
-        outsiders=renamed(support.outsiders),
-        check_report=msgspec.json.encode(for_handing_on(report)).decode() if report else None,
-    )
 
 
 def open_bundle(path: Path) -> Run:

@@ -5,7 +5,6 @@ import stat
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -14,15 +13,17 @@ from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.blank_table import HEADER, rows_to_label
 from mbtool.images.boxes import Box, box_in, with_box
 from mbtool.images.label_table import read_label_table
-from mbtool.inference import check_file, support_file
-from mbtool.inference.check_report import CheckReport
-from mbtool.inference.drawn import Drawn
-from mbtool.inference.saving import SUPPORT_FILE, new_classifier
+from mbtool.images.reference import ImageRef
+from mbtool.inference import storage
+from mbtool.inference.certificate import CheckReport
+from mbtool.inference.sample import Sample
 from mbtool.io.csv_writing import GUARDED_FORMULA, path_cell, write_rows
 from mbtool.io.outputs import output_file
 from mbtool.names import some_of
-from mbtool.runs.run import Run
+from mbtool.runs.run import CLASSIFIER_FILES
 from mbtool.workspace import Workspace
+
+SUFFIX, CELLS = ".check.h5", "cells.json"  # the file beside a table, and its paths as written
 
 AnyPath = str | os.PathLike[str]
 
@@ -41,12 +42,12 @@ class Check:
         4
     """
 
-    def __init__(self, drawn: Drawn, classifier: dict[str, bytes], workspace: Workspace) -> None:
-        self.drawn, self._classifier, self._workspace = drawn, classifier, workspace
+    def __init__(self, sample: Sample, classifier: dict[str, bytes], workspace: Workspace) -> None:
+        self.sample, self._classifier, self._workspace = sample, classifier, workspace
 
     @property
     def paths(self) -> list[str]:
-        return list(self.drawn.paths)
+        return list(self.sample.paths)
 
     def report(self, verdicts: Mapping[str, str]) -> CheckReport:
         """Estimate the errors and the classes' counts in the whole folder.
@@ -62,7 +63,7 @@ class Check:
             >>> check.report({path: path.split("/")[1] for path in check.paths}).error.interval
             (0.0, 0.0)
         """
-        return self.drawn.report(verdicts)
+        return self.sample.report(verdicts)
 
     def save(self, name: str, verdicts: Mapping[str, str], force: bool = False) -> None:
         """Keep the classifier as a run, which decides by the threshold that this check earned.
@@ -78,17 +79,9 @@ class Check:
             >>> next(load("checked").adapt().predict(["new_images/"])).decision
             'review'
         """
-        evidence = self.drawn.evidence(verdicts)
-        with new_classifier(self._workspace, name, force) as draft:
-            draft.mkdir()
-            for file, content in self._classifier.items():
-                (draft / file).write_bytes(content)
-            encoder = Run(draft).settings.inputs.pretrained
-            support = support_file.load(draft / SUPPORT_FILE, encoder)
-            choices = support.choices.but(**self.drawn.limits._asdict())
-            report = msgspec.json.encode(self.report(verdicts)).decode()
-            support = replace(support, choices=choices, verdicts=evidence, check_report=report)
-            support_file.save(draft / SUPPORT_FILE, support, encoder.patch_width if encoder else 0)
+        certificate = self.sample.certificate(verdicts)
+        files = storage.certified(self._classifier, certificate, self.sample.limits)
+        storage.save_as_run(self._workspace, name, files, force)
 
     def write(self, table: AnyPath, force: bool = False) -> None:
         """Write the sample as a CSV file to fill in, and all else in a file beside it.
@@ -100,12 +93,26 @@ class Check:
         Examples:
             >>> classifier.draw_check(["new_images/"]).write("sample.csv")
         """
-        out = Path(table)
-        check_room_for(out, force)
-        cells = [path_cell(path, out) for path in self.paths]
+        out, images = Path(table), list(map(ImageRef.named, self.paths))
+        self.check_room_for(out, force)
+        cells = msgspec.json.encode([path_cell(path, out) for path in self.paths])
         with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            write_rows(file, rows_to_label(self.paths, self.drawn.weights.tolist(), out))
-            check_file.save(_beside(out), check_file.Kept(self.drawn, cells, self._classifier))
+            write_rows(file, rows_to_label(images, self.sample.weights.tolist(), out))
+            self.sample.save(_beside(out), self._classifier | {CELLS: cells})
+
+    @staticmethod
+    def check_room_for(table: Path, force: bool) -> None:
+        """Refuse to replace `table` without `force`, unless it is empty or a blank sample."""
+        if table.exists() and not table.is_file():
+            raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
+        if force or not (table.exists() and table.stat().st_size):
+            return
+        is_writable = table.stat().st_mode & stat.S_IWUSR
+        if not (is_writable and _beside(table).exists() and _is_blank(table)):
+            raise UsageError(
+                f"{table} is not a blank sample, and would be lost.",
+                "Choose another name, or replace it with --force.",
+            )
 
 
 def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Check, dict[str, str]]:
@@ -128,8 +135,8 @@ def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Che
         (6, {})
     """
     rows = _rows_of(Path(table))
-    kept = _kept_for(Path(table), {cell for cell, _ in rows})
-    paths = dict(zip(map(_plain, kept.cells), kept.drawn.paths, strict=True))
+    sample, attached = _stored_for(Path(table), {cell for cell, _ in rows})
+    paths = dict(zip(_cells_in(attached), sample.paths, strict=True))
     found, drawn = Counter(cell for cell, _ in rows), Counter(paths.keys())
     for what, cells in (("added to", found - drawn), ("removed from", drawn - found)):
         if cells:
@@ -137,22 +144,10 @@ def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Che
                 f"Rows were {what} {table}: {some_of([each or '(no path)' for each in cells])}.",
                 "Undo that. The figures hold only for the sample as it was drawn.",
             )
-    check = Check(kept.drawn, kept.classifier, Workspace.at(Path(workspace) if workspace else None))
+    # Only the known names are taken, since they become the names of files.
+    classifier = {name: attached[name] for name in CLASSIFIER_FILES}
+    check = Check(sample, classifier, Workspace.at(Path(workspace) if workspace else None))
     return check, {paths[cell]: label for cell, label in rows if label}
-
-
-def check_room_for(table: Path, force: bool) -> None:
-    """Refuse to replace `table` without `force`, unless it is empty or a blank sample."""
-    if table.exists() and not table.is_file():
-        raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
-    if force or not (table.exists() and table.stat().st_size):
-        return
-    is_writable = table.stat().st_mode & stat.S_IWUSR
-    if not (is_writable and _beside(table).exists() and _is_blank(table)):
-        raise UsageError(
-            f"{table} is not a blank sample, and would be lost.",
-            "Choose another name, or replace it with --force.",
-        )
 
 
 def _is_blank(table: Path) -> bool:
@@ -162,7 +157,7 @@ def _is_blank(table: Path) -> bool:
 
 
 def _beside(table: Path) -> Path:
-    return table.with_name(table.name + check_file.SUFFIX)
+    return table.with_name(table.name + SUFFIX)
 
 
 def _rows_of(table: Path) -> list[tuple[str, str]]:
@@ -180,12 +175,16 @@ def _plain(cell: str) -> str:
     return unicodedata.normalize("NFC", GUARDED_FORMULA.sub("", cell).strip().replace("\\", "/"))
 
 
-def _kept_for(table: Path, cells: set[str]) -> check_file.Kept:
+def _cells_in(attached: dict[str, bytes]) -> list[str]:
+    return list(map(_plain, msgspec.json.decode(attached.get(CELLS, b"[]"), type=list[str])))
+
+
+def _stored_for(table: Path, cells: set[str]) -> tuple[Sample, dict[str, bytes]]:
     """Load the table's check file. If the table was renamed, find that file by the rows."""
     if _beside(table).exists():
-        return check_file.load(_beside(table))
-    others = map(check_file.load, sorted(table.parent.glob(f"[!.]*{check_file.SUFFIX}")))
-    if len(same := [each for each in others if {*map(_plain, each.cells)} == cells]) == 1:
+        return Sample.load(_beside(table))
+    others = map(Sample.load, sorted(table.parent.glob(f"[!.]*{SUFFIX}")))
+    if len(same := [each for each in others if {*_cells_in(each[1])} == cells]) == 1:
         return same[0]
     raise MbtoolError(
         f"{_beside(table)} is missing, and with it the answers that {table} is to check.",

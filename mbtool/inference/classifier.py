@@ -1,4 +1,4 @@
-"""A run adapted to one support set."""
+"""A model that has learned some classes, as scripts use it."""
 
 import logging
 import os
@@ -7,23 +7,29 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mbtool.errors import UsageError
-from mbtool.inference.answers import Prediction, Skipped, SupportReport
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.queries import Given, images_in, one_or_several
+from mbtool.images.reference import ImageRef, Label
+from mbtool.images.sorting import NAME_OF_DECISION, sort_images
+from mbtool.images.sources import Source
+from mbtool.inference import storage
+from mbtool.inference.answers import Answers, Prediction, Skipped, SupportReport
+from mbtool.inference.bundle import write_bundle
+from mbtool.inference.certificate import Certificate
 from mbtool.inference.check import Check
-from mbtool.inference.drawn import answered_by, draw
-from mbtool.inference.gathering import gather, without
-from mbtool.inference.learned import Learned
-from mbtool.inference.listing import SupportSource
-from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import Given, Read, each_image, one_or_several
-from mbtool.inference.saving import classifier_files, new_classifier, write_classifier
-from mbtool.inference.score import Score
-from mbtool.inference.scoring import score_of
-from mbtool.inference.sorting import sort_answers
-from mbtool.inference.support import Support
-from mbtool.names import as_text, some_of
+from mbtool.inference.predictor import Predictor
+from mbtool.inference.sample import Sample
+from mbtool.inference.score import Score, score_of
+from mbtool.inference.training_set import TrainingSet
+from mbtool.io.outputs import output_file
+from mbtool.names import some_of
 from mbtool.process.progress import track
 from mbtool.uncertainty.decisions import Limits
+
+NO_LONGER_CHECKED = (
+    "This is no longer the classifier that was checked, so the threshold that its check earned "
+    "does not apply. Give the check's sample as support too, or check again."
+)
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +44,8 @@ class Classifier:
         report: What cross-validation says of the labelled images. Its `loo_accuracy` is the
             leave-one-out accuracy, its `classes` has each class's `count`, `loo_accuracy`,
             `suspect_paths` and `needs_more`, and it lists `skipped` files and `warnings`.
+        predictor: What it has learned, which answers for whole pools of images. `add` and `remove`
+            put another in its place.
 
     Examples:
         >>> classifier = load("builtin:characters").adapt("examples_by_class/")
@@ -45,20 +53,26 @@ class Classifier:
         8
     """
 
-    def __init__(self, model: LoadedRun, support: Support) -> None:
-        self.model, self.learned, self._changing = model, Learned(model, support), threading.Lock()
-
-    @property
-    def support(self) -> Support:
-        return self.learned.support
+    def __init__(
+        self, predictor: Predictor, certificate: Certificate | None = None, is_known: bool = False
+    ) -> None:
+        """If its labels are known, as a saved classifier's are, it does not warn of them again."""
+        self.model, self._changing = predictor.model, threading.RLock()
+        self._report: SupportReport | None = None
+        self._take(predictor, certificate or predictor.certificate, is_known)
 
     @property
     def classes(self) -> list[str]:
-        return self.support.classes
+        return self.predictor.classes
 
     @property
     def report(self) -> SupportReport:
-        return self.learned.report
+        with self._changing:
+            if not self._report:
+                report, notes = self.predictor.report(), self.predictor.training.notes
+                warnings = notes.warnings if self._is_known else report.warnings
+                self._report = replace(report, warnings=[*warnings, *self._of_the_check])
+            return self._report
 
     def predict(
         self,
@@ -86,10 +100,10 @@ class Classifier:
             >>> [answer.label for answer in answers]
             ['arc', 'arc', 'hook', 'hook', 'zigzag', 'zigzag']
         """
-        learned = self.learned
-        limits = learned.support.choices.but(max_error=max_error, max_miss=max_miss).limits
-        self.warn_of(learned.shortfalls(limits))
-        return self._answers(learned, images, limits, features)
+        predictor = self.predictor
+        limits = predictor.options.but(max_error=max_error, max_miss=max_miss).limits
+        self.warn_of(predictor.shortfalls(limits))
+        return self._predictions(predictor, images, limits, features)
 
     def draw_check(
         self,
@@ -119,18 +133,24 @@ class Classifier:
             >>> len(classifier.draw_check(["new_images/"], count=4).paths)
             4
         """
-        model, learned, given = self.model, self.learned, list(one_or_several(images))
-        limits = learned.support.choices.but(max_error=max_error, max_miss=max_miss).limits
-        names = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+        predictor, given = self.predictor, list(one_or_several(images))
+        limits = predictor.options.but(max_error=max_error, max_miss=max_miss).limits
+        queries = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
         # A file that is named twice counts once, and the order of the files changes nothing.
-        once = {Path(name).absolute(): (name, image) for name, image in each_image(given)}
-        folder = [once[key] for key in sorted(once)]
-        tracked = track(folder, len(folder), "Classifying")
-        answered = answered_by(learned, model.reader, tracked, names)
-        drawn = draw(model.run.name, learned, answered, limits, count, seed)
-        return Check(drawn, classifier_files(model, learned), model.workspace)
+        once = {Path(image.name).absolute(): image for image in images_in(given)}
+        folder = track([once[key] for key in sorted(once)], len(once), "Classifying")
+        parts, skipped = list[Answers](), list[str]()
+        for batch in predictor.embedder.batches(folder):
+            skipped += [each.path for each in batch.skipped.values()]
+            parts += [predictor.answer(batch.pool)] if batch.pool else []
+        if not parts:
+            raise MbtoolError("There is no readable image.", "Name a folder of new images.")
+        warning = f"{len(skipped):,} files could not be read, and are left out: {some_of(skipped)}."
+        answers, warnings = Answers.joined(parts), [warning] * bool(skipped)
+        sample = Sample.draw(predictor, answers, count, seed, limits, queries, warnings)
+        return Check(sample, storage.files_of(predictor), self.model.workspace)
 
-    def score(self, labelled: SupportSource) -> Score:
+    def score(self, labelled: Source) -> Score:
         """Score the classifier on images whose classes are known.
 
         Args:
@@ -144,12 +164,12 @@ class Classifier:
             >>> classifier.score("new_images/").per_class["hook"].recall
             1.0
         """
-        return score_of(self.learned, self.model.reader, labelled)
+        return score_of(self.predictor, labelled)
 
     def sort_into(
         self,
         folder: str | os.PathLike[str],
-        answers: Iterable[Prediction | Skipped],
+        answers: Iterable[Prediction | Skipped | Label],
         link: bool = False,
     ) -> dict[str, int]:
         """Copy images into a subfolder for each class. No file of yours is moved or replaced.
@@ -161,7 +181,7 @@ class Classifier:
 
         Args:
             folder: Where the subfolders go. It must not hold the images.
-            answers: What `predict` gave for files.
+            answers: What `predict` gave for files. A `Label` among them is taken as your own.
             link: Whether to make symbolic links in place of copies.
 
         Returns:
@@ -171,10 +191,26 @@ class Classifier:
             >>> classifier.sort_into("sorted", classifier.predict(["new_images/"]))
             {'arc': 2, 'hook': 2, 'zigzag': 2}
         """
-        predictions = [each for each in answers if isinstance(each, Prediction)]
-        return sort_answers(Path(folder), predictions, self.support, self.model.reader, link)
+        examples, embedder = self.predictor.training.examples, self.predictor.embedder
 
-    def add(self, *support: SupportSource) -> "Classifier":
+        def label_for(answer: Prediction | Label) -> Label:
+            if isinstance(answer, Label):
+                return answer
+            if own := examples.label_of(answer.image, answer.content):
+                return own._replace(image=answer.image)
+            name = NAME_OF_DECISION.get(answer.decision or "", answer.label)
+            return Label(answer.image, name, "guessed", confidence=float(answer.confidence))
+
+        labels = [label_for(each) for each in answers if not isinstance(each, Skipped)]
+        taught = [
+            label
+            for label, content in zip(examples.labels, examples.pool.contents, strict=True)
+            if not (label.is_guess or label.image.box)
+            and embedder.still_shows(label.image, content)
+        ]
+        return sort_images(Path(folder), self.classes, labels, taught, link)
+
+    def add(self, *support: Source) -> "Classifier":
         """Learn more labelled images. An image that it knows already takes its new label.
 
         Args:
@@ -188,7 +224,7 @@ class Classifier:
             6
         """
         with self._changing:
-            self._learn(gather(support, self.learned.support, self.model.reader))
+            self._learn(self.predictor.training.with_labels(support))
         return self
 
     def remove(self, images: Iterable[Given] | Given) -> "Classifier":
@@ -209,9 +245,8 @@ class Classifier:
             7
         """
         with self._changing:
-            support = self.learned.support
-            rest = without(support, self._places(support, images))
-            if not rest.examples:
+            rest = self.predictor.training.without(self._rows_of(images))
+            if not rest.examples.taught:
                 raise UsageError("That would leave no example.", "Add others first.")
             self._learn(rest)
         return self
@@ -232,8 +267,24 @@ class Classifier:
             >>> load("strokes").adapt().classes
             ['arc', 'hook', 'zigzag']
         """
-        with new_classifier(self.model.workspace, name, force) as draft:
-            write_classifier(draft, self.model, self.learned)
+        storage.save_as_run(self.model.workspace, name, storage.files_of(self.predictor), force)
+
+    def bundle(self, file: str | os.PathLike[str]) -> None:
+        """Write the classifier and its encoder as [one file](shipping.md#bundles), for `load`.
+
+        Args:
+            file: Where to write it. A file that is there is replaced.
+
+        Raises:
+            MbtoolError: The run needs TensorFlow to answer.
+
+        Examples:
+            >>> classifier.bundle("strokes.mbtool")
+            >>> load("strokes.mbtool").adapt().classes
+            ['arc', 'hook', 'zigzag']
+        """
+        with output_file(Path(file)) as draft:
+            write_bundle(draft, self.predictor)
 
     def warn_of(self, warnings: Iterable[str]) -> None:
         # Each that is new is logged, and added to the report.
@@ -242,35 +293,49 @@ class Classifier:
                 self.report.warnings.append(warning)
                 log.warning("%s", warning)
 
-    def _learn(self, support: Support) -> None:
-        changed = support.noting_the_check_of(self.support)
-        self.learned = Learned(self.model, replace(changed, is_as_saved=False))
+    def _take(self, predictor: Predictor, certificate: Certificate | None, is_known: bool) -> None:
+        self.predictor, self._is_known = predictor.with_certificate(certificate), is_known
+        self._of_the_check = [NO_LONGER_CHECKED] * bool(
+            certificate and not self.predictor.certificate
+        )
+        self._report = None
 
-    def _answers(
-        self, learned: Learned, images: Iterable[Given], limits: Limits, features: bool
+    def _learn(self, training: TrainingSet) -> None:
+        earlier = self.predictor
+        fitted = self.model.fit(training, earlier.options, earlier)
+        self._take(fitted, earlier.certificate, is_known=False)
+
+    def _predictions(
+        self, predictor: Predictor, images: Iterable[Given], limits: Limits, features: bool
     ) -> Iterator[Prediction | Skipped]:
-        ranges = learned.support.ranges
-        for batch in self.model.reader.batches(each_image(images), ranges, learned.bank):
-            self.warn_of(ranges.warnings())
-            read = [each for each in batch if isinstance(each, Read)]
-            answers = learned.predictions(read, limits, features)
-            yield from (each if isinstance(each, Skipped) else next(answers) for each in batch)
+        embedder = predictor.embedder
+        for batch in embedder.batches(images):
+            self.warn_of(embedder.ranges.warnings())
+            found: Iterable[Prediction] = ()
+            if pool := batch.pool:
+                found = predictor.predictions(predictor.answer(pool), limits, pool)
+            if pool and features:
+                pairs = zip(found, embedder.encoder_features(pool), strict=True)
+                found = (replace(answer, features=row) for answer, row in pairs)
+            yield from batch.in_order(found)
 
-    def _places(self, support: Support, images: Iterable[Given] | Given) -> set[int]:
-        """The images' places among the examples, by path (the file may be gone) or content."""
-        named, paths = list(each_image(images)), {example.path for example in support.examples}
-        by_path = {as_text(name) for name, image in named if isinstance(image, str)} & paths
-        others = [each for each in named if as_text(each[0]) not in by_path]
-        read = [x for batch in self.model.reader.batches(others, support.ranges) for x in batch]
-        contents = {each.content for each in read if isinstance(each, Read)}
-        known = {example.content for example in support.examples}
-        if strangers := [x.path for x in read if isinstance(x, Skipped) or x.content not in known]:
+    def _rows_of(self, images: Iterable[Given] | Given) -> list[int]:
+        """The images' rows among the examples, by path (the file may be gone) or by content."""
+        examples, given = self.predictor.training.examples, list(images_in(images))
+        contents = {
+            x.image.name: y for x, y in zip(examples.labels, examples.pool.contents, strict=True)
+        }
+
+        def is_named(image: ImageRef) -> bool:
+            return image.source is None and image.name in contents
+
+        pool, skipped = self.predictor.embedder.embed([x for x in given if not is_named(x)])
+        pairs = zip(pool.images, pool.contents, strict=True)
+        strangers = [image.name for image, content in pairs if content not in examples]
+        if strangers := [*(each.path for each in skipped.values()), *strangers]:
             raise UsageError(
                 f"These are not among the classifier's examples: {some_of(strangers)}.",
                 "Name only images that it was given.",
             )
-        return {
-            place
-            for place, example in enumerate(support.examples)
-            if example.path in by_path or example.content in contents
-        }
+        unwanted = {*pool.contents, *(contents[each.name] for each in filter(is_named, given))}
+        return [row for row, content in enumerate(examples.pool.contents) if content in unwanted]

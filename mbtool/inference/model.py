@@ -1,25 +1,45 @@
 """A trained run, ready to learn new classes."""
 
-import itertools
+import copy
 import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from mbtool.encoders.cache import Cache
+from mbtool.encoders.conversion import bundled_encoders
+from mbtool.encoders.encoding import Encoding
+from mbtool.episode import LARGEST_SIZE, InputFormat
 from mbtool.errors import UsageError
-from mbtool.inference.answers import Skipped, Suggestion
+from mbtool.head.fitting import Prior
+from mbtool.head.layered import LayeredHead
+from mbtool.head.protocol import Head
+from mbtool.head.unlabelled import Balance
+from mbtool.heuristics.balancing import Weights, trained_weights
+from mbtool.images.queries import Given, images_in
+from mbtool.images.sources import Source
+from mbtool.images.value_ranges import ValueRanges, checked_range
+from mbtool.inference import storage
+from mbtool.inference.answers import Suggestion
 from mbtool.inference.bundle import open_bundle
 from mbtool.inference.classifier import Classifier
-from mbtool.inference.gathering import gather, with_unlabelled
-from mbtool.inference.listing import SupportSource
-from mbtool.inference.loaded_run import LoadedRun
-from mbtool.inference.reader import Given, Named, Read, each_image
-from mbtool.inference.shelf import Shelf
-from mbtool.inference.suggestions import MOST_SUGGESTED, suggestions_among
-from mbtool.inference.support import Support
-from mbtool.runs.run import open_run
+from mbtool.inference.detector import Detector
+from mbtool.inference.embedder import Embedder
+from mbtool.inference.fitted_classifier import FittedClassifier
+from mbtool.inference.options import Options
+from mbtool.inference.pool import GrowingPool, Pool
+from mbtool.inference.predictor import Predictor
+from mbtool.inference.suggestions import Explorer, Pick
+from mbtool.inference.training_set import TrainingSet
+from mbtool.io.files import digest, file_digest
+from mbtool.process import runtime
+from mbtool.runs.run import Run, open_run
 from mbtool.workspace import Workspace
+
+MOST_SUGGESTED = 1000
+SMALLEST_SIZE = 28
 
 AnyPath = str | os.PathLike[str]
 
@@ -33,6 +53,7 @@ def load(
     encoder: AnyPath | None = None,
     size: int | None = None,
     allow_code: bool = False,
+    cache: bool = True,
 ) -> "Model":
     """Open a trained run.
 
@@ -46,6 +67,7 @@ def load(
         size: The side in pixels at which a pretrained encoder sees images, in place of the run's
             own. More pixels show smaller details, and take longer.
         allow_code: Whether the run may import the Python code that it names as its backbone.
+        cache: Whether to keep images' features in the workspace, to save computing them again.
 
     Returns:
         A model, which has yet to be given classes with `adapt`.
@@ -59,10 +81,10 @@ def load(
     place = Workspace.at(Path(workspace) if workspace else None, allow_code)
     is_bundle = Path(run).is_file() and os.fspath(run) not in place.run_names()
     opened = open_bundle(Path(run)) if is_bundle else open_run(place, os.fspath(run))
-    return Model(place, opened, Path(encoder) if encoder else None, size)
+    return Model(place, opened, Path(encoder) if encoder else None, size, cache)
 
 
-class Model(LoadedRun):
+class Model:
     """A trained run, ready to learn new classes. Get one from `load`.
 
     One model can be adapted any number of times, and is never changed by that.
@@ -72,9 +94,62 @@ class Model(LoadedRun):
         >>> classifier = model.adapt("examples_by_class/")
     """
 
+    def __init__(
+        self,
+        workspace: Workspace,
+        run: Run,
+        encoder_folder: Path | None = None,
+        size: int | None = None,
+        cache: bool = True,
+    ) -> None:
+        self.workspace, self.run = workspace, run
+        run.check_usable(workspace)
+        inputs = run.settings.inputs if size is None else _at_size(run, size)
+        if not inputs.as_images.has_images or run.settings.transductive:
+            raise UsageError(
+                f"'{run.name}' cannot classify single images.",
+                "Name builtin:photos, builtin:characters, or a run that is not transductive and "
+                "was trained on images or on a pretrained encoder's features.",
+            )
+        if encoder_folder and not inputs.pretrained:
+            raise UsageError(f"'{run.name}' has no pretrained encoder.", "Leave out --encoder.")
+        encoding, kept = None, Cache(workspace.cache if cache else None)
+        if inputs.pretrained:
+            encoding = Encoding(inputs.pretrained, encoder_folder, kept, bundled_encoders(run))
+        # No query gets a range of values of its own, but a drawing's brightness is evened out.
+        ranges = ValueRanges(is_settled=not inputs.as_images.drawings)
+        self.embedder, self._weights = (
+            Embedder(inputs, encoding, ranges),
+            file_digest(run.best_checkpoint),
+        )
+
+    @property
+    def is_layered(self) -> bool:
+        """Whether it has the built-in runs' head, which takes one class and needs no TensorFlow."""
+        return bool(self.run.settings.recipe.layers)
+
+    @cached_property
+    def head(self) -> Head:
+        """The run's head. It is built on first use, so bad input fails before TensorFlow loads."""
+        layers, encoder = self.run.settings.recipe.layers, self.run.settings.inputs.pretrained
+        if layers and encoder:
+            weights = self.run.best_weights()
+            return LayeredHead(
+                Prior(weights, encoder.block_width, layers.shrinkage, layers.adapt_z)
+            )
+        runtime.load_tensorflow()
+        from mbtool.runs.method_head import MethodHead
+
+        return MethodHead(self.run)
+
+    @cached_property
+    def balancing(self) -> Weights:
+        """The network that infers a folder's class prior. Every run has the same."""
+        return trained_weights()
+
     def adapt(
         self,
-        *support: SupportSource,
+        *support: Source,
         unlabelled: Iterable[Given] | Given | None = None,
         coverage: float | None = None,
         prior: str | None = None,
@@ -120,22 +195,24 @@ class Model(LoadedRun):
                 f"'{self.run.name}' has no classes of its own.",
                 "Give examples with --support: a folder with a subfolder per class, or a CSV file.",
             )
-        own = self.own_support(value_range)
-        choices = own.choices.but(
+        saved = self.saved()
+        options = saved.options.but(
             coverage=coverage, prior=prior, max_error=max_error, max_miss=max_miss
         )
-        gathered = gather(support, own, self.reader).choosing(choices)
+        training = _with_range(saved.training, value_range).with_labels(support)
         if unlabelled is not None:
-            gathered = with_unlabelled(gathered, each_image(unlabelled), self.reader)
-        is_as_saved = (
-            not support and unlabelled is None and choices.coverage == own.choices.coverage
-        )
-        return Classifier(self, replace(gathered.noting_the_check_of(own), is_as_saved=is_as_saved))
+            failure = "None of the unlabelled images could be read."
+            training = training.with_unlabelled(images_in(unlabelled), failure)
+        training = training.completed()
+        is_as_saved = self.fingerprint_of(training, options) == self.fingerprint_of(*saved[:2])
+        predictor = self._fitted(training, options, saved.balance if is_as_saved else None)
+        is_known = is_as_saved and not support and options.coverage == saved.options.coverage
+        return Classifier(predictor, saved.certificate, is_known)
 
     def suggest(
         self,
         images: Iterable[Given] | Given,
-        *support: SupportSource,
+        *support: Source,
         count: int = 20,
         value_range: tuple[float, float] | None = None,
         like: Iterable[Given] | Given | None = None,
@@ -167,27 +244,169 @@ class Model(LoadedRun):
         """
         if not 1 <= count <= MOST_SUGGESTED:
             raise UsageError(f"The count is {count}.", f"Ask for 1 to {MOST_SUGGESTED:,}.")
-        known = gather(support, self.own_support(value_range), self.reader, may_be_empty=True)
-        for warning in known.warnings:
+        training = self.training_set(*support, value_range=value_range)
+        for warning in training.notes.warnings:
             log.warning("%s", warning)
-        named = list(each_image(images))
-        known = with_unlabelled(known, named, self.reader, "No query could be read as an image.")
-        known, bank = known.compared(self.reader.patch_width)
-        models = self._read_all(each_image(like), known) if like is not None else []
-        shelf, skipped = Shelf(self.workspace.cache, keeps_codes=False), list(known.skipped)
-        seen = known.outside | {x.content for x in known.examples} | {x.content for x in models}
-        for each in itertools.chain.from_iterable(self.reader.batches(named, known.ranges, bank)):
-            if isinstance(each, Skipped):
-                skipped.append(each)
-            elif each.content not in seen:
-                seen.add(shelf.add(each).content)
-        for each in skipped:
-            log.warning("Skipped %s: %s.", each.path, each.reason)
-        return suggestions_among(shelf, known, self, count, models)
-
-    def _read_all(self, images: Iterable[Named], known: Support) -> list[Read]:
-        read = list(itertools.chain(*self.reader.batches(images, known.ranges, known.bank)))
-        for each in (x for x in read if isinstance(x, Skipped)):
+        folder = list(images_in(images))
+        training = training.with_unlabelled(folder, "No query could be read as an image.")
+        models, unreadable = training.embedder.embed(() if like is None else like)
+        for each in unreadable.values():
             cause = f"{each.path} cannot be read: {each.reason}."
             raise UsageError(cause, "Name an image to find more like.")
-        return [each for each in read if isinstance(each, Read)]
+        growing, skipped = (
+            GrowingPool(self.workspace.cache, keeps_codes=False),
+            [*training.notes.skipped],
+        )
+        for batch in training.embedder.batches(folder):
+            growing.append(batch.pool)
+            skipped += batch.skipped.values()
+        for each in skipped:
+            log.warning("Skipped %s: %s.", each.path, each.reason)
+        return self._suggestions(growing.pool, training, models, count)
+
+    def training_set(
+        self, *support: Source, value_range: tuple[float, float] | None = None
+    ) -> TrainingSet:
+        """Read labelled images as `adapt` does, but learn nothing yet. There may be none.
+
+        Args:
+            *support: As for `adapt`. A saved classifier's own examples come first.
+            value_range: As for `adapt`.
+
+        Examples:
+            >>> load("builtin:characters").training_set().examples.classes
+            []
+        """
+        return _with_range(self.saved().training, value_range).with_labels(
+            support, may_be_empty=True
+        )
+
+    def fit(
+        self, training: TrainingSet, options: Options, earlier: Predictor | None = None
+    ) -> Predictor:
+        """Learn a training set, of one class or more.
+
+        Args:
+            training: From `training_set`.
+            options: What is asked of the predictor.
+            earlier: A predictor that need not be fitted again if it has learned the same.
+
+        Raises:
+            MbtoolError: The run's head cannot take that number of classes.
+
+        Examples:
+            >>> model = load("builtin:characters")
+            >>> model.fit(model.training_set("examples_by_class/"), Options()).classes
+            ['arc', 'hook', 'zigzag']
+        """
+        training = training.completed()
+        wanted = self.fingerprint_of(training, options), options.coverage
+        if not earlier or (earlier.fingerprint, earlier.options.coverage) != wanted:
+            return self._fitted(training, options)
+        same = copy.copy(earlier)
+        same.training, same.options = training, options
+        return same
+
+    def preview(
+        self, training: TrainingSet, options: Options, earlier: Predictor | None
+    ) -> Predictor:
+        """As `fit`, but several times as fast: it keeps what the folder taught `earlier`.
+
+        Its answers are close to those of `fit`, and serve to show while that is under way.
+
+        Examples:
+            >>> model, earlier = classifier.model, classifier.predictor
+            >>> model.preview(earlier.training, Options(), earlier).classes
+            ['arc', 'hook', 'zigzag']
+        """
+        quick = self.fit(replace(training, unlabelled=Pool()), options)
+        if isinstance(quick, FittedClassifier) and isinstance(earlier, FittedClassifier):
+            quick.correction = earlier.correction if quick.classes == earlier.classes else None
+            quick.fingerprint = f"preview of {quick.fingerprint}"
+        return quick
+
+    def explore(self, pool: Pool) -> Explorer:
+        """What finds images in a pool: those worth labelling, and those that are alike.
+
+        Examples:
+            >>> pool = classifier.predictor.embedder.embed(["new_images/"]).pool
+            >>> classifier.model.explore(pool).groups([0, 1])
+            [[0], [1]]
+        """
+        return Explorer(self.head, pool)
+
+    def saved(self) -> storage.Saved:
+        # What a saved classifier holds, and nothing for any other run.
+        if not self.run.saved_support.exists():
+            return storage.Saved(TrainingSet(self.embedder))
+        saved = storage.load(self.run.saved_support, self.embedder)
+        if saved.certificate and not saved.certificate.fingerprint:
+            own = self.fingerprint_of(saved.training, saved.options)
+            return saved._replace(certificate=replace(saved.certificate, fingerprint=own))
+        return saved
+
+    def fingerprint_of(self, training: TrainingSet, options: Options) -> str:
+        return digest(self._weights, training.fingerprint, options.prior)
+
+    def check_can_save(self, name: str, force: bool) -> None:
+        # Refuses a name that is taken, before any work is done.
+        storage.folder_to_save_in(self.workspace, name, force)
+
+    def _fitted(
+        self, training: TrainingSet, options: Options, balance: Balance | None = None
+    ) -> Predictor:
+        settings, ways = self.run.settings, len(training.examples.classes)
+        if settings.fixed_ways and ways != settings.episodes.ways:
+            raise UsageError(
+                f"The head of '{self.run.name}' is fixed at {settings.episodes.ways} classes, "
+                f"and the support set has {ways}.",
+                "Use a run whose head takes any number, such as one of `mbtool train taml`.",
+            )
+        if ways == 1:
+            return Detector(self, training, options)
+        return FittedClassifier(self, training, options, balance)
+
+    def _suggestions(
+        self, pool: Pool, training: TrainingSet, models: Pool, count: int
+    ) -> list[Suggestion]:
+        examples, explorer = training.examples, self.explore(pool)
+        firsts = {content: row for row, content in reversed(list(enumerate(pool.contents)))}
+        rows = [firsts[x] for x in sorted(firsts.keys() - {*models.contents}) if x not in examples]
+        predictor = self.fit(training, Options()) if rows and len(examples.classes) > 1 else None
+        answers = predictor and predictor.answer(pool)
+        if models:
+            picks = list(map(Pick, explorer.nearest(rows, models, count)))
+        else:
+            probabilities = answers.probabilities if answers else None
+            picks = explorer.worth_labelling(rows, examples, probabilities, count)
+        found = [Suggestion(pool.images[x.row].name, None, float(x.is_random)) for x in picks]
+        if predictor and answers:
+            guesses = predictor.predictions(answers.take([each.row for each in picks]))
+            pairs = zip(found, guesses, strict=True)
+            return [replace(x, label=guess.label, decision=guess.decision) for x, guess in pairs]
+        return found
+
+
+def _with_range(training: TrainingSet, value_range: tuple[float, float] | None) -> TrainingSet:
+    """A copy with ranges of its own, which note what they had to guess."""
+    own = training.embedder.ranges
+    given = checked_range(*value_range) if value_range else own.given
+    ranges = ValueRanges(given, own.shared, is_settled=own.is_settled)
+    return replace(training, embedder=replace(training.embedder, ranges=ranges))
+
+
+def _at_size(run: Run, size: int) -> InputFormat:
+    inputs = run.settings.inputs
+    if size == inputs.as_images.size:
+        return inputs
+    if not inputs.pretrained or inputs.pretrained.drawings:
+        cause = f"'{run.name}' sees only images of {inputs.as_images.size} px."
+        raise UsageError(cause, "Leave out --size.")
+    if run.saved_support.exists():
+        raise UsageError(
+            f"'{run.name}' keeps its examples as they looked at {inputs.pretrained.size} px.",
+            "Leave out --size, or give the examples again to the run that it was saved from.",
+        )
+    if not SMALLEST_SIZE <= size <= LARGEST_SIZE:
+        raise UsageError(f"The size is {size} px.", f"Give {SMALLEST_SIZE} to {LARGEST_SIZE}.")
+    return replace(inputs, pretrained=inputs.pretrained.at_size(size))

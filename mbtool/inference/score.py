@@ -1,8 +1,25 @@
-"""What `score` says of a classifier. The field names are keys of its JSON output."""
+"""How a classifier does on images whose classes are known. The JSON output has the same keys."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress, islice
 
-from mbtool.inference.answers import Skipped
+import numpy as np
+
+from mbtool.errors import MbtoolError
+from mbtool.images.intake import STRAY
+from mbtool.images.reference import NONE_OF_THESE
+from mbtool.images.sources import Source, listings_of, warnings_of_guesses
+from mbtool.inference.answers import Answers, Mistake, Skipped
+from mbtool.inference.detector import Detector
+from mbtool.inference.predictor import Predictor
+from mbtool.metrics.calibration import reliability
+from mbtool.names import look_alikes, some_of
+from mbtool.uncertainty.strangers import is_unknown
+
+BINS = 15
+MAX_ERRORS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
 
 
 @dataclass(frozen=True)
@@ -12,13 +29,6 @@ class ClassScore:
     recall: float | None  # None if no image is of it
     precision_interval: tuple[float, float] | None
     recall_interval: tuple[float, float] | None
-
-
-@dataclass(frozen=True)
-class Mistake:
-    path: str
-    truth: str
-    label: str
 
 
 @dataclass(frozen=True)
@@ -97,3 +107,128 @@ class Score:
     mistakes: list[Mistake]
     skipped: list[Skipped]
     warnings: list[str]
+
+
+def score_of(predictor: Predictor, labelled: Source) -> Score:
+    answers, names, skipped, warnings = _answers_for(predictor, labelled)
+    classes, own = predictor.classes, predictor.options.limits
+    numbers = {name: number for number, name in enumerate(classes)}
+    truths = np.array([numbers.get(name, -1) for name in names])
+    labels, confidence = answers.probabilities.argmax(axis=1), answers.probabilities.max(axis=1)
+    correct, rows = labels == truths, np.flatnonzero(truths >= 0)
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (truths[rows], labels[rows]), 1)
+    per_class = {name: _of_class(confusion, number) for name, number in numbers.items()}
+    recalls = [each.recall for each in per_class.values() if each.recall is not None]
+    of_truth = np.maximum(answers.probabilities[rows, truths[rows]], np.finfo("f4").tiny)
+    bins = reliability(confidence[rows], correct[rows], BINS)
+    filled = (x for x in zip(bins.counts, bins.confidence, bins.accuracy, strict=True) if x[0])
+    max_errors = sorted({*MAX_ERRORS, own.max_error or MAX_ERRORS[0]})
+    wrong = sorted(rows[~correct[rows]], key=lambda row: -confidence[row])
+    return Score(
+        classes=classes,
+        count=len(rows),
+        accuracy=_share(correct.sum(), len(rows)),
+        accuracy_interval=_interval(correct.sum(), len(rows)),
+        balanced_accuracy=_share(sum(recalls), len(recalls)),
+        nll=_share(-np.log(of_truth).sum(), len(rows)),
+        ece=bins.ece if recalls else None,
+        coverage=_share(answers.in_set[rows, truths[rows]].sum(), len(rows)),
+        confusion=confusion.tolist(),
+        per_class=per_class,
+        acceptance=[_acceptance(predictor, each, answers, truths) for each in max_errors],
+        strangers=_strangers(answers, names, truths < 0, predictor.cutoff),
+        reliability=[Bin(int(count), float(mean), float(right)) for count, mean, right in filled],
+        mistakes=[Mistake(answers.images[x].name, names[x], classes[labels[x]]) for x in wrong],
+        skipped=skipped,
+        warnings=[*warnings, *predictor.shortfalls(), *_warnings(predictor, answers, names)],
+    )
+
+
+def _answers_for(
+    predictor: Predictor, labelled: Source
+) -> tuple[Answers, list[str], list[Skipped], list[str]]:
+    """The answers with their truths, the files that were skipped, and the source's warnings."""
+    with listings_of([labelled], predictor.classes) as (listing,):
+        checked = [each for each in listing.labels if not each.is_guess]
+        skipped, parts = [Skipped(each.name, STRAY) for each in listing.strays], []
+        remaining, truths = (each.name or NONE_OF_THESE for each in checked), list[str]()
+        for batch in predictor.embedder.batches(each.image for each in checked):
+            skipped += batch.skipped.values()
+            truths += batch.readable(islice(remaining, len(batch.pool) + len(batch.skipped)))
+            parts += [predictor.answer(batch.pool)] if batch.pool else []
+    warnings = [*listing.warnings, *warnings_of_guesses([listing], "They are not scored")]
+    if not parts:
+        reason = "".join(f" {x.path} was skipped: {x.reason}." for x in skipped[:1])
+        raise listing.problem or MbtoolError(
+            " ".join([f"There is no labelled image to score.{reason}", *warnings]),
+            "Give a folder with a subfolder per class, or a CSV file of path,label.",
+        )
+    return Answers.joined(parts), truths, skipped, warnings
+
+
+def _of_class(confusion: np.ndarray, number: int) -> ClassScore:
+    hits, count, given = (
+        confusion[number, number],
+        confusion[number].sum(),
+        confusion[:, number].sum(),
+    )
+    shares = _share(hits, given), _share(hits, count)
+    return ClassScore(int(count), *shares, _interval(hits, given), _interval(hits, count))
+
+
+def _acceptance(
+    predictor: Predictor, max_error: float, answers: Answers, truths: np.ndarray
+) -> Acceptance:
+    limits = predictor.options.limits._replace(max_error=max_error)
+    accepted = predictor.decisions(answers, limits) == "accept"
+    wrong = accepted & (answers.probabilities.argmax(axis=1) != truths)
+    worst = max((float(wrong[truths == each].mean()) for each in {*truths} - {-1}), default=None)
+    return Acceptance(max_error, float(accepted.mean()), _share(wrong.sum(), accepted.sum()), worst)
+
+
+def _strangers(
+    answers: Answers, names: list[str], is_stranger: np.ndarray, cutoff: float
+) -> Strangers | None:
+    if not is_stranger.any():
+        return None
+    from sklearn.metrics import roc_auc_score
+
+    scores = np.where(answers.is_marked, 1, answers.unknown)  # the user has said so
+    is_flagged, counts = is_unknown(scores, cutoff), Counter(compress(names, is_stranger))
+    return Strangers(
+        dict(sorted(counts.items())),
+        count=counts.total(),
+        called_unknown=float(is_flagged[is_stranger].mean()),
+        auroc=None if is_stranger.all() else float(roc_auc_score(is_stranger, scores)),
+        others_called_unknown=_share(is_flagged[~is_stranger].sum(), (~is_stranger).sum()),
+    )
+
+
+def _warnings(predictor: Predictor, answers: Answers, truths: list[str]) -> Iterator[str]:
+    examples, classes = predictor.training.examples, predictor.classes
+    taught = {examples.pool.contents[row] for row in examples.taught}
+    pairs = zip(answers.images, answers.contents, strict=True)
+    if seen := [image.name for image, content in pairs if content in taught]:
+        yield (
+            f"{len(seen)} of the images are in the support set, which flatters the scores: "
+            f"{some_of(seen)}."
+        )
+    if repeats := len(answers) - len(set(answers.contents)):
+        yield f"{repeats} of the images repeat others, so the interval is too narrow."
+    lacking = sorted({*truths} - {*classes})
+    # For a detector, strangers are the point of scoring, unless there is nothing else.
+    if lacking and not (isinstance(predictor, Detector) and classes[0] in truths):
+        yield f"The classifier lacks these classes, which count as strangers: {some_of(lacking)}."
+    if lacking:
+        yield from look_alikes({*lacking, *classes}, "classes")
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _interval(hits: int, count: int) -> tuple[float, float] | None:
+    from mbtool.metrics.intervals import binomial_interval  # SciPy's statistics are slow to load
+
+    return binomial_interval(int(hits), int(count)) if count else None

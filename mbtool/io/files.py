@@ -22,7 +22,7 @@ from filelock import FileLock
 
 from mbtool.errors import MbtoolError
 from mbtool.io import privacy
-from mbtool.io.migrations import migrated, version_of
+from mbtool.io.migrations import Content, migrated, version_of
 
 MOST_EXPANSION = 2000  # the most times that an array may exceed its file: gzip reaches about 1,000
 SCRATCH_NAME = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
@@ -156,6 +156,23 @@ def read_hdf5(path: Path, remedy: str) -> Iterator[h5py.File]:
             yield file
     except (OSError, KeyError) as error:
         raise damaged(path, error, remedy) from error
+
+
+@contextmanager
+def read_hdf5_content(path: Path, remedy: str) -> Iterator[Content]:
+    """All of a file, brought up to date. An entry that the block finds amiss counts as damage."""
+
+    def content_of(group: h5py.Group) -> Content:
+        entries = {
+            k: content_of(x) if isinstance(x, h5py.Group) else x[()] for k, x in group.items()
+        }
+        return {**group.attrs, **entries}
+
+    with read_hdf5(path, remedy) as file:
+        try:
+            yield migrated(path.name, content_of(file))
+        except msgspec.MsgspecError as error:
+            raise damaged(path, error, remedy) from error
 
 
 @contextmanager

@@ -15,7 +15,7 @@ Content = dict[str, Any]  # a JSON file's object, or an HDF5 file's arrays and a
 
 
 class Migration(NamedTuple):
-    file_name: str
+    file_name: str  # or how it ends
     from_version: int
     apply: Callable[[Content], Content]
 
@@ -40,31 +40,40 @@ def _add_evidence_and_choices(support: Content) -> Content:
     } | support
 
 
-def _keep_corrections_local(support: Content) -> Content:
-    """Version 2 corrected the second opinion only for the folder's own images, by looking them up.
+def _add_fingerprint_and_degree(support: Content) -> Content:
+    """A certificate with no fingerprint is for the classifier that it was saved with.
 
-    A narrow kernel gives nearly those answers, smoothly, so the classifier's check still holds.
+    Version 2 corrected the second opinion only for the folder's own images, by looking them up. A
+    narrow kernel gives nearly those answers, smoothly, so the classifier's check still holds.
     """
-    if "lesson" in support:
-        support["lesson"]["degree"] = 12
-    return support
+    if lesson := support.pop("lesson", None):
+        names = {"guesses": "pseudo_labels", "scale": "scale", "balance": "weights"}
+        support["balance"] = {new: lesson[old] for old, new in names.items()} | {"degree": 12}
+    return {"certified": ""} | support
+
+
+def _attach_the_classifier(check: Content) -> Content:
+    attached = check.pop("classifier", {}) | {"cells.json": check.pop("cells")}
+    renamed = {"cutoff": check.pop("strange_above"), "attached": attached}
+    return check | renamed | {"fingerprint": b'""', "folder": b'""'}
 
 
 MIGRATIONS = (
     Migration("run.json", 1, _rename_network_settings),
     Migration("support.h5", 1, _add_evidence_and_choices),
-    Migration("support.h5", 2, _keep_corrections_local),
+    Migration("support.h5", 2, _add_fingerprint_and_degree),
+    Migration(".check.h5", 1, _attach_the_classifier),
 )
 
 
 def version_of(file_name: str) -> int:
     """The format version with which a file of this name is written."""
-    return FIRST_VERSION + sum(each.file_name == file_name for each in MIGRATIONS)
+    return FIRST_VERSION + sum(file_name.endswith(each.file_name) for each in MIGRATIONS)
 
 
 def migrated(file_name: str, content: Content) -> Content:
     version = content["format_version"]
     for each in MIGRATIONS:
-        if each.file_name == file_name and each.from_version >= version:
+        if file_name.endswith(each.file_name) and each.from_version >= version:
             content = each.apply(content)
     return content

@@ -1,14 +1,11 @@
 """All that the page shows besides its images: the classes, the counts and the warnings."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from mbtool.inference.support import NONE_OF_THESE
-from mbtool.labelling.guesses import Guesses
-from mbtool.labelling.pictures import Picture
+from mbtool.images.reference import NONE_OF_THESE
+from mbtool.inference import Detector, Examples
 from mbtool.labelling.project import Project
 from mbtool.labelling.views import Json, suspects
 from mbtool.names import as_text, look_alikes, some_of
@@ -17,53 +14,55 @@ MOST_NAMED = 50
 
 
 def state(project: Project) -> Json:
+    """The marks as they are now, and the guesses of the latest snapshot. It never waits."""
     project.notice_the_file()
-    project.notice_the_folder()
-    revision, guesses, pictures = project.revision, project.guesses(), project.pictures.live()
-    labelled, classifier = project.class_sizes(), guesses.classifier
-    open_ids = [x.id for x in pictures if guesses.label_of(x.id) and project.is_open(x, guesses)]
-    counts = np.bincount(guesses.probabilities[open_ids].argmax(axis=1)).tolist()
-    guessed = dict(zip(guesses.support.classes, counts, strict=False))
-    marks = [mark for each in pictures if (mark := project.mark_of(each)) and not mark.label]
-    total, lost = sum(each.in_folder for each in pictures), project.lost_marks()
-    return {
-        "revision": revision,
-        "title": ", ".join(as_text(Path(each).resolve().name) for each in project.images[:3]),
-        "labels_file": as_text(project.labels.path.resolve()),
-        "runs_folder": as_text(project.model.workspace.root.resolve() / "runs"),
-        "working_folder": as_text(Path.cwd()),
-        "total": total,
-        # An image counts once it has a guess, so that partial counts never look complete.
-        "read": total - sum(x.in_folder and _is_awaited(x, guesses) for x in pictures),
-        "skipped": sum(mark.how == "skipped" for mark in marks),
-        "none": sum(mark.how != "skipped" for mark in marks),
-        "failure": project.pictures.failure or as_text(project.labels.problem or "") or None,
-        "warnings": [*_warnings(project, guesses), *look_alikes(labelled, "classes")],
-        "lost": {"count": len(lost), "some": _names(list(lost))},
-        "classes": [
-            {"name": name, "key": key, "labelled": labelled[name], "guessed": guessed.get(name, 0)}
-            for key, name in enumerate(project.keys, 1)
-            if name
-        ],
-        "has_classifier": bool(classifier),
-        "has_one_class": bool(classifier and classifier.learned.has_one_class),
-        "max_error": project.limits.max_error,
-        "shortfalls": classifier.learned.shortfalls(project.limits) if classifier else [],
-        "decisions": Counter(guesses.decisions(project.limits)[open_ids].tolist()),
-        "suspects": len(suspects(project, guesses)),
-        "check": project.check_summary(),
-    }
+    with project.lock:
+        marks, folder, snapshot = project.marks, project.folder, project.renewer.snapshot
+        labelled, lost, predictor = marks.class_sizes(), marks.lost(), snapshot.predictor
+        aside = [x for x in map(marks.of, marks.marked()) if x and not x.label]
+        return {
+            "revision": project.renewer.revision,
+            "is_renewing": snapshot.inputs.revision != project.renewer.revision,
+            "title": ", ".join(as_text(Path(each).resolve().name) for each in project.images[:3]),
+            "labels_file": as_text(marks.file.path.resolve()),
+            "runs_folder": as_text(project.model.workspace.root.resolve() / "runs"),
+            "working_folder": as_text(Path.cwd()),
+            "total": len(folder.listed),
+            # An image counts once it has a guess, so that partial counts never look complete.
+            "read": min(snapshot.read, len(folder.listed)),
+            "skipped": sum(mark.how == "skipped" for mark in aside),
+            "none": sum(mark.how != "skipped" for mark in aside),
+            "failure": folder.failure or as_text(marks.file.problem or "") or snapshot.failure,
+            "warnings": [
+                *_warnings(project),
+                *_conflicts(snapshot.inputs.training.examples),
+                *look_alikes(labelled, "classes"),
+            ],
+            "lost": {"count": len(lost), "some": _names(list(lost))},
+            "classes": [
+                {
+                    "name": name,
+                    "key": key,
+                    "labelled": labelled[name],
+                    "guessed": snapshot.guessed[name],
+                }
+                for key, name in enumerate(project.keys, 1)
+                if name
+            ],
+            "has_classifier": bool(predictor),
+            "has_one_class": isinstance(predictor, Detector),
+            "max_error": project.options.max_error,
+            "shortfalls": predictor.shortfalls() if predictor else [],
+            "decisions": snapshot.decided,
+            "suspects": len(suspects(project, snapshot)),
+            "check": project.check.summary(project.options),
+        }
 
 
-def _is_awaited(picture: Picture, guesses: Guesses) -> bool:
-    lacks_guess = picture.read and guesses.classifier and not guesses.label_of(picture.id)
-    return bool(picture.is_unread or lacks_guess)
-
-
-def _warnings(project: Project, guesses: Guesses) -> Iterator[str]:
-    yield from dict.fromkeys([*project.given.warnings, *project.given.ranges.warnings()])
-    labels = project.labels
-    strays = [key for key in labels.row_numbers if key not in project.pictures.by_key]
+def _warnings(project: Project) -> Iterator[str]:
+    given, labels = project.folder.embedded.given, project.marks.file
+    yield from dict.fromkeys([*given.notes.warnings, *given.embedder.ranges.warnings()])
+    strays = [key for key in labels.row_numbers if key not in project.folder.by_key]
     strays = [key for key in strays if Path(key).is_absolute()]  # the other rows have no path
     missing = [key for key in strays if not Path(key).exists()]
     for key in missing[:MOST_NAMED]:
@@ -71,17 +70,20 @@ def _warnings(project: Project, guesses: Guesses) -> Iterator[str]:
         yield as_text(f"Row {row} of {labels.path.name} names a file that is not there: {key}.")
     if others := len(strays) - len(missing):
         yield as_text(f"{others:,} rows of {labels.path.name} are for other images, and not used.")
-    if replaced := sorted(project.replaced):
+    if replaced := sorted(project.marks.replaced):
         yield f"These were replaced after you marked them. See Suspects: {_names(replaced)}."
-    by_content = defaultdict[str, dict[str, str]](dict)
-    for path, label, content in guesses.support.marks:
-        by_content[content][label or NONE_OF_THESE] = Path(path).name
-    for names in (each for each in by_content.values() if len(each) > 1):
-        places = " and ".join(f"'{label}' ({name})" for label, name in names.items())
-        yield f"The same image has the labels {places}. Only the latest is used."
-    if unreadable := [each for each in project.pictures.live() if each.problem]:
+    if unreadable := [each for each in project.folder.unreadable if not each.is_gone]:
         reasons = [f"{as_text(Path(each.path).name)} ({each.problem})" for each in unreadable]
-        yield f"{len(unreadable):,} files cannot be read: {some_of(reasons)}."
+        yield f"{len(unreadable):,} files cannot be read: {some_of(sorted(reasons))}."
+
+
+def _conflicts(examples: Examples) -> Iterator[str]:
+    by_content = defaultdict[str, dict[str, str]](dict)
+    for content, label in zip(examples.pool.contents, examples.labels, strict=True):
+        by_content[content][label.name or NONE_OF_THESE] = label.image.path
+    for paths in (each for each in by_content.values() if len(each) > 1):
+        places = " and ".join(f"'{name}' ({_names([path])})" for name, path in paths.items())
+        yield f"The same image has the labels {places}. Change one of them."
 
 
 def _names(keys: list[str]) -> str:

@@ -11,8 +11,8 @@ from msgspec.structs import astuple
 from mbtool.errors import MbtoolError
 from mbtool.io.web import json_response
 from mbtool.labelling import overview, results, seeking, views
-from mbtool.labelling.changes import Change, Outdated
 from mbtool.labelling.check import Conflict
+from mbtool.labelling.marks import Change, Outdated
 from mbtool.labelling.project import Project
 from mbtool.report.thumbnails import thumbnail
 
@@ -56,7 +56,8 @@ def routes_of(project: Project) -> Blueprint:
 
     @routes.get("/image/<int:picture_id>/<any(small, large):size>")
     def image(picture_id: int, size: str) -> Response:
-        content = thumbnail(project.picture(picture_id).path, project.given.ranges, SIDES[size])
+        ranges = project.folder.embedded.given.embedder.ranges
+        content = thumbnail(project.picture(picture_id).image, ranges, SIDES[size])
         headers = {"Cache-Control": "private, max-age=3600"}
         return Response(content or abort(404), mimetype="image/jpeg", headers=headers)
 
@@ -86,7 +87,7 @@ def routes_of(project: Project) -> Blueprint:
         "suspects": lambda: views.suspect_cards(project),
         "like": lambda: seeking.like_cards(project, project.picture(_body(int))),
         "groups": lambda: seeking.group_cards(project),
-        "sample": lambda: views.cards(project, project.sample()),
+        "sample": lambda: views.sample_cards(project),
         "change": lambda: project.change(*astuple(_body(Changing))),
         "rename": lambda: project.rename(*astuple(_body(Renaming))),
         "max-error": lambda: project.allow_errors(_body(float)),

@@ -42,13 +42,10 @@ class PageServer:
 
     def serve(self, open_browser: bool) -> None:
         """Embed the images and serve the page, until the process is interrupted."""
-        self.project.pictures.start(self.project.given)
-        try:
+        with self.project:
             if open_browser:
                 threading.Thread(target=webbrowser.open, args=[self.ticket()], daemon=True).start()
             self._server.run()
-        finally:
-            self.project.pictures.stop()
 
     def ticket(self) -> str:
         """Make an address that opens the page only once, to start the browser with.

@@ -1,23 +1,20 @@
 """The images that the page shows, as JSON. Each is described by a "card", which has its id."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 
-from mbtool.head.arrays import unit
-from mbtool.inference.spots import as_map
-from mbtool.inference.suggestions import picks_among
-from mbtool.labelling.guesses import Guesses
-from mbtool.labelling.labels_file import key_of
-from mbtool.labelling.pictures import Picture
+from mbtool.inference import Prediction
+from mbtool.labelling.folder import Picture
 from mbtool.labelling.project import Project
-from mbtool.names import as_text, from_text
+from mbtool.labelling.snapshot import Snapshot
+from mbtool.names import as_text
 from mbtool.report.heatmaps import Heatmaps
 
-NEAREST = 6
+NEAREST, MOST_GUESSES = 6, 10
 
 Json = dict[str, Any]
 
@@ -34,40 +31,39 @@ class Selection(Struct):
 
 
 def next_cards(project: Project, count: int) -> list[Json]:
-    guesses = project.guesses()
-    new = [
-        x for x in project.pictures.live() if project.is_open(x, guesses) and not project.mark_of(x)
-    ]
-    # Images are read in the background, so one may have been read since the guesses were made.
-    ready, unready = {}, []
-    has_rivals = len(guesses.support.classes) > 1
-    has_their_bank = guesses.support.bank is project.pictures.bank
-    for each in new:
-        is_guessed = guesses.label_of(each.id) or not has_rivals
-        if each.read and each.place is not None and is_guessed and has_their_bank:
-            ready[each.read.content] = each.place
-        else:
-            unready.append(each)
-    places, pictures = [ready[content] for content in sorted(ready)], project.pictures
-    ids = [pictures.embedded_ids[place] for place in places]
-    probabilities = guesses.probabilities[ids] if has_rivals else None
-    picks = picks_among(
-        project.model.head, pictures.shelf, places, guesses.support, probabilities, count
-    )
-    project.offer_at_random(pictures.at(each.place) for each in picks if each.is_random)
-    # If too few images are embedded yet, an even spread of the others fills the round.
-    wanted = count - len(picks)
-    filling = unready[:: max(len(unready) // wanted, 1)][:wanted] if wanted else []
-    pictures.hurry(filling)
-    return cards(project, [*(pictures.at(each.place) for each in picks), *filling])
+    snapshot = project.renewer.current()
+    (_, pool, pictures), examples = snapshot.inputs.embedded, snapshot.inputs.training.examples
+    rows = [row for row in snapshot.open_rows if not project.marks.of(pictures[row])]
+    answers = snapshot.answers if len(examples.classes) > 1 else None
+    probabilities = answers.probabilities if answers else None
+    picks = project.model.explore(pool).worth_labelling(rows, examples, probabilities, count)
+    project.offer_at_random(pictures[each.row] for each in picks if each.is_random)
+    chosen = [pictures[each.row] for each in picks]
+    # If too few images are ready yet, an even spread of the others fills the round.
+    if wanted := count - len(chosen):
+        ready = len(snapshot.answers or ()) if snapshot.predictor else len(pool)
+        later = [
+            x for x in snapshot.inputs.listed if not x.problem and (x.row is None or x.row >= ready)
+        ]
+        later = [each for each in later if not (each.given or project.marks.of(each))]
+        chosen += later[:: max(len(later) // wanted, 1)][:wanted]
+        project.folder.hurry(chosen)
+    return cards(project, chosen)
 
 
 def grid(project: Project, selection: Selection) -> Json:
-    guesses = project.guesses()
-    decisions, confidence = guesses.decisions(project.limits), guesses.probabilities.max(axis=1)
+    snapshot, marks = project.renewer.current(), project.marks
+    pictures, classes = list(project.folder.all), snapshot.inputs.training.examples.classes
+    confidence, unknown = np.zeros((2, len(pictures)))
+    guesses, decisions = np.full((2, len(pictures)), "", object)
+    if answers := snapshot.answers:
+        ids = [each.id for each in snapshot.inputs.embedded.pictures[: len(answers)]]
+        confidence[ids], unknown[ids] = answers.probabilities.max(axis=1), answers.unknown
+        guesses[ids] = np.array(classes, object)[answers.probabilities.argmax(axis=1)]
+        decisions[ids] = snapshot.decisions
 
     def is_shown(picture: Picture) -> bool:
-        label, mark = project.label_of(picture), project.standing_mark_of(picture)
+        label, mark = marks.label_of(picture), marks.standing(picture)
         if label:
             kinds = {"labelled"}
         elif mark and mark.how != "skipped":
@@ -76,115 +72,122 @@ def grid(project: Project, selection: Selection) -> Json:
             kinds = {"guessed", decisions[picture.id], "aside" if mark else ""}
         return (
             selection.show in {"all", *kinds}
-            and selection.label in (None, label or guesses.label_of(picture.id))
+            and selection.label in (None, label or guesses[picture.id])
             and confidence[picture.id] <= selection.most_confidence
-            and guesses.unknown[picture.id] >= selection.least_unknown
+            and unknown[picture.id] >= selection.least_unknown
         )
 
-    doubt = guesses.unknown if len(guesses.support.classes) == 1 else -confidence
-    keys = {"least-sure": -doubt, "most-sure": doubt, "most-unknown": -guesses.unknown}
-    in_order = (
-        project.picture(n) for n in np.argsort(keys[selection.order], kind="stable").tolist()
-    )
+    doubt = unknown if len(classes) == 1 else -confidence
+    keys = {"least-sure": -doubt, "most-sure": doubt, "most-unknown": -unknown}
+    in_order = (pictures[n] for n in np.argsort(keys[selection.order], kind="stable").tolist())
     shown = [each for each in in_order if not (each.problem or each.is_gone) and is_shown(each)]
-    shown.sort(key=lambda each: bool(project.label_of(each)))
+    shown.sort(key=lambda each: bool(marks.label_of(each)))
     return {"count": len(shown), "cards": cards(project, shown[: selection.limit])}
 
 
 def suspect_cards(project: Project) -> list[Json]:
-    return cards(project, suspects(project, project.guesses()))
+    return cards(project, suspects(project, project.renewer.current()))
+
+
+def sample_cards(project: Project) -> list[Json]:
+    with project.lock:
+        sample = list(map(project.folder.include, project.check.weights))
+    return cards(project, sample)
 
 
 def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
-    guesses = project.guesses()
-    decisions = guesses.decisions(project.limits)
-    left_out, doubted = _left_out_answers(guesses), {x.id for x in suspects(project, guesses)}
-    to_judge, check = project.to_judge(), project.check_summary()
-    mistakes = check["report"].mistakes if check and check["stage"] == "done" else ()
-    wrong = {each.path: each.label for each in mistakes}
-
-    def card(picture: Picture) -> Json:
-        shown = {
-            "id": picture.id,
-            "name": as_text(Path(picture.path).name),
-            "mark": project.mark_of(picture),
-            "label": project.label_of(picture),
-            "is_suspect": picture.id in doubted,
-            "is_replaced": picture.key in project.replaced,
-            "is_gone": picture.is_gone,
-            "wrong_answer": wrong.get(as_text(picture.key)),
+    pictures, marks = list(pictures), project.marks
+    guesses = _guesses_for(project, pictures)
+    with project.lock:
+        doubted = {each.id for each in suspects(project, project.renewer.snapshot)}
+        to_judge, certificate = _to_judge(project), project.check.certificate(project.options)
+    wrong = {each.path: each.label for each in certificate.report.mistakes} if certificate else {}
+    hidden = {"guesses": [], "is_to_judge": True}  # a guess would sway the verdict
+    return [
+        {
+            "id": each.id,
+            "name": as_text(Path(each.path).name),
+            "mark": marks.of(each),
+            "label": marks.label_of(each),
+            "is_suspect": each.id in doubted,
+            "is_replaced": each.key in marks.replaced,
+            "is_gone": each.is_gone,
+            "wrong_answer": wrong.get(as_text(each.key)),
+            **(hidden if each.key in to_judge else guesses.get(each.id, {"guesses": []})),
         }
-        if picture.key in to_judge:  # a guess would sway the verdict
-            return shown | {"guesses": [], "is_to_judge": True}
-        if picture.read and picture.read.content in left_out:
-            probabilities = left_out[picture.read.content]
-        elif guesses.label_of(picture.id):
-            probabilities = guesses.probabilities[picture.id]
-            shown["unknown"] = float(guesses.unknown[picture.id])
-            shown["decision"] = str(decisions[picture.id])
-        else:
-            return shown | {"guesses": []}
-        if len(probabilities) == 1 and shown.get("decision") == "unknown":
-            return shown | {"guesses": []}  # its one class is just what it is unlike
-        ranked = np.argsort(-probabilities, kind="stable")[:10]
-        classes = guesses.support.classes
-        return shown | {"guesses": [(classes[n], float(probabilities[n])) for n in ranked]}
-
-    return list(map(card, pictures))
+        for each in pictures
+    ]
 
 
 def detail(project: Project, picture: Picture) -> Json:
     """A picture's card, with its path and its nearest labelled examples."""
-    others = [
-        x for x in project.pictures.live() if x.read and project.label_of(x) and x is not picture
-    ]
-    nearest = []
-    is_comparable = project.pictures.bank or not project.model.reader.patch_width
-    if picture.read and others and is_comparable and picture.key not in project.to_judge():
-        inputs = np.stack(
-            [project.pictures.whole(x, x is not picture).inputs for x in (picture, *others)]
-        )
-        own, *vectors = unit(project.model.head.embed(inputs), np)
-        nearest = [others[n] for n in np.argsort(-(np.stack(vectors) @ own))[:NEAREST]]
+    embedded, nearest = project.folder.embedded, []
+    is_open_to_view = embedded.has(picture) and picture.key not in _to_judge(project)
+    if is_open_to_view:
+        others = [x for x in project.marks.labelled() if embedded.has(x) and x is not picture]
+        explorer = project.model.explore(embedded.pool_of(others))
+        rows = explorer.nearest(range(len(others)), embedded.pool_of([picture]), NEAREST)
+        nearest = [others[row] for row in rows]
     shown, *neighbours = cards(project, [picture, *nearest])
-    has_heat = bool(picture.read and picture.read.patches) and "is_to_judge" not in shown
+    has_heat = is_open_to_view and embedded.pool_of([picture]).codes[0] is not None
     return shown | {"path": as_text(picture.path), "nearest": neighbours, "has_heat": has_heat}
 
 
 def heat_map(project: Project, picture: Picture, side: int) -> bytes:
     """The picture under its unusual patches, as a JPEG, or empty bytes if it has none."""
-    classifier = project.guesses().classifier
-    bank = classifier.learned.bank if classifier else project.pictures.bank
-    if not (bank and picture.read) or picture.key in project.to_judge():
+    embedded, predictor = project.folder.embedded, project.renewer.snapshot.predictor
+    heatmaps = Heatmaps.of(predictor.embedder if predictor else embedded.given.embedder)
+    if not (heatmaps and embedded.has(picture)) or picture.key in _to_judge(project):
         return b""
-    if not (patches := project.pictures.whole(picture, keep=False).patches) or patches.code is None:
-        return b""
-    unusual = as_map(bank.compared(patches.code)[1])
-    return Heatmaps(project.given.ranges, bank.usual_oddness).over(picture.path, unusual, side)
+    return heatmaps.from_patches(picture.image, embedded.pool_of([picture]).codes[0], side)
 
 
-def suspects(project: Project, guesses: Guesses) -> list[Picture]:
+def suspects(project: Project, snapshot: Snapshot) -> list[Picture]:
     """The pictures that were replaced after marking, then those whose label looks wrong."""
-    reports = guesses.classifier.report.classes.values() if guesses.classifier else ()
-    keys = [key_of(from_text(path)) for each in reports for path in each.suspect_paths]
-    marks, pictures = project.labels.marks, project.pictures.by_key
-    replaced = sorted(
-        key for key in project.replaced if key in marks and marks[key].how != "skipped"
-    )
-    doubted = [key for key in keys if key not in marks or marks[key].how != "confirmed"]
-    return [pictures[key] for key in dict.fromkeys(replaced + doubted) if key in pictures]
+    marks, by_key = project.marks, project.folder.by_key
+
+    def how_marked(picture: Picture) -> str | None:
+        return mark.how if (mark := marks.of(picture)) else None
+
+    replaced = (by_key[key] for key in sorted(marks.replaced) if key in by_key)
+    doubted = ((by_key[key], name) for key, name in snapshot.suspects.items() if key in by_key)
+    found = [each for each in replaced if how_marked(each) not in (None, "skipped")]
+    found += [
+        x for x, name in doubted if marks.label_of(x) == name and how_marked(x) != "confirmed"
+    ]
+    return list({each.id: each for each in found}.values())
 
 
-def _left_out_answers(guesses: Guesses) -> dict[str, np.ndarray]:
-    """Each example's held-out probabilities, by the digest of its pixels.
+def _to_judge(project: Project) -> Collection[str]:
+    """The keys of the check's whole sample while any of it is unjudged, and otherwise none."""
+    with project.lock:
+        return project.check.weights if project.check.is_open else ()
 
-    The classifier's ordinary answer for one of its own examples would only repeat the label.
-    """
-    if not guesses.classifier or guesses.classifier.learned.has_one_class:
+
+def _guesses_for(project: Project, pictures: list[Picture]) -> dict[int, Json]:
+    """What the classifier says of each picture that has been embedded, by id."""
+    predictor, embedded = project.guesser(), project.folder.embedded
+    if not predictor:
         return {}
-    held_out, examples = guesses.classifier.learned.held_out, guesses.support.examples
-    return {
-        example.content: held_out.probabilities[original]
-        for example, original in zip(examples, held_out.adapted.originals, strict=True)
-        if held_out.judged[original]
-    }
+    known = [each for each in pictures if embedded.has(each)]
+    # The ordinary answer for one of the classifier's own examples would only repeat its label.
+    left_out, guesses = predictor.left_out_answers(), dict[int, Json]()
+    for picture, content in zip(known, embedded.pool_of(known).contents, strict=True):
+        if content in left_out:
+            by_class = dict(zip(predictor.classes, left_out[content].tolist(), strict=True))
+            guesses[picture.id] = {"guesses": _ranked(by_class)}
+    if asked := [x for x in known if x.id not in guesses and embedded.row_of(x) is not None]:
+        predictions = predictor.predictions(predictor.answer(embedded.pool_of(asked)))
+        guesses |= {x.id: _described(each) for x, each in zip(asked, predictions, strict=True)}
+    return guesses
+
+
+def _described(answer: Prediction) -> Json:
+    # A detector's one class is just what a flagged image is unlike.
+    is_flagged = len(answer.probabilities) == 1 and answer.decision == "unknown"
+    guesses = [] if is_flagged else _ranked(answer.probabilities)
+    return {"guesses": guesses, "unknown": answer.unknown, "decision": answer.decision}
+
+
+def _ranked(probabilities: dict[str, float]) -> list[tuple[str, float]]:
+    return sorted(probabilities.items(), key=lambda each: -each[1])[:MOST_GUESSES]

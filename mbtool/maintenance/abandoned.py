@@ -13,9 +13,8 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from mbtool.inference.bundle import MANIFEST_FILE
-from mbtool.inference.saving import CLASSIFIER_FILES
 from mbtool.io import temporary
+from mbtool.runs.run import CLASSIFIER_FILES, MANIFEST_FILE
 
 SETTLING_SECONDS = 60  # within which a new folder has its lock
 CLOCK_ERROR_SECONDS = 2  # between a process's time of starting and a file's time

@@ -27,7 +27,6 @@ from mbtool.settings.overrides import override
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep
-from mbtool.workspace import Workspace
 
 IMAGES, IMAGE_EPISODES = InputFormat(14, 1, drawings=True), EpisodeSettings(3, (1, 5), 2)
 POINTS = InputFormat(1, 1, False, "points", Scales(means=(0.5, 0.5), deviations=(0.3, 0.3)))
@@ -95,10 +94,10 @@ def _encoder() -> float:
         folder = write_tiny_dino(Path(temporary, "dino"))
         named = encoder_named(str(folder), size=42, layered=True)
         assert named
-        encoding = SingleEncoding(Workspace(Path(temporary)), *named)
+        encoding = SingleEncoding(*named)
         encoding.converted = Path(temporary, encoding.converted.name)
         expected = _on_cpu(lambda: PretrainedNetwork(folder, named[0]).encode(pixels))
-        return _error(encoding.encode(pixels).features, expected)
+        return _error(np.array([x.features for x in encoding.encode(pixels)]), expected)
 
 
 def _regression() -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TextIO
 
-from mbtool.inference.check_report import CheckReport, SourceFigures
+from mbtool.inference.certificate import CheckReport, SourceFigures
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.uncertainty import error_bound, sampling
 from mbtool.uncertainty.audit import Estimate

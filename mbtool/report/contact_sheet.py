@@ -26,7 +26,7 @@ def write_contact_sheet(
     def heat(each: Prediction) -> str | None:
         if not heatmaps or each.unusual is None:
             return None
-        return inline(heatmaps.over(each.name, each.unusual, SIDE))
+        return inline(heatmaps.over(each.image, each.unusual, SIDE))
 
     def sureness(each: Prediction) -> tuple[bool, float, float]:
         # A stranger's confidence means nothing, and with one class every confidence is 1.

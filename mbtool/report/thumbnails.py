@@ -2,34 +2,33 @@
 
 import base64
 import io
-from pathlib import Path
 
 from PIL import Image
 
 from mbtool.images.decoding import UnreadableImage, upright
+from mbtool.images.reference import ImageRef
 from mbtool.images.value_ranges import ValueRanges
-from mbtool.names import from_text
 
 SIDE = 160  # px
 
 
-def small_image(path: str, ranges: ValueRanges, side: int) -> Image.Image | None:
+def small_image(image: ImageRef, ranges: ValueRanges, side: int) -> Image.Image | None:
     """The upright image, shrunk to fit, or None if the file is gone or cannot be read."""
     try:
-        image = upright(Path(from_text(path)), ranges, path)
+        small = upright(image, ranges)
     except UnreadableImage:
         return None
-    image.thumbnail((side, side))
-    return image
+    small.thumbnail((side, side))
+    return small
 
 
-def thumbnail(path: str, ranges: ValueRanges, side: int = SIDE) -> bytes:
+def thumbnail(image: ImageRef, ranges: ValueRanges, side: int = SIDE) -> bytes:
     """Return a JPEG, or empty bytes if the file is gone or cannot be read."""
-    return as_jpeg(image) if (image := small_image(path, ranges, side)) else b""
+    return as_jpeg(small) if (small := small_image(image, ranges, side)) else b""
 
 
-def inline_thumbnail(path: str, ranges: ValueRanges) -> str:
-    return inline(thumbnail(path, ranges))
+def inline_thumbnail(name: str, ranges: ValueRanges) -> str:
+    return inline(thumbnail(ImageRef.named(name), ranges))
 
 
 def as_jpeg(image: Image.Image) -> bytes:

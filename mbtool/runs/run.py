@@ -3,6 +3,7 @@
 import fnmatch
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from mbtool.methods import entries_behind
 from mbtool.settings.recipe import Recipe
 from mbtool.workspace import Workspace
 
-RUN_FILE, LOG_FILE = "run.json", "log.json"
+RUN_FILE, LOG_FILE, SUPPORT_FILE = "run.json", "log.json", "support.h5"
+CLASSIFIER_FILES = (RUN_FILE, LOG_FILE, "best.h5", SUPPORT_FILE)
+MANIFEST_FILE = "bundle.json"  # beside those, in a bundle
 FIGURES = ("reliability", "calibration-errors", "tasks", "by-size", "learning-curves", "balancing")
 # All that mbtool writes into a run's folder. Anything else there is the user's.
 RUN_FILES = (
@@ -129,7 +132,7 @@ class Run:
         self.given_keys = stored.given_keys
         self.imported, self.imported_ood = stored.imported, stored.imported_ood
         self.warm_start_checkpoint = folder / "warm-start.h5"
-        self.saved_support = folder / "support.h5"
+        self.saved_support = folder / SUPPORT_FILE
         self.best_checkpoint = folder / "best.h5"
         self.latest_checkpoint = folder / "latest.h5"
         self.bundled = stored.bundled
@@ -170,6 +173,11 @@ class Run:
             group.visit(names.append)
             return {name: group[name][()] for name in names if hasattr(group[name], "shape")}
 
+    def saved_counts(self) -> dict[str, int]:
+        """The number of a saved classifier's examples of each class."""
+        with read_hdf5(self.saved_support, REMEDY) as file:
+            return dict(sorted(Counter(file["label"].asstr()[:]).items()))
+
     def check_usable(self, workspace: Workspace) -> None:
         """Refuse a run whose model cannot or may not be loaded, and warn if it is unfinished."""
         if self.imported:
@@ -190,6 +198,10 @@ class Run:
             )
         if not self.finished:
             log.warning("'%s' has not finished training: using its best weights so far.", self.name)
+
+
+def is_saved_classifier(folder: Path) -> bool:
+    return (folder / SUPPORT_FILE).exists()
 
 
 def own_data(workspace: Workspace, run: Run) -> Dataset:

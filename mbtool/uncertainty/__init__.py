@@ -1,1 +1,1 @@
-"""From probabilities and labels to sets, decisions and audits. Arrays only, for any model."""
+"""Rules with a cited guarantee, from probabilities and labels to sets, decisions and audits."""

@@ -9,7 +9,7 @@ import numpy as np
 from mbtool.episode import Array
 from mbtool.uncertainty import error_bound, miss_bound
 from mbtool.uncertainty.evidence import Evidence
-from mbtool.uncertainty.strangers import is_strange
+from mbtool.uncertainty.strangers import is_unknown
 
 DECISIONS = ("accept", "review", "unknown", None)
 ACCEPT, REVIEW, UNKNOWN, UNDECIDED = range(len(DECISIONS))
@@ -23,7 +23,7 @@ class Limits(NamedTuple):
 
 
 class Rule(NamedTuple):
-    strange_above: float
+    cutoff: float
     ruled_out_below: np.ndarray  # [ways]
     least_confidence: float = 0.0
     has_limit: bool = True
@@ -37,7 +37,7 @@ class Rule(NamedTuple):
 
     def numbers(self, probabilities: Array, unknown: Array, ops: ModuleType) -> Array:
         """Each image's decision, as a place in `DECISIONS`. `ops` is NumPy or `keras.ops`."""
-        is_stranger = is_strange(unknown, self.strange_above)
+        is_stranger = is_unknown(unknown, self.cutoff)
         if not self.has_limit:
             return ops.where(is_stranger, UNKNOWN, UNDECIDED)
         if ops is np:  # in 32 bits, a threshold between two probabilities could round to one
@@ -50,10 +50,10 @@ class Rule(NamedTuple):
         return ops.where(is_stranger, UNKNOWN, ops.where(is_sure, ACCEPT, REVIEW))
 
 
-def rule_for(evidence: Evidence, strange_above: float, limits: Limits) -> Rule:
+def rule_for(evidence: Evidence, cutoff: float, limits: Limits) -> Rule:
     """The most lenient rule that the evidence proves to keep within these limits."""
     ways = evidence.probabilities.shape[1]
-    rule = Rule(strange_above, np.full(ways, np.inf), has_limit=any(limits))
+    rule = Rule(cutoff, np.full(ways, np.inf), has_limit=any(limits))
     max_error, max_miss = limits
     if not max_miss:
         least = (

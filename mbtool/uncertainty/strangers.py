@@ -1,32 +1,24 @@
-"""Which images are strangers: those less like the classes than nearly all left-out examples.
+"""Which images are strangers: those whose anomaly score nearly no left-out example reaches.
 
-This is conformal anomaly detection, with `unknown` as its score.
+This is conformal anomaly detection (Laxhammar and Falkman 2011), with `unknown` as its score.
 """
 
 import numpy as np
 
 from mbtool.episode import Array
 
-STRANGE_SHARE = 0.05  # of the images that do belong to a class
-SURELY_STRANGE = 0.95  # an `unknown` that only examples which reach it themselves can excuse
+FALSE_ALARMS = 0.05  # the share of the images that do belong to a class, and are called unknown
+FEWEST_SCORES = round(1 / FALSE_ALARMS) - 1
 
 
-def is_strange(unknown: Array, strange_above: float) -> Array:
-    """A mask of the strangers. An `unknown` of 1, as a blank page has, is always strange."""
-    return (unknown > strange_above) | (unknown >= 1)
+def is_unknown(scores: Array, cutoff: float) -> Array:
+    """A mask of the strangers. A score of 1, as a blank page has, is always a stranger's."""
+    return (scores > cutoff) | (scores >= 1)
 
 
-def strange_from(unknown: np.ndarray) -> float:
-    """The `unknown` above which a new image of a known class lies one time in twenty."""
-    if len(unknown) < 2:
-        return 1.0
-    rank = (1 - STRANGE_SHARE) * (len(unknown) + 1)
-    if rank <= len(unknown):
-        return float(np.quantile(unknown, 1 - STRANGE_SHARE, method="weibull"))
-    from scipy.special import stdtrit
+def conformal_cutoff(scores: np.ndarray) -> float:
+    """The score that a new image of a known class exceeds one time in twenty.
 
-    # Too few to reach that far: take them to be normal.
-    reach = stdtrit(len(unknown) - 1, 1 - STRANGE_SHARE) * np.sqrt(1 + 1 / len(unknown))
-    return float(
-        max(min(unknown.mean() + reach * unknown.std(ddof=1), SURELY_STRANGE), unknown.max())
-    )
+    It takes the scores of at least `FEWEST_SCORES` left-out examples.
+    """
+    return float(np.quantile(scores, 1 - FALSE_ALARMS, method="weibull"))

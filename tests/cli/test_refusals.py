@@ -76,7 +76,7 @@ def test_any_table_is_read_or_refused_cleanly(tmp_path_factory, rows):
     table = tmp_path_factory.getbasetemp() / "table.csv"
     for read, header in [
         (read_tasks, "task,x,y"),
-        (lambda path: in_label_table(LabelSource(path)).files, "path,label"),
+        (lambda path: in_label_table(LabelSource(path)).labels, "path,label"),
     ]:
         table.write_text("\n".join([header, *map(",".join, rows)]))
         try:

@@ -75,8 +75,8 @@ def test_from_a_pretrained_encoder_to_predictions(tmp_path, support, queries, mo
 
 def test_features_of_another_version_are_never_mixed_in(tmp_path, empty_workspace):
     encoder, folder = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 28)
-    later = Encoding(empty_workspace, replace(encoder, cache_version=2), folder)
-    assert later.identity != Encoding(empty_workspace, encoder, folder).identity
+    later = Encoding.in_workspace(empty_workspace, replace(encoder, cache_version=2), folder)
+    assert later.identity != Encoding.in_workspace(empty_workspace, encoder, folder).identity
     with pytest.raises(MbtoolError, match="made with version 2"):
         later.encode(np.zeros((2, 28, 28, 3), np.uint8))
 
@@ -95,16 +95,19 @@ def test_taml_is_trained_on_the_layers_of_several_domains(
     )
     mc, naive = json.loads(mbtool("eval", "--episodes", 2, "--json").stdout)["results"]
     assert mc["nll"] != naive["nll"]
-    mbtool("export", "mine", *encoder, "--format", "savedmodel", "--out", tmp_path / "adaptable")
-    # These drawings pass for turned copies of each other, which an export does not look for.
-    monkeypatch.setattr("mbtool.inference.support.copy_pairs", lambda *_: np.zeros((0, 2), int))
-    model = load("mine", encoder=encoder[1])
-    known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
-    pixels = [
-        np.stack([read_input(x, model.reader.format) for x in each]) for each in (known, asked)
-    ]
-    labels = np.repeat(np.int32([0, 1, 2]), (8, 5, 2))
-    exported = tf.saved_model.load(tmp_path / "adaptable")
-    found = exported.classify(pixels[0], labels, pixels[1])
+    mbtool(
+        "export",
+        "mine",
+        *encoder,
+        "--support",
+        support,
+        "--format",
+        "savedmodel",
+        "--out",
+        tmp_path / "exported",
+    )
+    model, asked = load("mine", encoder=encoder[1]), sorted(queries.glob("*/*"))
+    pixels = np.stack([read_input(each, model.embedder.format) for each in asked])
+    found = tf.saved_model.load(tmp_path / "exported").classify(pixels)
     expected = [list(each.probabilities.values()) for each in model.adapt(support).predict(asked)]
     np.testing.assert_allclose(found["probabilities"], expected, atol=5e-3)

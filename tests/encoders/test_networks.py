@@ -33,8 +33,8 @@ def test_litert_gives_tensorflows_features_and_a_damaged_file_is_made_again(
     monkeypatch.setenv("MBTOOL_CACHE_MB", "0")
     named = encoder_named(str(write_tiny_dino(tmp_path / "dino")), 42, layered=True)
     for _ in range(2):
-        (part,) = Encoding(empty_workspace, *named).parts
-        features = part.encode(PIXELS).features
+        (part,) = Encoding.in_workspace(empty_workspace, *named).parts
+        features = [each.features for each in part.encode(PIXELS)]
         np.testing.assert_allclose(features, part.network.encode(PIXELS), atol=1e-4)
         converted = part.converted
         assert converted.stat().st_size > 1000

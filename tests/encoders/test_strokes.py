@@ -47,9 +47,9 @@ def test_each_view_has_its_ink_in_the_middle_and_at_its_radius():
 
 def test_features_owe_nothing_to_the_batch_and_are_the_same_in_a_graph(encoding):
     pixels = np.concatenate([PIXELS, 0 * PIXELS[:1]])
-    together = encoding.encode(pixels).features
+    together = np.array([each.features for each in encoding.encode(pixels)])
     assert (
-        together == np.concatenate([encoding.encode(each[None]).features for each in pixels])
+        together == np.array([encoding.encode(each[None])[0].features for each in pixels])
     ).all()
     assert blank(together, np).tolist() == [0] * len(PIXELS) + [1]
     in_graph = tf.function(encoding.as_graph(), autograph=False)(keras.ops.array(pixels))

@@ -21,10 +21,8 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 given = dict(np.load("given.npz"))
-adaptable, fixed = map(tf.saved_model.load, ["adaptable", "fixed"])
 outputs = {
-    "adaptable": adaptable.signatures["serving_default"](**given),
-    "fixed": fixed.classify(given["images"]),
+    "fixed": tf.saved_model.load("fixed").signatures["serving_default"](**given),
     "lite": Interpreter("fixed.tflite").get_signature_runner()(images=given["images"]),
     "half": Interpreter("half.tflite").get_signature_runner()(images=given["images"]),
 }
@@ -34,7 +32,6 @@ np.savez("found.npz", **{f"{m}/{k}": v for m, each in outputs.items() for k, v i
 
 def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    mbtool(*EXPORT, "--format", "savedmodel", "--out", "adaptable")
     fixing = ["--support", support, "--coverage", 0.999]
     mbtool(*EXPORT, *fixing, "--format", "savedmodel", "--out", "fixed")
     mbtool(*EXPORT, *fixing, "--format", "tflite", "--out", "fixed.tflite")
@@ -48,16 +45,11 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
     assert (metadata["format_version"], metadata["preprocessing"]["size"]) == (1, 28)
 
     model, labels = load("builtin:characters"), metadata["labels"]
-    known, asked = sorted(support.glob("*/*")), sorted(queries.glob("*/*"))
-    np.savez(
-        "given.npz",
-        support_images=[read_input(path, model.reader.format) for path in known],
-        support_labels=np.int32([labels.index(path.parent.name) for path in known]),
-        images=[read_input(path, model.reader.format) for path in asked],
-    )
+    asked = sorted(queries.glob("*/*"))
+    np.savez("given.npz", images=[read_input(path, model.embedder.format) for path in asked])
     subprocess.run([sys.executable, "-c", STANDALONE], check=True, timeout=300)
     found, answers = np.load("found.npz"), list(model.adapt(support, coverage=0.999).predict(asked))
-    for export in ("adaptable", "fixed", "lite"):
+    for export in ("fixed", "lite"):
         expected = [list(each.probabilities.values()) for each in answers]
         np.testing.assert_allclose(
             np.log(found[f"{export}/probabilities"]), np.log(expected), atol=2e-3
@@ -75,10 +67,19 @@ def test_all_three_exports_agree_with_predict(support, queries, tmp_path, monkey
         "--force" in mbtool(*EXPORT, "--format", "savedmodel", "--out", "fixed", exit_code=1).stderr
     )
     (tmp_path / "fixed/notes.txt").touch()
-    replacing = [*EXPORT, "--format", "savedmodel", "--out", "fixed", "--force"]
+    replacing = [
+        *EXPORT,
+        "--support",
+        support,
+        "--format",
+        "savedmodel",
+        "--out",
+        "fixed",
+        "--force",
+    ]
     mbtool(*replacing)
     assert (tmp_path / "fixed/notes.txt").exists()
-    assert "labels" not in json.loads((tmp_path / "fixed/metadata.json").read_text())
+    assert json.loads((tmp_path / "fixed/metadata.json").read_text())["coverage"] == 0.9
 
 
 def test_an_export_decides_as_the_saved_classifier_does(support, queries, tmp_path):
@@ -88,7 +89,7 @@ def test_an_export_decides_as_the_saved_classifier_does(support, queries, tmp_pa
     mbtool("export", "kept", "--format", "tflite", "--out", tmp_path / "kept.tflite")
     metadata, model = json.loads((tmp_path / "kept.tflite.metadata.json").read_text()), load("kept")
     asked = sorted(queries.glob("*/*"))
-    images = np.stack([read_input(path, model.reader.format) for path in asked])
+    images = np.stack([read_input(path, model.embedder.format) for path in asked])
     found = Interpreter(str(tmp_path / "kept.tflite")).get_signature_runner()(images=images)
     expected = [each.decision for each in model.adapt().predict(asked)]
     assert [metadata["decisions"][number] for number in found["decision"]] == expected

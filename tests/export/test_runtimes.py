@@ -75,8 +75,8 @@ def test_photos_with_a_folder_and_none_of_these(photos, encoder, tmp_path):
     Path(f"{PRIVATE}.csv").write_text(f"path,label,how\n{PRIVATE}-strangers/stain-600.png,,none")
     learning = ["--support", f"{PRIVATE}.csv", "--unlabelled", "belt"]
     assert PRIVATE in mbtool("predict", *photos, *examples, *learning, "--save", "parts").stderr
-    learned = load("parts").adapt().learned
-    assert learned.folder.opinion and learned.outsiders
+    learned = load("parts").adapt().predictor
+    assert learned.correction.opinion and learned.training.examples.outsiders
 
     # These images are among the unlabelled ones, and are larger than the encoder's.
     expected, images = predictions("parts", *PARTS), np.stack([Image.open(x) for x in PARTS])
@@ -109,7 +109,7 @@ def test_one_class_of_photos_with_no_limit_accepts_nothing(photos, encoder, tmp_
 def drawings_in(folder, run):
     """Add a blank page to the folder, and return its files and their pixels."""
     Image.new("L", (40, 40), 255).save(folder / "arc/blank.png")
-    paths, wanted = sorted(folder.glob("*/*")), load(run).reader.format
+    paths, wanted = sorted(folder.glob("*/*")), load(run).embedder.format
     return paths, np.stack([read_input(path, wanted) for path in paths])
 
 

@@ -58,7 +58,7 @@ def outcomes(model):
         "with the folder": answers_of(taught),
         "one class": answers_of(model.adapt("examples/arc")),
         "sample": check.paths,
-        "report": [report.accepted, report.threshold, report.error.estimate, report.error.interval],
+        "report": [report.accepted, report.threshold, report.error.estimate],
         "first suggestions": [x.path for x in model.suggest("folder", count=4)],
         "suggestions": [[x.path, x.label] for x in model.suggest("folder", "examples", count=4)],
     }

@@ -4,7 +4,6 @@ from scipy.spatial.distance import cdist
 from mbtool.encoders.patch_codes import packed, unpacked
 from mbtool.head import patches
 from mbtool.head.arrays import unit
-from mbtool.inference.spots import spot_in
 
 
 def random_patches(images, seed=0):
@@ -14,7 +13,7 @@ def random_patches(images, seed=0):
 def test_a_patch_is_as_unusual_as_its_three_nearest_images_say():
     bank, (own,) = random_patches(5), random_patches(1, seed=1)
     by_image = np.stack([cdist(own, each, "cosine").min(axis=1) for each in bank], axis=1)
-    found = patches.unusualness(patches.distances_by_image(bank, own[None], np), np)
+    found = patches.patch_scores(patches.distances_by_image(bank, own[None], np), np)
     np.testing.assert_allclose(found[0], np.sort(by_image)[:, :3].mean(axis=1), atol=1e-5)
 
 
@@ -36,4 +35,4 @@ def test_two_bits_lose_what_max_says_of_a_gaussian():
 def test_the_spot_lies_between_two_patches_that_are_equally_unusual():
     unusual = np.zeros((10, 10))
     unusual[2, 6:8] = 1
-    assert spot_in(unusual) == (0.7, 0.25)
+    assert patches.peak_of(unusual) == (0.7, 0.25)

@@ -10,6 +10,7 @@ from PIL import Image, ImageCms
 
 from mbtool.images import sizes
 from mbtool.images.decoding import UnreadableImage, survey, upright
+from mbtool.images.reference import ImageRef
 from mbtool.images.value_ranges import ValueRanges
 from tests.images.test_deep_images import COLOUR, DARK, GREY, deep
 
@@ -57,7 +58,7 @@ def test_a_no_data_value_is_no_part_of_the_range(tmp_path, marker, tag):
     values = np.float32(np.where(GREY == 0, marker, GREY / 255))
     tags = [(42113, "s", 0, tag, True)] if tag else []
     tifffile.imwrite(tmp_path / "map.tif", values, extratags=tags)
-    survey([tmp_path / "map.tif"], ranges := ValueRanges())
+    survey([ImageRef.of(tmp_path / "map.tif")], ranges := ValueRanges())
     np.testing.assert_allclose(upright(tmp_path / "map.tif", ranges), GREY, atol=1)
 
 
@@ -77,7 +78,7 @@ def test_a_query_never_gets_a_range_of_its_own():
             upright(deep(pixels, 12), ranges)
     np.testing.assert_allclose(upright(deep(GREY, 16), ranges), GREY, atol=1)
     np.testing.assert_allclose(upright(DARK / 255 / 16, ranges), DARK / 16, atol=1)
-    survey([deep(GREY, 12)], ranges)
+    survey([ImageRef.of(deep(GREY, 12))], ranges)
     (with_a_hot_pixel := deep(DARK, 12))[0, 0] = 60_000
     np.testing.assert_allclose(
         np.ravel(upright(with_a_hot_pixel, ranges))[1:], DARK.flat[1:], atol=1

@@ -16,6 +16,7 @@ from mbtool.inference import MbtoolError, load
 from mbtool.inference.answers import Prediction
 from mbtool.names import look_alikes
 from mbtool.report.answers import write_csv
+from tests.examples import contents_of, labels_of
 from tests.tiny import mbtool
 
 COUNTS = {"arc": 8, "hook": 5, "zigzag": 2}
@@ -23,8 +24,9 @@ COUNTS = {"arc": 8, "hook": 5, "zigzag": 2}
 
 def counts(path):
     with labelled_images(path) as labelled:
-        assert all(file.is_file() for file, _ in labelled.files)
-        return Counter(label for _, label in labelled.files)
+        assert all(each.image.file.is_file() for each in labelled.labels)
+        names = [each.name for each in labelled.labels if each.name and not each.is_guess]
+        return Counter(names + [None] * len(labelled.strays))
 
 
 def warnings_of(path):
@@ -180,9 +182,9 @@ def test_an_archive_serves_as_a_support_set(support, tmp_path):
         shutil.make_archive(tmp_path / "set", "zip", support),
         load("builtin:characters"),
     )
-    zipped, plain = (model.adapt(each).support.examples for each in (archive, support))
-    assert [each[1:3] for each in zipped] == [each[1:3] for each in plain]
-    assert zipped[0].path.startswith(f"{archive}/{zipped[0].label}/")
+    zipped, plain = model.adapt(archive), model.adapt(support)
+    assert contents_of(zipped) == contents_of(plain)
+    assert all(x.image.path.startswith(f"{archive}/{x.name}/") for x in labels_of(zipped))
 
 
 def test_shots_alone_leave_the_ways_to_be_cut(support):

@@ -15,6 +15,7 @@ from mbtool.io.csv_reading import read_csv_table
 from mbtool.io.csv_writing import GUARDED_FORMULA, text_cell, write_rows
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.names import as_text
+from tests.examples import labels_of
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
 
@@ -47,8 +48,7 @@ def fill_in(table, truth):
 
 
 def labels_in(table):
-    support = load("builtin:characters").adapt(table).support
-    return {each.path: each.label for each in support.examples}
+    return {x.image.name: x.name for x in labels_of(load("builtin:characters").adapt(table))}
 
 
 def as_named(truth):

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from mbtool.images.folders import file_names_under
 from mbtool.inference import LabelSource, MbtoolError, load
+from tests.examples import contents_of
 from tests.tiny import mbtool
 
 CLASSES = ("arc", "hook", "zigzag")
@@ -27,9 +28,7 @@ def flat(support, tmp_path, monkeypatch):
 
 
 def examples_of(*sources):
-    return {
-        (x.content, x.label) for x in load("builtin:characters").adapt(*sources).support.examples
-    }
+    return set(contents_of(load("builtin:characters").adapt(*sources)))
 
 
 def write(path, header, rows):

@@ -50,7 +50,7 @@ def test_through_a_tiny_encoder_of_the_same_width(command, tmp_path, monkeypatch
     saving = [*command, "--encoder", encoder, "--size", 56, "--save", "small"]
     saving += ["--unlabelled", tmp_path / "others", "--unlabelled", tmp_path / "queries"]
     smaller = predictions_in(mbtool(*saving).stdout)
-    assert smaller != usual and load("small").adapt().learned.folder.opinion
+    assert smaller != usual and load("small").adapt().predictor.correction.opinion
 
     # Nothing is cached, and still it needs no TensorFlow: the encoder has been converted.
     again = ["predict", "small", command[4], "--json"]

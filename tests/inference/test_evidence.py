@@ -38,7 +38,7 @@ def test_a_label_counts_as_its_table_says(paths, header, cells, total):
     classifier = load("builtin:characters").adapt(table(paths, header, cells))
     classifier.save("kept")
     for each in (classifier, load("kept").adapt()):
-        assert each.learned.evidence.weights.sum() == total
+        assert each.predictor.evidence.weights.sum() == total
         decisions = {answer.decision for answer in each.predict(["all"], max_error=0.1)}
         assert ("accept" in decisions) == (total == 36)
         assert any("cannot back" in warning for warning in each.report.warnings) == (total < 36)
@@ -53,7 +53,7 @@ def test_a_weight_that_is_no_share_is_refused(paths, weight):
 def test_random_images_that_the_others_could_not_have_named_are_errors(paths):
     rows = [f"{path},{path.parent.name},,1" for path in paths[:25]] + [f"{paths[30]},,none,1"]
     Path("labels.csv").write_text("\n".join(["path,label,how,evidence_weight", *rows]))
-    evidence = load("builtin:characters").adapt("labels.csv").learned.evidence
+    evidence = load("builtin:characters").adapt("labels.csv").predictor.evidence
     assert sorted(evidence.truths[evidence.is_wrong]) == [-1, 2] and len(evidence.truths) == 26
 
 
@@ -63,4 +63,4 @@ def test_suggestions_keep_how_they_were_chosen(paths):
         by_class[Path(each.path).parent.name].append(each)
     assert [n for n, each in enumerate(suggestions, 1) if each.evidence_weight] == [16, 20, 24]
     assert len({each.path for each in suggestions}) == 24
-    assert model.adapt(by_class).learned.evidence.weights.sum() == 3
+    assert model.adapt(by_class).predictor.evidence.weights.sum() == 3

@@ -6,53 +6,37 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from mbtool.export.layered_graphs import LayeredGraphs
+from mbtool.episode import Examples
+from mbtool.head import answering
 from mbtool.inference import MbtoolError, load
-from mbtool.inference.heads.protocol import Known
-from mbtool.inference.learned import Learned
-from mbtool.inference.support import Example, Support
+from mbtool.runs.checkpoints import trained_method
+from tests.inference.arrays import answers, features, fitted, labelled
 from tests.sources import write_class_folders
 
 PHOTO_RUNS = ["builtin:photos", "builtin:photos-large"]
 
 
-def features(model, shots, seed=0, gap=0.12):
-    """Classes that overlap, as an encoder's blocks of unit length."""
-    labels, width = np.arange(len(shots)).repeat(shots), model.run.settings.inputs.channels
-    rng = np.random.default_rng(seed)
-    centres, mixing = np.split(np.random.default_rng(99).normal(size=(40, width)), [20])
-    drawn = 2 * gap * centres[labels] + rng.normal(size=(len(labels), 20)) @ (mixing + centres) / 6
-    blocks = (drawn + 0.5 * rng.normal(size=drawn.shape)).reshape(len(labels), -1, 384)
-    unit = blocks / np.linalg.norm(blocks, axis=2, keepdims=True)
-    return unit.reshape(len(labels), -1).astype(np.float32), labels.astype(np.int32)
-
-
-def learned_from(model, inputs, labels):
-    rows = enumerate(zip(inputs, labels, strict=True))
-    examples = [Example(str(n), str(label), f"{n:04d}", row) for n, (row, label) in rows]
-    return Learned(model, Support(examples))
-
-
-def known(inputs, labels):
-    return Known(inputs, labels, np.ones(len(labels), bool))
-
-
 @pytest.mark.parametrize("name", PHOTO_RUNS)
-def test_the_head_for_layers_is_the_same_in_numpy_and_in_tensorflow(name):
+def test_the_head_for_layers_is_the_same_in_numpy_and_in_tensorflow(name, monkeypatch):
     model = load(name)
     (inputs, labels), (asked, _) = features(model, (1, 7, 3)), features(model, (3, 3, 3), seed=1)
     inputs[2] = inputs[1] * np.float32(1.001)  # a near-duplicate
-    graphs = LayeredGraphs(model.run)
-    expected = graphs.answer(
-        graphs.posterior(tf.constant(inputs), tf.constant(labels)), tf.constant(asked)
-    )
-    adapted = model.head.adapt(known(inputs, labels))
-    assert adapted.originals[1] == adapted.originals[2]
-    for ours, theirs in zip(adapted.answer(asked), expected, strict=True):
+    method, members = trained_method(model.run), np.eye(3, dtype="f")[labels]
+    noise = answering.fixed_noise(inputs, members, method.blocks, np)
+    monkeypatch.setattr(method, "_noise", lambda *_: noise._make(map(tf.constant, noise)))
+    posterior = method.adapt(Examples(tf.constant(inputs), tf.constant(labels)), None, 32)
+    head = model.head.fit(labelled(inputs, labels))
+    assert head.originals[1] == head.originals[2]
+    expected = method.predict(posterior, tf.constant(asked)).probs_parameter()
+    np.testing.assert_allclose(head.answer(asked).probabilities, expected, atol=2e-4)
+    for ours, theirs in zip(
+        head.answer(asked), head.answer(tf.constant(asked), keras.ops), strict=True
+    ):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
 
 
@@ -60,8 +44,8 @@ def test_sampled_answers_owe_nothing_to_the_order_of_classes_or_images():
     model = load("builtin:photos")
     (inputs, labels), (asked, _) = features(model, (1, 7, 3, 2)), features(model, (2,) * 4, seed=1)
     order, renamed = np.random.default_rng(0).permutation(len(labels)), np.int32([2, 0, 3, 1])
-    first = model.head.adapt(known(inputs, labels))
-    second = model.head.adapt(known(inputs[order], renamed[labels[order]]))
+    first = model.head.fit(labelled(inputs, labels))
+    second = model.head.fit(labelled(inputs[order], renamed[labels[order]]))
     assert first.posterior["block_weights"].std(axis=0).min() > 0
     np.testing.assert_allclose(
         second.answer(asked).probabilities[:, renamed], first.answer(asked).probabilities, atol=1e-4
@@ -72,8 +56,8 @@ def test_bursts_are_judged_as_one_image():
     model = load("builtin:photos")
     inputs, labels = features(model, (6, 6, 6), gap=0.04)
     noise = np.random.default_rng(0).normal(0, 0.003, (4 * len(labels), inputs.shape[1]))
-    plain = learned_from(model, inputs, labels).report
-    bursts = learned_from(model, np.float32(inputs.repeat(4, 0) + noise), labels.repeat(4)).report
+    plain = fitted(model, inputs, labels).report()
+    bursts = fitted(model, np.float32(inputs.repeat(4, 0) + noise), labels.repeat(4)).report()
     assert plain.loo_accuracy < 0.9
     assert bursts.loo_accuracy == pytest.approx(plain.loo_accuracy, abs=0.12)
     assert any(each.startswith("54 images are near-duplicates") for each in bursts.warnings)
@@ -83,10 +67,10 @@ def test_a_class_of_one_against_hundreds_is_covered_and_said_not_to_be_judged():
     model, covered = load("builtin:photos"), []
     asked, _ = features(model, (60,), seed=100)
     for seed in range(5):
-        learned = learned_from(model, *features(model, (1, 150), seed))
-        covered.append(learned.answer(asked)[1][:, 0].mean())
+        learned = fitted(model, *features(model, (1, 150), seed))
+        covered.append(answers(learned, asked).in_set[:, 0].mean())
     assert np.mean(covered) > 0.85
-    assert any("cannot be judged" in each for each in learned.report.warnings)
+    assert any("cannot be judged" in each for each in learned.report().warnings)
 
 
 def test_adding_and_removing_is_as_if_from_the_start(support, queries, tmp_path):

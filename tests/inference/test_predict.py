@@ -159,8 +159,8 @@ def test_its_csv_serves_as_support_wherever_it_is_written(support, queries, tmp_
     mbtool(*command, "--out", "sheets/named.csv")
     Path("sheets/piped.csv").write_text(text := mbtool(*command).stdout, encoding="utf-8")
     rows = list(csv.reader(io.StringIO(text)))
-    assert rows[0][:5] == ["path", "label", "confidence", "unknown", "set"]
-    assert len(rows[0]) == 8 and all(each.startswith("p(") for each in rows[0][5:])
+    assert rows[0][:6] == ["path", "label", "confidence", "unknown", "set", "decision"]
+    assert len(rows[0]) == 9 and all(each.startswith("p(") for each in rows[0][6:])
     assert rows[1][1] == "'=1+1"
     rows[2][1] = ""
     with Path("sheets/excel.csv").open("w", encoding="utf-8-sig", newline="") as file:

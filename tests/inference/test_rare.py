@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from mbtool.inference import load, shelf, support_file
-from mbtool.uncertainty import rarity
+from mbtool.heuristics import rarity
+from mbtool.inference import load, storage
 from tests.parts import SIZE, write_parts
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
@@ -31,7 +31,7 @@ def test_ten_good_parts_flag_the_defects_and_show_where(photos):
     answers = printed(*command, "--heatmaps", "heat", "--save", "parts")["predictions"]
     assert {each["label"] for each in answers} == {"good"}
     assert all(each["decision"] == "unknown" for each in answers if not is_good(each))
-    assert sum(each["decision"] == "accept" for each in answers if is_good(each)) >= 19
+    assert sum("decision" not in each for each in answers if is_good(each)) >= 19
     for each in (x for x in answers if x["path"] in places):
         assert each["spot"] == pytest.approx(places[each["path"]], abs=0.1)
         heat, plain = (np.float32(Image.open(each[key])) for key in ("heatmap", "path"))
@@ -58,6 +58,30 @@ def test_one_class_is_scored_and_backs_no_limit_without_a_check(photos):
     assert all(each.truth == "good" for each in report.mistakes)
 
 
+@pytest.mark.parametrize(("max_miss", "accepts"), [(0.3, True), (0.1, False)])
+def test_a_checked_detector_accepts_what_its_report_says(photos, max_miss, accepts):
+    detector = load(photos[0], size=SIZE[1]).adapt("good", max_error=0.2, max_miss=max_miss)
+    check = detector.draw_check("belt")
+    verdicts = {path: "good" if "good" in Path(path).name else "defect" for path in check.paths}
+    check.save("checked", verdicts)
+    decisions = [each.decision for each in load("checked").adapt().predict(["belt"])]
+    assert decisions.count("accept") == check.report(verdicts).accepted
+    assert ("accept" in decisions) == accepts
+
+
+def test_a_stranger_is_never_filed_under_a_class(photos):
+    write_parts(Path("hole"), 8, "hole", 500)
+    Image.new("RGB", (64, 64)).save("belt/black.png")
+    Path("none.csv").write_text("path,label,how\nbelt/stain-200.png,,none")
+    support = [x for each in ("good", "hole", "none.csv") for x in ("--support", each)]
+    table = mbtool("predict", *photos, *support, "belt", "--sort-into", "sorted", "--csv").stdout
+    unknown = {each.name for each in Path("sorted/_unknown").iterdir()}
+    assert unknown >= {"black.png", "stain-200.png", "stain-201.png", "stain-202.png"}
+    assert len(unknown) < 8
+    decisions = {Path(x["path"]).name: x["decision"] for x in csv.DictReader(io.StringIO(table))}
+    assert decisions == {name: "unknown" * (name in unknown) for name in decisions}
+
+
 def test_a_flagged_row_never_teaches_its_defect_as_good(photos):
     mbtool("predict", *photos, "--support", "good", "belt/hole-300.png", "--csv", "--out", "a.csv")
     header, row = Path("a.csv").read_text().splitlines()
@@ -81,7 +105,7 @@ def test_a_burst_of_good_parts_does_not_lower_the_cut_off(photos):
     model = load(photos[0], size=SIZE[1])
     plain = [np.array(Image.open(path)) for path in sorted(Path("good").iterdir())[:6]]
     burst = [each + np.uint8(lighter) for each in plain for lighter in range(3)]
-    levels = [model.adapt({"good": x}).learned.held_out.strange_above for x in (plain, burst)]
+    levels = [model.adapt({"good": x}).predictor.cutoff for x in (plain, burst)]
     assert levels[1] > 0.7 * levels[0]
 
 
@@ -94,8 +118,7 @@ def test_characters_need_only_one_class_too(tmp_path):
     assert "no patches" in mbtool(*command, "--heatmaps", tmp_path / "heat", exit_code=2).stderr
 
 
-def test_suggest_finds_the_defects_and_more_like_one(photos, monkeypatch):
-    monkeypatch.setattr(shelf, "MOST_IN_MEMORY", 100_000)  # so that it goes to the disk
+def test_suggest_finds_the_defects_and_more_like_one(photos):
     picks = printed("suggest", *photos, "belt", "--support", "good", "--count", 4)["suggestions"]
     assert sum(not is_good(each) for each in picks) >= 3
     like = printed("suggest", *photos, "belt", "--like", "belt/stain-200.png", "--count", 2)
@@ -132,7 +155,7 @@ def test_none_of_these_teaches():
 
 @pytest.mark.parametrize("most_with_patches", [1000, 12])
 def test_a_saved_classifier_keeps_its_bank(photos, monkeypatch, most_with_patches):
-    monkeypatch.setattr(support_file, "MOST_WITH_PATCHES", most_with_patches)
+    monkeypatch.setattr(storage, "MOST_WITH_PATCHES", most_with_patches)
     write_parts(Path("hole"), 5, "hole", 500), write_parts(Path("stain"), 6, "stain", 400)
     for folder in ([], ["--unlabelled", "belt"]):
         command = ["predict", *photos, "--support", "good", "--support", "hole", *folder, "belt"]

@@ -9,6 +9,7 @@ from PIL import Image
 
 from mbtool.errors import MbtoolError
 from mbtool.inference import load
+from tests.examples import labels_of
 from tests.tiny import mbtool
 
 RUN = "builtin:characters"
@@ -31,9 +32,8 @@ def here(support, queries, tmp_path, monkeypatch):
 
 def weights_in(source):
     """The weight of each file that counts as the user's label, by its folder and name."""
-    support = load(RUN).adapt(source).support
-    own = (each for each in (*support.examples, *support.outsiders) if not each.is_guess)
-    return {"/".join(Path(each.path).parts[-2:]): each.weight for each in own}
+    own = (each for each in labels_of(load(RUN).adapt(source)) if not each.is_guess)
+    return {"/".join(Path(each.image.path).parts[-2:]): each.recorded_weight for each in own}
 
 
 @pytest.mark.parametrize("how", [[], ["--link"]])

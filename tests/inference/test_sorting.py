@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mbtool.images.sorted_record import RECORD
+from mbtool.images.sorting import folder_names
 from mbtool.inference import load
-from mbtool.inference.sorting import folder_names
 from tests.tiny import mbtool
 
 PREDICT = ["predict", "builtin:characters", "--support", "support"]

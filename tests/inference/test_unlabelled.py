@@ -1,39 +1,30 @@
 """Learning from a folder's unlabelled images, and telling strangers from them."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from mbtool.head import answering
 from mbtool.inference import load
-from mbtool.inference.choices import Choices
-from mbtool.inference.learned import Learned
-from mbtool.inference.reader import Read
-from tests.inference.test_heads import features, known, learned_from
+from tests.inference.arrays import answers, features, fitted, labelled, with_folder
 from tests.sources import write_class_folders
 from tests.tiny import mbtool
-
-
-def with_folder(model, alone, inputs, **choices):
-    folder = (Read("", f"u{row:04d}", each) for row, each in enumerate(inputs))
-    return Learned(model, replace(alone.support, choices=Choices(**choices)).learning_from(folder))
 
 
 @pytest.mark.parametrize(("counts", "gain"), [((40, 40, 40), 0.02), ((170, 15, 15), 0.05)])
 def test_a_folder_raises_accuracy_and_lowers_the_nll(counts, gain):
     model, changes = load("builtin:photos"), []
     for seed in range(4):
-        alone = learned_from(model, *features(model, (3, 3, 3), seed, gap=0.3))
+        alone = fitted(model, *features(model, (3, 3, 3), seed, gap=0.3))
         inputs, truths = features(model, counts, seed + 10, gap=0.3)
-        answers = [x.answer(inputs)[0] for x in (alone, with_folder(model, alone, inputs))]
+        both = [answers(x, inputs).probabilities for x in (alone, with_folder(alone, inputs))]
         scores = [
             [
                 np.mean(each.argmax(axis=1) == truths),
                 -np.log(each[range(len(truths)), truths]).mean(),
             ]
-            for each in answers
+            for each in both
         ]
         changes.append(np.diff(scores, axis=0)[0])
     accuracy, nll = np.mean(changes, axis=0)
@@ -46,14 +37,14 @@ def wrongly_guessed():
     model = load("builtin:photos")
     inputs, guesses = features(model, (20, 20, 20), seed=1)
     guesses[0] = 1
-    return model.head.adapt(known(*features(model, (3, 3, 3)))), inputs, guesses
+    return model.head.fit(labelled(*features(model, (3, 3, 3)))), inputs, guesses
 
 
 @pytest.mark.parametrize("degree", [1, 12])
 def test_an_image_that_taught_gets_no_help_from_its_own_guess(wrongly_guessed, degree):
     adapted, inputs, guesses = wrongly_guessed
     labels = np.concatenate([adapted.labels, guesses[1:]])
-    others = adapted.owner.experts(np.concatenate([adapted.features, inputs[1:]]), labels)
+    others = adapted.head.experts(np.concatenate([adapted.features, inputs[1:]]), labels)
     kept = adapted.posterior | {"centre": others.centre, "kernel": others.kernel}
     without = answering.mixed(kept, answering.cosines_of(kept, inputs[:1], np), np)
     within = adapted.second_opinion(inputs, guesses, degree).scores(inputs[:1], np)
@@ -71,23 +62,23 @@ def test_an_image_of_the_folder_is_answered_smoothly_as_it_changes(wrongly_guess
 
 def test_a_given_prior_is_not_overruled_by_the_folder():
     model = load("builtin:photos")
-    alone = learned_from(model, *features(model, (3, 3, 3), gap=0.3))
+    alone = fitted(model, *features(model, (3, 3, 3), gap=0.3))
     inputs, _ = features(model, (170, 15, 15), seed=1, gap=0.3)
-    inferred, uniform = (with_folder(model, alone, inputs, prior=x) for x in ("folder", "uniform"))
-    assert inferred.folder.lesson.balance[:, 2].argmax() == 0
-    assert not uniform.folder.lesson.balance[:, 2].any()
+    inferred, uniform = (with_folder(alone, inputs, prior=x) for x in ("folder", "uniform"))
+    assert inferred.correction.balance.weights[:, 2].argmax() == 0
+    assert not uniform.correction.balance.weights[:, 2].any()
 
 
 def test_images_of_another_kind_are_unknown_and_rule_out_no_class():
     model, rng = load("builtin:photos"), np.random.default_rng(0)
-    learned = learned_from(model, *features(model, (6, 6, 6)))
+    learned = fitted(model, *features(model, (6, 6, 6)))
     members, _ = features(model, (40, 40, 40), seed=1)
     # Each is as near to a class's mean as a member is, and has as much again that is new.
     strangers = members + np.float32(rng.normal(size=members.shape) / 384**0.5)
-    (_, _, own), (_, in_set, unknown) = learned.answer(members), learned.answer(strangers)
-    level = learned.held_out.strange_above
-    assert (unknown > level).all() and in_set.all() and np.mean(own > level) < 0.15
-    assert with_folder(model, learned, strangers).folder is None
+    own, other = answers(learned, members), answers(learned, strangers)
+    assert (other.unknown > learned.cutoff).all() and other.in_set.all()
+    assert np.mean(own.unknown > learned.cutoff) < 0.15
+    assert with_folder(learned, strangers).correction is None
 
 
 def test_a_saved_classifier_keeps_all_that_shaped_its_answers(support, queries, tmp_path):
@@ -112,17 +103,13 @@ def test_examples_picked_at_the_boundary_do_not_count_the_folders_shares_twice()
     inputs, truths = features(model, (510, 90), seed=3, gap=0.2)
     chosen = [0, 1, 598, 599]
     for _ in range(8):
-        margins = np.ptp(learned_from(model, inputs[chosen], truths[chosen]).answer(inputs)[0], 1)
-        chosen += [row for row in np.argsort(margins) if row not in chosen][:6]
-    support, rest = (
-        learned_from(model, inputs[chosen], truths[chosen]).support,
-        np.delete(rows, chosen),
-    )
+        guesses = answers(fitted(model, inputs[chosen], truths[chosen]), inputs).probabilities
+        chosen += [row for row in np.argsort(np.ptp(guesses, 1)) if row not in chosen][:6]
 
-    def shift(weight):
-        examples = [each._replace(weight=weight) for each in support.examples]
-        taught = Learned(model, replace(support, examples=examples))
-        return -np.diff(with_folder(model, taught, inputs[rest]).folder.lesson.balance[:, 2])[0]
+    def shift(origin):
+        taught = fitted(model, inputs[chosen], truths[chosen], origin)
+        correction = with_folder(taught, inputs[np.delete(rows, chosen)]).correction
+        return -np.diff(correction.balance.weights[:, 2])[0]
 
     own = np.log(np.mean(truths[chosen] == 0) / np.mean(truths[chosen] == 1))
-    assert abs(shift(0.0) - own) < 0.3 * abs(shift(None) - own)
+    assert abs(shift("chosen") - own) < 0.3 * abs(shift("given") - own)

@@ -51,8 +51,13 @@ def start(inbox):
 def wait_until_read(address):
     """Until then, a card may lack the guess that a test means to accept."""
     route = address.replace("?token=", "") + "/api/state"
-    while (state := requests.post(route, "null").json())["read"] < state["total"]:
-        time.sleep(0.05)
+    deadline = time.monotonic() + 120
+    while True:
+        state = requests.post(route, "null", timeout=60).json()
+        if state["read"] == state["total"] and not state["is_renewing"]:
+            return state
+        assert time.monotonic() < deadline and not state["failure"], state
+        time.sleep(0.02)
 
 
 @pytest.fixture

@@ -1,15 +1,15 @@
 """From ten good parts to named defects, in Chromium."""
 
 import json
-import time
+import threading
 from pathlib import Path
 
 import pytest
 import requests
 from playwright.sync_api import expect
 
-from mbtool.inference import load
-from mbtool.labelling import guesses, overview
+from mbtool.inference import Predictor, load
+from mbtool.labelling import overview
 from mbtool.labelling.labels_file import opened_labels
 from mbtool.labelling.project import Project
 from tests.browser import needs_browser
@@ -51,14 +51,15 @@ def test_a_group_of_unknown_images_becomes_a_class(photos, start, page):
 
 
 def test_an_image_that_still_lacks_a_guess_is_not_counted_as_read(photos, monkeypatch):
-    model = load(photos[0], size=int(photos[-1]))
-    monkeypatch.setattr(guesses, "LONGEST_COMPARING", -1)  # so that no guess is made in time
-    with opened_labels(Path("labels.csv")) as file:
-        project = Project(model, ["belt"], [Path("good")], file)
-        project.pictures.start(project.given)
-        while project.pictures.unfinished and not project.pictures.failure:
-            time.sleep(0.05)
-        project.pictures.stop()
-        assert overview.state(project)["read"] == 0
-        monkeypatch.setattr(guesses, "LONGEST_COMPARING", 600)
+    model, may_answer = load(photos[0], size=int(photos[-1])), threading.Event()
+    answer = Predictor.answer
+    monkeypatch.setattr(Predictor, "answer", lambda *given: may_answer.wait(60) and answer(*given))
+    with (
+        opened_labels(Path("labels.csv")) as file,
+        Project(model, ["belt"], [Path("good")], file) as project,
+    ):
+        project.catch_up()
+        assert not project.folder.unfinished and overview.state(project)["read"] == 0
+        may_answer.set()
+        project.final()
         assert overview.state(project)["read"] == 30

@@ -12,11 +12,14 @@ import pytest
 import requests
 
 from mbtool.inference import load
-from mbtool.labelling import views
+from mbtool.labelling import overview, views
+from mbtool.labelling.folder import Folder
 from mbtool.labelling.journal import Journal
 from mbtool.labelling.labels_file import LabelsFile, Mark, key_of, opened_labels
+from mbtool.labelling.marks import Change
 from mbtool.labelling.project import Project
 from tests import ROOT
+from tests.examples import labels_of
 from tests.labelling.conftest import CLASSES, labels, wait_until_read, write_labels
 from tests.runs.test_stored_formats import assert_reports_as_then
 from tests.sources import write_class_folders
@@ -26,12 +29,14 @@ from tests.tiny import mbtool
 class Tab:
     def __init__(self, address):
         self.origin, token = address.split("/?token=")
-        self.base = f"{self.origin}/{token}"
+        self.address, self.base = address, f"{self.origin}/{token}"
         wait_until_read(address)
         self.cards = {x["name"]: x for x in self.ask("grid", {"limit": 999})["cards"]}
 
     def ask(self, action, body=None, status=200):
-        response = requests.post(f"{self.base}/api/{action}", json.dumps(body))
+        if action == "state":  # as the page shows it a moment later
+            return wait_until_read(self.address)
+        response = requests.post(f"{self.base}/api/{action}", json.dumps(body), timeout=120)
         assert response.status_code == status, response.text
         return response.json()
 
@@ -215,15 +220,26 @@ def test_a_new_picture_in_a_file_that_was_drawn_is_no_evidence(start, inbox):
     assert rows()[-1] == [f"inbox/{drawn}", "hook", "labelled", "0"]
 
 
-def test_a_round_is_full_though_images_were_read_after_the_guesses(inbox, support, monkeypatch):
-    with opened_labels(Path("labels.csv")) as file:
-        project = Project(load("builtin:characters"), [str(inbox)], [support], file)
-        before = project.guesses()
-        project.pictures.start(project.given)
-        while project.pictures.unfinished:
-            time.sleep(0.05)
-        monkeypatch.setattr(project, "guesses", lambda: before)
-        assert not before.has_guess.all() and len(views.next_cards(project, 12)) == 12
+def test_a_round_is_full_though_no_image_has_been_read(inbox, support, monkeypatch):
+    monkeypatch.setattr(Folder, "start", lambda *_, **__: None)
+    with (
+        opened_labels(Path("labels.csv")) as file,
+        Project(load("builtin:characters"), [str(inbox)], [support], file) as project,
+    ):
+        assert len(views.next_cards(project, 12)) == 12 and overview.state(project)["read"] == 0
+
+
+def test_cards_know_a_new_label_before_the_folder_is_answered_again(inbox, monkeypatch):
+    write_labels(3)
+    with (
+        opened_labels(Path("labels.csv")) as file,
+        Project(load("builtin:characters"), [str(inbox)], [], file) as project,
+    ):
+        project.final()
+        monkeypatch.setattr(project.renewer, "_renew", lambda _: None)
+        project.change([Change(project.folder.listed[10].id, Mark("bow", "labelled"), None)])
+        (card,) = views.cards(project, project.folder.listed[11:12])
+        assert "bow" in dict(card["guesses"]) and overview.state(project)["is_renewing"]
 
 
 def test_half_a_line_in_the_journal_costs_no_later_entry(inbox):
@@ -450,8 +466,8 @@ def test_an_open_check_of_15b3154_is_finished_in_another_place(start, released):
     assert "accept" in [each["decision"] for each in saved["predictions"]]
 
     tab.ask("sort", {"folder": "by-class", "link": False})
-    examples = load("builtin:characters").adapt("by-class").support.examples
-    weights = {Path(each.path).name: each.weight for each in examples}
+    examples = labels_of(load("builtin:characters").adapt("by-class"))
+    weights = {Path(each.image.path).name: each.recorded_weight for each in examples}
     assert {name for name, weight in weights.items() if weight} == {*released["sample"]}
     assert len(weights) == 9 + 24
 
@@ -466,4 +482,4 @@ def test_a_check_that_no_longer_fits_ends_and_its_verdicts_are_labels(start, rel
     tab = Tab(start()[1])
     assert tab.ask("state")["check"]["stage"] == "ended"
     tab.ask("save", {"name": "ended", "force": False})
-    assert len(load("ended").adapt().support.examples) == 9 + 10
+    assert len(labels_of(load("ended").adapt())) == 9 + 10

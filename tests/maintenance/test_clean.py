@@ -8,11 +8,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
-from mbtool.encoders.cache import CachedEncoder
+from mbtool.encoders.cache import Cache
 from mbtool.encoders.conversion import bundled_name
 from tests.tiny import mbtool
 
@@ -87,7 +86,7 @@ def test_clean_removes_what_an_earlier_release_left_with_no_lock(temporary, unpa
 
 
 def test_clean_removes_only_what_is_made_again(workspace):
-    CachedEncoder(np.float32, "a", workspace.cache)(np.zeros((1, 4), np.uint8))
+    Cache(workspace.cache).put("features", {"image": b"1234"})
     (workspace.cache / "embeddings/cache.db").touch()
     own = ["cache/notes.txt", "runs/r/best.h5", "runs/r/support.h5", "runs/r/figures/a.png"]
     for name in [*own, "runs/r/predictions/a.h5"]:

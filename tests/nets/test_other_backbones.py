@@ -119,7 +119,7 @@ def test_a_users_backbone_is_warm_started_frozen_and_exported_only_by_leave(
     mbtool(*export, "--allow-code")
     model = load("own", allow_code=True)
     (answer,) = model.adapt(support).predict([queries / "arc/020.png"])
-    pixels = read_input(queries / "arc/020.png", model.reader.format)[None]
+    pixels = read_input(queries / "arc/020.png", model.embedder.format)[None]
     exported = tf.saved_model.load(tmp_path / "x")
     found = exported.classify(pixels)["probabilities"][0]
     np.testing.assert_allclose(found, list(answer.probabilities.values()), atol=1e-4)

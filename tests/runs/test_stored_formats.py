@@ -17,6 +17,7 @@ import pytest
 from mbtool.inference import load
 from mbtool.runs.run import Run
 from tests import ROOT
+from tests.examples import labels_of
 from tests.tiny import mbtool, stored_arrays
 
 
@@ -91,7 +92,11 @@ def test_a_classifier_saved_from_characters_answers_and_sorts_as_it_did(with_add
 
 def test_a_classifier_saved_from_photos_keeps_its_probabilities(with_added_fields):
     then = [list(x["probabilities"].values()) for x in with_added_fields("photos")["predictions"]]
-    now = load("photos").adapt().learned.answer(np.load("answers/photos-query-features.npy"))
+    now = (
+        load("photos")
+        .adapt()
+        .predictor.outputs(np.load("answers/photos-query-features.npy"), None, np)
+    )
     np.testing.assert_allclose(np.log(now[0]), np.log(then), atol=1e-3)
 
 
@@ -143,7 +148,9 @@ def test_a_saved_classifier_answers_as_it_did_and_so_does_its_copy(released, nam
 
 def test_an_image_that_was_marked_as_none_of_the_classes_still_is(released):
     classifier = load("with-outsider").adapt()
-    assert [each.path for each in classifier.support.outsiders] == ["other/ring.png"]
+    assert [each.image.path for each in labels_of(classifier) if not each.name] == [
+        "other/ring.png"
+    ]
     assert next(classifier.predict(["other/ring.png"])).decision == "unknown"
 
 
@@ -179,5 +186,7 @@ def test_a_sorted_folder_is_sorted_again_with_no_second_copies(released):
 
 def test_a_sorted_folder_that_does_not_say_why_gives_no_evidence(released):
     Path("sorted/hook/041.png").rename("sorted/arc/moved.png")
-    examples = load("builtin:characters").adapt("sorted").support.examples
-    assert [(x.path, x.weight) for x in examples if not x.is_guess] == [("sorted/arc/moved.png", 0)]
+    examples = labels_of(load("builtin:characters").adapt("sorted"))
+    assert [(x.image.path, x.recorded_weight) for x in examples if not x.is_guess] == [
+        ("sorted/arc/moved.png", 0)
+    ]

@@ -181,6 +181,6 @@ def test_a_stranger_is_an_error_unless_it_is_called_unknown():
 
 
 def test_an_answer_that_ties_with_another_class_is_never_accepted():
-    lenient = Rule(strange_above=1.0, ruled_out_below=np.full(2, np.inf))
+    lenient = Rule(cutoff=1.0, ruled_out_below=np.full(2, np.inf))
     answers = np.array([[0.5, 0.5], [0.51, 0.49]])
     assert lenient.decisions(answers, np.zeros(2)).tolist() == ["review", "accept"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mbtool.inference.drawn import Drawn
+from mbtool.inference import Sample
 from mbtool.uncertainty import sampling
 from mbtool.uncertainty.decisions import Limits, rule_for
 from mbtool.uncertainty.source_intervals import share_in_source
@@ -30,7 +30,7 @@ def test_a_small_folders_check_covers_its_source(picked):
         rows = sampling.draw(answers[folder], chances, rng)
         verdicts = {str(row): str(truths[folder[row]]) for row in rows}
         sample = (list(verdicts), ["0", "1"], labelled, Limits(0.1), 1.0, None, [])
-        drawn = Drawn(*sample, answers[folder], unknown[folder], chances, rows)
+        drawn = Sample(*sample, answers[folder], unknown[folder], chances, rows)
         source = drawn.report(verdicts).source
         accepted = rule_for(drawn.evidence(verdicts), 1.0, Limits(0.1)).accepts(answers, unknown)
         pairs = [

@@ -1,5 +1,6 @@
 """A user's own labelled images: a folder per class, an archive of those, or a CSV of path,label."""
 
+import heapq
 import logging
 from collections import Counter
 from collections.abc import Iterator
@@ -12,13 +13,14 @@ from mbtool.data.class_splits import in_split_folders
 from mbtool.data.sources.source import LabelledImages, Source, split_at_random
 from mbtool.episode import EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError
-from mbtool.images.boxes import split_box, with_box
-from mbtool.images.decoding import UnreadableImage, from_pixels, survey, upright
+from mbtool.images.boxes import with_box
+from mbtool.images.decoding import UnreadableImage, from_pixels, read_input, survey, upright
 from mbtool.images.drawings import background_of
-from mbtool.images.folders import LabelledPath
-from mbtool.images.intake import Intake
+from mbtool.images.intake import STRAY, Intake, content_of
 from mbtool.images.label_source import LabelSource
 from mbtool.images.labelled import labelled_images
+from mbtool.images.reference import ImageRef
+from mbtool.images.sources import warnings_of_guesses
 from mbtool.images.value_ranges import ValueRange, ValueRanges
 from mbtool.io.files import digest, file_digest
 from mbtool.names import as_text
@@ -40,36 +42,39 @@ def source_at(
 ) -> Iterator[Source]:
     """A source of a user's images, in the `wanted` format or else as drawings or photos."""
     path = Path(source)
-    with labelled_images(source, in_split_folders) as labelled:
-        if labelled.problem:
-            raise labelled.problem
-        files, base, ranges = labelled.files, labelled.root, ValueRanges(value_range)
-        for warning in labelled.warnings:
+    with labelled_images(source, in_split_folders) as listing:
+        if listing.problem:
+            raise listing.problem
+        for warning in (*listing.warnings, *warnings_of_guesses([listing], "They are left out")):
             log.warning("%s", warning)
-        if labelled.guesses:
-            log.warning(
-                "%d labels of %s are guesses that no one has checked, and are left out.",
-                len(labelled.guesses),
-                path,
-            )
-        survey((file for file, label in files if label), ranges)
-        wanted = wanted or _format_of(files, size, ranges)
-        intake = Intake(wanted, ranges)
-        contents = [(label, _content(file)) for file, label in files]
+        labels = [each for each in listing.labels if each.name and not each.is_guess]
+        ranges, intake = ValueRanges(value_range), Intake()
+        survey((each.image for each in labels), ranges)
+        wanted = wanted or _format_of([each.image for each in labels], size, ranges)
 
         def images(_scratch: Path, _folder: Path | None) -> LabelledImages:
-            named = ((_shown(file, base), file, label) for file, label in files)
+            intake.skipped += [(_shown(each, listing.root), STRAY) for each in listing.strays]
             firsts: dict[str, np.ndarray] = {}  # kept back until their class has a second image
-            for _, label, _, pixels in intake.read(named):
-                if intake.counts[label] == 1:
-                    firsts[label] = pixels
+            for image, name, *_ in labels:
+                try:
+                    pixels = read_input(image, wanted, ranges)
+                except UnreadableImage as reason:
+                    intake.skipped.append((_shown(image, listing.root), as_text(reason)))
                     continue
-                if label in firsts:
-                    yield label, from_pixels(firsts.pop(label))
-                yield label, from_pixels(pixels)
-            _account(path, intake, lone=list(firsts))
+                if not intake.admit(_shown(image, listing.root), name, content_of(pixels)):
+                    continue
+                if intake.counts[name] == 1:
+                    firsts[name] = pixels
+                    continue
+                if name in firsts:
+                    yield name, from_pixels(firsts.pop(name))
+                yield name, from_pixels(pixels)
+            _account(path, intake, ranges, lone=list(firsts))
 
-        splits = labelled.splits
+        splits, files = listing.splits, [(each.name, each.image) for each in labels]
+        strays = ((None, image) for image in listing.strays)
+        in_order = heapq.merge(files, strays, key=lambda each: Path(each[1].path).parts)
+        contents = [(name, _content(image)) for name, image in in_order]
         described = [READING_VERSION, wanted.drawings, value_range, contents]
         suffix = path.suffix if path.is_file() else ""
         stem = path.resolve().name.removesuffix(suffix).removesuffix(".tar")
@@ -86,24 +91,27 @@ def source_at(
         )
 
 
-def _content(image: Path) -> str | None:
+def _content(image: ImageRef) -> str | None:
     """A digest of the image's file, with the box if the image is only a part of that."""
-    name, box = split_box(str(image))
     with suppress(OSError):
-        return with_box(file_digest(Path(name)), box) if Path(name).is_file() else None
+        if image.file and image.file.is_file():
+            return with_box(file_digest(image.file), image.box)
     return None
 
 
-def _shown(file: Path, base: Path) -> str:
-    return str(file.relative_to(base) if file.is_relative_to(base) else file)
+def _shown(image: ImageRef, base: Path) -> str:
+    path = Path(image.path)
+    return ImageRef(
+        str(path.relative_to(base) if path.is_relative_to(base) else path), image.box
+    ).name
 
 
-def _format_of(files: list[LabelledPath], size: int | None, ranges: ValueRanges) -> InputFormat:
+def _format_of(files: list[ImageRef], size: int | None, ranges: ValueRanges) -> InputFormat:
     """Guess the images' format. Drawings are grey, with edges nearly all black or all white."""
     sides, drawings = [], []
-    for file, _ in files[:: max(1, len(files) // IMAGES_SAMPLED)]:
+    for file in files[:: max(1, len(files) // IMAGES_SAMPLED)]:
         with suppress(UnreadableImage):
-            image = upright(file, ranges, as_text(file))
+            image = upright(file, ranges)
             pixels = np.asarray(image.convert("RGB").resize((32, 32)), int)
             plain = background_of(pixels[None], strict=True) != "mixed"
             drawings.append(plain and np.ptp(pixels, axis=-1).mean() < 8)
@@ -113,10 +121,10 @@ def _format_of(files: list[LabelledPath], size: int | None, ranges: ValueRanges)
     return InputFormat(size or min(PHOTO_SIZE, max([4, *sides])), 3, drawings=False)
 
 
-def _account(path: Path, intake: Intake, lone: list[str]) -> None:
+def _account(path: Path, intake: Intake, ranges: ValueRanges, lone: list[str]) -> None:
     for file, reason in intake.skipped:
         log.warning("Skipped %s: %s.", file, reason)
-    for warning in intake.warnings():
+    for warning in (*ranges.warnings(), *intake.warnings()):
         log.warning("%s", warning)
     if lone:
         log.warning("Left out, as one image cannot be both shown and asked: %s.", ", ".join(lone))

@@ -6,6 +6,7 @@ import { checkStage, currentCard, guessOf, isUndone, state, update } from "./sta
 import { PAGE_SIZE, VIEWS } from "./views.js";
 
 const POLL_MILLISECONDS = 1500;
+const SOON_MILLISECONDS = 150; // while the server is renewing its guesses for the whole folder
 const FIRST_IN_SIGHT = 24; // how many cards' thumbnails load before a list is shown
 const IDLE_MILLISECONDS = 1000; // how long the user must be idle before a list may change
 
@@ -17,6 +18,7 @@ let lastKeyAt = 0;
 let listedFor = null; // the project, as it was when the list was fetched
 let renewal = null;
 let isRenewalOwed = false;
+let followUp = null;
 
 export const noteActivity = () => (lastKeyAt = Date.now());
 
@@ -64,7 +66,10 @@ export function renew() {
   isRenewalOwed = Boolean(renewal);
   renewal ??= renewOnce().finally(() => {
     renewal = null;
+    clearTimeout(followUp);
     if (isRenewalOwed) renew();
+    else if (state.project?.is_renewing && !state.isUnreachable)
+      followUp = setTimeout(renew, SOON_MILLISECONDS);
   });
   return renewal;
 }

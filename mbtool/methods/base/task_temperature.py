@@ -10,10 +10,10 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Examples
+from mbtool.heuristics.folds import deal_into_folds
 from mbtool.methods.base.contract import Method, Phase, Posterior
 from mbtool.methods.base.likelihoods import Categorical
 from mbtool.nets import classes
-from mbtool.uncertainty.folds import deal_into_folds
 
 CHUNK = 512  # images that go through the network at once
 FOLDS = 5  # of the support set, whose answers give the posterior

@@ -8,16 +8,15 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 
 from mbtool.episode import Episode, Examples
-from mbtool.head import answering, posterior, strangeness
-from mbtool.head.experts import Experts, as_blocks
+from mbtool.head import answering, fitting, posterior
 from mbtool.head.patches import FOCUSES
-from mbtool.head.posterior import Inference, Noise
+from mbtool.head.posterior import Noise
+from mbtool.heuristics.near_duplicates import CLOSEST, earlier_twins
 from mbtool.methods.base.adaptive import predictive_nll
 from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.base.distortions import thin_out
 from mbtool.nets import classes
 from mbtool.nets.randomness import Randomness
-from mbtool.uncertainty.near_duplicates import CLOSEST, earlier_twins
 
 UNUSUAL_FIRMNESS = 100  # times `evenness`, for the blocks of unusual patches
 
@@ -40,18 +39,9 @@ class LayeredTaml(Method):
             self.variables.add_dense(f"{name}/out", posterior.HIDDEN_WIDTH, outputs, gain=0.05)
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
-        return self._fit(support, _distinct(support), self._noise(support, seed, samples))[0]
-
-    def adapt_for_answers(self, support: Examples, noise: Noise) -> Posterior:
-        """Adapt, and add what `answering.answer` needs to compute its `unknown` score."""
-        distinct, ops = _distinct(support), keras.ops
-        posterior, inference = self._fit(support, distinct, noise)
-        anchors = strangeness.anchors_among(*distinct, ops)
-        projection, _ = strangeness.projection_for(distinct.inputs, anchors, self.width, ops)
-        left_out = answering.mixed(posterior, inference.gained, ops)
-        scales = strangeness.nearness_scales(left_out, inference.judged, ops)
-        blank = ops.max(answering.blank(support.inputs, ops))
-        return posterior | projection | {"nearness_scales": scales, "blank_examples": blank}
+        noise, task = self._noise(support, seed, samples), _task_of(support)
+        distinct = _task_of(_distinct(support))
+        return fitting.fit(self._prior(), task, distinct, noise, keras.ops).posterior
 
     def predict(self, posterior: Posterior, inputs: tf.Tensor) -> tfp.distributions.Distribution:
         mean = self.likelihood.mixture(self._logits(posterior, inputs)).logits_parameter()
@@ -67,53 +57,30 @@ class LayeredTaml(Method):
         episodes = replace(self.episodes, ways=max(self.episodes.ways, self.settings.most_ways))
         return [Phase("meta-training", 1.0, episodes, groups, self._loss, any_ways=True)]
 
-    def _fit(
-        self, support: Examples, distinct: Examples, noise: Noise
-    ) -> tuple[Posterior, Inference]:
-        """Fit the experts to every example, but infer the beliefs from the distinct ones only.
-
-        Near-duplicates would otherwise give the same evidence several times.
-        """
-        _, inference = self._infer(distinct)
-        beliefs = inference.beliefs(self.settings.adapt_z)
-        posterior = answering.posterior_of(self._experts(support), beliefs, noise, keras.ops)
-        scores = inference.unaided_scores(beliefs.z)
-        left_out = answering.probabilities_from(posterior, scores, keras.ops)
-        sharpness = answering.sharpness_for(left_out, inference.judged, keras.ops)
-        return posterior | {"sharpness": sharpness}, inference
-
     def _loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """Score the queries under the samples' mean, which rewards a well-judged spread."""
         random, support = Randomness(seed), episode.support
         if self.recipe.training.shifted_tasks:
             support = thin_out(support, random)
         noise = self._noise(support, random.seed(), self.settings.samples)
-        experts, inference = self._infer(support)
-        beliefs = inference.beliefs(self.settings.adapt_z)
-        logits = self._logits(
-            answering.posterior_of(experts, beliefs, noise, keras.ops), episode.query.inputs
-        )
+        task = _task_of(support)
+        fit = fitting.infer(self._prior(), task, task, noise, keras.ops)
+        logits = self._logits(fit.posterior, episode.query.inputs)
         nll = predictive_nll(self.likelihood.nll(logits, episode.query.targets))
         # Penalise a prior that favours some blocks, since a few training domains say little about
         # which blocks a new domain needs. That is most true of the unusual patches.
         firmness = np.where(self.is_unusual, UNUSUAL_FIRMNESS, 1)
         favour = tf.reduce_sum(self.variables.read()["z/relative_mean"] ** 2 * firmness)
-        width = tf.norm(beliefs.z_root) / self.blocks**0.5
+        width = tf.norm(fit.beliefs.z_root) / self.blocks**0.5
         return Losses(
             {"loss": nll + self.settings.evenness * favour}, {"nll": nll, "z_width": width}
         )
 
-    def _experts(self, support: Examples) -> Experts:
-        blocks = as_blocks(support.inputs, self.width, keras.ops)
-        members = classes.membership(support.targets)
-        return Experts(blocks, members, self.settings.shrinkage, keras.ops)
-
-    def _infer(self, support: Examples) -> tuple[Experts, Inference]:
-        experts, trusted = self._experts(support), classes.present(support.targets)
-        inference = Inference(
-            self.variables.read(), experts.leave_one_out(), experts.members, trusted, keras.ops
+    def _prior(self) -> fitting.Prior:
+        settings = self.settings
+        return fitting.Prior(
+            self.variables.read(), self.width, settings.shrinkage, settings.adapt_z
         )
-        return experts, inference
 
     def _logits(self, posterior: Posterior, inputs: tf.Tensor) -> tf.Tensor:
         scores = answering.cosines_of(posterior, inputs, keras.ops) - posterior["offsets"]
@@ -126,6 +93,11 @@ class LayeredTaml(Method):
             return Noise(*(0 * random.normal(1, size) for size in sizes))
         halves = (random.normal(-(-samples // 2), size) for size in sizes)
         return Noise(*(tf.concat([half, -half], axis=0)[:samples] for half in halves))
+
+
+def _task_of(support: Examples) -> fitting.Task:
+    inputs, targets = support
+    return fitting.Task(inputs, classes.membership(targets), classes.present(targets))
 
 
 def _distinct(support: Examples) -> Examples:

@@ -1,0 +1,38 @@
+"""Near-duplicates, such as the frames of a burst, which would vouch for each other if held out."""
+
+from types import ModuleType
+
+import numpy as np
+
+from mbtool.episode import Array
+
+CLOSEST = 0.04  # the cosine distance within which two images may be near-duplicates
+RIVAL_SHARE = 0.3  # of the distance to the nearest image of another class
+MOST_PAIRS = 1 << 24  # the most pairs that are compared at once
+
+
+def earlier_twins(
+    vectors: Array, labels: Array, rows: slice, closest: float, ops: ModuleType
+) -> Array:
+    """[rows, examples]: which examples of its class each of these rows nearly repeats.
+
+    They are within the cosine distance `closest`, and far nearer than any other class, since in
+    some jobs all images look alike. "Earlier" is by content, so that order changes nothing.
+    """
+    lengths, totals = ops.sqrt(ops.sum(vectors * vectors, axis=1) + 1e-9), ops.sum(vectors, axis=1)
+    distances = 1 - vectors[rows] @ ops.transpose(vectors) / (lengths[rows, None] * lengths)
+    classmates = ops.equal(labels[rows, None], labels)
+    to_rival = ops.min(ops.where(classmates, 2 + distances, distances), axis=1, keepdims=True)
+    is_near = distances < ops.minimum(RIVAL_SHARE * to_rival, closest)
+    return classmates & is_near & (totals < totals[rows, None])
+
+
+def originals_of(vectors: np.ndarray, labels: np.ndarray, closest: float) -> np.ndarray:
+    """For each example, the row that stands for its group of near-duplicates: usually its own."""
+    originals, step = np.arange(len(labels)), max(MOST_PAIRS // len(labels), 1)
+    for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
+        twins = earlier_twins(vectors, labels, rows, closest, np)
+        originals[rows] = np.where(twins.any(axis=1), twins.argmax(axis=1), originals[rows])
+    while (originals[originals] != originals).any():
+        originals = originals[originals]
+    return originals

@@ -1,0 +1,321 @@
+"""A sample of one classifier's answers for a folder, and what the verdicts on it prove.
+
+The figures hold because the classifier, the sample and its size are all fixed before the first
+verdict, and because every image of the sample is judged.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import msgspec
+import numpy as np
+
+from mbtool import __version__
+from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.reference import NONE_OF_THESE
+from mbtool.inference.answers import Answers, Mistake
+from mbtool.inference.certificate import (
+    Certificate,
+    CheckReport,
+    ClassAudit,
+    ClassInSource,
+    Origin,
+    SourceFigures,
+)
+from mbtool.inference.options import USUAL_MAX_ERROR, shortfalls
+from mbtool.inference.predictor import Predictor
+from mbtool.io.files import digest, read_hdf5_content, write_hdf5
+from mbtool.names import as_text, class_name, look_alikes, some_of
+from mbtool.uncertainty import sampling
+from mbtool.uncertainty.audit import CONFIDENCE, Audit, Estimate
+from mbtool.uncertainty.decisions import Limits, rule_for
+from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.source_intervals import share_in_source
+from mbtool.uncertainty.strangers import is_unknown
+
+MOST_NAMED = 20  # queries, in a report
+ARRAYS = ("probabilities", "unknown", "chances", "rows")
+REMEDY = "Restore it from a copy, or draw a new sample."
+# The same image, held against the same examples, gets the same anomaly score to within this.
+SAME_SCORE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A random sample of one predictor's answers for a folder. A `Check` holds one.
+
+    Attributes:
+        paths: The images to judge, in random order.
+        limits: What the verdicts are to earn a threshold for.
+        fingerprint: That of the predictor.
+
+    Examples:
+        >>> predictor = classifier.predictor
+        >>> answers = predictor.answer(predictor.embedder.embed(["new_images/"]).pool)
+        >>> len(Sample.draw(predictor, answers, count=4, seed=0).paths)
+        4
+    """
+
+    paths: list[str]
+    classes: list[str]
+    labelled: dict[str, int]  # how many of the folder's images have a label, by label
+    limits: Limits
+    cutoff: float
+    origin: Origin
+    warnings: list[str]
+    probabilities: np.ndarray  # these three are for all the images that have no label
+    unknown: np.ndarray
+    chances: np.ndarray
+    rows: np.ndarray  # the sample's rows in those three arrays
+    fingerprint: str = ""
+    folder: str = ""  # a digest of the images that it was drawn from
+
+    @classmethod
+    def draw(
+        cls,
+        predictor: Predictor,
+        answers: Answers,
+        count: int,
+        seed: int,
+        limits: Limits | None = None,
+        queries: Sequence[str] = (),
+        warnings: Sequence[str] = (),
+    ) -> "Sample":
+        """Draw `count` of the images that have no label, or all of them if there are fewer.
+
+        The report names the `queries` that the answers are for, and repeats the `warnings`.
+        """
+        if count < 1 or seed < 0:
+            raise UsageError(
+                f"A sample of {count} cannot be drawn with the seed {seed}.",
+                "Give a count of at least 1, and a seed of at least 0.",
+            )
+        training, limits = predictor.training, limits or predictor.options.limits
+        answers, labelled = _without_labels(predictor, answers)
+        if not answers:
+            cause = "There is no readable image without a label."
+            raise MbtoolError(cause, "Name a folder of new images.")
+        chances = sampling.chances_for(answers.probabilities, min(count, len(answers)))
+        rows = sampling.draw(answers.probabilities, chances, np.random.default_rng(seed))
+        origin = Origin(
+            predictor.model.run.name,
+            training.examples.counts(),
+            len(training.rows_without_label()),
+            predictor.options.prior,
+            list(map(as_text, queries[:MOST_NAMED])),
+            seed,
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            __version__,
+        )
+        return cls(
+            [answers.images[row].name for row in rows],
+            predictor.classes,
+            labelled,
+            limits._replace(max_error=limits.max_error or USUAL_MAX_ERROR),
+            predictor.cutoff,
+            origin,
+            list(warnings),
+            answers.probabilities,
+            answers.unknown,
+            chances,
+            rows,
+            predictor.fingerprint,
+            digest(answers.contents),
+        )
+
+    def renewed(self, predictor: Predictor, answers: Answers) -> "Sample | None":
+        """The sample with these answers, or None unless they are of its own predictor and images.
+
+        An upgrade may have changed the answers a little. That does no harm, since the figures need
+        only each image's chance of being drawn, and a predictor that no verdict has shaped.
+        """
+        answers, labelled = _without_labels(predictor, answers)
+        now = predictor.fingerprint, digest(answers.contents)
+        if (labelled, len(answers)) != (self.labelled, len(self.chances)):
+            return None
+        if [answers.images[row].name for row in self.rows] != self.paths:
+            return None
+        if self.fingerprint:
+            is_same = now == (self.fingerprint, self.folder)
+        else:  # the first format had no digests
+            described = predictor.training.examples.counts(), predictor.options.prior
+            is_same = described == (self.origin.examples, self.origin.prior) and np.allclose(
+                answers.unknown, self.unknown, rtol=0, atol=SAME_SCORE
+            )
+        if not is_same:
+            return None
+        figures: dict[str, Any] = {
+            "probabilities": answers.probabilities,
+            "unknown": answers.unknown,
+        }
+        return replace(self, **figures, cutoff=predictor.cutoff, fingerprint=now[0], folder=now[1])
+
+    def save(self, path: Path, attached: Mapping[str, bytes] | None = None) -> None:
+        """Write the sample, and any files that go with it. docs/formats.md describes the format."""
+        with write_hdf5(path) as file:
+            for name, value in vars(self).items():
+                file[name] = value if name in ARRAYS else msgspec.json.encode(value)
+            for name, content in (attached or {}).items():
+                file[f"attached/{name}"] = np.frombuffer(content, np.uint8)
+
+    @classmethod
+    def load(cls, path: Path) -> tuple["Sample", dict[str, bytes]]:
+        with read_hdf5_content(path, REMEDY) as stored:
+            fields = {
+                name: stored[name]
+                if name in ARRAYS
+                else msgspec.json.decode(stored[name], type=kind)
+                for name, kind in get_type_hints(cls).items()
+            }
+            return cls(**fields), {name: bytes(x) for name, x in stored.get("attached", {}).items()}
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[sample]: what each verdict counts for as evidence."""
+        return sampling.weights_of(self.chances)[self.rows]
+
+    def evidence(self, verdicts: Mapping[str, str]) -> Evidence:
+        names = self._truths(verdicts)
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        numbers |= {name: NO_CLASS - n for n, name in enumerate(sorted({*names} - {*numbers}))}
+        truths = np.array([numbers[name] for name in names])
+        return Evidence(
+            self.probabilities[self.rows], self.unknown[self.rows], truths, self.weights
+        )
+
+    def certificate(self, verdicts: Mapping[str, str]) -> Certificate:
+        return Certificate(self.fingerprint, self.evidence(verdicts), self.report(verdicts))
+
+    def report(self, verdicts: Mapping[str, str]) -> CheckReport:
+        truths, evidence = self._truths(verdicts), self.evidence(verdicts)
+        lacking = sorted({*truths, *self.labelled} - {*self.classes})
+        names = [*self.classes, *lacking]
+        numbers = np.array([names.index(each) for each in truths])
+        probabilities = np.pad(self.probabilities, [(0, 0), (0, len(lacking))])
+        audit = Audit(probabilities, self.chances, self.rows, numbers)
+        rule = rule_for(evidence, self.cutoff, self.limits)
+        accepted = rule.accepts(self.probabilities, self.unknown)
+        answers = [self.classes[each] for each in evidence.probabilities.argmax(axis=1)]
+        error = audit.error(np.ones(len(accepted), bool))
+        per_class = {
+            name: ClassAudit(*audit.of_class(number, self.labelled.get(name, 0)))
+            for number, name in enumerate(names)
+        }
+        if len(self.classes) == 1:
+            answers, error, per_class = self._as_flags(truths, per_class)
+        mistakes = map(Mistake, self.paths, truths, answers)
+        return CheckReport(
+            images=len(self.chances) + sum(self.labelled.values()),
+            judged=len(self.paths),
+            confidence=CONFIDENCE,
+            max_error=self.limits.max_error or USUAL_MAX_ERROR,
+            accepted=int(accepted.sum()),
+            accepted_error=audit.error(accepted),
+            error=error,
+            per_class=per_class,
+            warnings=[
+                *shortfalls(evidence, rule, self.limits, self.classes, labels=None),
+                *self._warnings(sorted({*truths} - {*self.classes, NONE_OF_THESE})),
+            ],
+            max_miss=self.limits.max_miss,
+            threshold=None if math.isinf(rule.least_confidence) else rule.least_confidence,
+            mistakes=[each for each in mistakes if each.truth != each.label],
+            origin=self.origin,
+            source=self._in_source(truths, names, accepted[self.rows]),
+        )
+
+    def _in_source(
+        self, verdicts: list[str], names: list[str], accepted: np.ndarray
+    ) -> SourceFigures:
+        truths = np.array([names.index(each) for each in verdicts])
+        is_called = np.eye(len(names), dtype=bool)[self.probabilities[self.rows].argmax(axis=1)]
+        if len(self.classes) == 1:
+            is_flagged = is_unknown(self.unknown[self.rows], self.cutoff)
+            is_called = is_called ^ is_flagged[:, None]
+        is_wrong, labelled = ~is_called[np.arange(len(truths)), truths], sum(self.labelled.values())
+
+        def share(among: np.ndarray, is_hit: np.ndarray, undrawable: int = labelled) -> Estimate:
+            weights, of_one_image = self.weights[among], self.chances.min()
+            return share_in_source(weights, is_hit[among], undrawable, of_one_image)
+
+        per_class = {
+            name: ClassInSource(
+                recall=share(truths == number, is_called[:, number], self.labelled.get(name, 0)),
+                precision=share(is_called[:, number], truths == number),
+            )
+            for number, name in enumerate(names)
+        }
+        everywhere = np.ones(len(truths), bool)
+        return SourceFigures(share(accepted, is_wrong), share(everywhere, is_wrong), per_class)
+
+    def _as_flags(
+        self, truths: list[str], per_class: dict[str, ClassAudit]
+    ) -> tuple[list[str], Estimate, dict[str, ClassAudit]]:
+        """The answers, error and classes' figures if unknown is right for any other than one class.
+
+        Another class's recall is then the share of it that is flagged, and its precision is its
+        share of the flagged.
+        """
+        (own,), is_flagged = self.classes, is_unknown(self.unknown, self.cutoff)
+
+        def audit_of(name: str) -> Audit:
+            is_so = np.array([each == name for each in truths])
+            guessed = ~is_flagged if name == own else is_flagged
+            return Audit(np.eye(2)[guessed * 1], self.chances, self.rows, is_so * 1)
+
+        figures = {
+            x: ClassAudit(each.count, *audit_of(x).of_class(1, 0)[1:])
+            for x, each in per_class.items()
+        }
+        answers = [
+            (NONE_OF_THESE if truth == own else truth) if flagged else own
+            for truth, flagged in zip(truths, is_flagged[self.rows], strict=True)
+        ]
+        return answers, audit_of(own).error(np.ones(len(is_flagged), bool)), figures
+
+    def _truths(self, verdicts: Mapping[str, str]) -> list[str]:
+        if others := sorted(verdicts.keys() - {*self.paths}):
+            raise UsageError(
+                f"These images were not drawn: {some_of(others)}.",
+                "Remove them. The figures hold only for the sample as it was drawn.",
+            )
+        if unjudged := [path for path in self.paths if not str(verdicts.get(path) or "").strip()]:
+            raise UsageError(
+                f"{len(unjudged)} of the {len(self.paths)} images have no label: "
+                f"{some_of(unjudged)}.",
+                "Label them all, since leaving out the hard ones would flatter the classifier. "
+                "For an image of none of its classes, write any new name, such as 'other'.",
+            )
+        spaced = {name.strip(): name for name in self.classes}  # a table loses the spaces
+        given = (class_name(verdicts[path]) for path in self.paths)
+        return [name if name in self.classes else spaced.get(name, name) for name in given]
+
+    def _warnings(self, lacking: list[str]) -> Iterator[str]:
+        yield from self.warnings
+        if count := sum(self.labelled.values()):
+            yield (
+                f"{count:,} of the images already had a label. They are in the classes' counts, "
+                "and in no other figure."
+            )
+        if lacking and len(self.classes) == 1:
+            yield f"These count as found if they are called unknown: {some_of(lacking)}."
+        elif lacking:
+            yield f"The classifier lacks these classes, which count as errors: {some_of(lacking)}."
+        if lacking:
+            yield from look_alikes({*lacking, *self.classes}, "classes")
+
+
+def _without_labels(predictor: Predictor, answers: Answers) -> tuple[Answers, dict[str, int]]:
+    """The answers for the images that have no label, and the others' number by label."""
+    examples = predictor.training.examples
+    rows = (*examples.taught, *examples.outsiders)
+    labels = {examples.pool.contents[row]: examples.labels[row] for row in rows}
+    names = {content: x.name or NONE_OF_THESE for content, x in labels.items() if not x.is_guess}
+    labelled = Counter(names[content] for content in answers.contents if content in names)
+    new = [row for row, content in enumerate(answers.contents) if content not in names]
+    return answers.take(new), dict(labelled)
