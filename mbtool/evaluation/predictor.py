@@ -60,7 +60,7 @@ class Predictor:
             for index, episode in enumerate(episodes):
                 answers.append(threads.submit(self._answered, seed, index, episode))
                 answers[max(index - AT_ONCE, 0)].result()  # so that few are read ahead
-        return _stacked([each.result() for each in answers])
+            return _stacked([each.result() for each in answers])
 
     def _answered(self, seed: int, index: int, episode: Episode) -> object:
         return tf.nest.map_structure(np.asarray, self.answer(episode, seed_for(seed, index)))
