@@ -3,8 +3,8 @@
     python benchmarks/cold_starts.py [--starts 300] [--out benchmarks/results/cold-starts.json]
 
 Each start is a new process, with the real builtin:photos in the default precision and no cache of
-features. It must encode a few made-up images and end before its deadline. The result is written
-after every start, and the same command goes on from there.
+features. It must encode a few made-up images and end before its deadline. The three commands run
+side by side. The result is written after every start, and the same command goes on from there.
 
 The deadline is in seconds of the busy loop's processor time. Other work on the machine slows the
 loop as much as the command, so a start that is only starved does not count as hung.
@@ -158,18 +158,23 @@ def main(starts: int, deadline: float, commands: tuple[str, ...], out: Path) -> 
     os.environ.pop("MBTOOL_PRECISION", None)
     report = json.loads(out.read_text()) if out.exists() else {}
     report |= {"precision": cpu_precision(), "cores": runtime.cores(), "deadline": deadline}
+    commands, writing = commands or tuple(USES), threading.Lock()
+
+    def start_again_and_again(command: str) -> None:
+        while (tally := report.get(command, {})).get("starts", 0) < starts:
+            start = one_start(command, scratch / command, deadline, clock)
+            with writing, atomic_file(out) as draft:
+                report[command] = with_start(tally, start)
+                draft.write_text(json.dumps(report) + "\n")
+
     with tempfile.TemporaryDirectory() as temporary:
-        write_images(scratch := Path(temporary))
-        first = one_start("predict", scratch, FIRST_START_SECONDS, time.monotonic)
+        scratch = Path(temporary)
+        for command in USES:
+            write_images(scratch / command)
+        first = one_start("predict", scratch / "predict", FIRST_START_SECONDS, time.monotonic)
         assert first["outcome"] == "ended", first
-        with busy_loop() as clock:
-            for done in range(starts):
-                for command in commands or USES:
-                    if (tally := report.get(command, {})).get("starts", 0) == done:
-                        start = one_start(command, scratch, deadline, clock)
-                        report[command] = with_start(tally, start)
-                        with atomic_file(out) as draft:
-                            draft.write_text(json.dumps(report) + "\n")
+        with busy_loop() as clock, ThreadPoolExecutor(len(commands)) as threads:
+            list(threads.map(start_again_and_again, commands))
 
 
 if __name__ == "__main__":
