@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # which loads its slow submodules only once they are used
 
 from mbtool.episode import Array
 
@@ -88,7 +88,7 @@ def clues_from(first: Logits, second: Logits, sizes: np.ndarray, drawn: np.ndarr
     `sizes` counts each class's examples, and `drawn` weighs those that were drawn at random.
     """
     images, ways = first.of_folder.shape
-    one, other = (softmax(each.of_folder, axis=1) for each in (first, second))
+    one, other = (scipy.special.softmax(each.of_folder, axis=1) for each in (first, second))
     of_classes = [
         *_clues_of(first),
         *_clues_of(second),
@@ -110,8 +110,8 @@ def clues_from(first: Logits, second: Logits, sizes: np.ndarray, drawn: np.ndarr
 def _clues_of(opinion: Logits) -> list[np.ndarray]:
     """Each class's share by several counts, how it stands out, and where the examples stray."""
     logits, ways = opinion.of_folder, opinion.of_folder.shape[1]
-    probabilities, members = softmax(logits, axis=1), np.eye(ways)[opinion.labels]
-    given = members.T @ softmax(opinion.of_examples, axis=1)  # [truth, answer]
+    probabilities, members = scipy.special.softmax(logits, axis=1), np.eye(ways)[opinion.labels]
+    given = members.T @ scipy.special.softmax(opinion.of_examples, axis=1)  # [truth, answer]
     given = (given + 1 / ways) / (members.sum(axis=0)[:, None] + 1)
     counts = [
         np.bincount(logits.argmax(axis=1), minlength=ways),

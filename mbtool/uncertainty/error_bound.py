@@ -8,7 +8,7 @@ failure ends the search. So the whole search is wrong no more often than one tes
 import math
 
 import numpy as np
-from scipy import special
+import scipy  # which loads its slow submodules only once they are used
 
 from mbtool.uncertainty.evidence import Evidence
 
@@ -49,12 +49,14 @@ def risks_of(weights: np.ndarray, wrong: np.ndarray, max_error: float) -> np.nda
     right_mean, right_variance = (1e-12 + np.cumsum(~wrong * weights**n) for n in (1, 2))
     wrong_scale, right_scale = wrong_variance / wrong_mean, right_variance / right_mean
     odds = max_error / (1 - max_error) * right_scale / wrong_scale
-    return special.betaincc(wrong_mean / wrong_scale, right_mean / right_scale, odds / (1 + odds))
+    return scipy.special.betaincc(
+        wrong_mean / wrong_scale, right_mean / right_scale, odds / (1 + odds)
+    )
 
 
 def fewest_labels(errors: np.ndarray | int, max_error: float) -> np.ndarray:
     """How many random labels back `max_error`, if that many of their answers are wrong."""
-    return np.ceil(special.bdtrin(errors, RISK, max_error) - 1e-6)
+    return np.ceil(scipy.special.bdtrin(errors, RISK, max_error) - 1e-6)
 
 
 def labels_lacking(evidence: Evidence, max_error: float) -> int:
@@ -77,5 +79,5 @@ def _sizes_to_test(
     lowest = confidence[np.minimum(np.searchsorted(totals, steps), len(totals) - 1)]
     sizes = np.searchsorted(-confidence, -lowest, side="right")  # equal answers stay together
     expected = np.cumsum(weights * (1 - confidence + UNFORESEEN * max_error))[sizes - 1]
-    start = 0 if from_surest else special.pdtrc(np.arange(len(sizes)), expected).argmin()
+    start = 0 if from_surest else scipy.special.pdtrc(np.arange(len(sizes)), expected).argmin()
     return np.append(sizes[start:], len(confidence))

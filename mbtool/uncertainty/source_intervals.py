@@ -7,7 +7,7 @@ interval of Fay and Feuer (1997).
 """
 
 import numpy as np
-from scipy import special
+import scipy  # which loads its slow submodules only once they are used
 
 from mbtool.uncertainty.audit import CONFIDENCE, Estimate
 
@@ -35,5 +35,5 @@ def _most(hits: np.ndarray, others: np.ndarray) -> float:
         return 1.0
     hit_scale, other_scale = (each @ each / each.sum() for each in (hits, others))
     shapes = hits.sum() / hit_scale, others.sum() / other_scale
-    share = special.betaincinv(*shapes, (1 + CONFIDENCE) / 2)
+    share = scipy.special.betaincinv(*shapes, (1 + CONFIDENCE) / 2)
     return float(share * hit_scale / (share * hit_scale + (1 - share) * other_scale))
