@@ -1,3 +1,3 @@
 """Bayesian few-shot learning: new classes from a few uneven examples, with honest confidence."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
