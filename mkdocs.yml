@@ -47,36 +47,39 @@ validation:
 
 nav:
   - Home: index.md
-  - Tutorials:
+  - Start here:
+      - Install mbtool: how-to/install.md
       - Sort your own images: tutorials/your-own-images.md
       - Find and count defects: tutorials/find-defects.md
       - Run your first experiment: tutorials/first-experiment.md
-  - How-to:
-      - Install mbtool: how-to/install.md
-      - Train on your own data: how-to/own-data.md
-      - Compare runs and reproduce papers: experiments.md
-      - Use another network: how-to/backbones.md
-      - Score any model: how-to/other-models.md
-      - Watch and search: how-to/watch-and-search.md
-      - Use GPUs and several machines: how-to/gpus.md
-      - Classify a detector's boxes: how-to/boxes.md
-      - Export a classifier: how-to/export.md
-      - Add a method: adding-a-method.md
-  - Reference:
-      - Commands: commands.md
-      - The predict command: predict.md
-      - Labelling and sorting: labelling.md
+  - Your own images:
+      - Predicting: predict.md
+      - Labelling: labelling.md
+      - Sorting into folders: sorting.md
       - Checking and accepting: checking.md
       - Finding what is rare: rare.md
+      - Classify a detector's boxes: how-to/boxes.md
       - Shipping a classifier: shipping.md
-      - Settings: settings.md
-      - Data sets: data.md
-      - File formats: formats.md
+      - Export a classifier: how-to/export.md
       - Python API: python-api.md
-      - Glossary: glossary.md
-  - Explanation:
-      - Methods: methods.md
-      - Results: results.md
       - Results on your own images: own-results.md
+  - Research:
+      - Methods: methods.md
+      - Compare runs and reproduce papers: experiments.md
+      - Train on your own data: how-to/own-data.md
+      - Use another network: how-to/backbones.md
+      - Score any model: how-to/other-models.md
+      - Use GPUs and several machines: how-to/gpus.md
+      - Add a method: adding-a-method.md
+      - Results of the methods: results.md
       - Performance: performance.md
+  - Reference:
+      - Commands: commands.md
+      - How commands behave: behaviour.md
+      - Image files: images.md
+      - Encoders: encoders.md
+      - Data sets: data.md
+      - Settings: settings.md
+      - File formats: formats.md
+      - Glossary: glossary.md
       - Architecture: architecture.md

@@ -172,6 +172,22 @@ def decisions() -> Sheet:
     return Sheet("Sets, suspects and suggestions", ["what was measured"], ["result"], rows)
 
 
+def exports() -> Sheet:
+    cases, precisions = _read("exports")["cases"], ("float32", "bfloat16")
+
+    def row(style: str) -> list[str]:
+        differences = (
+            max(x[style]["largest_difference"] for x in cases if x["precision"] == each)
+            for each in precisions
+        )
+        memory = max(x[style]["peak_gigabytes"] for x in cases)
+        return [style, f"{memory:.1f}", *(f"{each:.4f}" for each in differences)]
+
+    rows = list(map(row, ("savedmodel", "tflite", "tflite --half", "onnx")))
+    numbers = ["peak GB", *(f"difference from {each}" for each in precisions)]
+    return Sheet("Exports of builtin:photos", ["format"], numbers, rows)
+
+
 def half_precision() -> Sheet:
     (measured,) = _read("half-precision")
     files = {weights: measured[weights] for weights in ("float32", "float16")}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mbtool.report.comparisons import score_sheets
 from mbtool.report.results_table import COLUMNS, score_cell
 from mbtool.report.sheets import Sheet
 
@@ -66,9 +67,21 @@ def paper_variables() -> Sheet:
     return Sheet("TAML's three variables", [""], [each["data"] for each in run["data"]], rows)
 
 
-def tuned_omniglot() -> Sheet:
-    scores = ["accuracy", "nll", "ece", "mce"]
-    return _scores("taml-omniglot-mnist", "Tuned TAML", ["data", "approx"], scores)
+def _all_methods(score: str) -> Sheet:
+    document = _read("experiments/all-methods")
+    return score_sheets(document)[document["scores"].index(score)]
+
+
+def all_accuracies() -> Sheet:
+    return _all_methods("accuracy")
+
+
+def all_nlls() -> Sheet:
+    return _all_methods("nll")
+
+
+def all_eces() -> Sheet:
+    return _all_methods("ece")
 
 
 def tuned_regression() -> Sheet:

@@ -1,4 +1,4 @@
-"""The tables of docs/own-results.md that come from benchmarks/results/trust.json."""
+"""The tables that come from benchmarks/results/trust.json."""
 
 import json
 from pathlib import Path
@@ -35,8 +35,9 @@ def domains() -> Sheet:
         return f"{over / tasks:.0%}, {accepted / tasks:.0%}"
 
     shown = ("random", "checked", "checked, then taught")
-    rows = [[domain, *(cell(source, domain) for source in shown)] for domain in DOMAINS]
-    return Sheet("The same for each domain, over all three kinds", ["domain"], list(shown), rows)
+    rows = [[x.replace("_", " "), *(cell(source, x) for source in shown)] for x in DOMAINS]
+    title = "Uses over the limit, and the share of images accepted, in all kinds of folder"
+    return Sheet(title, ["domain"], list(shown), rows)
 
 
 def checks() -> Sheet:
