@@ -25,11 +25,12 @@ from mbtool.cli import (
     suggest,
     train,
 )
-from mbtool.cli.common import Group, common_options
+from mbtool.cli.common import CommandGroup, common_options
 
 
 @click.group(
-    cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=CommandGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="mbtool")
 @common_options

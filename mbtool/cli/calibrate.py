@@ -1,14 +1,18 @@
 """mbtool calibrate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import figures_option, json_option, scoring_options
+from mbtool.cli.options import json_option, scoring_options
+from mbtool.cli.output import figures_option, output_at
 
 if TYPE_CHECKING:
+    from mbtool.evaluation.plan import EvalOptions
+    from mbtool.io.outputs import Output
+    from mbtool.runs.run import Run
     from mbtool.workspace import Workspace
 
 
@@ -19,7 +23,12 @@ if TYPE_CHECKING:
 @figures_option
 @common_options
 def command(
-    workspace: "Workspace", runs: tuple[str, ...], as_json: bool, out: Path | None, **flags: Any
+    workspace: "Workspace",
+    runs: tuple[str, ...],
+    scoring: "EvalOptions",
+    as_json: bool,
+    out: Path | None,
+    force: bool,
 ) -> None:
     """Plot how well a run's confidence matches its accuracy.
 
@@ -28,17 +37,29 @@ def command(
     is the largest gap, among the bins that hold at least 30 queries. For regression, it plots the
     predicted quantiles against the observed ones, and a few tasks with their predictions.
     """
-    from mbtool.cli.scoring import pick_runs, scoring_options_from, show
+    from mbtool.cli.scoring import fitted_to, pick_runs
+
+    output = output_at(out, force) if out else None
+    picked = pick_runs(workspace, runs)
+    score_and_plot(workspace, picked, fitted_to(picked, scoring), as_json, output)
+
+
+def score_and_plot(
+    workspace: "Workspace",
+    runs: list["Run"],
+    scoring: "EvalOptions",
+    as_json: bool,
+    output: "Output | None" = None,
+) -> None:
+    from mbtool.cli.scoring import show
     from mbtool.evaluation.curves import task_curves
     from mbtool.evaluation.evaluate import evaluate
     from mbtool.report.figures import calibration_figures, save
 
-    picked = pick_runs(workspace, runs)
-    options = scoring_options_from(flags, picked)
-    evaluation = evaluate(workspace, picked, options)
-    curves = task_curves(workspace, picked, options)
-    folder = out or picked[0].outputs / "figures"
-    saved = save(lambda: calibration_figures(evaluation, curves), folder, chosen_by_user=bool(out))
+    evaluation = evaluate(workspace, runs, scoring)
+    curves = task_curves(workspace, runs, scoring)
+    folder = output or runs[0].outputs / "figures"
+    saved = save(lambda: calibration_figures(evaluation, curves), folder)
     figures = [str(path) for path in saved]
     show(evaluation, as_json, figures=figures)
     if not as_json:

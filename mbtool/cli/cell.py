@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli.common import Command, common_options
+from mbtool.cli.common import Command, CommonOptions, common_options
 from mbtool.process import runtime
 
 if TYPE_CHECKING:
@@ -28,10 +28,11 @@ def in_own_process(
 
     If the child fails, it prints its own error, and this process exits with the same code.
     """
-    given = click.get_current_context().meta
-    flags = [f"--workspace={workspace.root}", f"--device={given.get('device', 'auto')}"]
-    flags += [f"--{name}" for name in ("quiet", "debug", "deterministic") if given.get(name)]
-    flags += ["--allow-code"] if workspace.allow_code else []
+    common = CommonOptions.current()
+    switches = {"--quiet": common.quiet, "--debug": common.debug}
+    switches |= {"--deterministic": common.deterministic, "--allow-code": workspace.allow_code}
+    flags = [f"--workspace={workspace.root}", f"--device={common.device}"]
+    flags += [switch for switch, is_on in switches.items() if is_on]
     program = [sys.executable, "-P", "-m", __name__, *flags]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(program, stdin=subprocess.PIPE, env=environment) as process:

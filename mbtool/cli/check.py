@@ -2,25 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    COUNT,
-    adapting,
-    limit_options,
-    model_named,
-    query_paths,
-    save_or_out_option,
-    support_options,
-    unlabelled_option,
-    warn_of,
-)
-from mbtool.cli.styles import take_style
+from mbtool.cli.classifier_options import ClassifierOptions, classifier_options
+from mbtool.cli.common import Command, CommandGroup, common_options
+from mbtool.cli.options import COUNT
+from mbtool.cli.output import Style, output_at, save_or_out_option, spare_inputs, style_options
 from mbtool.errors import UsageError
-from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -28,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.group("check")
+@click.group("check", cls=CommandGroup)
 @common_options
 def command() -> None:
     """Measure a classifier on your folder, from a sample that you judge.
@@ -43,9 +33,7 @@ def command() -> None:
 @command.command("draw", cls=Command)
 @click.argument("run")
 @click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
-@support_options
-@unlabelled_option
-@limit_options
+@classifier_options
 @click.option(
     "--count",
     type=COUNT,
@@ -75,12 +63,11 @@ def draw(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[LabelSource, ...],
+    options: ClassifierOptions,
     count: int,
     seed: int,
     out: Path,
     force: bool,
-    **flags: Any,
 ) -> None:
     """Draw a random sample of a folder, for you to label.
 
@@ -89,11 +76,10 @@ def draw(
     """
     from mbtool.inference import Check
 
+    spare_inputs(out)
     Check.check_room_for(out, force)
-    model = model_named(run, workspace, flags)
-    classifier = model.adapt(*support, **adapting(flags))
-    warn_of(classifier)
-    check = classifier.draw_check(query_paths(queries), count, seed)
+    classifier = options.adapt(options.load(run, workspace))
+    check = classifier.draw_check(options.images(queries), count, seed)
     for warning in check.sample.warnings:
         log.warning("%s", warning)
     check.write(out, force)
@@ -112,19 +98,16 @@ def draw(
     metavar="NAME",
     help="Save the checked classifier under this name, with the threshold that the check found.",
 )
-@click.option("--json", is_flag=True, help="Print one JSON document.")
-@click.option(
-    "--html", is_flag=True, help="Print a web page that also says what was checked, and how."
-)
+@style_options(html="a web page that also says what was checked, and how")
 @save_or_out_option
 @common_options
 def report(
     workspace: "Workspace",
     sample: Path,
     save: str | None,
-    force: bool,
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Estimate the errors and each class's count, from a filled-in sample.
 
@@ -133,7 +116,7 @@ def report(
     from mbtool.inference import read_check
     from mbtool.report import checks, console, sheets
 
-    style = take_style(flags, ("json", "html"))
+    output = output_at(out, force) if out else None
     if force and not (save or out):
         raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     check, verdicts = read_check(sample, workspace=workspace.root)
@@ -144,9 +127,9 @@ def report(
         check.save(save, verdicts, force)
         log.info("Saved as '%s'. It needs neither --support nor --max-error.", save)
     if style == "json":
-        console.print_json(found, out)
+        console.print_json(found, output)
         return
-    with console.results_to(out) as file:
+    with console.results_to(output) as file:
         if style == "html":
             checks.write_check_page(file, found)
         else:

@@ -1,21 +1,31 @@
-"""What every command shares: the workspace, messages on stderr, and exit codes."""
+"""What every command shares: the workspace, messages on stderr, and exit codes.
 
+An option reaches its command as a typed argument, by itself or `gathered` with others.
+"""
+
+import functools
+import inspect
 import io
 import logging
-import os
+import pkgutil
 import signal
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from click.core import ParameterSource
 
 from mbtool.errors import MbtoolError
 from mbtool.process import runtime
 from mbtool.process.devices import parse_devices
 from mbtool.process.stopping import ending_on_signals
+
+if TYPE_CHECKING:
+    from mbtool.workspace import Workspace
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -29,22 +39,59 @@ def combined(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def keep(context: click.Context, option: click.Parameter, value: Any) -> None:
-    """Keep an option's value in `context.meta`, which a group shares with its commands.
+def gathered(name: str, kind: Callable[..., object] | str) -> Decorator:
+    """Pass the options that are parameters of `kind` as one argument, `name`, which `kind` makes.
 
-    An option of both may therefore stand before the command's name or after it.
+    It stands below those options. A class of the library is given as "module:Class", so that it is
+    imported only when the command runs.
     """
-    if value:
-        context.meta[str(option.name)] = value
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_gathered(**given: Any) -> Any:
+            make = pkgutil.resolve_name(kind) if isinstance(kind, str) else kind
+            own = {key: given.pop(key) for key in inspect.signature(make).parameters & given.keys()}
+            return command(**given, **{name: make(**own)})
+
+        return with_gathered
+
+    return decorate
+
+
+def given_by_user(*names: str) -> set[str]:
+    """Which of these options the user gave, and did not leave at their defaults."""
+    source = click.get_current_context().get_parameter_source
+    return {name for name in names if source(name) is not ParameterSource.DEFAULT}
+
+
+@dataclass(frozen=True)
+class CommonOptions:
+    """The options that may stand before a command's name or after it."""
+
+    root: Path | None = None
+    device: str = "auto"
+    deterministic: bool = False
+    allow_code: bool = False
+    quiet: bool = False
+    debug: bool = False
+
+    @classmethod
+    def current(cls) -> "CommonOptions":
+        return click.get_current_context().ensure_object(cls)
+
+    @property
+    def workspace(self) -> "Workspace":
+        from mbtool.workspace import Workspace
+
+        return Workspace.at(self.root, self.allow_code)
 
 
 common_options = combined(
     click.option(
         "--workspace",
+        "root",
         type=click.Path(file_okay=False, path_type=Path),
         metavar="DIR",
-        expose_value=False,
-        callback=keep,
         help="The folder that holds data sets and runs.  "
         "[default: $MBTOOL_WORKSPACE, else ./mbtool-work]",
     ),
@@ -52,8 +99,6 @@ common_options = combined(
         "--device",
         metavar="NAME",
         envvar="MBTOOL_DEVICE",
-        expose_value=False,
-        callback=keep,
         help="Where to compute: cpu, gpu or gpu:1. To train on several GPUs, give gpu:0,1 or "
         "gpu:all.  [default: a GPU, if there is one]",
     ),
@@ -61,30 +106,22 @@ common_options = combined(
         "--deterministic",
         is_flag=True,
         envvar="MBTOOL_DETERMINISTIC",
-        expose_value=False,
-        callback=keep,
         help="Make a GPU repeat its results exactly, which is slower. A CPU always does.",
     ),
     click.option(
         "--allow-code",
         is_flag=True,
-        expose_value=False,
-        callback=keep,
         help="Let a run import the Python code that it names as its backbone.  "
         "[default: if $MBTOOL_ALLOW_CODE is 1]",
     ),
     click.option(
         "--quiet",
         is_flag=True,
-        expose_value=False,
-        callback=keep,
         help="Show only results, warnings and errors.",
     ),
     click.option(
         "--debug",
         is_flag=True,
-        expose_value=False,
-        callback=keep,
         help="Show a traceback on errors.",
     ),
 )
@@ -100,58 +137,51 @@ class Program(click.Command):
             return super().__call__(*arguments, **options)
 
 
-class Group(Program, click.Group):
-    pass
+class CommandGroup(Program, click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        _take_common_options(ctx)
+        return super().invoke(ctx)
 
 
 class Command(Program):
-    """Passes the workspace as first argument, and turns failures into messages."""
+    """Passes the workspace as an argument, and turns failures into messages."""
 
     def invoke(self, ctx: click.Context) -> Any:
         from mbtool.report.console import show_messages
-        from mbtool.workspace import Workspace
 
+        common = _take_common_options(ctx)
         # On Windows, a pipe's default encoding cannot represent every file name.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         runtime.take_over_process()
-        show_messages(logging.WARNING if ctx.meta.get("quiet") else logging.INFO)
+        show_messages(logging.WARNING if common.quiet else logging.INFO)
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-        ctx.params["workspace"] = Workspace.at(ctx.meta.get("workspace"), "allow_code" in ctx.meta)
+        ctx.params["workspace"] = common.workspace
         try:
-            devices = parse_devices(ctx.meta.get("device", "auto"))
-            runtime.request_devices(devices._replace(deterministic="deterministic" in ctx.meta))
-            _check_out(self, ctx)
+            devices = parse_devices(common.device)
+            runtime.request_devices(devices._replace(deterministic=common.deterministic))
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
         except (click.ClickException, BrokenPipeError):  # click handles these
             raise
         except Exception as error:
-            if ctx.meta.get("debug"):
+            if common.debug:
                 traceback.print_exc()
             _fail(_explained(error))
 
 
-def _check_out(command: click.Command, context: click.Context) -> None:
-    """Before any work is done, refuse an --out that would replace an input or an edited file."""
-    from mbtool.io.outputs import Ledger, check_no_input, check_replaceable, ledger
-
-    force = bool(context.params.get("force") or context.meta.get("force"))
-    ledger.set(Ledger(context.params["workspace"].root / "written", force))
-    kind = next((each.metavar for each in command.params if each.name == "out"), "DIR")
-    if kind != "DIR" and (out := context.params["out"]):
-        others = (value for name, value in context.params.items() if name != "out")
-        values = (each for value in others for each in (value if type(value) is tuple else [value]))
-        # A string with no dot names a run or a data set, even if a file has the same name.
-        files = (
-            x
-            for x in values
-            if isinstance(x, os.PathLike) or (type(x) is str and ("." in x or x == "-"))
-        )
-        check_no_input(out, files)
-        if kind == "FILE":  # commands with other kinds of --out check this themselves
-            check_replaceable(out)
+def _take_common_options(context: click.Context) -> CommonOptions:
+    """Move them from the arguments to the context's object, over those of the group above."""
+    outer = context.find_object(CommonOptions)
+    common = outer or CommonOptions()
+    for name in (each.name for each in fields(common)):
+        # The outermost command has read the environment, which must not override what was typed.
+        is_typed = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if (value := context.params.pop(name, None)) and (is_typed or not outer):
+            common = replace(common, **{name: value})
+    context.obj = common
+    return common
 
 
 def _explained(error: Exception) -> MbtoolError:

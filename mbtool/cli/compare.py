@@ -3,16 +3,17 @@
 import fnmatch
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli import styles
 from mbtool.cli.common import Command, common_options
 from mbtool.cli.options import scoring_options
+from mbtool.cli.output import Style, out_option, output_at, table_styles, write_tables
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
+    from mbtool.evaluation.plan import EvalOptions
     from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -38,16 +39,19 @@ log = logging.getLogger(__name__)
     metavar="RUN=TEXT",
     help="Show this run, and its other seeds, under that name. Repeat it for several.",
 )
-@styles.style_options
+@table_styles
+@out_option
 @common_options
 def command(
     workspace: "Workspace",
     runs: tuple[str, ...],
+    scoring: "EvalOptions",
     wide: bool,
     score: str | None,
     labels: tuple[str, ...],
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Compare runs on identical episodes.
 
@@ -57,18 +61,19 @@ def command(
     RUN may be a pattern, such as 'taml-*'. The data and episodes default to the first run's. Runs
     that differ only in their training seed are pooled.
     """
-    from mbtool.cli.scoring import pick_runs, scoring_options_from
+    from mbtool.cli.scoring import fitted_to, pick_runs
     from mbtool.experiments.comparison import compare
     from mbtool.experiments.wide import flattened, wide_rows
     from mbtool.report import figures
     from mbtool.report.comparisons import comparison_sheets, wide_sheet
     from mbtool.report.inspection_figures import learning_figure
 
+    output = output_at(out, force) if out else None
     if score and not wide:
         raise UsageError("--score works only with --wide.", "Add --wide.")
-    style, picked = styles.take_style(flags), pick_runs(workspace, runs)
+    picked = pick_runs(workspace, runs)
     by_run = _labels_of([run.name for run in picked], labels)
-    comparison = compare(workspace, picked, scoring_options_from(flags, picked), by_run)
+    comparison = compare(workspace, picked, fitted_to(picked, scoring), by_run)
     for warning in comparison.warnings:
         log.warning("%s", warning)
     curves = {run.name: list(map(vars, run.history().validations)) for run in picked}
@@ -84,10 +89,10 @@ def command(
     if wide:
         rows = wide_rows(comparison, score)
         document, records = comparison.as_json() | {"wide": rows}, list(map(flattened, rows))
-        styles.write(style, out, document, records, [wide_sheet(comparison, rows)], drawn)
+        write_tables(style, output, document, records, [wide_sheet(comparison, rows)], drawn)
     else:
         sheets = comparison_sheets(comparison)
-        styles.write(style, out, comparison.as_json(), comparison.groups, sheets, drawn)
+        write_tables(style, output, comparison.as_json(), comparison.groups, sheets, drawn)
 
 
 def _labels_of(names: list[str], labels: tuple[str, ...]) -> dict[str, str]:

@@ -41,6 +41,8 @@ def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) ->
     digits, and draws the calibration plots. It takes a few minutes.
     """
     from mbtool.data.prepare import prepared
+    from mbtool.evaluation.plan import EvalOptions
+    from mbtool.runs.run import open_run
     from mbtool.training.launch import TrainOptions, train
 
     glyphs = prepared(workspace, "glyphs")
@@ -50,11 +52,5 @@ def command(workspace: "Workspace", steps: int, episodes: int, as_json: bool) ->
     }
     name = workspace.claim_run_name("demo")
     train(workspace, TrainOptions("taml", glyphs.name, name, overrides=overrides))
-    click.get_current_context().invoke(
-        calibrate.command,
-        workspace=workspace,
-        runs=(name,),
-        ood=("digits",),
-        episodes=episodes,
-        as_json=as_json,
-    )
+    scoring = EvalOptions(ood=("digits",), episodes=episodes)
+    calibrate.score_and_plot(workspace, [open_run(workspace, name)], scoring, as_json)

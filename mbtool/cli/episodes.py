@@ -3,19 +3,13 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    episode_options,
-    force_option,
-    json_option,
-    query_shares_option,
-    split_option,
-    take_episode_changes,
-)
+from mbtool.cli.options import EpisodeChanges, json_option, scored_episode_options, split_option
+from mbtool.cli.output import force_option, output_at
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -26,8 +20,7 @@ log = logging.getLogger(__name__)
 @click.command("episodes", cls=Command)
 @click.argument("data")
 @split_option
-@episode_options
-@query_shares_option
+@scored_episode_options
 @click.option(
     "--episodes",
     type=click.IntRange(1, 100_000),
@@ -47,7 +40,15 @@ log = logging.getLogger(__name__)
 @json_option
 @common_options
 def command(
-    workspace: "Workspace", data: str, episodes: int, out: Path, as_json: bool, **flags: Any
+    workspace: "Workspace",
+    data: str,
+    split: str,
+    episode_changes: EpisodeChanges,
+    seed: int,
+    episodes: int,
+    out: Path,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Write the episodes that `eval` uses, for another program to answer.
 
@@ -59,9 +60,9 @@ def command(
     from mbtool.evaluation.exchange import write_episodes
     from mbtool.report import console
 
-    changes, dataset = take_episode_changes(flags), prepared(workspace, data)
-    stream = Stream(flags["split"], replace(dataset.default_episodes(), **changes), flags["seed"])
-    write_episodes(dataset, stream, episodes, out)
+    output, dataset = output_at(out, force), prepared(workspace, data)
+    stream = Stream(split, replace(dataset.default_episodes(), **episode_changes), seed)
+    write_episodes(dataset, stream, episodes, output)
     log.info("%d %s episodes of '%s': %s.", episodes, stream.split, dataset.name, stream.settings)
     if as_json:
         console.print_json({"path": str(out), "data": dataset.name, "episodes": episodes})

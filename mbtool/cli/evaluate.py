@@ -1,26 +1,33 @@
 """mbtool eval"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import out_option, scoring_options
-from mbtool.cli.styles import take_style
+from mbtool.cli.options import scoring_options
+from mbtool.cli.output import Style, out_option, output_at, style_options
 
 if TYPE_CHECKING:
+    from mbtool.evaluation.plan import EvalOptions
     from mbtool.workspace import Workspace
 
 
 @click.command("eval", cls=Command)
 @click.argument("runs", nargs=-1, metavar="[RUN]...")
 @scoring_options
-@click.option("--json", is_flag=True, help="Print one JSON document.")
-@click.option("--csv", is_flag=True, help="Print CSV, with a row for each result.")
+@style_options(csv="CSV, with a row for each result")
 @out_option
 @common_options
-def command(workspace: "Workspace", runs: tuple[str, ...], out: Path | None, **flags: Any) -> None:
+def command(
+    workspace: "Workspace",
+    runs: tuple[str, ...],
+    scoring: "EvalOptions",
+    style: Style,
+    out: Path | None,
+    force: bool,
+) -> None:
     """Score a run on classes that it has never seen.
 
     It prints the accuracy, the negative log-likelihood (NLL) and the calibration errors.
@@ -29,14 +36,15 @@ def command(workspace: "Workspace", runs: tuple[str, ...], out: Path | None, **f
     trained. --ways, --shots and --queries default to the run's own. With the same options, all runs
     meet the same episodes.
     """
-    from mbtool.cli.scoring import pick_runs, scoring_options_from, show
+    from mbtool.cli.scoring import fitted_to, pick_runs, show
     from mbtool.evaluation.evaluate import evaluate
     from mbtool.report import console, sheets
 
-    style, picked = take_style(flags, ("json", "csv")), pick_runs(workspace, runs)
-    evaluation = evaluate(workspace, picked, scoring_options_from(flags, picked))
+    output = output_at(out, force) if out else None
+    picked = pick_runs(workspace, runs)
+    evaluation = evaluate(workspace, picked, fitted_to(picked, scoring))
     if style != "csv":
-        show(evaluation, style == "json", out)
+        show(evaluation, style == "json", output)
         return
-    with console.results_to(out) as file:
+    with console.results_to(output) as file:
         sheets.write_csv(file, [x.as_row() for x in evaluation.results + evaluation.references])

@@ -2,21 +2,14 @@
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mbtool.cli.classifier_options import ClassifierOptions, classifier_options
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    adapting,
-    limit_options,
-    model_named,
-    support_options,
-    unlabelled_option,
-    warn_of,
-)
+from mbtool.cli.output import spare_inputs
 from mbtool.errors import UsageError
-from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -24,9 +17,7 @@ if TYPE_CHECKING:
 
 @click.command("export", cls=Command)
 @click.argument("run")
-@support_options
-@unlabelled_option
-@limit_options
+@classifier_options
 @click.option(
     "--format",
     "style",
@@ -54,27 +45,28 @@ if TYPE_CHECKING:
 def command(
     workspace: "Workspace",
     run: str,
-    support: tuple[LabelSource, ...],
+    options: ClassifierOptions,
     style: str,
     out: Path,
-    **flags: Any,
+    half: bool,
+    force: bool,
 ) -> None:
     """Write a classifier to take elsewhere, with its encoder.
 
     A bundle serves as RUN for any command, with no network. The other formats run without mbtool.
-    The classes are those of --support, or of a saved classifier.
+    RUN is a saved classifier, or any run with --support.
     """
     from mbtool.export.target import check_target
     from mbtool.process import runtime
 
+    spare_inputs(out)
     if style == "onnx" and not importlib.util.find_spec("tf2onnx"):
         raise UsageError("ONNX needs its converter.", "Install it: pip install 'mbtool[onnx]'.")
-    if flags["half"] and style != "tflite":
+    if half and style != "tflite":
         raise UsageError("Only a TFLite file can have 16-bit weights.", "Leave out --half.")
-    model = model_named(run, workspace, flags)
-    check_target(out, style, flags["force"])
-    classifier = model.adapt(*support, **adapting(flags))
-    warn_of(classifier)
+    model = options.load(run, workspace)
+    check_target(out, style, force)
+    classifier = options.adapt(model)
     classifier.warn_of(classifier.predictor.shortfalls())
     if style == "bundle":
         classifier.bundle(out)
@@ -82,5 +74,5 @@ def command(
         runtime.load_tensorflow()
         from mbtool.export.saved_model import export
 
-        export(classifier.predictor, out, style, flags["half"])
+        export(classifier.predictor, out, style, half)
     click.echo(out)

@@ -2,15 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import figures_option, json_option, scoring_options
+from mbtool.cli.options import json_option, scoring_options
+from mbtool.cli.output import figures_option, output_at
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
+    from mbtool.evaluation.plan import EvalOptions
     from mbtool.workspace import Workspace
 
 
@@ -29,9 +31,10 @@ def command(
     workspace: "Workspace",
     run: str | None,
     against: str | None,
+    scoring: "EvalOptions",
     as_json: bool,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Plot where a run is accurate, and how it learned.
 
@@ -40,19 +43,20 @@ def command(
     the scores change if each is held at its average. With a deterministic TAML run as --against, it
     draws figure 7.
     """
-    from mbtool.cli.scoring import pick_runs, scoring_options_from
+    from mbtool.cli.scoring import fitted_to, pick_runs
     from mbtool.experiments.inspection import inspect
     from mbtool.report import console, figures, sheets
     from mbtool.report.inspection_figures import inspection_figures
     from mbtool.report.inspection_tables import inspection_sheets
 
+    output = output_at(out, force) if out else None
     runs = pick_runs(workspace, [run] if run else [])
     runs += pick_runs(workspace, [against]) if against else []
     if len(runs) > 1 + bool(against):
         raise UsageError("`inspect` takes one run, and one for --against.", "Name each in full.")
-    found = inspect(workspace, runs, scoring_options_from(flags, runs))
-    folder = out or runs[0].outputs / "figures"
-    saved = figures.save(lambda: inspection_figures(found), folder, chosen_by_user=bool(out))
+    found = inspect(workspace, runs, fitted_to(runs, scoring))
+    folder = output or runs[0].outputs / "figures"
+    saved = figures.save(lambda: inspection_figures(found), folder)
     paths = [str(path) for path in saved]
     if as_json:
         console.print_json(found | {"figures": paths})

@@ -2,13 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mbtool.cli.classifier_options import ClassifierOptions, page_options
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import adapting, limit_options, model_named, support_options
-from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -27,10 +26,10 @@ log = logging.getLogger(__name__)
     metavar="RUN",
     help="The run that makes the guesses.",
 )
-@support_options
-@limit_options
+@page_options
 @click.option(
     "--labels",
+    "table",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="The CSV file that keeps your labels. Other commands can take it as --support.  "
@@ -49,11 +48,10 @@ def command(
     workspace: "Workspace",
     images: tuple[str, ...],
     run: str,
-    support: tuple[LabelSource, ...],
-    labels: Path | None,
+    options: ClassifierOptions,
+    table: Path | None,
     port: int,
     no_browser: bool,
-    **flags: Any,
 ) -> None:
     """Label and sort a folder of images, in your browser.
 
@@ -65,12 +63,22 @@ def command(
     from mbtool.labelling.project import Project
     from mbtool.labelling.server import PageServer
 
-    model = model_named(run, workspace, flags)
+    model = options.load(run, workspace)
     usual = Path("labels.csv")
-    labels = labels or (usual if usual in map(Path, support) else labels_file_for(images))
-    with opened_labels(labels) as labels_file:
-        project = Project(model, images, support, labels_file, **adapting(flags))
+    table = table or (usual if usual in options.support_paths else labels_file_for(images))
+    with opened_labels(table) as labels_file:
+        project = Project(
+            model,
+            images,
+            options.support,
+            labels_file,
+            options.value_range,
+            coverage=options.coverage,
+            prior=options.prior,
+            max_error=options.max_error,
+            max_miss=options.max_miss,
+        )
         server = PageServer(project, port)
         click.echo(server.address)
-        log.info("Labels are kept in %s. Press Ctrl+C to stop.", labels)
+        log.info("Labels are kept in %s. Press Ctrl+C to stop.", table)
         server.serve(open_browser=not no_browser)

@@ -1,35 +1,24 @@
 """Options that several commands take."""
 
-import io
-import itertools
-import logging
-import os
 import re
-import sys
-from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any
 
 import click
 
-from mbtool.cli.common import combined, keep
+from mbtool.cli.common import combined, gathered
 from mbtool.episode import LEAST_CONCENTRATION, MOST_CONCENTRATION, shots_settings
 from mbtool.errors import UsageError
 from mbtool.images.label_source import LabelSource
-
-if TYPE_CHECKING:
-    from mbtool.inference import Classifier, ImageRef, Model
-    from mbtool.workspace import Workspace
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 COUNT = click.IntRange(min=1)
 SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
-Query: TypeAlias = "str | LabelSource | ImageRef"
+EpisodeChanges = dict[str, Any]  # to the fields of `EpisodeSettings`
 
-log = logging.getLogger(__name__)
-
-episode_options = combined(
+_shape_and_seed = combined(
     click.option(
         "--ways",
         type=click.IntRange(2, 1000),
@@ -67,7 +56,7 @@ def _concentration(_context: object, _option: object, value: float | None) -> fl
     return value
 
 
-query_shares_option = click.option(
+_query_shares = click.option(
     "--query-shares",
     type=float,
     callback=_concentration,
@@ -76,44 +65,20 @@ query_shares_option = click.option(
     "usual, and smaller is more uneven.",
 )
 
+
+def _episode_changes(
+    ways: int | None, shots: str | None, queries: int | None, query_shares: float | None = None
+) -> EpisodeChanges:
+    given = {"ways": ways, "queries": queries, "query_shares": query_shares}
+    changes = {key: value for key, value in given.items() if value is not None}
+    return changes if shots is None else changes | shots_settings(shots)
+
+
+_as_changes = gathered("episode_changes", _episode_changes)
+episode_options = combined(_shape_and_seed, _as_changes)
+scored_episode_options = combined(_shape_and_seed, _query_shares, _as_changes)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-
-force_option = click.option(
-    "--force",
-    is_flag=True,
-    expose_value=False,
-    callback=keep,
-    help="Let --out replace a file that is not mbtool's own unedited output.",
-)
-
-results_option = click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write the results to this file, and not to the terminal.",
-)
-
-out_option = combined(results_option, force_option)
-
-save_or_out_option = combined(
-    results_option,
-    click.option(
-        "--force",
-        is_flag=True,
-        help="Let --save replace a saved classifier, and --out a file that is not mbtool's own "
-        "unedited output.",
-    ),
-)
-
-figures_option = combined(
-    click.option(
-        "--out",
-        type=click.Path(file_okay=False, path_type=Path),
-        metavar="DIR",
-        help="The folder for the figures.  [default: figures/ in the first run's folder]",
-    ),
-    force_option,
-)
 
 encoder_option = click.option(
     "--encoder",
@@ -143,14 +108,24 @@ value_range_option = click.option(
     "[default: from their tags or values]",
 )
 
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """How to read every folder and table of labels that a command is given."""
+
+    path_column: str | None
+    label_column: str | None
+    keep_classes: tuple[str, ...]
+
+    def source(self, path: str | Path) -> LabelSource:
+        return LabelSource(path, self.path_column, self.label_column, self.keep_classes)
+
+
 label_options = combined(
     *(
         click.option(
             f"--{role}-column",
             metavar="NAME",
-            is_eager=True,
-            expose_value=False,
-            callback=keep,
             help=f"The header of a table's {role}s, if mbtool does not recognise it.",
         )
         for role in ("path", "label")
@@ -160,96 +135,12 @@ label_options = combined(
         "keep_classes",
         multiple=True,
         metavar="NAME",
-        is_eager=True,
-        expose_value=False,
-        callback=keep,
         help="Take this name, such as NA or unlabelled, for a real class and not for a missing "
         "label. Repeat it for several.",
     ),
+    gathered("labels", LabelOptions),
 )
 
-
-def label_reading() -> dict[str, Any]:
-    """What the running command's `label_options` say, as arguments of `LabelSource`."""
-    given = click.get_current_context().meta
-    return {
-        key: given[key] for key in ("path_column", "label_column", "keep_classes") if key in given
-    }
-
-
-def _sources(_context: click.Context, _option: click.Parameter, paths: Iterable[Path]) -> Any:
-    return tuple(LabelSource(path, **label_reading()) for path in paths)
-
-
-support_paths_option = click.option(
-    "--support",
-    multiple=True,
-    callback=_sources,
-    type=click.Path(exists=True, path_type=Path),
-    metavar="DIR|CSV",
-    help="Your labelled examples: a folder or archive with a subfolder per class, a folder of one "
-    "class's images, or a CSV file of path,label. Repeat it to merge several: a later label "
-    "replaces an earlier one.",
-)
-
-support_option = combined(support_paths_option, label_options)
-
-reading_options = combined(
-    click.option(
-        "--size",
-        type=click.IntRange(28, 512),
-        metavar="PX",
-        help="Show images to the pretrained encoder at this size. Small details need more pixels, "
-        "which take longer.  [default: the run's]",
-    ),
-    value_range_option,
-    encoder_option,
-)
-
-support_options = combined(
-    support_option,
-    click.option(
-        "--coverage",
-        type=SHARE,
-        metavar="P",
-        help="How often an answer's set of possible classes should hold the true one.  "
-        "[default: a saved classifier's, else 0.9]",
-    ),
-    click.option(
-        "--prior",
-        type=click.Choice(["folder", "uniform", "support"]),
-        help="Take the classes to be as common as the unlabelled images suggest, equally common, "
-        "or as common as among your examples.  [default: a saved classifier's, else folder, which "
-        "is uniform without unlabelled images]",
-    ),
-    reading_options,
-)
-
-unlabelled_option = click.option(
-    "--unlabelled",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    metavar="DIR",
-    help="Also learn from these unlabelled images how common each class is and how it varies. Give "
-    "the folder that you want classified, for example. Repeat it for several.",
-)
-
-limit_options = combined(
-    click.option(
-        "--max-error",
-        type=SHARE,
-        metavar="E",
-        help="Accept answers so that at most this share of them is wrong, such as 0.1, in at least "
-        "90% of uses. Leave the others to review, or call them unknown.",
-    ),
-    click.option(
-        "--max-miss",
-        type=SHARE,
-        metavar="R",
-        help="Accept answers so that, on average, at most this share of any class is accepted as "
-        "another. It protects rare classes.",
-    ),
-)
 
 split_option = click.option(
     "--split",
@@ -281,8 +172,7 @@ scoring_options = combined(
         metavar="N",
         help="How many episodes to score. More give narrower intervals.",
     ),
-    episode_options,
-    query_shares_option,
+    scored_episode_options,
     click.option(
         "--approx",
         type=click.Choice(["mc", "naive", "both"]),
@@ -315,75 +205,8 @@ scoring_options = combined(
     ),
     value_range_option,
     encoder_option,
+    gathered("scoring", "mbtool.evaluation.plan:EvalOptions"),
 )
-
-
-def query_paths(queries: Iterable[str]) -> Iterator[Query]:
-    """Yield the queries, replacing - with the paths on the lines of stdin."""
-    return itertools.chain.from_iterable(query_lots(queries))
-
-
-def query_lots(queries: Iterable[str]) -> Iterator[list[Query]]:
-    """Yield the queries in lots. Those of stdin are the lines that have arrived so far."""
-    reading = label_reading()
-    for is_stdin, given in itertools.groupby(queries, lambda query: query == "-"):
-        if is_stdin:
-            yield from _arriving_lines()
-        else:
-            yield [LabelSource(each, **reading) if reading else each for each in given]
-
-
-def _arriving_lines() -> Iterator[list[Query]]:
-    from mbtool.images.queries import images_under
-
-    stdin, unfinished = cast(io.BufferedReader, sys.stdin.buffer), b""
-    while (arrived := stdin.read1()) or unfinished:
-        *lines, unfinished = (unfinished + (arrived or b"\n")).split(b"\n")
-        paths = (os.fsdecode(line).strip("\ufeff\r") for line in lines)
-        yield [image for path in paths if path.strip() for image in images_under(path)]
-
-
-def warn_of(classifier: "Classifier") -> None:
-    """Log the support files that were skipped, and what else is amiss with the examples."""
-    for each in classifier.report.skipped:
-        log.warning("Skipped %s: %s.", each.path, each.reason)
-    for warning in classifier.report.warnings:
-        log.warning("%s", warning)
-
-
-def given_by_user(*names: str) -> set[str]:
-    """Which of these options the user gave, and did not leave at their defaults."""
-    source = click.get_current_context().get_parameter_source
-    return {name for name in names if source(name) is not click.core.ParameterSource.DEFAULT}
-
-
-def model_named(
-    run: str, workspace: "Workspace", flags: dict[str, Any], cache: bool = True
-) -> "Model":
-    """Load the run as a model, with the --encoder and --size that were given."""
-    from mbtool.inference import load
-
-    return load(
-        run,
-        workspace=workspace.root,
-        encoder=flags["encoder"],
-        size=flags["size"],
-        allow_code=workspace.allow_code,
-        cache=cache,
-    )
-
-
-def adapting(flags: dict[str, Any]) -> dict[str, Any]:
-    """Those of the given options that `Model.adapt` takes."""
-    keys = ("unlabelled", "coverage", "prior", "max_error", "max_miss", "value_range")
-    return {key: flags[key] for key in keys if flags.get(key)}
-
-
-def take_episode_changes(flags: dict[str, Any]) -> dict[str, Any]:
-    """Remove the options that shape episodes from the flags, and return those that were given."""
-    keys = ("ways", "shots", "queries", "query_shares")
-    given = {key: value for key in keys if (value := flags.pop(key, None)) is not None}
-    return given | (shots_settings(given["shots"]) if "shots" in given else {})
 
 
 def seconds_given(time: str | None, steps: int | None) -> float | None:

@@ -7,50 +7,68 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    Query,
-    adapting,
-    limit_options,
-    model_named,
-    query_lots,
-    query_paths,
-    save_or_out_option,
-    support_options,
-    unlabelled_option,
-)
-from mbtool.cli.styles import take_style
+from mbtool.cli.classifier_options import ClassifierOptions, Query, classifier_options
+from mbtool.cli.common import Command, common_options, gathered
+from mbtool.cli.output import Style, output_at, save_or_out_option, style_options
 from mbtool.errors import MbtoolError, UsageError
-from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.inference import Classifier, Model, Prediction, Skipped
+    from mbtool.io.outputs import Output
     from mbtool.report.answers import Tally
     from mbtool.workspace import Workspace
 
-Lot = list[Query]
 Stage = Callable[["Prediction | Skipped"], "Prediction | Skipped"]
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What is to be made beside the answers, and the cluster that is to compute them."""
+
+    sort_into: Path | None
+    link: bool
+    heatmaps: Path | None
+    features: Path | None
+    dask: str | None
+
+    def check(self, out: Path | None) -> None:
+        if self.link and not self.sort_into:
+            raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
+        if out and self.features and out.resolve() == self.features.resolve():
+            raise UsageError("--features and --out name the same file.", "Give each its own.")
+        if self.dask and not importlib.util.find_spec("distributed"):
+            raise UsageError("--dask needs Dask.", "Install it: pip install 'mbtool[dask]'.")
+
+    def check_model(self, model: "Model") -> None:
+        if self.heatmaps and not model.embedder.patch_width:
+            cause = f"'{model.run.name}' has no patches to draw heat maps from."
+            raise UsageError(cause, "Give the examples to builtin:photos or builtin:photos-large.")
+        if self.features and not model.embedder.encoding:
+            cause = f"'{model.run.name}' has no pretrained encoder to take features from."
+            raise UsageError(cause, "Use a built-in run, or `prepare --encoder RUN`.")
+        if self.dask and not model.is_layered:
+            cause = f"'{model.run.name}' cannot be sent to a cluster."
+            raise UsageError(cause, "Use a built-in run, or TAML trained on an encoder's layers.")
+
+
 @click.command("predict", cls=Command)
 @click.argument("run")
 @click.argument("queries", nargs=-1, metavar="QUERY...")
-@support_options
-@unlabelled_option
+@classifier_options
 @click.option(
     "--save",
     metavar="NAME",
     help="Save the classifier under this name, with its examples and its settings.",
 )
-@limit_options
 @click.option(
     "--sort-into",
     type=click.Path(file_okay=False, path_type=Path),
@@ -76,12 +94,12 @@ log = logging.getLogger(__name__)
     metavar="ADDRESS",
     help="Spread the images over the Dask cluster whose scheduler has this address.",
 )
+@gathered("extras", Extras)
 @click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
-@click.option("--json", is_flag=True, help="Print one JSON document.")
-@click.option("--jsonl", is_flag=True, help="Print a line of JSON per image.")
-@click.option("--csv", is_flag=True, help="Print CSV that, once corrected, serves as --support.")
-@click.option(
-    "--html", is_flag=True, help="Print a web page of the images and answers, least sure first."
+@style_options(
+    jsonl="a line of JSON per image",
+    csv="CSV that, once corrected, serves as --support",
+    html="a web page of the images and answers, least sure first",
 )
 @save_or_out_option
 @common_options
@@ -89,12 +107,13 @@ def command(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[LabelSource, ...],
+    options: ClassifierOptions,
     save: str | None,
-    sort_into: Path | None,
+    extras: Extras,
     strict: bool,
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Classify your images, from a few examples of each class.
 
@@ -106,40 +125,43 @@ def command(
     """
     from mbtool.report.answers import Tally
 
-    style = take_style(flags, ("json", "jsonl", "csv", "html"))
-    _check_options(queries, save, sort_into, out, flags)
-    lots: Iterable[Lot] = query_lots(queries)
-    if sort_into or out or flags["dask"]:  # then nothing is gained by answering line by line
-        lots = [list(query_paths(queries))]
-    for folder in filter(None, (sort_into, flags["heatmaps"])):
-        _check_apart(folder, lots if isinstance(lots, list) else [[*queries]], support)
-    model = model_named(run, workspace, flags)
-    _check_run(model, flags)
+    output = output_at(out, force) if out else None
+    features = output_at(extras.features, force) if extras.features else None
+    if not (queries or save):
+        raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
+    if force and not (save or out or features):
+        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
+    extras.check(out)
+    named = [options.labels.source(each) for each in queries if each != "-"]
+    is_streamed = not (extras.sort_into or out or extras.dask)
+    lots = options.lots(queries) if is_streamed else [list(options.images(queries))]
+    for folder in filter(None, (extras.sort_into, extras.heatmaps)):
+        _check_apart(folder, named if is_streamed else itertools.chain(*lots), options)
+    model = options.load(run, workspace)
+    extras.check_model(model)
     if save:
-        model.check_can_save(save, flags["force"])
-    extras = ["heatmap"] * bool(flags["heatmaps"]) + ["box"] * _have_boxes(queries)
-    if sort_into and "box" in extras:
+        model.check_can_save(save, force)
+    columns = ["heatmap"] * bool(extras.heatmaps) + ["box"] * _have_boxes(named)
+    if extras.sort_into and "box" in columns:
         raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
-    classifier = model.adapt(*support, **adapting(flags))
-    for warning in classifier.report.warnings:
-        log.warning("%s", warning)
-    if len(classifier.classes) == 1 and support:
+    classifier = options.adapt(model, lists_skipped=False)  # the tally lists them with the queries
+    if len(classifier.classes) == 1 and options.support:
         log.info("With one class, '%s', the answer is in `decision`.", classifier.classes[0])
     if save:
-        classifier.save(save, flags["force"])
+        classifier.save(save, force)
         log.info("Saved as '%s'. It needs no --support.", save)
     tally = Tally(classifier.predictor.options.limits)
     # A progress bar would garble results that go to the same terminal.
-    is_tracked = bool(out or sort_into or not (sys.stdout.isatty() or "-" in queries))
+    is_tracked = bool(out or extras.sort_into or not (sys.stdout.isatty() or "-" in queries))
     with ExitStack() as files:
-        stages = _stages(classifier, files, flags)
-        answers = (_answers(classifier, lot, stages, is_tracked, flags) for lot in lots)
-        if sort_into:
+        stages = _stages(classifier, files, features, extras.heatmaps)
+        answers = (_answers(classifier, lot, stages, is_tracked, extras) for lot in lots)
+        if extras.sort_into:
             (kept,) = map(list, answers)
-            tally.folders = classifier.sort_into(sort_into, kept, flags["link"])
-            log.info("Sorted %d images into %s.", sum(tally.folders.values()), sort_into)
+            tally.folders = classifier.sort_into(extras.sort_into, kept, extras.link)
+            log.info("Sorted %d images into %s.", sum(tally.folders.values()), extras.sort_into)
             answers = (iter(each) for each in [kept])
-        _write(classifier, tally, answers, style, extras, out)
+        _write(classifier, tally, answers, style, columns, output)
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if strict and tally.skipped:
@@ -148,87 +170,49 @@ def command(
         )
 
 
-def _check_options(
-    queries: tuple[str, ...],
-    save: str | None,
-    sort_into: Path | None,
-    out: Path | None,
-    flags: dict[str, Any],
-) -> None:
-    from mbtool.io.outputs import check_no_input, check_replaceable
-
-    if not (queries or save):
-        raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
-    if flags["link"] and not sort_into:
-        raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
-    if flags["force"] and not (save or out or flags["features"]):
-        raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
-    if features := flags["features"]:
-        if out and out.resolve() == features.resolve():
-            raise UsageError("--features and --out name the same file.", "Give each its own.")
-        check_no_input(features, queries)
-        check_replaceable(features)
-    if flags["dask"] and not importlib.util.find_spec("distributed"):
-        raise UsageError("--dask needs Dask.", "Install it: pip install 'mbtool[dask]'.")
-
-
-def _check_apart(folder: Path, lots: Iterable[Lot], support: tuple[LabelSource, ...]) -> None:
+def _check_apart(folder: Path, queries: Iterable[Query], options: ClassifierOptions) -> None:
     from mbtool.images.sorting import check_apart
-    from mbtool.inference import ImageRef
 
-    paths = (
-        each.path if isinstance(each, ImageRef) else each
-        for lot in lots
-        for each in lot
-        if each != "-"
-    )
-    check_apart(folder, paths, "queries")
-    check_apart(folder, filter(os.path.isdir, support), "labelled examples")
+    check_apart(folder, (each.path for each in queries), "queries")
+    check_apart(folder, filter(os.path.isdir, options.support), "labelled examples")
 
 
-def _check_run(model: "Model", flags: dict[str, Any]) -> None:
-    if flags["heatmaps"] and not model.embedder.patch_width:
-        cause = f"'{model.run.name}' has no patches to draw heat maps from."
-        raise UsageError(cause, "Give the examples to builtin:photos or builtin:photos-large.")
-    if flags["features"] and not model.embedder.encoding:
-        cause = f"'{model.run.name}' has no pretrained encoder to take features from."
-        raise UsageError(cause, "Use a built-in run, or `prepare --encoder RUN`.")
-    if flags["dask"] and not model.is_layered:
-        cause = f"'{model.run.name}' cannot be sent to a cluster."
-        raise UsageError(cause, "Use a built-in run, or TAML trained on an encoder's layers.")
-
-
-def _have_boxes(queries: tuple[str, ...]) -> bool:
+def _have_boxes(named: Iterable[os.PathLike[str]]) -> bool:
     from mbtool.images.queries import images_in, is_table
 
-    tables = list(query_paths(each for each in queries if is_table(each)))
-    return any(each.box for each in images_in(tables))
+    return any(each.box for each in images_in([x for x in named if is_table(x)]))
 
 
-def _stages(classifier: "Classifier", files: ExitStack, flags: dict[str, Any]) -> list[Stage]:
+def _stages(
+    classifier: "Classifier", files: ExitStack, features: "Output | None", heatmaps: Path | None
+) -> list[Stage]:
     """What each answer passes through on its way to the output."""
     from mbtool.report.feature_file import feature_file
     from mbtool.report.heatmaps import Heatmaps
 
     stages: list[Stage] = []
-    if flags["features"]:
-        stages.append(files.enter_context(feature_file(flags["features"])))
-    if flags["heatmaps"] and (heatmaps := Heatmaps.of(classifier.predictor.embedder)):
-        stages.append(partial(heatmaps.written, folder=flags["heatmaps"]))
+    if features:
+        stages.append(files.enter_context(feature_file(features)))
+    if heatmaps and (maps := Heatmaps.of(classifier.predictor.embedder)):
+        stages.append(partial(maps.written, folder=heatmaps))
     return stages
 
 
 def _answers(
-    classifier: "Classifier", lot: Lot, stages: list[Stage], is_tracked: bool, flags: dict[str, Any]
+    classifier: "Classifier",
+    lot: list[Query],
+    stages: list[Stage],
+    is_tracked: bool,
+    extras: Extras,
 ) -> Iterator["Prediction | Skipped"]:
     from mbtool.process.progress import track
 
-    if flags["dask"]:
+    if extras.dask:
         from mbtool.export.cluster import predict_on
 
-        answers = predict_on(flags["dask"], classifier, lot, bool(flags["features"]))
+        answers = predict_on(extras.dask, classifier, lot, bool(extras.features))
     else:
-        answers = classifier.predict(lot, features=bool(flags["features"]))
+        answers = classifier.predict(lot, features=bool(extras.features))
     for stage in stages:
         answers = map(stage, answers)
     return track(answers, None, "Classifying") if is_tracked else answers
@@ -238,9 +222,9 @@ def _write(
     classifier: "Classifier",
     tally: "Tally",
     lots: Iterable[Iterator["Prediction | Skipped"]],
-    style: str,
-    extras: list[str],
-    out: Path | None,
+    style: Style,
+    columns: list[str],
+    out: "Output | None",
 ) -> None:
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet
@@ -256,7 +240,9 @@ def _write(
             case "jsonl":
                 writers.write_jsonl(file, predictions)
             case "csv":
-                writers.write_csv(file, predictions, classifier.classes, out, extras)
+                writers.write_csv(
+                    file, predictions, classifier.classes, out.path if out else None, columns
+                )
             case "html":
                 embedder = classifier.predictor.embedder
                 pictures = embedder.ranges, Heatmaps.of(embedder)

@@ -1,24 +1,26 @@
 """mbtool prepare"""
 
 import logging
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli.common import Command, common_options
+from mbtool.cli.common import Command, common_options, gathered
 from mbtool.cli.options import (
+    EpisodeChanges,
+    LabelOptions,
     episode_options,
     json_option,
     label_options,
-    label_reading,
-    take_episode_changes,
     value_range_option,
 )
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
     from mbtool.data.dataset import Dataset
+    from mbtool.data.prepare import PrepareOptions
     from mbtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 )
 @click.option(
     "--splits",
+    "class_lists",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
     help="Split the classes by the lists in this folder: train.txt, val.txt and test.txt.",
@@ -87,16 +90,22 @@ log = logging.getLogger(__name__)
     help="Add this data set as a domain for testing only. Repeat it for several.",
 )
 @click.option("--force", is_flag=True, help="Replace a data set of the same name.")
+@gathered("options", "mbtool.data.prepare:PrepareOptions")
 @json_option
 @common_options
 def command(
     workspace: "Workspace",
     datasets: tuple[str, ...],
+    options: "PrepareOptions",
+    class_lists: Path | None,
+    labels: LabelOptions,
+    episode_changes: EpisodeChanges,
     encoder: str | None,
     layers: bool | None,
     patches: bool,
+    val: tuple[str, ...],
+    test: tuple[str, ...],
     as_json: bool,
-    **flags: Any,
 ) -> None:
     """Download or read a data set, and store it for training.
 
@@ -122,9 +131,9 @@ def command(
     if (layers := patches or layers) and not encoder:
         cause = f"--{'patches' if patches else 'layers'} needs an encoder."
         raise UsageError(cause, "Add one, such as --encoder dinov2-small.")
-    changes, held_out = take_episode_changes(flags), {s: flags.pop(s) for s in ("val", "test")}
-    flags["splits"] = flags["splits"] and read_class_lists(flags["splits"])
-    options = PrepareOptions(episodes=changes, reading=label_reading(), **flags)
+    splits = read_class_lists(class_lists) if class_lists else None
+    options = replace(options, episodes=episode_changes, splits=splits, reading=asdict(labels))
+    held_out = {"val": val, "test": test}
     if len(datasets) > 1 or any(held_out.values()):
         if options.folder or options.splits:
             raise UsageError(

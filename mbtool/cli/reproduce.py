@@ -2,13 +2,13 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli import styles
-from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import COUNT, given_by_user, seconds_given, split_option
+from mbtool.cli.common import Command, common_options, given_by_user
+from mbtool.cli.options import COUNT, seconds_given, split_option
+from mbtool.cli.output import Style, out_option, output_at, table_styles, write_tables
 from mbtool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -50,15 +50,21 @@ log = logging.getLogger(__name__)
     help="How many episodes each run is scored on.  [default: the experiment's]",
 )
 @split_option
-@styles.style_options
+@table_styles
+@out_option
 @common_options
 def command(
     workspace: "Workspace",
     name: str,
     preset: "Preset | None",
     time: str | None,
+    steps: int | None,
+    seeds: int,
+    episodes: int | None,
+    split: str,
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Run an experiment of the papers, or one of your own.
 
@@ -75,23 +81,24 @@ def command(
     from mbtool.report.comparisons import reproduction_sheets
     from mbtool.workspace import name_from
 
-    style, experiment = styles.take_style(flags), load_experiment(name)
+    output = output_at(out, force) if out else None
+    experiment = load_experiment(name)
     label = name_from(Path(name).stem)
     if preset:
         label += "" if preset == (experiment.preset or "tuned") else f"-{preset}"
         experiment = experiment.with_preset(preset)
-    if time is None and not flags["steps"]:
+    if time is None and not steps:
         if experiment.paper and experiment.preset == "paper":
-            flags["steps"] = experiment.paper.steps
+            steps = experiment.paper.steps
         else:
-            time, flags["steps"] = experiment.time, experiment.steps
+            time, steps = experiment.time, experiment.steps
     if experiment.grid:
-        if given_by_user("split") and flags["split"] == "test":
+        if given_by_user("split") and split == "test":
             raise UsageError("A grid chooses settings on validation data.", "Leave out --split.")
-        flags["split"] = "val"
-    seconds = seconds_given(time, flags["steps"])
-    flags["episodes"] = flags["episodes"] or experiment.episodes
-    budget = Budget(seconds, **flags)
+        split = "val"
+    budget = Budget(
+        seconds_given(time, steps), steps, seeds, episodes or experiment.episodes, split
+    )
     done = reproduce(workspace, experiment, budget, in_own_process)
     tables = reproduction_sheets(done.document)
 
@@ -102,4 +109,4 @@ def command(
     saved = figures.save(lambda: figures.calibration_figures(done.evaluation, done.curves), folder)
     log.info("The table and its figures are in %s.", folder)
     pictures = {path.stem: path.read_bytes() for path in saved if path.suffix == ".png"}
-    styles.write(style, out, done.document, done.document["cells"], tables, lambda: pictures)
+    write_tables(style, output, done.document, done.document["cells"], tables, lambda: pictures)

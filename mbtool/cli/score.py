@@ -2,22 +2,13 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mbtool.cli.classifier_options import ClassifierOptions, classifier_options
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    adapting,
-    label_reading,
-    limit_options,
-    model_named,
-    out_option,
-    support_options,
-    unlabelled_option,
-)
-from mbtool.cli.styles import take_style
-from mbtool.images.label_source import LabelSource
+from mbtool.cli.output import Style, out_option, output_at, style_options
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -28,22 +19,18 @@ log = logging.getLogger(__name__)
 @click.command("score", cls=Command)
 @click.argument("run")
 @click.argument("labelled", type=click.Path(exists=True, path_type=Path))
-@support_options
-@unlabelled_option
-@limit_options
-@click.option("--json", is_flag=True, help="Print one JSON document.")
-@click.option(
-    "--html", is_flag=True, help="Print a web page that adds plots, and the mistakes as pictures."
-)
+@classifier_options
+@style_options(html="a web page that adds plots, and the mistakes as pictures")
 @out_option
 @common_options
 def command(
     workspace: "Workspace",
     run: str,
     labelled: Path,
-    support: tuple[LabelSource, ...],
+    options: ClassifierOptions,
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Score a classifier on images whose classes you know.
 
@@ -52,17 +39,17 @@ def command(
     """
     from mbtool.report import console, scores, sheets
 
-    style, model = take_style(flags, ("json", "html")), model_named(run, workspace, flags)
-    classifier = model.adapt(*support, **adapting(flags))
-    score = classifier.score(LabelSource(labelled, **label_reading()))
-    for each in (*classifier.report.skipped, *score.skipped):
+    output = output_at(out, force) if out else None
+    classifier = options.adapt(options.load(run, workspace))
+    score = classifier.score(options.labels.source(labelled))
+    for each in score.skipped:
         log.warning("Skipped %s: %s.", each.path, each.reason)
-    for warning in (*classifier.report.warnings, *score.warnings):
+    for warning in score.warnings:
         log.warning("%s", warning)
     if style == "json":
-        console.print_json(score, out)
+        console.print_json(score, output)
         return
-    with console.results_to(out) as file:
+    with console.results_to(output) as file:
         if style == "html":
             scores.write_score_page(file, score, classifier.predictor.embedder.ranges)
         else:

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from mbtool.cli.options import given_by_user, take_episode_changes
+from mbtool.cli.common import given_by_user
 from mbtool.evaluation.plan import EvalOptions, on_imported_episodes
 from mbtool.evaluation.results import Evaluation
+from mbtool.io.outputs import Output
 from mbtool.report import console, results_table
 from mbtool.runs.run import Run, base_of, last_trained, runs_matching
 from mbtool.workspace import Workspace
@@ -38,13 +38,13 @@ def _scorable(workspace: Workspace, run: Run) -> Run:
     return base
 
 
-def scoring_options_from(flags: dict[str, Any], runs: Sequence[Run]) -> EvalOptions:
-    changes = take_episode_changes(flags)
+def fitted_to(runs: Sequence[Run], scoring: EvalOptions) -> EvalOptions:
+    """An imported run's episodes fill in the options that the user left out."""
     given = given_by_user("data", "ood", "split", "seed", "episodes")
-    return on_imported_episodes(runs, EvalOptions(episode_changes=changes, **flags), given)
+    return on_imported_episodes(runs, scoring, given)
 
 
-def show(evaluation: Evaluation, as_json: bool, out: Path | None = None, **extra: Any) -> None:
+def show(evaluation: Evaluation, as_json: bool, out: Output | None = None, **extra: Any) -> None:
     if as_json:
         console.print_json(evaluation.as_json() | extra, out)
     else:

@@ -1,20 +1,12 @@
 """mbtool serve"""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mbtool.cli.classifier_options import ClassifierOptions, classifier_options
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import (
-    adapting,
-    limit_options,
-    model_named,
-    support_options,
-    unlabelled_option,
-    warn_of,
-)
-from mbtool.images.label_source import LabelSource
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -37,17 +29,10 @@ if TYPE_CHECKING:
     metavar="N",
     help="The port to listen on.  [default: any free one]",
 )
-@support_options
-@unlabelled_option
-@limit_options
+@classifier_options
 @common_options
 def command(
-    workspace: "Workspace",
-    run: str,
-    host: str,
-    port: int,
-    support: tuple[LabelSource, ...],
-    **flags: Any,
+    workspace: "Workspace", run: str, host: str, port: int, options: ClassifierOptions
 ) -> None:
     """Answer over HTTP: POST an image to /predict, and get its prediction as JSON.
 
@@ -56,9 +41,8 @@ def command(
     """
     from mbtool.serving.server import ClassifierServer
 
-    model, token = model_named(run, workspace, flags, cache=False), os.environ.get("MBTOOL_TOKEN")
-    classifier = model.adapt(*support, **adapting(flags))
-    warn_of(classifier)
+    classifier = options.adapt(options.load(run, workspace, cache=False))
+    token = os.environ.get("MBTOOL_TOKEN")
     server = ClassifierServer(classifier, host, port, token)
     if server.token and not token:
         click.echo(f"Token: {server.token}", err=True)

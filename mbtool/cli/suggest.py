@@ -1,14 +1,13 @@
 """mbtool suggest"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mbtool.cli.classifier_options import ClassifierOptions, example_options
 from mbtool.cli.common import Command, common_options
-from mbtool.cli.options import model_named, out_option, query_paths, reading_options, support_option
-from mbtool.cli.styles import take_style
-from mbtool.images.label_source import LabelSource
+from mbtool.cli.output import Style, out_option, output_at, style_options
 
 if TYPE_CHECKING:
     from mbtool.workspace import Workspace
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 @click.command("suggest", cls=Command)
 @click.argument("run")
 @click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
-@support_option
+@example_options
 @click.option(
     "--count",
     type=click.IntRange(1, 1000),
@@ -32,20 +31,19 @@ if TYPE_CHECKING:
     metavar="IMAGE",
     help="Suggest the unlabelled images that are nearest to this one. Repeat it for several.",
 )
-@reading_options
-@click.option("--json", is_flag=True, help="Print one JSON document.")
-@click.option("--csv", is_flag=True, help="Print CSV that, once filled in, serves as --support.")
+@style_options(csv="CSV that, once filled in, serves as --support")
 @out_option
 @common_options
 def command(
     workspace: "Workspace",
     run: str,
     queries: tuple[str, ...],
-    support: tuple[LabelSource, ...],
+    options: ClassifierOptions,
     count: int,
     like: tuple[str, ...],
+    style: Style,
     out: Path | None,
-    **flags: Any,
+    force: bool,
 ) -> None:
     """Name the images that are most worth labelling next.
 
@@ -61,17 +59,22 @@ def command(
     from mbtool.report import console
     from mbtool.report.sheets import Sheet
 
-    style, model = take_style(flags, ("json", "csv")), model_named(run, workspace, flags)
-    options = {"count": count, "value_range": flags["value_range"], "like": like or None}
-    suggestions = model.suggest(query_paths(queries), *support, **options)
+    output = output_at(out, force) if out else None
+    suggestions = options.load(run, workspace).suggest(
+        options.images(queries),
+        *options.support,
+        count=count,
+        value_range=options.value_range,
+        like=like or None,
+    )
     if style == "json":
-        console.print_json({"suggestions": suggestions}, out)
+        console.print_json({"suggestions": suggestions}, output)
     elif style == "csv":
-        with console.results_to(out) as file:
+        with console.results_to(output) as file:
             weights = [each.evidence_weight for each in suggestions]
             rows = rows_to_label([ImageRef.named(x.path) for x in suggestions], weights, out)
             write_rows(file, ([console.for_output(cell, file) for cell in row] for row in rows))
     else:
         guesses = [[each.path, each.decision or each.label or "-"] for each in suggestions]
         table = Sheet("", ["image", "present guess"], [], guesses)
-        console.print_report(table if suggestions else "Every image is in the support set.", out)
+        console.print_report(table if suggestions else "Every image is in the support set.", output)

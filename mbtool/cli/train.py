@@ -1,18 +1,18 @@
 """mbtool train"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from mbtool.cli.common import Command, common_options
+from mbtool.cli.common import Command, common_options, gathered
 from mbtool.cli.options import (
     COUNT,
     episode_options,
     json_option,
     seconds_given,
-    take_episode_changes,
 )
 from mbtool.errors import UsageError
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @click.argument("method")
 @click.option(
     "--data",
+    "datasets",
     multiple=True,
     metavar="NAME",
     help="The prepared data set to train on. Repeat it to draw each task from one of several.  "
@@ -88,18 +89,19 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Log every step for TensorBoard, in tensorboard/ in the run's folder.",
 )
+@gathered("options", "mbtool.training.launch:TrainOptions")
 @json_option
 @common_options
 def command(
     workspace: "Workspace",
-    data: tuple[str, ...],
+    options: "TrainOptions",
+    datasets: tuple[str, ...],
     steps: int | None,
     seeds: int,
     time: str | None,
     config: Path | None,
     assignments: tuple[str, ...],
     as_json: bool,
-    **flags: Any,
 ) -> None:
     """Train a method to learn new classes from few examples.
 
@@ -110,17 +112,15 @@ def command(
     """
     from mbtool.report import console
     from mbtool.settings.overrides import parse_assignment, read_config
-    from mbtool.training.launch import TrainOptions
 
     seconds = seconds_given(time, steps)
-    if flags["resume"] and flags["force"]:
+    if options.resume and options.force:
         raise UsageError("--resume keeps a run, and --force replaces it.", "Give one of them.")
     overrides = (read_config(config) if config else {}) | dict(map(parse_assignment, assignments))
     if steps:
         overrides["training.steps"] = steps
-    changes = take_episode_changes(flags)
-    flags["data"] = _as_one(workspace, data) if data else None
-    options = TrainOptions(seconds=seconds, overrides=overrides, episode_changes=changes, **flags)
+    data = _as_one(workspace, datasets) if datasets else None
+    options = replace(options, data=data, seconds=seconds, overrides=overrides)
     runs = []
     for run in _trained(workspace, options, seeds):
         runs.append({"run": run.name, "path": str(run.folder)})

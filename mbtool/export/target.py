@@ -1,12 +1,8 @@
-"""Where an export may be written.
-
-Nothing is replaced without --force, and a folder with files in it only if it is an earlier export.
-"""
+"""The files that an export of each format takes up."""
 
 from pathlib import Path
 
-from mbtool.errors import MbtoolError
-from mbtool.io.outputs import through_link
+from mbtool.io.outputs import check_forced, through_link
 from mbtool.io.replacing import restore
 
 METADATA_FILE = "metadata.json"
@@ -21,15 +17,11 @@ def check_target(out: Path, style: str, force: bool) -> None:
     if style != "savedmodel":
         files = [out] if style == "bundle" else [out, metadata_beside(out)]
         taken = [each for each in files if each.exists()]
-        is_replaceable = all(each.is_file() for each in taken)
+        taken.sort(key=Path.is_file)  # so that the message names a folder that is in the way
+        is_export = all(each.is_file() for each in taken)
     else:
         restore(through_link(out))
         taken = [out] if out.is_file() or (out.is_dir() and any(out.iterdir())) else []
-        is_replaceable = all((out / name).is_file() for name in SAVED_MODEL_FILES[:2])
-    if taken and not is_replaceable:
-        cause = f"{out} exists, and is no export of this format."
-        raise MbtoolError(cause, "Choose another --out.")
-    if taken and not force:
-        raise MbtoolError(
-            f"{taken[0]} exists.", "Choose another --out, or replace it with --force."
-        )
+        is_export = all((out / name).is_file() for name in SAVED_MODEL_FILES[:2])
+    if taken:
+        check_forced(str(taken[0]), force, "export of this format", is_export)

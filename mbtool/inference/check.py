@@ -1,7 +1,6 @@
 """A check for scripts: a sample to judge, its table, and the classifier that it vouches for."""
 
 import os
-import stat
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -18,7 +17,7 @@ from mbtool.inference import storage
 from mbtool.inference.certificate import CheckReport
 from mbtool.inference.sample import Sample
 from mbtool.io.csv_writing import GUARDED_FORMULA, path_cell, write_rows
-from mbtool.io.outputs import output_file
+from mbtool.io.outputs import check_unedited, output_file
 from mbtool.names import some_of
 from mbtool.runs.run import CLASSIFIER_FILES
 from mbtool.workspace import Workspace
@@ -105,14 +104,7 @@ class Check:
         """Refuse to replace `table` without `force`, unless it is empty or a blank sample."""
         if table.exists() and not table.is_file():
             raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
-        if force or not (table.exists() and table.stat().st_size):
-            return
-        is_writable = table.stat().st_mode & stat.S_IWUSR
-        if not (is_writable and _beside(table).exists() and _is_blank(table)):
-            raise UsageError(
-                f"{table} is not a blank sample, and would be lost.",
-                "Choose another name, or replace it with --force.",
-            )
+        check_unedited(table, force, _is_blank, "is not a blank sample")
 
 
 def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Check, dict[str, str]]:
@@ -151,6 +143,8 @@ def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Che
 
 
 def _is_blank(table: Path) -> bool:
+    if not _beside(table).exists():
+        return False
     parsed, (_, label) = read_label_table(table)
     is_own = parsed.names in (HEADER, [*HEADER, *Box._fields])
     return is_own and not any(cells[label] for _, cells in parsed.body)

@@ -16,7 +16,6 @@ import numpy as np
 
 from mbtool.encoders.bank import Bank
 from mbtool.episode import as_pixels, as_vectors
-from mbtool.errors import MbtoolError
 from mbtool.head.unlabelled import Balance
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.value_ranges import ValueRange
@@ -31,6 +30,7 @@ from mbtool.inference.training_set import TrainingSet
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file, read_hdf5_content, scratch_beside, write_hdf5
 from mbtool.io.migrations import Content
+from mbtool.io.outputs import check_forced
 from mbtool.io.replacing import replace_folder
 from mbtool.io.temporary import TemporaryFolder
 from mbtool.runs.run import (
@@ -137,10 +137,9 @@ def save_as_run(workspace: Workspace, name: str, files: Mapping[str, bytes], for
 
 def folder_to_save_in(workspace: Workspace, name: str, force: bool) -> Path:
     folder = workspace.run_folder(name)
-    is_classifier = is_saved_classifier(folder)
-    if folder.exists() and not (force and is_classifier):
-        remedy = ", or replace it with --force" if is_classifier else ": it is no saved classifier"
-        raise MbtoolError(f"A run named '{name}' already exists.", f"Choose another name{remedy}.")
+    if folder.exists():
+        is_classifier = is_saved_classifier(folder)
+        check_forced(f"A run named '{name}'", force, "saved classifier", is_classifier)
     return folder
 
 

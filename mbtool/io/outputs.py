@@ -1,16 +1,20 @@
-"""Files that the user names for results. Only mbtool's own unedited output is replaced unasked."""
+"""Files that the user names for mbtool to write, and the one rule on what they may replace.
+
+- An input, an image or a part of a run is never replaced (`check_no_input`).
+- A file is replaced unasked only if it is mbtool's own and unedited (`check_unedited`).
+- An export or a saved classifier needs --force, and replaces only its own kind (`check_forced`).
+"""
 
 import mimetypes
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-from mbtool.errors import UsageError
+from mbtool.errors import MbtoolError, UsageError
 from mbtool.io.files import atomic_file, file_digest, remove_scratch_beside
 
 # Files that a folder needs, by a file that marks such a folder.
@@ -21,14 +25,12 @@ NEEDED_BESIDE = {
 }
 
 
-class Ledger(NamedTuple):
-    """What mbtool has written: an empty file, named by its digest, for each result."""
+class Output(NamedTuple):
+    """A file that the user has named for results."""
 
-    folder: Path
-    force: bool  # whether this command may replace other files too
-
-
-ledger = ContextVar[Ledger]("ledger")  # of the running command
+    path: Path
+    ledger: Path  # a folder with an empty file for each earlier result, named by its digest
+    force: bool = False
 
 
 def check_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -40,28 +42,42 @@ def check_no_input(out: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
         )
 
 
-def check_replaceable(out: Path) -> None:
-    folder, force = ledger.get()
+def check_unedited(out: Path, force: bool, is_own: Callable[[Path], bool], otherwise: str) -> None:
+    """Without `force`, refuse to replace a file unless it is writable, and empty or `is_own`."""
     if force or not out.is_file():
         return
-    remedy = "Choose another --out, or replace it with --force."
+    remedy = "Choose another name, or replace it with --force."
     if not out.stat().st_mode & stat.S_IWUSR:
         raise UsageError(f"{out} is read-only, and would be lost.", remedy)
-    if out.stat().st_size and not (folder / file_digest(out)).exists():
-        cause = f"{out} has been edited or is not mbtool's own output, and would be lost."
-        raise UsageError(cause, remedy)
+    if out.stat().st_size and not is_own(out):
+        raise UsageError(f"{out} {otherwise}, and would be lost.", remedy)
+
+
+def check_forced(existing: str, force: bool, kind: str, is_of_kind: bool) -> None:
+    """Refuse to replace what exists, unless it is of the kind to be written and `force` is set."""
+    if not (force and is_of_kind):
+        remedy = ", or replace it with --force" if is_of_kind else f": it is no {kind}"
+        raise MbtoolError(f"{existing} already exists.", f"Choose another name{remedy}.")
+
+
+def check_replaceable(out: Output) -> None:
+    def is_in_ledger(path: Path) -> bool:
+        return (out.ledger / file_digest(path)).exists()
+
+    otherwise = "has been edited or is not mbtool's own output"
+    check_unedited(out.path, out.force, is_in_ledger, otherwise)
 
 
 @contextmanager
-def results_file(out: Path) -> Iterator[Path]:
+def results_file(out: Output) -> Iterator[Path]:
     """Like `output_file`, but just before replacing `out`, check that no edits would be lost."""
-    with output_file(out) as draft:
+    with output_file(out.path) as draft:
         yield draft
         check_replaceable(out)
         if draft.is_file():
             with suppress(OSError):  # the workspace may be read-only
-                ledger.get().folder.mkdir(parents=True, exist_ok=True)
-                (ledger.get().folder / file_digest(draft)).touch()
+                out.ledger.mkdir(parents=True, exist_ok=True)
+                (out.ledger / file_digest(draft)).touch()
 
 
 def through_link(out: Path) -> Path:

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
@@ -14,7 +13,7 @@ from rich.control import Control
 from rich.segment import ControlType
 from rich.text import Text
 
-from mbtool.io.outputs import results_file
+from mbtool.io.outputs import Output, results_file
 from mbtool.process.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30  # how often progress is printed when stderr is not a terminal
@@ -81,7 +80,7 @@ def show_messages(level: int) -> None:
 
 
 @contextmanager
-def results_to(out: Path | None) -> Iterator[TextIO]:
+def results_to(out: Output | None) -> Iterator[TextIO]:
     """Yield stdout, or a file that appears at `out` only once it is complete."""
     if out is None:
         yield sys.stdout
@@ -91,12 +90,12 @@ def results_to(out: Path | None) -> Iterator[TextIO]:
         yield file
 
 
-def print_json(document: Any, out: Path | None = None) -> None:
+def print_json(document: Any, out: Output | None = None) -> None:
     with results_to(out) as file:
         print(msgspec.json.format(msgspec.json.encode(document)).decode(), file=file)
 
 
-def print_report(report: RenderableType, out: Path | None = None) -> None:
+def print_report(report: RenderableType, out: Output | None = None) -> None:
     with results_to(out) as file:
         write_report(report, file)
 

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
 
 from mbtool.errors import MbtoolError
 from mbtool.inference.answers import Prediction, Skipped
-from mbtool.io.outputs import results_file
+from mbtool.io.outputs import Output, results_file
 
 
 @contextmanager
-def feature_file(out: Path) -> Iterator[Callable[[Prediction | Skipped], Prediction | Skipped]]:
+def feature_file(out: Output) -> Iterator[Callable[[Prediction | Skipped], Prediction | Skipped]]:
     """Yield a function that takes an answer's features. They wait on disk until the block ends."""
 
     def take(answer: Prediction | Skipped) -> Prediction | Skipped:

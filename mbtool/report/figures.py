@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from mbtool.evaluation.results import Evaluation, TaskCurves
 from mbtool.io.files import atomic_file
-from mbtool.io.outputs import check_replaceable, results_file
+from mbtool.io.outputs import Output, check_replaceable, results_file
 from mbtool.report.calibration_figures import errors_figure, reliability_figure
 from mbtool.report.figure_style import STYLE
 from mbtool.report.regression_figures import quantile_figure, tasks_figure
@@ -36,15 +36,20 @@ def calibration_figures(
 
 
 @matplotlib.rc_context(STYLE)
-def save(draw: Draw, folder: Path, chosen_by_user: bool = False) -> list[Path]:
-    """Save each figure as PNG, SVG and PDF, and return the paths."""
-    drawn = draw()
+def save(draw: Draw, into: Path | Output) -> list[Path]:
+    """Save each figure as PNG, SVG and PDF, into mbtool's own folder or the user's."""
+    drawn, folder = draw(), into if isinstance(into, Path) else into.path
     paths = [folder / f"{name}.{suffix}" for name in drawn for suffix in ("png", "svg", "pdf")]
-    for path in paths if chosen_by_user else ():
-        check_replaceable(path)
-    for path in paths:
+    if isinstance(into, Path):
         # A run may come from someone else, so a link in its folder is replaced and not followed.
-        with (results_file if chosen_by_user else atomic_file)(path) as draft:
+        files = [atomic_file(path) for path in paths]
+    else:
+        outputs = [into._replace(path=path) for path in paths]
+        for each in outputs:
+            check_replaceable(each)
+        files = [results_file(each) for each in outputs]
+    for path, file in zip(paths, files, strict=True):
+        with file as draft:
             draft.write_bytes(_rendered(drawn[path.stem], path.suffix[1:]))
     return paths
 

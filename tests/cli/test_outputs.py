@@ -14,7 +14,7 @@ import pytest
 from mbtool.errors import UsageError
 from mbtool.images.unpacking import unpacked
 from mbtool.io.files import read_hdf5, write_hdf5
-from mbtool.io.outputs import Ledger, ledger, results_file
+from mbtool.io.outputs import Output, results_file
 from mbtool.runs.run import BUILTIN_FOLDER
 from tests.tiny import PROTONET, mbtool
 
@@ -36,6 +36,13 @@ def test_an_output_is_no_input_and_no_image(support, queries, tmp_path):
         ["eval", run, "--ood", table, "--out", table],
         *(["compare", run, "--out", run / name] for name in ("run.json", "best.h5")),
         ["reproduce", experiment, "--out", experiment],
+        ["suggest", PREDICT[1], "--support", table, queries, "--force", "--out", table],
+        ["score", PREDICT[1], "--support", support, table, "--force", "--out", table],
+        ["check", "draw", PREDICT[1], "--support", table, queries, "--force", "--out", table],
+        ["check", "report", table, "--force", "--out", table],
+        ["export", PREDICT[1], "--support", table, "--format", "bundle", "--force", "--out", table],
+        ["episodes", table, "--force", "--out", table],
+        [*PREDICT, "--support", table, queries, "--force", "--features", table],
     ]:
         assert "would be lost" in mbtool(*command, exit_code=2).stderr
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
@@ -71,10 +78,10 @@ def test_only_its_own_unedited_output_is_replaced_unasked(support, queries, tmp_
 
 
 def test_a_file_that_is_edited_while_the_command_runs_is_kept(tmp_path):
-    ledger.set(Ledger(tmp_path / "written", force=False))
+    out = tmp_path / "a.csv"
     with (
         pytest.raises(UsageError, match="edited"),
-        results_file(out := tmp_path / "a.csv") as draft,
+        results_file(Output(out, ledger=tmp_path / "written")) as draft,
     ):
         draft.write_text("results")
         out.write_text("corrections")

@@ -1,6 +1,7 @@
 """Handed a stranger's files, or asked for too much."""
 
 import gzip
+import json
 import shutil
 import tarfile
 from unittest.mock import Mock
@@ -66,6 +67,14 @@ def test_a_run_cannot_link_outside_or_ask_for_a_giant_network(tmp_path):
 )
 def test_mistyped_or_too_large(workspace, arguments, message):
     assert message in mbtool(*arguments, exit_code=2).stderr
+
+
+def test_a_common_option_may_stand_anywhere_and_beats_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("MBTOOL_DEVICE", "abacus")
+    assert "abacus" in mbtool("list", exit_code=2).stderr
+    given = ["--device", "cpu", "--workspace", tmp_path / "mine"]
+    for arguments in ([*given, "list"], ["list", *given], [*given[:2], "list", *given[2:]]):
+        assert json.loads(mbtool(*arguments, "--json").stdout)["workspace"] == str(given[-1])
 
 
 CELLS = st.text(',;"\n\t 01.-eé=\0', max_size=4)

@@ -1,0 +1,176 @@
+"""The options that make a classifier of a run and a user's examples, and the queries to it."""
+
+import io
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, cast
+
+import click
+
+from mbtool.cli.common import combined, gathered
+from mbtool.cli.options import (
+    SHARE,
+    LabelOptions,
+    encoder_option,
+    label_options,
+    value_range_option,
+)
+from mbtool.images.label_source import LabelSource
+
+if TYPE_CHECKING:
+    from mbtool.inference import Classifier, ImageRef, Model
+    from mbtool.workspace import Workspace
+
+Query: TypeAlias = "LabelSource | ImageRef"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ClassifierOptions:
+    """The arguments of `load` and `Model.adapt`. A command may offer only some of them."""
+
+    support_paths: tuple[Path, ...]
+    labels: LabelOptions
+    size: int | None
+    value_range: tuple[float, float] | None
+    encoder: Path | None
+    unlabelled: tuple[Path, ...] = ()
+    coverage: float | None = None
+    prior: str | None = None
+    max_error: float | None = None
+    max_miss: float | None = None
+
+    @property
+    def support(self) -> list[LabelSource]:
+        return [self.labels.source(path) for path in self.support_paths]
+
+    def load(self, run: str, workspace: "Workspace", cache: bool = True) -> "Model":
+        from mbtool.inference import load
+
+        return load(
+            run,
+            workspace=workspace.root,
+            encoder=self.encoder,
+            size=self.size,
+            allow_code=workspace.allow_code,
+            cache=cache,
+        )
+
+    def adapt(self, model: "Model", lists_skipped: bool = True) -> "Classifier":
+        """Learn the examples, and warn of what is amiss with them."""
+        classifier = model.adapt(
+            *self.support,
+            unlabelled=self.unlabelled or None,
+            coverage=self.coverage,
+            prior=self.prior,
+            max_error=self.max_error,
+            max_miss=self.max_miss,
+            value_range=self.value_range,
+        )
+        for each in classifier.report.skipped if lists_skipped else ():
+            log.warning("Skipped %s: %s.", each.path, each.reason)
+        for warning in classifier.report.warnings:
+            log.warning("%s", warning)
+        return classifier
+
+    def lots(self, queries: Iterable[str]) -> Iterator[list[Query]]:
+        """The queries in lots. Those of - are the lines that have arrived on stdin so far."""
+        for is_stdin, given in itertools.groupby(queries, lambda query: query == "-"):
+            if is_stdin:
+                yield from _arriving_lines()
+            else:
+                yield [self.labels.source(each) for each in given]
+
+    def images(self, queries: Iterable[str]) -> Iterator[Query]:
+        return itertools.chain.from_iterable(self.lots(queries))
+
+
+def _arriving_lines() -> Iterator[list[Query]]:
+    from mbtool.images.queries import images_under
+
+    stdin, unfinished = cast(io.BufferedReader, sys.stdin.buffer), b""
+    while (arrived := stdin.read1()) or unfinished:
+        *lines, unfinished = (unfinished + (arrived or b"\n")).split(b"\n")
+        paths = (os.fsdecode(line).strip("\ufeff\r") for line in lines)
+        yield [image for path in paths if path.strip() for image in images_under(path)]
+
+
+_support = click.option(
+    "--support",
+    "support_paths",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR|CSV",
+    help="Your labelled examples: a folder or archive with a subfolder per class, a folder of one "
+    "class's images, or a CSV file of path,label. Repeat it to merge several: a later label "
+    "replaces an earlier one.",
+)
+
+_pixels = combined(
+    click.option(
+        "--size",
+        type=click.IntRange(28, 512),
+        metavar="PX",
+        help="Show images to the pretrained encoder at this size. Small details need more pixels, "
+        "which take longer.  [default: the run's]",
+    ),
+    value_range_option,
+    encoder_option,
+)
+
+_beliefs = combined(
+    click.option(
+        "--coverage",
+        type=SHARE,
+        metavar="P",
+        help="How often an answer's set of possible classes should hold the true one.  "
+        "[default: a saved classifier's, else 0.9]",
+    ),
+    click.option(
+        "--prior",
+        type=click.Choice(["folder", "uniform", "support"]),
+        help="Take the classes to be as common as the unlabelled images suggest, equally common, "
+        "or as common as among your examples.  [default: a saved classifier's, else folder, which "
+        "is uniform without unlabelled images]",
+    ),
+)
+
+_unlabelled = click.option(
+    "--unlabelled",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR",
+    help="Also learn from these unlabelled images how common each class is and how it varies. Give "
+    "the folder that you want classified, for example. Repeat it for several.",
+)
+
+_limits = combined(
+    click.option(
+        "--max-error",
+        type=SHARE,
+        metavar="E",
+        help="Accept answers so that at most this share of them is wrong, such as 0.1, in at least "
+        "90% of uses. Leave the others to review, or call them unknown.",
+    ),
+    click.option(
+        "--max-miss",
+        type=SHARE,
+        metavar="R",
+        help="Accept answers so that, on average, at most this share of any class is accepted as "
+        "another. It protects rare classes.",
+    ),
+)
+
+_gathered = gathered("options", ClassifierOptions)
+
+example_options = combined(_support, label_options, _pixels, _gathered)
+page_options = combined(_support, label_options, _beliefs, _pixels, _limits, _gathered)
+classifier_options = combined(
+    _support, label_options, _beliefs, _pixels, _unlabelled, _limits, _gathered
+)
