@@ -12,6 +12,7 @@ from mbtool.io import privacy
 from mbtool.names import as_text, class_name, some_of
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]|p[bgp]m)$", re.I)
 SPLIT_NAMES = {"train", "val", "valid", "validation", "test"}
 # As a word, so that "oval" and "latest" stay classes.
 SPLIT_WORD = re.compile(

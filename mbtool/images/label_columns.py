@@ -9,7 +9,7 @@ from mbtool.images.boxes import box_in
 from mbtool.images.label_source import LabelSource
 from mbtool.images.locating import as_written, files_named
 from mbtool.images.reference import ImageRef
-from mbtool.io.csv_reading import CsvTable, read_csv_table
+from mbtool.io.csv_reading import CsvTable, header_names, read_csv_table
 from mbtool.io.csv_writing import GUARDED_FORMULA
 from mbtool.names import as_text
 
@@ -37,7 +37,7 @@ def is_label_table(source: LabelSource) -> bool:
 
     if _other_format(Path(source)):
         return True  # `read_table` will then say which format it is
-    names = parsed.names if (parsed := read_csv_table(Path(source), is_either)) else []
+    names = header_names(Path(source), is_either)
     return {"path", "label"} <= {*names} or (bool(names) and not {"task", "y"} <= {*names})
 
 
@@ -47,6 +47,9 @@ def read_table(source: LabelSource) -> CsvTable:
     def has_paths(names: list[str]) -> bool:
         return bool(_columns_for("path", names, source.path_column))
 
+    def has_paths_and_more(names: list[str]) -> bool:
+        return len(names) > 1 and has_paths(names)
+
     def has_both(names: list[str]) -> bool:
         return has_paths(names) and bool(_columns_for("label", names, source.label_column))
 
@@ -55,8 +58,9 @@ def read_table(source: LabelSource) -> CsvTable:
             f"{table} is {kind}, and mbtool reads labels only from CSV.",
             "Export the labels as CSV, or give a folder with a subfolder per class.",
         )
-    parsed = read_csv_table(table, has_both) or read_csv_table(table, has_paths)
-    if not (parsed := parsed or read_csv_table(table, has_paths, fewest_columns=1)):
+    # A title above the header may be a word such as "Images", so a full header is sought first.
+    parsed = read_csv_table(table, has_both, has_paths_and_more, has_paths, fewest_columns=1)
+    if not parsed:
         named = source.path_column or "path"
         raise MbtoolError(
             f"{table} has no column named '{named}'.",
@@ -93,8 +97,10 @@ def label_column(source: LabelSource, parsed: CsvTable) -> int | None:
 
 
 def _columns_for(role: str, names: list[str], chosen: str | None) -> list[int]:
-    if chosen and chosen.strip().lower() in names:
-        return [names.index(chosen.strip().lower())]
+    if chosen:
+        # The option serves all of a command's tables, so one that lacks it may have the plain name.
+        wanted = chosen.strip().lower() if chosen.strip().lower() in names else role
+        return [column for column, name in enumerate(names) if name == wanted]
     plain = [re.sub(r"[\s_-]", "", name) for name in names]
     fitting = ([n for n, x in enumerate(plain) if re.fullmatch(each, x)] for each in HEADERS[role])
     return next(filter(None, fitting), [])

@@ -37,25 +37,25 @@ def in_label_table(source: LabelSource) -> Listing:
     labels, left_out = list[Label](), Counter[str]()
     for (row, cells), image, name in zip(parsed.body, images, names, strict=True):
         named = dict(zip(parsed.names, cells, strict=False))
-        weight = evidence_weight(named, f"{table}, row {row}")
-        guess = _confidence_if_guess(name, named)
+        weight = evidence_weight(named, where := f"{table}, row {row}")
+        guess = _confidence_if_guess(name, named, where)
         is_meant = name in source.keep_classes or named.get("how") in MEANT
         if markers.is_marker(name, in_table=True) and not (is_meant or _is_answer(name, named)):
             left_out[name] += 1
         elif _is_flagged(name, named):
             if guess is None:
                 raise MbtoolError(
-                    f"{table}, row {row} is checked, but says both '{name}' and unknown.",
+                    f"{where} is checked, but says both '{name}' and unknown.",
                     f"If it is '{name}', clear its decision. If not, change or clear its label.",
                 )
         elif not image:
             if name:
-                raise MbtoolError(f"{table}, row {row} has no path.", "Add it, or clear the label.")
+                raise MbtoolError(f"{where} has no path.", "Add it, or clear the label.")
         elif name and guess is not None:
             labels.append(Label(image, class_name(name), "guessed", confidence=guess))
         elif name:
             labels.append(Label.weighing(image, class_name(name), weight))
-        elif _is_none_of_the_classes(named):
+        elif _is_none_of_the_classes(named, where):
             labels.append(Label.weighing(image, "", weight or 0.0))
     warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed), *search_warnings]
     problem = _problem_of(table, labels)
@@ -68,6 +68,12 @@ def _labels(source: LabelSource, parsed: CsvTable, paths: int) -> Iterator[str]:
     if (column := label_column(source, parsed)) is not None:
         yield from (GUARDED_FORMULA.sub("", cells[column]) for _, cells in parsed.body)
         return
+    if source.label_column:
+        raise MbtoolError(
+            f"{Path(source)} has no column named '{source.label_column}': only "
+            f"{some_of(list(map(repr, parsed.header)))}.",
+            "Give --label-column one of those, or name the column 'label'.",
+        )
     classes = [column for column, name in enumerate(parsed.header) if name and column != paths]
     flags = [cells[column] for _, cells in parsed.body for column in classes]
     if len(classes) < 2 or not all(ONE.fullmatch(x) or ZERO.fullmatch(x) for x in flags):
@@ -92,9 +98,9 @@ def _no_labels(table: Path, parsed: CsvTable) -> MbtoolError:
 
 def _unused_names(source: LabelSource, parsed: CsvTable) -> Iterator[str]:
     """Warn of each column that an option names and this table lacks. Options serve all tables."""
-    for name in (source.path_column, source.label_column):
+    for role, name in (("path", source.path_column), ("label", source.label_column)):
         if name and name.strip().lower() not in parsed.names:
-            yield f"{Path(source)} has no column '{name}', and is read by its usual headers."
+            yield f"{Path(source)} has no column '{name}', and its column '{role}' is read instead."
 
 
 def _problem_of(table: Path, labels: list[Label]) -> MbtoolError | None:
@@ -115,9 +121,9 @@ def _is_flagged(label: str, row: dict[str, str]) -> bool:
     return row.get("decision") == "unknown" and is_whole_set and _is_answer(label, row)
 
 
-def _is_none_of_the_classes(row: dict[str, str]) -> bool:
+def _is_none_of_the_classes(row: dict[str, str], where: str) -> bool:
     """Whether the labelling page marked this row as none of the classes."""
-    is_own_answer = row.get("decision") == "unknown" and markers.is_ticked(row.get("checked", ""))
+    is_own_answer = row.get("decision") == "unknown" and markers.is_checked(row, where)
     return row.get("how") in ("none", "checked") or is_own_answer
 
 
@@ -139,9 +145,9 @@ def evidence_weight(row: dict[str, str], where: str) -> float | None:
     )
 
 
-def _confidence_if_guess(label: str, row: dict[str, str]) -> float | None:
+def _confidence_if_guess(label: str, row: dict[str, str], where: str) -> float | None:
     """The confidence of a `predict --csv` row that no one has corrected or checked, or None."""
-    if not _is_answer(label, row) or markers.is_ticked(row.get("checked", "")):
+    if not _is_answer(label, row) or markers.is_checked(row, where):
         return None
     number = re.search(r"\d*[.,]?\d+", row["confidence"])  # it only ranks the guesses
     return float(number[0].replace(",", ".")) if number else 0.0

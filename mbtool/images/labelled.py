@@ -1,7 +1,7 @@
 """A user's labelled images, from a folder per class, an archive of those, or a label table."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,9 +13,9 @@ from mbtool.images.folders import Listing, in_class_folders, subfolders
 from mbtool.images.label_columns import is_label_table
 from mbtool.images.label_source import LabelSource, as_source
 from mbtool.images.label_table import in_label_table
-from mbtool.images.masks import masks_among
+from mbtool.images.masks import check_no_masks
 from mbtool.images.reference import ImageRef, Label
-from mbtool.images.sorted_record import UNKNOWN, origins_of
+from mbtool.images.sorted_record import with_origins
 from mbtool.images.unpacking import is_archive, unpacked
 from mbtool.io import privacy
 from mbtool.names import as_text, class_name, some_of
@@ -40,7 +40,8 @@ def labelled_images(
         listing = by_splits(root) or in_class_folders(root, archive=top and path)
         if not (top or subfolders(root)):
             listing = _as_one_class(listing, source)
-        listing = _by_origin(_without_masks(listing), source)
+        listing = _by_origin(listing, source)
+        check_no_masks(listing.labels)
         listing.warnings.extend(
             f"The folders of {as_text(path)} are taken as the classes. To use its {each.name} "
             "instead, name that file."
@@ -107,22 +108,6 @@ def _by_own_table(source: LabelSource, tables: list[Path], top: Path | None) -> 
     return listing
 
 
-def with_origins(labels: list[Label]) -> list[Label]:
-    """The labels, of which any that lies in a sorted folder gets the origin in its record."""
-    origins = origins_of(Path(each.image.path) for each in labels)
-
-    def as_recorded(label: Label) -> Label:
-        if not (origin := origins.get(Path(label.image.path))):
-            return label
-        if not origin.is_label:
-            return label._replace(origin="guessed", confidence=origin.confidence)
-        if label.name == UNKNOWN and origin.kind == "label":
-            return Label.weighing(label.image, "", origin.weight or 0.0)
-        return Label.weighing(label.image, label.name, origin.weight)
-
-    return list(map(as_recorded, labels))
-
-
 def _by_origin(listing: Listing, source: LabelSource) -> Listing:
     """Tell mbtool's own guesses from labels, and leave out the folders that mean no label."""
     labels, untagged = [], Counter[str]()
@@ -133,17 +118,3 @@ def _by_origin(listing: Listing, source: LabelSource) -> Listing:
             labels.append(label)
     warnings = [*listing.warnings, *markers.warnings_of(untagged)]
     return listing._replace(labels=labels, warnings=warnings)
-
-
-def _without_masks(listing: Listing) -> Listing:
-    by_class = defaultdict(list)
-    for label in listing.labels:
-        by_class[label.name].append(Path(label.image.path))
-    if not (masks := set().union(*map(masks_among, by_class.values()))):
-        return listing
-    warning = (
-        f"{len(masks):,} files look like the masks of other images, and are left out: "
-        f"{as_text(some_of(sorted(x.name for x in masks)))}. To use them, list them in a table."
-    )
-    labels = [each for each in listing.labels if Path(each.image.path) not in masks]
-    return listing._replace(labels=labels, warnings=[*listing.warnings, warning])

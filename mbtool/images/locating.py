@@ -1,7 +1,8 @@
 """Finding the files that a table's rows name, wherever the table was written.
 
 Paths start from the table's folder. If most lead nowhere, the files are looked for by name under
-that folder. A row then means the file whose path ends most like its own.
+that folder. A row then means the file whose path ends most like its own. If that leaves two files
+for a row, or two rows for a file, the table is refused.
 """
 
 import filecmp
@@ -15,12 +16,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from mbtool.errors import MbtoolError
 from mbtool.images.boxes import split_box
-from mbtool.images.folders import files_under
+from mbtool.images.folders import IMAGE_SUFFIX, files_under
 from mbtool.names import as_text, from_text
 
 MOST_SEARCHED = 500_000  # files
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds it
-IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp|avif|hei[cf]|p[bgp]m)$", re.I)
 
 Parts = tuple[str, ...]
 
@@ -51,32 +51,31 @@ def as_written(table: Path, written: str) -> Path:
 
 
 def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
-    by_name = defaultdict(list)
+    by_name, folders_there = defaultdict(list), set()
     for path in itertools.islice(files_under(table.parent), MOST_SEARCHED):
         name = unicodedata.normalize("NFC", path.name)
+        folders_there.add(unicodedata.normalize("NFC", path.parent.name))
         for key in {name, IMAGE_SUFFIX.sub("", name)}:
             by_name[key].append(path)
-    fits, claims = {}, defaultdict[Path, int](int)
-    for cell, (*folders, name) in ((cell, _parts_of(cell)) for cell in cells):
+    folders_there.discard("")
+    found, first_cell = {}, dict[Path, str]()
+    for cell in cells:
+        *folders, name = _parts_of(cell)
         named = by_name.get(name) or by_name.get(UPLOAD_PREFIX.sub("", name), [])
         shared = {path: _shared_ending(folders, path.parent.parts) for path in named}
-        # Cameras reuse names, so a row for images/1.jpg is not about holiday/1.jpg.
+        # Cameras reuse names, so a row for images/1.jpg is not about holiday/1.jpg. Only a path
+        # from another machine may have a folder that is not here.
         is_relative = folders and not re.fullmatch(r"|\w:", folders[0]) and folders[-1].strip(".")
-        if named and (most := max(shared.values())) >= bool(is_relative):
-            fits[cell] = {path: most for path in named if shared[path] == most}
-        claims |= {path: max(claims[path], depth) for path, depth in shared.items()}
-    # A row for cats/1.jpg, which is gone, must not take the file of the row for dogs/1.jpg.
-    kept = {
-        cell: [x for x, depth in each.items() if depth == claims[x]] for cell, each in fits.items()
-    }
-    kept = {cell: paths for cell, paths in kept.items() if paths}
-    with_all = (
-        set.intersection(*({x.parent for x in each} for each in kept.values())) if kept else ()
-    )
-    return {
-        cell: _only(table, cell, [x for x in paths if x.parent in with_all] or paths)
-        for cell, paths in kept.items()
-    }
+        needs_its_folder = bool(is_relative or (folders and folders[-1] in folders_there))
+        if not named or (most := max(shared.values())) < needs_its_folder:
+            continue
+        found[cell] = file = _only(table, cell, [path for path in named if shared[path] == most])
+        if _parts_of(other := first_cell.setdefault(file, cell)) != _parts_of(cell):
+            raise MbtoolError(
+                as_text(f"Both '{other}' and '{cell}' in {table} could mean {file}."),
+                "Remove the rows whose files are gone, or write the paths from the table's folder.",
+            )
+    return found
 
 
 def _parts_of(cell: str) -> Parts:

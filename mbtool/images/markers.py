@@ -1,8 +1,10 @@
-"""What spreadsheets, statistics packages and labelling tools write for "no label" and for "no"."""
+"""What spreadsheets and labelling tools write for "no label", for "yes" and for "no"."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+from mbtool.errors import MbtoolError
 
 # Tools put the images that no one has labelled in such a folder. The last two are mbtool's own.
 UNTAGGED = re.compile(
@@ -13,18 +15,25 @@ MISSING = re.compile(
     r"NA|N/A|n/a|<NA>|NaN|nan|None|NULL|null|\(null\)|undefined|\\N|\[\]|[-.?\u2013\u2014]"
     r"|#(N/A|N/D|NV|REF!|VALUE!|NAME\?|NULL!)"
 )
-NO = re.compile(
-    r"false|falsch|faux|falso|onwaar|f|no?|nein|non|nee|off|0([.,]0*)?|unchecked|\[ \]|\u2610",
-    re.IGNORECASE,
+YES = re.compile(
+    r"x|\[x\]|y|yes|true|ok|checked|1([.,]0*)?|[\u2611\u2705\u2713\u2714]\ufe0f?", re.I
 )
+NO = re.compile(r"|\[ \]|n|no|false|unchecked|0([.,]0*)?|\u2610", re.I)
 
 
 def is_marker(label: str, in_table: bool) -> bool:
     return bool(UNTAGGED.fullmatch(label) or (in_table and MISSING.fullmatch(label)))
 
 
-def is_ticked(cell: str) -> bool:
-    return bool(cell) and not (NO.fullmatch(cell) or MISSING.fullmatch(cell))
+def is_checked(row: Mapping[str, str], where: str) -> bool:
+    """Whether a row is marked in the column `checked`. An unknown word may well mean no."""
+    cell = row.get("checked", "")
+    if not any(each.fullmatch(cell) for each in (YES, NO, MISSING)):
+        raise MbtoolError(
+            f"{where} has '{cell}' in the column 'checked', which may mean yes or no.",
+            "Write x in each row that you have checked, and leave the others blank.",
+        )
+    return bool(YES.fullmatch(cell))
 
 
 def warnings_of(left_out: Counter[str]) -> Iterator[str]:

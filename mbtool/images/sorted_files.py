@@ -17,7 +17,7 @@ from mbtool.io.files import append_to, atomic_file, file_digest
 LONGEST_NAME = 150  # bytes, which leaves room for a number and a draft's suffix
 
 
-class Record:
+class SortedFiles:
     """The files that mbtool made. Each is recorded first, so an interruption orphans none."""
 
     def __init__(self, root: Path) -> None:
@@ -79,7 +79,7 @@ class Record:
     def _kept(self, earlier: Placed, wanted: Placed, original: Path) -> Placed:
         """A copy that serves two files stays that of the first, for as long as that one exists."""
         source = earlier.source if os.path.lexists(earlier.source) else wanted.source
-        kept = earlier._replace(source=source, origin=wanted.origin)
+        kept = earlier._replace(source=source, reason=wanted.reason)
         self.unchanged.remove(earlier)
         self.unchanged.add(kept)
         if not kept.is_link:
@@ -90,9 +90,9 @@ class Record:
         """Entries for guesses that were edited or renamed, which must not pass for labels later."""
         are_all_in_place = self.unchanged == {*found.entries.values()}
         for folder, path in () if are_all_in_place else self._users:
-            if (origin := found.origin_of(path)) and not origin.is_label:
+            if (reason := found.reason_for(path)) and not reason.is_label:
                 name, content = path.relative_to(self.root / folder), content_of_file(path)
-                yield Placed(folder, name.as_posix(), "", content, False, origin, is_users=True)
+                yield Placed(folder, name.as_posix(), "", content, False, reason, is_users=True)
 
     def _forget(self, placed: Placed) -> None:
         self.path_of(placed).unlink(missing_ok=True)

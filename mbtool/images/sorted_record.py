@@ -12,13 +12,14 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from mbtool.errors import MbtoolError
+from mbtool.images.reference import Label
 from mbtool.io.files import damaged, file_digest
 
 RECORD = ".mbtool-sorted.jsonl"
 REVIEW, UNKNOWN = "_review", "_unknown"
 
 
-class Origin(NamedTuple):
+class Reason(NamedTuple):
     """Why a file lies in its folder. Earlier releases left that unrecorded."""
 
     # A "label" was given to mbtool, and "by hand" is a file that the user put there.
@@ -30,9 +31,22 @@ class Origin(NamedTuple):
     def is_label(self) -> bool:
         return self.kind in ("label", "by hand")
 
+    @classmethod
+    def of(cls, label: Label) -> "Reason":
+        if label.is_guess:
+            return cls("guess", round(label.confidence, 6))
+        return cls("label", weight=label.recorded_weight)
 
-ORDINARY = Origin("by hand", weight=None)  # a file of any other folder
-CORRECTION = Origin("by hand", weight=0.0)  # whoever moves a sorted file has seen its answer
+    def applied_to(self, label: Label) -> Label:
+        """The reverse of `of`, for a label that was read from the name of a folder."""
+        if not self.is_label:
+            return label._replace(origin="guessed", confidence=self.confidence)
+        if label.name == UNKNOWN and self.kind == "label":
+            return Label.weighing(label.image, "", self.weight or 0.0)
+        return Label.weighing(label.image, label.name, self.weight)
+
+
+CORRECTION = Reason("by hand", weight=0.0)  # whoever moves a sorted file has seen its answer
 
 
 class Placed(NamedTuple):
@@ -43,7 +57,7 @@ class Placed(NamedTuple):
     source: str
     content: str  # the SHA-256 of the source
     is_link: bool
-    origin: Origin = Origin()
+    reason: Reason = Reason()
     is_users: bool = False  # the user has since edited or renamed it, so it is never removed
 
 
@@ -60,28 +74,28 @@ class SortedFolder:
         for each in self.entries.values():
             self._by_content[each.content].append(each)
 
-    def origin_of(self, path: Path) -> Origin | None:
+    def reason_for(self, path: Path) -> Reason | None:
         """Why the file lies where it does, or None if it has nothing to do with the sorting."""
         if not (folders := path.parent.relative_to(self.root).parts):
             return None
         named = self.entries.get((folders[0], path.relative_to(self.root / folders[0]).as_posix()))
         content = content_of_file(path)
         if named and named.content == content:
-            return named.origin
+            return named.reason
         alike = self._by_content.get(content, [])
         is_new_folder = folders[0] not in self._folders
         # To rename a file or its whole folder is not to judge it.
-        for each in sorted(alike, key=lambda each: each.origin.is_label):
+        for each in sorted(alike, key=lambda each: each.reason.is_label):
             if each.folder in folders or (is_new_folder and each.folder in self._vanished):
-                return each.origin
+                return each.reason
         if named and not alike:  # it was edited, or it is a link whose file holds a new picture
-            is_still_labelled = named.origin.is_label and not path.is_symlink()
-            return CORRECTION if is_still_labelled else Origin("guess")
+            is_still_labelled = named.reason.is_label and not path.is_symlink()
+            return CORRECTION if is_still_labelled else Reason("guess")
         return None if is_new_folder and len(folders) > 1 and not alike else CORRECTION
 
 
-def origins_of(paths: Iterable[Path]) -> dict[Path, Origin]:
-    """The origin of each of these files that lies in a sorted folder, however it was reached."""
+def with_origins(labels: Iterable[Label]) -> list[Label]:
+    """The labels, of which any that lies in a sorted folder gets the origin in its record."""
 
     @cache
     def sorted_around(folder: Path) -> SortedFolder | None:
@@ -89,12 +103,14 @@ def origins_of(paths: Iterable[Path]) -> dict[Path, Origin]:
             return SortedFolder(folder)
         return sorted_around(folder.parent) if folder.parent != folder else None
 
-    origins, real = {}, cache(lambda folder: Path(os.path.realpath(folder)))
-    for path in paths:
+    def as_recorded(label: Label) -> Label:
+        path = Path(label.image.path)
         around = sorted_around(folder := real(path.parent))
-        if around and (origin := around.origin_of(folder / path.name)):
-            origins[path] = origin
-    return origins
+        reason = around.reason_for(folder / path.name) if around else None
+        return reason.applied_to(label) if reason else label
+
+    real = cache(lambda folder: Path(os.path.realpath(folder)))
+    return list(map(as_recorded, labels))
 
 
 def content_of_file(path: Path) -> str:

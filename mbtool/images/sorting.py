@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.reference import Label
-from mbtool.images.sorted_files import Record, shortened
-from mbtool.images.sorted_record import RECORD, REVIEW, UNKNOWN, Origin, Placed
+from mbtool.images.sorted_files import SortedFiles, shortened
+from mbtool.images.sorted_record import RECORD, REVIEW, UNKNOWN, Placed, Reason
 from mbtool.io import privacy
 from mbtool.io.files import digest, file_digest, lock_if_possible
 from mbtool.names import as_text, some_of
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 class Destination(NamedTuple):
     folder: str
-    origin: Origin
+    reason: Reason
 
 
 def check_apart(folder: Path, inputs: Iterable[str | os.PathLike[str]], what: str) -> None:
@@ -75,9 +75,7 @@ def sort_images(
     folders_by_name = folder_names(names) | {"": UNKNOWN} | ASIDE
 
     def destination_of(label: Label) -> Destination:
-        origin = Origin("label", weight=label.recorded_weight)
-        guess = Origin("guess", round(label.confidence, 6))
-        return Destination(folders_by_name[label.name], guess if label.is_guess else origin)
+        return Destination(folders_by_name[label.name], Reason.of(label))
 
     wanted = {Path(each.image.path).absolute(): destination_of(each) for each in labels}
     labelled = {Path(each.image.path): destination_of(each) for each in taught}
@@ -89,7 +87,7 @@ def sort_images(
             del wanted[source]
     privacy.make_folder(root)
     with lock_if_possible(root / f"{RECORD}.lock"):
-        folders = _sort(Record(root), wanted, labelled, link)
+        folders = _sort(SortedFiles(root), wanted, labelled, link)
     if elsewhere := [as_text(x) for x, folder in folders.items() if folder != wanted[x].folder]:
         log.warning(
             "These stay where you have put their copies, by hand or by an earlier label: %s. To "
@@ -100,7 +98,7 @@ def sort_images(
 
 
 def _sort(
-    record: Record,
+    files: SortedFiles,
     wanted: Mapping[Path, Destination],
     labelled: Mapping[Path, Destination],
     link: bool,
@@ -108,30 +106,30 @@ def _sort(
     """Bring the folder up to date, and return where each image of `wanted` now lies."""
     contents = {source: file_digest(source) for source in wanted}
     taught = {file_digest(path): each for path, each in labelled.items()}
-    taught |= {contents[source]: each for source, each in wanted.items() if each.origin.is_label}
-    by_user = record.put_by_user({source.stat().st_size for source in wanted})
-    places, moved = _overruled(wanted, contents, by_user, record.unchanged)
-    for needed in {record.root / each.folder for each in places.values()}:
+    taught |= {contents[source]: each for source, each in wanted.items() if each.reason.is_label}
+    by_user = files.put_by_user({source.stat().st_size for source in wanted})
+    places, moved = _overruled(wanted, contents, by_user, files.unchanged)
+    for needed in {files.root / each.folder for each in places.values()}:
         if os.path.lexists(needed) and not needed.is_dir():
             raise MbtoolError(f"{needed} is in a folder's way.", "Move it elsewhere.")
     # An image that has a copy keeps one, since its original may be deleted on the strength of it.
-    copied = {each.content for each in record.unchanged if not each.is_link}
+    copied = {each.content for each in files.unchanged if not each.is_link}
     current = set()
-    for source, (folder, origin) in places.items():
+    for source, (folder, reason) in places.items():
         is_link = link and contents[source] not in copied
-        entry = Placed(folder, source.name, str(source), contents[source], is_link, origin)
-        current.add(record.place(entry, source))
+        entry = Placed(folder, source.name, str(source), contents[source], is_link, reason)
+        current.add(files.place(entry, source))
     in_use = {x.parent.resolve() / x.name for x in labelled}
     others = {
         x
-        for x in record.unchanged - current
-        if (record.root / x.folder).resolve() / x.name not in in_use
+        for x in files.unchanged - current
+        if (files.root / x.folder).resolve() / x.name not in in_use
     }
     successors = {(x.content, x.folder, x.is_link) for x in current}
     successors |= {(contents[x], moved[x], by_user[contents[x]][1].is_symlink()) for x in moved}
-    record.remove(_superseded(others, contents, successors, taught.keys()))
-    record.remove(_corrected(record, others & record.unchanged, taught))
-    for warning in _warnings(record.unchanged, current, contents, link):
+    files.remove(_superseded(others, contents, successors, taught.keys()))
+    files.remove(_corrected(files, others & files.unchanged, taught))
+    for warning in _warnings(files.unchanged, current, contents, link):
         log.warning("%s", warning)
     return {source: each.folder for source, each in places.items()} | moved
 
@@ -146,16 +144,16 @@ def _overruled(
 
     A guess yields to the user's own file, and to a label by which the image was sorted before.
     """
-    labels = [each for each in sorted(earlier, key=str) if each.origin.is_label]
+    labels = [each for each in sorted(earlier, key=str) if each.reason.is_label]
     of_content = {each.content: each for each in labels}
     of_file = {(each.content, Path(each.source)): each for each in labels}
     places, moved = {}, {}
     for source, destination in wanted.items():
-        content, is_guess = contents[source], not destination.origin.is_label
+        content, is_guess = contents[source], not destination.reason.is_label
         if content in by_user and (is_guess or by_user[content][0] == destination.folder):
             moved[source] = by_user[content][0]
         elif is_guess and (label := of_file.get((content, source), of_content.get(content))):
-            places[source] = Destination(label.folder, label.origin)
+            places[source] = Destination(label.folder, label.reason)
         else:
             places[source] = destination
     return places, moved
@@ -181,21 +179,21 @@ def _superseded(
         is_its_turn = source in contents or not source.exists()
         keeps_file = content in (now_sorted if placed.is_link else now_copied)
         keeps_label = (
-            not placed.origin.is_label or content in taught or (content, placed.folder) in now_in
+            not placed.reason.is_label or content in taught or (content, placed.folder) in now_in
         )
         if shows_another or (is_its_turn and keeps_file and keeps_label):
             yield placed
 
 
 def _corrected(
-    record: Record, others: Iterable[Placed], taught: Mapping[str, Destination]
+    files: SortedFiles, others: Iterable[Placed], taught: Mapping[str, Destination]
 ) -> Iterator[Placed]:
     """Place anew each earlier guess that a label contradicts, and yield its old entry."""
     for placed in sorted(others, key=str):
         label = taught.get(placed.content)
-        if label and label.folder != placed.folder and placed.origin.kind == "guess":
-            original = Path(placed.source) if placed.is_link else record.path_of(placed)
-            record.place(placed._replace(folder=label.folder, origin=label.origin), original)
+        if label and label.folder != placed.folder and placed.reason.kind == "guess":
+            original = Path(placed.source) if placed.is_link else files.path_of(placed)
+            files.place(placed._replace(folder=label.folder, reason=label.reason), original)
             yield placed
 
 

@@ -9,10 +9,10 @@ from typing import Protocol, runtime_checkable
 
 from mbtool.images.folders import Listing
 from mbtool.images.label_source import as_source
-from mbtool.images.labelled import labelled_images, with_origins
+from mbtool.images.labelled import labelled_images
 from mbtool.images.queries import Given, images_in, one_or_several
 from mbtool.images.reference import ImageRef, Label
-from mbtool.images.sorted_record import RECORD
+from mbtool.images.sorted_record import RECORD, with_origins
 from mbtool.names import class_name
 
 
@@ -67,7 +67,7 @@ def warnings_of_guesses(listings: Sequence[Listing], fate: str) -> Iterator[str]
     if rows := in_tables.count(True):
         yield (
             f"{rows} rows are the model's own guesses, which no one has checked. {fate}. To "
-            "confirm a row, put any mark in a column named 'checked'."
+            "confirm a row, put an x in a column named 'checked'."
         )
     if files := in_tables.count(False):
         yield (

@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from PIL import Image, ImageDraw
 
 from mbtool.images.folders import file_names_under
 from mbtool.inference import LabelSource, MbtoolError, load
@@ -55,8 +54,6 @@ def test_another_tools_table_gives_the_same_examples(flat, header, row):
         for stem, label in flat.items()
         for flags in [{name: name == label for name in CLASSES}]
     ]
-    Path("set/test").mkdir()
-    shutil.copy("support/hook/000.png", "set/test/im 0.png")  # a folder that has only some names
     assert examples_of(write("set/labels.csv", header, rows)) == examples_of("support")
 
 
@@ -69,6 +66,25 @@ def test_two_files_that_fit_are_named_and_a_lost_file_takes_no_other(flat):
     rows = [f"/old/{x.parent.name}/{x.name},{x.parent.name}" for x in Path("support").glob("*/*")]
     Path("support/arc/004.png").unlink()
     assert examples_of(write("support/labels.csv", "path,label", rows)) == examples_of("support")
+
+
+def test_a_file_is_never_chosen_by_the_company_that_it_keeps(flat):
+    table = write("set/labels.csv", "image,label", (f"{x}.png,{y}" for x, y in flat.items()))
+    Path("set/test").mkdir()
+    shutil.copy("support/hook/000.png", "set/test/im 0.png")  # a folder that has only some names
+    with pytest.raises(MbtoolError, match=r"Two files fit 'im 0.png'.*Put the table in the folder"):
+        examples_of(table)
+    assert examples_of(shutil.move(table, "set/train")) == examples_of("support")
+
+
+def test_a_row_takes_no_file_of_another_folder_or_of_another_row(flat):
+    rows = ["/old/arc/000.png,arc", "/old/arc/004.png,arc", "/old/hook/001.png,hook"]
+    Path("support/arc/004.png").unlink()  # hook/004.png is there, and has no row
+    classifier = load("builtin:characters").adapt(write("support/labels.csv", "path,label", rows))
+    assert [each.path for each in classifier.report.skipped] == ["/old/arc/004.png"]
+    rows = ["/monday/im 0.png,arc", "/tuesday/im 0.png,hook"]
+    with pytest.raises(MbtoolError, match=r"Both '/monday/im 0.png' and '/tuesday/im 0.png'"):
+        examples_of(write("set/labels.csv", "path,label", rows))
 
 
 def test_a_folder_or_an_archive_is_read_by_its_own_table(flat):
@@ -87,6 +103,17 @@ def test_any_header_can_be_named(flat):
     score = mbtool("score", "builtin:characters", "--support", table, table, *named)
     assert json.loads(score.stdout)["classes"] == list(CLASSES)
     assert json.loads(mbtool("prepare", table, *named).stdout)["images"] == 15
+    with pytest.raises(MbtoolError, match="no column named 'Diagnoses'"):
+        examples_of(LabelSource(table, "scan", "Diagnoses"))  # and not the column `class`
+    plain = write("plain.csv", "path,label", ["support/arc/000.png,arc"])
+    sources = (LabelSource(each, "scan", "Diagnosis") for each in (table, plain))
+    assert examples_of(*sources) == examples_of("support")
+
+
+def test_a_folder_whose_table_is_broken_is_not_taken_for_one_class(flat):
+    write("set/train/labels.csv", "path,label", ["im 0.png,arc", "im 9.png,hook,bent"])
+    with pytest.raises(MbtoolError, match="row 3 has more cells"):
+        examples_of("set/train")
 
 
 @pytest.mark.parametrize(
@@ -115,33 +142,47 @@ def test_a_marker_is_no_label_unless_it_is_kept(flat, marker):
     assert marker in model.adapt(LabelSource(table, keep_classes=[marker])).classes
 
 
-def test_a_folder_of_untagged_images_and_masks_teach_nothing(flat, queries):
+def test_a_folder_of_untagged_images_teaches_nothing(flat, queries):
     plain = examples_of("support")
     shutil.copytree(queries / "arc", "support/no_label")
-    ImageDraw.Draw(mask := Image.new("1", (64, 64))).ellipse([9, 9, 40, 30], fill=1)
-    Path("support/hook/masks").mkdir()
-    for name in ("arc/000_mask", "arc/000_mask_1", "hook/masks/001"):
-        mask.save(f"support/{name}.png")
     assert examples_of("support") == plain
     Path("support/zigzag").rename("support/none")
     command = ["predict", "builtin:characters", "--support", "support", queries, "--json"]
     document = json.loads(mbtool(*command, "--keep-class", "no_label").stdout)
     assert document["classes"] == ["arc", "hook", "no_label", "none"]
-    assert "3 files look like the masks" in str(document["warnings"])
+
+
+@pytest.mark.parametrize("name", ["arc/000_mask", "arc/000_mask_1", "hook/masks/001"])
+def test_what_may_be_a_mask_is_refused_whatever_it_shows(flat, queries, name):
+    (mask := Path(f"support/{name}.png")).parent.mkdir(exist_ok=True)
+    mask.with_suffix(".txt").touch()
+    assert len(examples_of("support")) == 15
+    shutil.copy(queries / "arc/020.png", mask)
+    with pytest.raises(MbtoolError, match=rf"named like masks.*{mask.name}.*in a table"):
+        examples_of("support")
+    rows = (f"{x},{x.parts[1]}" for x in Path("support").rglob("*.png"))
+    assert len(examples_of(write("labels.csv", "path,label", rows))) == 16
 
 
 @pytest.mark.parametrize(
     ("cell", "teaches"),
     [
-        *((x, False) for x in ("FALSE", "no", "0", "0.0", "NA", "FALSCH")),
-        ("TRUE", True),
-        ("x", True),
+        *((x, False) for x in ("FALSE", "no", "0", "0.0", "NA", "")),
+        *((x, True) for x in ("TRUE", "x", "yes", "1", "\u2713")),
     ],
 )
 def test_an_unticked_box_confirms_no_guess(flat, queries, cell, teaches):
     row = f"queries/arc/020.png,hook,0.5,0.5,hook,{cell}"
     table = write("guesses.csv", "path,label,confidence,unknown,set,checked", [row])
     assert len(examples_of("support", table)) == 15 + teaches
+
+
+@pytest.mark.parametrize("cell", ["FALSCH", "nej", "not yet", "WAHR"])
+def test_an_unknown_word_confirms_no_guess(flat, queries, cell):
+    row = f"queries/arc/020.png,hook,0.5,0.5,hook,{cell}"
+    table = write("guesses.csv", "path,label,confidence,unknown,set,checked", [row])
+    with pytest.raises(MbtoolError, match=f"row 2 has '{cell}' in the column 'checked'.*Write x"):
+        examples_of("support", table)
 
 
 def test_a_folder_of_any_depth_is_walked(tmp_path):
