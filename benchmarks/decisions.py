@@ -2,8 +2,8 @@
 
     python benchmarks/decisions.py FOLDER [sets bursts suspects suggesting]
 
-FOLDER is as for photos.py, which must have been run: each domain is answered by the run that was
-trained without it. Figures are means over the domains.
+FOLDER is as for photos.py, and each domain is answered by the networks in held_out/ that never saw
+it. Figures are means over the domains.
 """
 
 import json
@@ -13,10 +13,8 @@ from pathlib import Path
 
 import click
 import numpy as np
-from domains import NAMES, Domain, folder_argument, held_out_run
+from domains import NAMES, Domain, folder_argument, held_out_model, seeds
 from PIL import Image, ImageEnhance
-
-from mbtool.inference import load
 
 TASKS = 40
 FRAMES, SCENES = 5, 3  # in a burst, and bursts in a class
@@ -39,9 +37,9 @@ def sets(domain: Domain) -> Counts:
         truth, lone = domain.labels[task.queries], number % domain.ways
         shots = np.where(np.arange(domain.ways) == lone, 1, 30)
         uneven = domain.task(shots, np.random.RandomState(number))
-        learned = domain.learned(task.support)
-        in_set = learned.answer(domain.inputs[task.queries])[1]
-        lone_sets = domain.learned(uneven.support).answer(domain.inputs[uneven.queries])[1]
+        classifier = domain.fitted(task.support)
+        in_set = domain.answers(classifier, task.queries).in_set
+        lone_sets = domain.answers(domain.fitted(uneven.support), uneven.queries).in_set
         covered = in_set[np.arange(len(truth)), truth]
         is_small = np.bincount(domain.labels[task.support])[truth] <= 3
         yield {
@@ -50,7 +48,7 @@ def sets(domain: Domain) -> Counts:
             "small and covered": np.mean(is_small & covered),
             "set size": in_set.sum(axis=1).mean(),
             "coverage of a class of 1 against 30": lone_sets[truth == lone, lone].mean(),
-            "false near-duplicates": 1 - learned.held_out.distinct.mean(),
+            "false near-duplicates": 1 - classifier.tested.distinct.mean(),
         }
 
 
@@ -67,39 +65,40 @@ def bursts(domain: Domain) -> Counts:
     task = domain.task([SCENES] * domain.ways, rng, asked=30)
     by_class = task.support.reshape(domain.ways, SCENES)
     frames = [[frame(domain.images[x]) for x in rows for _ in range(FRAMES)] for rows in by_class]
-    learned = (taken := Domain(domain.model, frames, domain.bank)).learned(range(len(taken.labels)))
-    probabilities, in_set, _ = learned.answer(domain.inputs[task.queries])
-    truth, held_out = domain.labels[task.queries], learned.held_out
+    taken = Domain(domain.model, frames, domain.bank)
+    classifier = taken.fitted(range(len(taken.labels)))
+    answers = domain.answers(classifier, task.queries)
+    truth, held_out = domain.labels[task.queries], classifier.tested
     hits = held_out.probabilities.argmax(axis=1) == held_out.labels
     yield {
         "leave-one-out accuracy": hits[held_out.judged].mean(),
-        "true accuracy": np.mean(probabilities.argmax(axis=1) == truth),
-        "coverage": in_set[np.arange(len(truth)), truth].mean(),
+        "true accuracy": np.mean(answers.probabilities.argmax(axis=1) == truth),
+        "coverage": answers.in_set[np.arange(len(truth)), truth].mean(),
         "groups for each burst": held_out.distinct.sum() / len(task.support),
     }
 
 
 def suspects(domain: Domain) -> Counts:
     """Of 15 labels a class, 6% are changed at random."""
-    for rng in map(np.random.RandomState, range(TASKS // 2)):
+    for rng in map(np.random.RandomState, seeds(TASKS // 2)):
         rows, labels = domain.task([15] * domain.ways, rng).support, domain.labels.copy()
         planted = rng.choice(rows, round(PLANTED * len(rows)), replace=False)
         labels[planted] = (
             labels[planted] + rng.randint(1, domain.ways, len(planted))
         ) % domain.ways
-        reports = domain.learned(rows, labels).report.classes.values()
+        reports = domain.fitted(rows, labels).report().classes.values()
         named = {int(path) for each in reports for path in each.suspect_paths}
         yield {"planted": len(planted), "suspected": len(named), "found": len(named & {*planted})}
 
 
 def suggesting(domain: Domain) -> Counts:
     """The share of a folder that is still wrong. A round has a label for each class."""
-    for rng in map(np.random.RandomState, range(100, 108)):
+    for rng in map(np.random.RandomState, seeds(8, first=100)):
         folder = rng.permutation(len(domain.labels))[: int(0.9 * len(domain.labels))]
         suggested, counts = [], {}
         for shots in range(1, 9):
             rest = [row for row in folder if row not in suggested]
-            suggested += domain.suggested(rest, domain.support(suggested), domain.ways)
+            suggested += domain.suggested(rest, dict.fromkeys(suggested), domain.ways)
             if shots in (2, 4, 8):
                 counts[f"suggested {shots}"] = _still_wrong(domain, folder, suggested)
                 at_random = [rng.permutation(folder)[: len(suggested)] for _ in range(3)]
@@ -113,7 +112,7 @@ def _still_wrong(domain: Domain, folder: np.ndarray, labelled: list[int]) -> flo
     rest, classes = np.setdiff1d(folder, labelled), np.unique(domain.labels[labelled])
     guesses = classes[0]
     if len(classes) > 1:
-        answers = domain.learned(labelled).adapted.answer(domain.inputs[rest])
+        answers = domain.answers(domain.fitted(labelled), rest)
         guesses = classes[answers.probabilities.argmax(axis=1)]
     return np.sum(guesses != domain.labels[rest]) / len(folder)
 
@@ -136,7 +135,7 @@ def mean_of(rows: list[dict[str, float]]) -> dict[str, float]:
 def main(folder: Path, cases: tuple[str, ...]) -> None:
     means = defaultdict(dict)
     for name in NAMES:
-        domain = Domain.in_folder(load(held_out_run("photos", name)), folder / name)
+        domain = Domain.in_folder(held_out_model(name), folder / name)
         for case in cases or CASES:
             means[case][name] = mean_of(list(CASES[case](domain)))
     report = {

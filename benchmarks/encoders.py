@@ -6,6 +6,7 @@ FOLDER holds a few photographs, and PYTHON has torch, transformers and pillow.
 """
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -32,7 +33,8 @@ LAYERS = 4  # whose summaries come first among the blocks
 def largest_difference(name: str, size: int, folder: Path, peer: str) -> float:
     encoder, _ = encoder_named(name, size, layered=True)
     pixels = np.stack([read_input(path, encoder.images) for path in sorted(folder.iterdir())])
-    features = Encoding(Workspace.at(None), encoder, None).encode(pixels).features
+    encoded = Encoding.in_workspace(Workspace.at(None), encoder, None).encode(pixels)
+    features = np.stack([each.features for each in encoded])
     ours = features.reshape(len(pixels), -1, encoder.block_width)[:, LAYERS - 1]
     with tempfile.TemporaryDirectory() as scratch:
         script, out = Path(__file__).with_name("in_transformers.py"), Path(scratch, "theirs.npy")
@@ -45,6 +47,7 @@ def largest_difference(name: str, size: int, folder: Path, peer: str) -> float:
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.option("--peer", required=True)
 def main(folder: Path, peer: str) -> None:
+    os.environ["MBTOOL_PRECISION"] = "float32"  # which LiteRT runs
     report = {f"{x} at {size} px": largest_difference(x, size, folder, peer) for x, size in CASES}
     click.echo(json.dumps(report, indent=1))
 

@@ -6,11 +6,8 @@ from dataclasses import replace
 import numpy as np
 from domains import Domain, shares_of
 
-from mbtool.inference import Model
-from mbtool.inference.drawn import Answered, Drawn, draw
-from mbtool.inference.learned import Learned
-from mbtool.inference.unlabelled import MOST_STUDIED
-from mbtool.uncertainty.decisions import Limits
+from mbtool.inference import Answers, ImageRef, Predictor, Sample
+from mbtool.inference.training_set import MOST_UNLABELLED
 
 SPARED = 12  # images of each class that no one labels, so that some are left to measure on
 SMALLEST, LARGEST = 400, 1000  # images in a folder that is sampled
@@ -42,7 +39,7 @@ class Folder:
         labels, domain = {}, self.domain
         while len(labels) < count:
             rows = self.rng.permutation(self.repeated(labels))
-            labels |= domain.suggested(rows, domain.support(list(labels), weights=labels), ROUND)
+            labels |= domain.suggested(rows, labels, ROUND)
         return labels
 
     def dropped(self, labels: Labels, most: int = LARGEST) -> np.ndarray:
@@ -68,32 +65,28 @@ class Folder:
         ]
         return np.concatenate(rest), np.concatenate(weights)
 
-    def learned(self, labels: Labels, unlabelled: bool = True) -> Learned | None:
+    def fitted(self, labels: Labels, unlabelled: bool = True) -> Predictor | None:
         """None while only one class is known."""
-        support = self.domain.support(list(labels), weights=labels)
-        if unlabelled:
-            rows = self.dropped(labels, MOST_STUDIED)
-            support = support.learning_from(self.domain.read[row] for row in rows)
-        return Learned(self.domain.model, support) if len(support.classes) > 1 else None
+        if len({*self.domain.labels[list(labels)]}) < 2:
+            return None
+        rows = self.dropped(labels, MOST_UNLABELLED) if unlabelled else ()
+        return self.domain.fitted(list(labels), weights=labels, unlabelled=rows)
 
     def _without(self, labels: Labels, start: int = 0) -> list[np.ndarray]:
         return [each[start:][~np.isin(each[start:], list(labels))] for each in self.by_class]
 
 
-def answered(domain: Domain, learned: Learned, rows: Sequence[int]) -> Answered:
-    """An image's path is its place among the rows."""
-    probabilities, _, unknown = learned.answer(domain.inputs[rows])
-    return Answered([], list(map(str, range(len(rows)))), probabilities, unknown, {}, [])
+def answered(domain: Domain, predictor: Predictor, rows: Sequence[int]) -> Answers:
+    """An image's path and digest are its place among the rows, so a repeated row counts anew."""
+    places = list(map(str, range(len(rows))))
+    return replace(
+        domain.answers(predictor, rows), images=list(map(ImageRef, places)), contents=places
+    )
 
 
 def checked(
-    learned: Learned, answers: Answered, truths: np.ndarray, count: int, seed: int
-) -> tuple[Drawn, dict[str, str]]:
+    predictor: Predictor, answers: Answers, truths: np.ndarray, count: int, seed: int
+) -> tuple[Sample, dict[str, str]]:
     """A sample, and its verdicts."""
-    drawn = draw("", learned, answers, Limits(), count, seed)
-    return drawn, {path: f"{truths[int(path)]:03d}" for path in drawn.paths}
-
-
-def vouched_for(learned: Learned, model: Model, drawn: Drawn, verdicts: dict[str, str]) -> Learned:
-    """As `check report --save` keeps it."""
-    return Learned(model, replace(learned.support, verdicts=drawn.evidence(verdicts)))
+    sample = Sample.draw(predictor, answers, count, seed)
+    return sample, {path: f"{truths[int(path)]:03d}" for path in sample.paths}

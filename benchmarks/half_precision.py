@@ -20,17 +20,17 @@ from mbtool.process import runtime
 
 
 def measure(model: Model, folder: Path, shots: int, queries: int) -> dict[str, object]:
-    from mbtool.export.saved_model import export_fixed
+    from mbtool.export.saved_model import export
 
     files = {each.name: list(files_under(each)) for each in subfolders(folder)}
     classifier = model.adapt({name: paths[:shots] for name, paths in files.items()})
     asked = [(name, path) for name in files for path in files[name][shots : shots + queries]]
     truth = np.array([classifier.classes.index(name) for name, _ in asked])
-    images = np.stack([read_input(path, model.reader.format) for _, path in asked])
+    images = np.stack([read_input(path, model.embedder.format) for _, path in asked])
     report, answers = {"data": folder.name, "queries": len(asked)}, []
     for name, half in (("float32", False), ("float16", True)):
         with tempfile.TemporaryDirectory() as scratch:
-            export_fixed(classifier, out := Path(scratch, "model.tflite"), "tflite", half)
+            export(classifier.predictor, out := Path(scratch, "model.tflite"), "tflite", half)
             run = Interpreter(str(out)).get_signature_runner()
             answers.append(np.concatenate([run(images=x[None])["probabilities"] for x in images]))
             report[name] = {

@@ -47,11 +47,14 @@ def on_the_page(scratch: Path) -> dict[str, float]:
     runtime.take_over_process()
     stand_in_for_the_encoder()
     model = load("builtin:photos", workspace=scratch)
-    with opened_labels(scratch / "labels.csv") as labels:
-        project = Project(model, [str(scratch / "folder")], [scratch / "support"], labels)
-        project.pictures.start(project.given)
-        while project.pictures.unfinished:
-            time.sleep(5)
+    folders = [str(scratch / "folder")], [scratch / "support"]
+    with (
+        opened_labels(scratch / "labels.csv") as labels,
+        Project(model, *folders, labels) as project,
+    ):
+        while project.folder.unfinished:
+            time.sleep(0.5)
+        project.final()
         overview.state(project)
         views.next_cards(project, 12)
         views.grid(project, views.Selection())

@@ -34,9 +34,9 @@ def main(run: str, data: str, numbers: tuple[int, ...]) -> None:
         for name, rivals in {"one rival": [rng.choice(others)], "all rivals": others}.items():
             shots = [LARGE if each in rivals else int(each == lone) for each in range(domain.ways)]
             task = domain.task(shots, rng, QUERIES)
-            learned, truth = domain.learned(task.support), domain.labels[task.queries]
-            column = learned.support.classes.index(f"{lone:03d}")
-            in_set = learned.answer(domain.inputs[task.queries])[1][:, column]
+            classifier, truth = domain.fitted(task.support), domain.labels[task.queries]
+            column = classifier.classes.index(f"{lone:03d}")
+            in_set = domain.answers(classifier, task.queries).in_set[:, column]
             found[name].append(
                 [in_set[truth == lone].mean(), in_set[np.isin(truth, rivals)].mean()]
             )

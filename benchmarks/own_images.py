@@ -54,8 +54,12 @@ def tasks(model: Model, name: str, episodes: int, images: int) -> Iterator[Task]
 
 def baselines(task: Task, settings: dict[str, list[int]]) -> Iterator[tuple[str, np.ndarray]]:
     """On unit features, centred on the mean of the class means, which helps both."""
-    learned = task.classifier.learned
-    labels, ways, known = learned.support.labels, len(learned.prior), learned.support.inputs
+    embedder, examples = (
+        task.classifier.predictor.embedder,
+        task.classifier.predictor.training.examples,
+    )
+    labels, ways = examples.numbers, len(examples.classes)
+    known = embedder.encoder_features(examples.pool)[examples.taught]
     members = task.queries[: ways * QUERIES]
     asked = np.stack([each.features for each in task.classifier.predict(members, features=True)])
     centre = np.mean([known[labels == label].mean(0) for label in range(ways)], axis=0)

@@ -4,9 +4,9 @@
 
 FOLDER holds a folder of class folders for each domain. It works in the usual workspace, and goes
 on where it stopped. Each baseline takes the setting with the least NLL on the other nine domains.
+The ten heads of `photos` go into held_out/, for the other benchmarks.
 """
 
-import copy
 import json
 import warnings
 from collections import defaultdict
@@ -16,9 +16,7 @@ from typing import Any
 
 import click
 import numpy as np
-from domains import NAMES, Domain, Task, folder_argument, held_out_run
-from mbtool.inference.heads.layered import AdaptedLayers
-from mbtool.inference.heads.protocol import Known
+from domains import NAMES, Domain, Task, folder_argument, head_file
 from scipy.special import log_softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
@@ -28,6 +26,8 @@ from mbtool.data.joining import join
 from mbtool.data.prepare import PrepareOptions
 from mbtool.encoders.features import prepare_features
 from mbtool.head.arrays import unit
+from mbtool.head.layered import FittedLayers
+from mbtool.head.protocol import Labelled
 from mbtool.inference import Model, load
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.metrics.intervals import mean_interval
@@ -46,7 +46,7 @@ Answers = dict[str, ClassPredictions]  # by head and setting
 def trained_without(folder: Path, builtin: str, held_out: str) -> list[Model]:
     """The recipe as it is, and with z fixed at the best constant for the training domains."""
     workspace, (encoder, size) = Workspace.at(None), ENCODERS[builtin]
-    name, options = held_out_run(builtin, held_out), PrepareOptions(size=size)
+    name, options = f"{builtin}-without-{held_out}", PrepareOptions(size=size)
     *given, validation = (
         prepare_features(workspace, str(folder / x), encoder, options, layered=True, patches=True)
         for x in (*NAMES, VALIDATION)
@@ -60,22 +60,21 @@ def trained_without(folder: Path, builtin: str, held_out: str) -> list[Model]:
 
 
 def as_predict_does(domain: Domain, task: Task) -> np.ndarray:
-    answers = domain.learned(task.support).adapted.answer(domain.inputs[task.queries])
-    return np.log(answers.probabilities)
+    return np.log(domain.answers(domain.fitted(task.support), task.queries).probabilities)
 
 
 def with_its_own_bank(domain: Domain, task: Task) -> Domain:
     """The domain as `predict` sees it with no unlabelled images: the bank is of the examples."""
-    in_order = sorted(task.support, key=lambda row: domain.read[row].content)
+    in_order = sorted(task.support, key=lambda row: domain.pool.contents[row])
     return domain.against(domain.bank_among(in_order), np.concatenate(task))
 
 
 def at_each_temperature(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
     labels = domain.labels[task.support]
-    known = Known(domain.inputs[task.support], labels, trusted=labels >= 0)
+    support = Labelled(domain.pool.features[task.support], labels, trusted=labels >= 0)
     for name in ("mc", "naive"):
-        adapted = AdaptedLayers(domain.model.head, known, naive=name == "naive")
-        logs = np.log(adapted.answer(domain.inputs[task.queries]).probabilities + 1e-30)
+        fitted = FittedLayers(domain.model.head, support, naive=name == "naive")
+        logs = np.log(fitted.answer(domain.pool.features[task.queries]).probabilities + 1e-30)
         for factor in FACTORS:
             yield f"{name} {factor:.3f}", log_softmax(factor * logs, axis=1)
 
@@ -83,7 +82,7 @@ def at_each_temperature(domain: Domain, task: Task) -> Iterator[tuple[str, np.nd
 def baselines(domain: Domain, task: Task) -> Iterator[tuple[str, np.ndarray]]:
     """Each block is centred on the mean of the class means and made unit, which helps them all."""
     labels, rows = domain.labels[task.support], np.concatenate(task)
-    blocks = domain.inputs[rows].reshape(len(rows), -1, domain.model.head.width)
+    blocks = domain.pool.features[rows].reshape(len(rows), -1, domain.model.head.width)
     centre = np.mean([blocks[: len(labels)][labels == c].mean(0) for c in range(domain.ways)], 0)
     features = unit(unit(blocks - centre, np).reshape(len(rows), -1), np).astype(float)
     basis = np.linalg.qr(features[: len(labels)].T)[0]  # every solution lies in the support's span
@@ -106,15 +105,14 @@ def answers_on(folder: Path, models: dict[str, Model], episodes: int) -> Answers
     rival = Domain.in_folder(models["rival"], folder) if "rival" in models else None
     for task in whole.tasks(episodes):
         ours = with_its_own_bank(whole, task)
-        (constant := copy.copy(ours)).model = models["constant-z"]
         logs["ours"].append(as_predict_does(ours, task))
-        logs["constant-z"].append(as_predict_does(constant, task))
+        logs["constant-z"].append(as_predict_does(ours.under(models["constant-z"]), task))
         if rival:
             logs["rival"].append(as_predict_does(with_its_own_bank(rival, task), task))
         with warnings.catch_warnings(action="ignore"):  # of classes with one example
             for name, each in (*at_each_temperature(ours, task), *baselines(ours, task)):
                 logs[name].append(each)
-    truth = np.tile(ours.labels[task.queries], (episodes, 1))
+    truth = np.tile(ours.labels[task.queries], (len(logs["ours"]), 1))
     return {name: ClassPredictions(np.float32(each), truth) for name, each in logs.items()}
 
 
@@ -168,6 +166,8 @@ def main(folder: Path, builtin: str, rival: str | None, episodes: int) -> None:
     answers = {}
     for name in NAMES:
         ours, constant = trained_without(folder, builtin, name)
+        if builtin == "photos":
+            np.savez_compressed(head_file(name), **ours.run.best_weights())
         models = {"ours": ours, "constant-z": constant} | ({"rival": load(rival)} if rival else {})
         answers[name] = answers_on(folder / name, models, episodes)
         click.echo(f"{name}: {answers[name]['ours'].scores(15)['accuracy']:.1%}", err=True)

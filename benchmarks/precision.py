@@ -2,8 +2,8 @@
 
     python benchmarks/precision.py FOLDER --peer PYTHON
 
-FOLDER is as for photos.py, which must have been run, and PYTHON has NNCF. The processor must have
-bfloat16. The 8-bit encoder is calibrated on one image of each class, which can only flatter it.
+FOLDER is as for photos.py, and PYTHON has NNCF. The processor must have bfloat16. The 8-bit encoder
+is calibrated on one image of each class, which can only flatter it.
 """
 
 import json
@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import click
 import numpy as np
-from domains import NAMES, Domain, folder_argument, held_out_run
+from domains import NAMES, Domain, folder_argument, held_out_model
 
 from mbtool.images.decoding import read_input
 from mbtool.inference import load
@@ -27,20 +27,20 @@ PAIRS = [("float32",) * 2] + [(x, y) for y in ("bfloat16", "8 bits") for x in (y
 
 
 def quantised(folder: Path, peer: str, scratch: Path) -> Path:
-    reader = load("builtin:photos").reader
+    embedder = load("builtin:photos").embedder
     firsts = (path for name in NAMES for path in sorted(folder.glob(f"{name}/*/000.jpg")))
-    np.save(pixels := scratch / "pixels.npy", [read_input(x, reader.format) for x in firsts])
-    encoder, out = reader.encoding.parts[0].converted_file(), scratch / "eight-bits.xml"
+    np.save(pixels := scratch / "pixels.npy", [read_input(x, embedder.format) for x in firsts])
+    encoder, out = embedder.encoding.parts[0].converted_file(), scratch / "eight-bits.xml"
     script = Path(__file__).with_name("in_nncf.py")
     subprocess.run([peer, script, encoder, pixels, out], check=True, stdout=subprocess.DEVNULL)
     return out
 
 
 def read_in(precision: str, folder: Path, eight_bits: Path) -> Domain:
-    model = load(held_out_run("photos", folder.name))
+    model = held_out_model(folder.name)
     if precision == "8 bits":
-        model.reader.encoding.parts[0].converted = eight_bits
-        model.reader.encoding.parts[0].is_bundled = True  # so that it needs no checksum
+        model.embedder.encoding.parts[0].converted = eight_bits
+        model.embedder.encoding.parts[0].is_bundled = True  # so that it needs no checksum
     with patch.dict(os.environ, MBTOOL_PRECISION="float32" if precision == "float32" else ""):
         return Domain.in_folder(model, folder)
 
@@ -54,15 +54,13 @@ def main(folder: Path, peer: str) -> None:
         eight_bits = quantised(folder, peer, Path(scratch))
         for name in NAMES:
             read = {x: read_in(x, folder / name, eight_bits) for x in dict(PAIRS)}
-            inputs = {
-                (x, y): read[y].against(read[x].bank, range(len(read[y].read))).inputs
-                for x, y in PAIRS
-            }
+            pools = {(x, y): read[x].embedder.adopt(read[y].pool) for x, y in PAIRS}
             for task in read["float32"].tasks(TASKS):
-                labels = [
-                    read[x].learned(task.support).adapted.answer(asked[task.queries])[0].argmax(1)
-                    for (x, _), asked in inputs.items()
-                ]
+                answers = (
+                    read[x].fitted(task.support).answer(pool.take(task.queries))
+                    for (x, _), pool in pools.items()
+                )
+                labels = [each.probabilities.argmax(axis=1) for each in answers]
                 truths = read["float32"].labels[task.queries]
                 for pair, found in zip(PAIRS, labels, strict=True):
                     figures[pair].append([np.mean(found == truths), np.mean(found != labels[0])])

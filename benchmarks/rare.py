@@ -7,7 +7,6 @@ FOLDER is as for trust.py. The cases are written as they end, and others in the 
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,14 +18,14 @@ from domains import (
     folder_argument,
     held_out_model,
     in_parallel,
+    seeds,
+    with_head_weights,
 )
-from mbtool.inference.heads.one_class import ByResiduals
-from mbtool.inference.learned import Learned
-from mbtool.inference.support import example_of
 from sklearn.metrics import roc_auc_score
 
 from mbtool.head.posterior import JOINT
 from mbtool.inference import load
+from mbtool.inference.detector import ByResiduals
 
 GOOD = {"solar_cells": (1, 3), "ultrasound": (2,), "brain_mri": (2,)}  # their classes' numbers
 GOOD_EXAMPLES, PICKS, ROUND = 10, 48, 12
@@ -38,14 +37,14 @@ Figures = Iterator[dict[str, float]]
 def one_class(domain: Domain, name: str) -> Figures:
     """Ten good examples, and all the other images as queries."""
     is_good = np.isin(domain.labels, GOOD[name])
-    for rng in map(np.random.RandomState, range(100, 130)):
+    for rng in map(np.random.RandomState, seeds(30, first=100)):
         examples = rng.choice(np.flatnonzero(is_good), GOOD_EXAMPLES, replace=False)
         rest = np.setdiff1d(np.arange(len(is_good)), examples)
-        learned = domain.learned(examples, 0 * domain.labels)
-        unknown = learned.answers_for([domain.read[row] for row in rest])[2]
-        is_called = unknown > learned.held_out.cutoff
-        pooled = domain.inputs[:, : -4 * domain.bank.width]
-        of_pooled = ByResiduals(pooled[examples], domain.bank.width).unknown(pooled[rest], np)
+        detector = domain.fitted(examples, 0 * domain.labels)
+        unknown = domain.answers(detector, rest).unknown
+        is_called = unknown > detector.cutoff
+        pooled = domain.embedder.encoder_features(domain.pool)
+        of_pooled = ByResiduals(pooled[examples], domain.bank.width).scores(pooled[rest], None, np)
         yield {
             "AUROC": roc_auc_score(~is_good[rest], unknown),
             "AUROC of pooled features": roc_auc_score(~is_good[rest], of_pooled),
@@ -66,15 +65,15 @@ def dull_folder(domain: Domain, name: str, rng: np.random.RandomState) -> np.nda
 def seeking(domain: Domain, name: str) -> Figures:
     """48 picks in rounds of 12. The ten domains make folders of 47 images, and get 12 in fours."""
     count, at_once = (PICKS, ROUND) if name not in NAMES else (12, 4)
-    for rng in map(np.random.RandomState, range(100, 120)):
+    for rng in map(np.random.RandomState, seeds(20, first=100)):
         folder, picked = dull_folder(domain, name, rng), {}
         labels, truths = domain.labels, domain.labels[folder]
         own = domain.against(domain.bank_among(folder), folder)
         while len(picked) < count or len({*labels[list(picked)]}) < len({*truths}):
             rest = [row for row in folder if row not in picked]
-            picked |= own.suggested(rest, own.support(list(picked), weights=picked), at_once)
+            picked |= own.suggested(rest, picked, at_once)
         found = labels[list(picked)]
-        unaided = labels[list(own.suggested(list(folder), own.support([]), count))]
+        unaided = labels[list(own.suggested(list(folder), {}, count))]
         yield {
             "rare picks": np.sum(found[:count] != truths[0]),
             "rare picks, with no labels": np.sum(unaided != truths[0]),
@@ -90,18 +89,15 @@ def _until_every_class(labels: np.ndarray) -> int:
 
 def none_of_these(domain: Domain, name: str) -> Figures:
     """One class has no name, and three of its images are marked. The others have 5 to 15 labels."""
-    for seed, rng in enumerate(map(np.random.RandomState, range(30))):
+    for seed, rng in enumerate(map(np.random.RandomState, seeds(30))):
         shots, unnamed = rng.randint(5, 16, domain.ways), seed % domain.ways
         shots[unnamed] = 3
         task = domain.task(shots, rng)
         is_marked, is_like = (domain.labels[rows] == unnamed for rows in task)
-        support = domain.support(task.support[~is_marked])
-        outsiders = [example_of(domain.read[row], "") for row in task.support[is_marked]]
         figures = {}
-        for when, marked in (("before", []), ("after", outsiders)):
-            learned = Learned(domain.model, replace(support, outsiders=marked))
-            unknown = learned.answer(domain.inputs[task.queries])[2]
-            is_called = unknown > learned.held_out.cutoff
+        for when, marked in (("before", []), ("after", task.support[is_marked])):
+            classifier = domain.fitted(task.support[~is_marked], outsiders=marked)
+            is_called = domain.answers(classifier, task.queries).unknown > classifier.cutoff
             figures[f"like them, {when}"] = is_called[is_like].mean()
             figures[f"named, {when}"] = is_called[~is_like].mean()
         yield figures
@@ -109,15 +105,22 @@ def none_of_these(domain: Domain, name: str) -> Figures:
 
 def blocks(domain: Domain, name: str) -> Figures:
     """The tasks of photos.py, with the blocks of unusual patches and with their weight at zero."""
-    head, rows = domain.model.head, range(len(domain.labels))
-    banks = (domain.bank_among(np.random.RandomState(n).permutation(rows)) for n in range(3))
-    folders, weights = [domain.against(each, rows) for each in banks], head.weights
+    weights, rows = domain.model.head.prior.weights, range(len(domain.labels))
+    banks = (domain.bank_among(np.random.RandomState(n).permutation(rows)) for n in seeds(3))
+    folders = [domain.against(each, rows) for each in banks]
     muted = weights | {"z/relative_mean": weights["z/relative_mean"] - 20 * (weights[JOINT] > 0)}
+    models = {
+        "without": with_head_weights(domain.model, muted),
+        "with the folder's bank": domain.model,
+    }
     for number, task in enumerate(domain.tasks(150)):
-        own, figures = folders[number % len(folders)], {}
-        for column, head.weights in (("without", muted), ("with the folder's bank", weights)):
-            answers = own.learned(task.support).adapted.answer(own.inputs[task.queries])
-            figures[column] = np.mean(answers[0].argmax(axis=1) == domain.labels[task.queries])
+        figures = {}
+        for column, model in models.items():
+            own = folders[number % len(folders)].under(model)
+            guesses = own.answers(own.fitted(task.support), task.queries).probabilities.argmax(
+                axis=1
+            )
+            figures[column] = np.mean(guesses == domain.labels[task.queries])
         yield figures
 
 

@@ -21,7 +21,7 @@ import psutil
 from domains import folder_argument
 from predict_speed import Bench
 
-CLIENTS = 8
+CLIENTS, MINUTE = 8, 60
 
 
 def asking(address: str, images: list[bytes], until: float) -> int:
@@ -47,10 +47,10 @@ def main(folder: Path, minutes: int) -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             address, start, megabytes = server.stdout.readline().strip(), time.monotonic(), []
             with ThreadPoolExecutor(CLIENTS) as threads:
-                until = start + 60 * minutes
+                until = start + MINUTE * minutes
                 clients = [threads.submit(asking, address, images, until) for _ in range(CLIENTS)]
                 for _ in range(minutes):
-                    time.sleep(60)
+                    time.sleep(MINUTE)
                     megabytes.append(psutil.Process(server.pid).memory_info().rss >> 20)
             by_server = sum(each.result() for each in clients) / (time.monotonic() - start)
             server.terminate()

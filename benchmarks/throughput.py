@@ -34,6 +34,10 @@ from mbtool.workspace import Workspace
 
 WORKSPACE, SEED = Workspace.at(None), seed_for(0, 0)
 TRAIN = ["-m", "mbtool", "train", "taml", "--quiet", "--force", "--name", "benchmark"]
+# How many steps or episodes each case times.
+PAPER_STEPS, TUNED_STEPS, EPISODES, WAITED_STEPS = 17, 100, 100, 300
+SMALL_STEPS, SMALL_EPISODES, SMALL_FOLDER, SCALES = 100, 200, 2000, (1, 10)
+SHORT_RUN, VALIDATION_EPISODES = 700, 300
 
 
 def descent(method: str, data: str = "omniglot", **options: Any) -> Descent:
@@ -59,7 +63,7 @@ def in_turns(calls: dict[str, Callable[[Any], object]], episodes: list) -> dict[
 def steps() -> object:
     """TAML's meta-training step against MAML's, with the same blocks frozen."""
     report = {}
-    for preset, frozen, count in (("paper", 0, 17), ("tuned", 5, 100)):
+    for preset, frozen, count in (("paper", 0, PAPER_STEPS), ("tuned", 5, TUNED_STEPS)):
         overrides = {"training.frozen_blocks": frozen}
         both = {
             name: descent(name, preset=preset, overrides=overrides) for name in ("taml", "maml")
@@ -80,7 +84,7 @@ def evaluation() -> object:
     for name in ("taml", "simba"):
         built = descent(name)
         stream = Stream("val", built.settings.episodes, seed=0)
-        episodes = list(read_episodes(built.dataset, stream, built.method.inputs, 0, 100))
+        episodes = list(read_episodes(built.dataset, stream, built.method.inputs, 0, EPISODES))
         answers = {"mc": Predictor(built.method, 10), "naive": Predictor(built.method, 0)}
         calls = {key: lambda e, by=each: by.answer(e, SEED) for key, each in answers.items()}
         report[name] = in_turns(calls, episodes)
@@ -94,7 +98,9 @@ def waiting() -> object:
         built = descent(name, data, seed=int(time.time()))
         for step in built.phase_steps:
             waits, works, done = [], [], time.perf_counter()
-            for episode in read_batches(built.dataset, step.phase, built.settings, range(300)):
+            for episode in read_batches(
+                built.dataset, step.phase, built.settings, range(WAITED_STEPS)
+            ):
                 ready = time.perf_counter()
                 step.run(episode, SEED, 0.5)
                 waits.append(ready - done)
@@ -106,12 +112,13 @@ def waiting() -> object:
 def scaling() -> object:
     """Whole commands, at one size and at ten times that."""
     rng, report = np.random.RandomState(0), {"steps": {}, "episodes": {}, "images": {}}
-    for times in (1, 10):
-        report["steps"][100 * times] = cost(*TRAIN, "--data", "omniglot", "--steps", 100 * times)
-        scoring = ["--split", "val", "--approx", "mc", "--episodes", 200 * times, "--quiet"]
-        report["episodes"][200 * times] = cost("-m", "mbtool", "eval", "benchmark", *scoring)
+    for times in SCALES:
+        count, episodes, images = (times * x for x in (SMALL_STEPS, SMALL_EPISODES, SMALL_FOLDER))
+        report["steps"][count] = cost(*TRAIN, "--data", "omniglot", "--steps", count)
+        scoring = ["--split", "val", "--approx", "mc", "--episodes", episodes, "--quiet"]
+        report["episodes"][episodes] = cost("-m", "mbtool", "eval", "benchmark", *scoring)
         with tempfile.TemporaryDirectory() as scratch:
-            for number in range(2000 * times):
+            for number in range(images):
                 (folder := Path(scratch, "images", str(number % 40))).mkdir(
                     parents=True, exist_ok=True
                 )
@@ -119,16 +126,23 @@ def scaling() -> object:
                     folder / f"{number}.bmp"
                 )
             elsewhere = ["--workspace", Path(scratch, "work"), "--quiet"]
-            report["images"][2000 * times] = cost(
-                "-m", "mbtool", "prepare", folder.parent, *elsewhere
-            )
+            report["images"][images] = cost("-m", "mbtool", "prepare", folder.parent, *elsewhere)
     return report
 
 
 def time_to_accuracy() -> object:
     """Validation accuracy of a short run of `train taml`, by seconds of training."""
-    changes = ["training.validation_episodes=300", "training.validations_per_phase=1"]
-    flags = ["--steps", 700, "--seed", int(time.time()), *(f"--set={each}" for each in changes)]
+    changes = [
+        f"training.validation_episodes={VALIDATION_EPISODES}",
+        "training.validations_per_phase=1",
+    ]
+    flags = [
+        "--steps",
+        SHORT_RUN,
+        "--seed",
+        int(time.time()),
+        *(f"--set={each}" for each in changes),
+    ]
     whole = cost(*TRAIN, "--data", "omniglot", *flags)
     validations = open_run(WORKSPACE, "benchmark").history().validations
     return whole | {

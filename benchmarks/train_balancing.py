@@ -2,9 +2,9 @@
 
     python benchmarks/train_balancing.py FOLDER
 
-FOLDER is as for photos.py, which must have been run: each domain is answered by the head that was
-trained without it, as a user's images are. It writes the network that mbtool ships, and into the
-workspace one without each domain, for trust.py. That takes about 10 minutes.
+FOLDER is as for photos.py. Each domain is answered by the head that was trained without it, as a
+user's images are. It writes the network that mbtool ships, and into held_out/ one without each
+domain, for the other benchmarks. That takes about 10 minutes.
 """
 
 from collections.abc import Iterator
@@ -19,15 +19,15 @@ from domains import (
     Domain,
     balancing_file,
     folder_argument,
-    held_out_run,
+    held_out_model,
     in_parallel,
     shares_of,
 )
-from mbtool.inference.learned import Learned
 
+from mbtool.head.unlabelled import FEWEST_IMAGES, SelfTraining
 from mbtool.heuristics import balancing
-from mbtool.inference import load
-from mbtool.inference.unlabelled import FEWEST_STUDIED, MOST_STUDIED, Study
+from mbtool.inference import FittedClassifier
+from mbtool.inference.training_set import MOST_UNLABELLED
 from mbtool.process import runtime
 
 # How the examples come about, and how often: as a few or as more of each class, by drawing from the
@@ -60,7 +60,7 @@ def relabelled(domain: Domain, rng: np.random.Generator) -> np.ndarray:
 
 def taught(
     domain: Domain, labels: np.ndarray, source: str, shares: np.ndarray, rng: np.random.Generator
-) -> Learned:
+) -> FittedClassifier:
     ways = len(shares)
     spare = [rng.permutation(np.flatnonzero(labels == c))[SPARED:] for c in range(ways)]
     shots = rng.integers(1, {"few": 6, "more": 16, "drawn": 2, "asked": 4}[source], ways)
@@ -72,7 +72,8 @@ def taught(
     rows = np.concatenate([each[:n] for each, n in zip(spare, shots + drawn, strict=True)])
     for _ in range(2 * (source == "asked")):
         rest = np.setdiff1d(np.concatenate(spare), rows)
-        second, first = np.sort(domain.learned(rows, labels).answer(domain.inputs[rest])[0]).T[-2:]
+        answers = domain.answers(domain.fitted(rows, labels), rest)
+        second, first = np.sort(answers.probabilities).T[-2:]
         odds = shares[labels[rest]] * (1.001 - first + second) ** 3
         asked = np.argsort(rng.exponential(size=len(rest)) / odds)[
             : rng.integers(ways, 3 * ways + 4)
@@ -80,34 +81,34 @@ def taught(
         rows = np.concatenate([rows, rest[asked[: len(rest) // 2]]])
     on_record = {row for each, n in zip(spare, drawn, strict=True) for row in each[:n]}
     weights = dict.fromkeys(on_record, 1.0) if rng.random() < 0.6 else {}
-    return Learned(domain.model, domain.support(rows, labels, weights))
+    return domain.fitted(rows, labels, weights=weights)
 
 
 def episode_of(
     domain: Domain,
-    learned: Learned,
+    classifier: FittedClassifier,
     rest: list[np.ndarray],
     kind: str,
     shares: np.ndarray,
     rng: np.random.Generator,
 ) -> Episode | None:
     """Images repeat where a class has too few, so that a folder's size does not betray its kind."""
-    size = min(int(np.exp(rng.uniform(np.log(12), np.log(900)))), MOST_STUDIED)
+    size = min(int(np.exp(rng.uniform(np.log(12), np.log(900)))), MOST_UNLABELLED)
     counts = np.ceil(shares * size) if rng.random() < 0.6 else rng.multinomial(size, shares)
     by_class = [np.resize(rng.permutation(x), int(n)) for x, n in zip(rest, counts, strict=True)]
     distinct, folder = np.unique(np.concatenate(by_class), return_inverse=True)
-    study = Study(learned.held_out, domain.inputs[distinct])
-    if study.belongs.sum() < FEWEST_STUDIED:
+    opinions = SelfTraining(classifier.tested, domain.pool.features[distinct])
+    if opinions.belongs.sum() < FEWEST_IMAGES:
         return None
     if rng.random() < WITHOUT_SECOND_OPINION:
-        study.second = study.first
+        opinions.second = opinions.first
     asked, lacking = np.resize(rng.permutation(len(folder)), QUERIES), (0, WAYS - len(shares))
     return Episode(
-        np.pad(study.clues(folder), [lacking, (0, 0)]),
+        np.pad(opinions.clues(folder, classifier.drawn), [lacking, (0, 0)]),
         np.pad(np.ones((len(shares), 1), np.float32), [lacking, (0, 0)]),
         *(
             np.pad(x.of_folder[folder[asked]], [(0, 0), lacking])
-            for x in (study.first, study.second)
+            for x in (opinions.first, opinions.second)
         ),
         truths=np.arange(len(shares)).repeat(counts.astype(int))[asked],
         weight=np.float32(LOSS_WEIGHTS[kind]),
@@ -123,14 +124,14 @@ def episodes_of(domain: Domain, tasks: int) -> Iterator[Episode | None]:
         folders = [(x, shares_of(x, ways, rng, top=rng.uniform(0.7, 0.95))) for x in kinds]
         if source in ("drawn", "asked"):
             folders = [folders[rng.integers(len(kinds))]] * 3
-        learned = taught(domain, labels, source, folders[0][1], rng)
-        examples = [int(each.path) for each in learned.support.examples]
+        classifier = taught(domain, labels, source, folders[0][1], rng)
+        examples = [int(each.path) for each in classifier.training.examples.pool.images]
         rest = [np.setdiff1d(np.flatnonzero(labels == c), examples) for c in range(ways)]
-        yield from (episode_of(domain, learned, rest, *each, rng) for each in folders)
+        yield from (episode_of(domain, classifier, rest, *each, rng) for each in folders)
 
 
 def episodes_in(folder: Path, tasks: int, name: str) -> list[Episode]:
-    domain = Domain.in_folder(load(held_out_run("photos", name)), folder / name)
+    domain = Domain.in_folder(held_out_model(name), folder / name)
     return [each for each in episodes_of(domain, tasks) if each]
 
 
@@ -173,7 +174,8 @@ def main(folder: Path, tasks: int) -> None:
     runtime.load_tensorflow()
     for held_out in (None, *NAMES):
         weights = fitted([x for name in NAMES if name != held_out for x in episodes[name]])
-        np.savez(balancing_file(held_out) if held_out else balancing.WEIGHTS_FILE, **weights)
+        path = balancing_file(held_out) if held_out else balancing.WEIGHTS_FILE
+        np.savez_compressed(path, **weights)
 
 
 if __name__ == "__main__":

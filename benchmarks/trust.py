@@ -2,9 +2,9 @@
 
     python benchmarks/trust.py FOLDER [bound misses checks strangers unlabelled solar] --out FILE
 
-FOLDER is as for train_balancing.py, which must have been run: each domain is answered by networks
-that never saw it. It also holds `elpv` and `mini_imagenet`, the two large sets: see README.md. A
-case that FILE already has is replaced, and the others are kept.
+FOLDER is as for photos.py, and each domain is answered by the networks in held_out/ that never saw
+it. It also holds `elpv` and `mini_imagenet`, the two large sets: see README.md. A case that FILE
+already has is replaced, and the others are kept.
 """
 
 import json
@@ -16,29 +16,40 @@ from pathlib import Path
 
 import click
 import numpy as np
-from domains import DULL_SHARE, KINDS, NAMES, Domain, folder_argument, held_out_model, in_parallel
-from folders import Folder, Labels, answered, checked, vouched_for
-from mbtool.inference.drawn import Drawn
-from mbtool.inference.learned import Learned
+from domains import (
+    DULL_SHARE,
+    KINDS,
+    NAMES,
+    Domain,
+    folder_argument,
+    held_out_model,
+    in_parallel,
+    seeds,
+)
+from folders import Folder, Labels, answered, checked
 from sklearn.metrics import roc_auc_score
 
-from mbtool.inference import load
+from mbtool.inference import Answers, Pool, Predictor, load
 from mbtool.metrics.calibration import reliability
 from mbtool.uncertainty.decisions import Limits, rule_for
 
 LARGE = ("elpv", "mini_imagenet")
 LIMITS, MAX_MISS, VERDICTS = Limits(max_error=0.1), 0.2, 60
+SUGGESTED, SUGGESTED_IN_LARGE, SUGGESTED_CELLS = 36, 120, 48  # labels
 
 # For each task, the name of a row and some figures. The report has their means.
 Figures = Iterator[tuple[str, dict[str, float]]]
 
 
-def outcome(folder: Folder, learned: Learned, labels: Labels, limits: Limits) -> dict[str, float]:
+def outcome(
+    folder: Folder, predictor: Predictor, labels: Labels, limits: Limits
+) -> dict[str, float]:
     rows, weights = folder.weighed(labels)
-    probabilities, _, unknown = learned.answer(folder.domain.inputs[rows])
+    answers = folder.domain.answers(predictor, rows)
+    probabilities, unknown = answers.probabilities, answers.unknown
     truths = folder.domain.labels[rows]
-    wrong = np.array(learned.support.classes, int)[probabilities.argmax(axis=1)] != truths
-    accepted = learned.rule(limits).accepts(probabilities, unknown)
+    wrong = np.array(predictor.classes, int)[probabilities.argmax(axis=1)] != truths
+    accepted = predictor.rule(limits).accepts(probabilities, unknown)
     figures = {"accuracy": 1 - weights @ wrong, "accepted": weights @ accepted}
     if limits.max_miss:
         missed = np.bincount(truths, accepted & wrong) / np.bincount(truths)
@@ -47,60 +58,63 @@ def outcome(folder: Folder, learned: Learned, labels: Labels, limits: Limits) ->
 
 
 def bound(domain: Domain, name: str) -> Figures:
+    count = SUGGESTED_IN_LARGE if name in LARGE else SUGGESTED
     for kind in KINDS:
-        for seed in range(60):
+        for seed in seeds(60):
             labels = (folder := Folder(domain, kind, seed)).examples(1, 15)
             for source, unlabelled in (("random", False), ("random, with the folder", True)):
-                learned = folder.learned(labels, unlabelled)
-                yield f"{source}; {kind}", outcome(folder, learned, labels, LIMITS)
-        for seed in range(20):
-            yield from _suggested(Folder(domain, kind, seed), kind, 120 if name in LARGE else 36)
+                predictor = folder.fitted(labels, unlabelled)
+                yield f"{source}; {kind}", outcome(folder, predictor, labels, LIMITS)
+        for seed in seeds(20):
+            yield from _suggested(Folder(domain, kind, seed), kind, count)
 
 
 def _suggested(folder: Folder, kind: str, count: int) -> Figures:
     domain, labels = folder.domain, folder.suggested(count)
-    if not (learned := folder.learned(labels)):
+    if not (predictor := folder.fitted(labels)):
         return
-    yield f"suggested; {kind}", outcome(folder, learned, labels, LIMITS)
+    yield f"suggested; {kind}", outcome(folder, predictor, labels, LIMITS)
     bare = dict.fromkeys(labels)
-    yield f"suggested, unrecorded; {kind}", outcome(folder, folder.learned(bare), bare, LIMITS)
+    yield f"suggested, unrecorded; {kind}", outcome(folder, folder.fitted(bare), bare, LIMITS)
     rows = folder.repeated(labels, spared=0)
-    answers, truths = answered(domain, learned, rows), domain.labels[rows]
-    drawn, verdicts = checked(learned, answers, truths, VERDICTS, seed=0)
-    rule = vouched_for(learned, domain.model, drawn, verdicts).rule(LIMITS)
+    answers, truths = answered(domain, predictor, rows), domain.labels[rows]
+    sample, verdicts = checked(predictor, answers, truths, VERDICTS, seed=0)
+    rule = predictor.with_certificate(sample.certificate(verdicts)).rule(LIMITS)
     accepted = rule.accepts(answers.probabilities, answers.unknown)
-    wrong = np.array(drawn.classes, int)[answers.probabilities.argmax(axis=1)] != truths
+    wrong = np.array(sample.classes, int)[answers.probabilities.argmax(axis=1)] != truths
     over = np.sum(accepted & wrong) > LIMITS.max_error * accepted.sum()
     figures = {"accuracy": 1 - wrong.mean(), "accepted": accepted.mean(), "over": over}
     yield f"checked; {kind}", figures
     if 0.94 <= figures["accuracy"] <= 0.96:
         yield "checked, and 94% to 96% right", figures
     rows = folder.repeated(labels)  # so that teaching leaves some images to measure on
-    drawn, _ = checked(learned, answered(domain, learned, rows), domain.labels[rows], VERDICTS, 0)
-    taught = {**labels, **dict(zip(rows[drawn.rows].tolist(), drawn.weights, strict=True))}
-    yield f"checked, then taught; {kind}", outcome(folder, folder.learned(taught), taught, LIMITS)
+    sample, _ = checked(
+        predictor, answered(domain, predictor, rows), domain.labels[rows], VERDICTS, 0
+    )
+    taught = {**labels, **dict(zip(rows[sample.rows].tolist(), sample.weights, strict=True))}
+    yield f"checked, then taught; {kind}", outcome(folder, folder.fitted(taught), taught, LIMITS)
 
 
 def misses(domain: Domain, name: str) -> Figures:
     for kind in KINDS:
-        for seed in range(30):
+        for seed in seeds(30):
             labels = (folder := Folder(domain, kind, seed)).examples(5, 15)
-            yield kind, outcome(folder, folder.learned(labels), labels, Limits(max_miss=MAX_MISS))
+            yield kind, outcome(folder, folder.fitted(labels), labels, Limits(max_miss=MAX_MISS))
 
 
 def checks(domain: Domain, name: str) -> Figures:
     """One folder of each kind, with no image twice. A third of it is judged, or else 100 images."""
     for kind in KINDS:
         labels = (folder := Folder(domain, kind, seed=0)).examples(1, 5)
-        learned, rows = folder.learned(labels, unlabelled=False), folder.dropped(labels)
-        answers, truths = answered(domain, learned, rows), domain.labels[rows]
+        predictor, rows = folder.fitted(labels, unlabelled=False), folder.dropped(labels)
+        answers, truths = answered(domain, predictor, rows), domain.labels[rows]
         guesses, counts = answers.probabilities.argmax(axis=1), np.bincount(truths)
         hits, size = np.bincount(truths, guesses == truths), min(len(rows) // 3, 100)
         covered, squares = defaultdict(list), np.zeros(2)
-        for seed in range(500):
-            drawn, verdicts = checked(learned, answers, truths, size, seed)
-            report = drawn.report(verdicts)
-            rule = rule_for(drawn.evidence(verdicts), drawn.cutoff, drawn.limits)
+        for seed in seeds(500):
+            sample, verdicts = checked(predictor, answers, truths, size, seed)
+            report = sample.report(verdicts)
+            rule = rule_for(sample.evidence(verdicts), sample.cutoff, sample.limits)
             errors = (guesses != truths)[rule.accepts(answers.probabilities, answers.unknown)]
             pairs = [(report.error, np.mean(guesses != truths))]
             pairs += [(report.accepted_error, errors.sum() / max(len(errors), 1))]
@@ -121,18 +135,19 @@ def checks(domain: Domain, name: str) -> Figures:
 def strangers(domain: Domain, name: str) -> Figures:
     """Ten images of each other domain, and each class in turn left out."""
     others = [each for other, each in DOMAINS.items() if other in NAMES and other != name]
-    for seed in range(40 * (name in NAMES)):
+    for seed in seeds(40 * (name in NAMES)):
         labels = (folder := Folder(domain, "even", seed)).examples(1, 15)
-        learned, (rows, _) = folder.learned(labels, unlabelled=False), folder.weighed(labels)
-        foreign = [x.read[row] for x in others for row in folder.rng.choice(len(x.read), 10, False)]
-        level, lone = learned.held_out.cutoff, seed % domain.ways
-        without = domain.learned([row for row in labels if domain.labels[row] != lone])
-        unknown = without.answer(domain.inputs[rows])[2]
+        predictor, (rows, _) = folder.fitted(labels, unlabelled=False), folder.weighed(labels)
+        picks = (x.pool.take(folder.rng.choice(len(x.pool), 10, False)) for x in others)
+        foreign = Pool.joined(*map(predictor.embedder.adopt, picks))
+        level, lone = predictor.cutoff, seed % domain.ways
+        without = domain.fitted([row for row in labels if domain.labels[row] != lone])
+        unknown = domain.answers(without, rows).unknown
         yield (
             "1 to 15 examples",
             {
-                "other domains called unknown": np.mean(learned.answers_for(foreign)[2] > level),
-                "members called unknown": np.mean(learned.answer(domain.inputs[rows])[2] > level),
+                "other domains called unknown": np.mean(predictor.answer(foreign).unknown > level),
+                "members called unknown": np.mean(domain.answers(predictor, rows).unknown > level),
                 "AUROC for a left-out class": roc_auc_score(domain.labels[rows] == lone, unknown),
             },
         )
@@ -141,13 +156,11 @@ def strangers(domain: Domain, name: str) -> Figures:
 def unlabelled(domain: Domain, name: str) -> Figures:
     """What learning from the folder changes, on that same folder."""
     for kind in KINDS:
-        for seed in range(60):
+        for seed in seeds(60):
             labels = (folder := Folder(domain, kind, seed)).examples(1, 5)
             rows = folder.dropped(labels)
             before, after = (
-                scores(
-                    folder.learned(labels, each).answer(domain.inputs[rows]), domain.labels[rows]
-                )
+                scores(domain.answers(folder.fitted(labels, each), rows), domain.labels[rows])
                 for each in (False, True)
             )
             yield kind, before | {f"change of {key}": after[key] - before[key] for key in before}
@@ -155,27 +168,28 @@ def unlabelled(domain: Domain, name: str) -> Figures:
 
 def solar(domain: Domain, name: str) -> Figures:
     """85% good cells, and 48 labels from `suggest`. Then a check of 100."""
-    for seed in range(20 * (name == "elpv")):
+    for seed in seeds(20 * (name == "elpv")):
         folder = Folder(domain, "even", seed)
         folder.shares = np.array([DULL_SHARE, 1 - DULL_SHARE])
-        rows = folder.dropped(labels := folder.suggested(48))
-        inputs, truths = domain.inputs[rows], domain.labels[rows]
-        yield "the examples alone", scores(folder.learned(labels, False).answer(inputs), truths)
-        learned = folder.learned(labels)
-        report = Drawn.report(*checked(learned, answered(domain, learned, rows), truths, 100, seed))
+        rows = folder.dropped(labels := folder.suggested(SUGGESTED_CELLS))
+        pool, truths = domain.pool.take(rows), domain.labels[rows]
+        yield "the examples alone", scores(folder.fitted(labels, False).answer(pool), truths)
+        predictor = folder.fitted(labels)
+        sample, verdicts = checked(predictor, answered(domain, predictor, rows), truths, 100, seed)
+        report = sample.report(verdicts)
         accepted = {"accepted after the check": report.accepted / report.images}
-        yield "with the folder", scores(learned.answer(inputs), truths) | accepted
+        yield "with the folder", scores(predictor.answer(pool), truths) | accepted
 
 
-def scores(answers: tuple[np.ndarray, ...], truths: np.ndarray) -> dict[str, float]:
-    (probabilities, in_set, _), places = answers, np.arange(len(truths))
+def scores(answers: Answers, truths: np.ndarray) -> dict[str, float]:
+    probabilities, places = answers.probabilities, np.arange(len(truths))
     correct = probabilities.argmax(axis=1) == truths
     return {
         "accuracy": correct.mean(),
         "balanced accuracy": np.mean(np.bincount(truths, correct) / np.bincount(truths)),
         "NLL": -np.log(probabilities[places, truths] + 1e-12).mean(),
         "ECE": reliability(probabilities.max(axis=1), correct, 15).ece,
-        "coverage": in_set[places, truths].mean(),
+        "coverage": answers.in_set[places, truths].mean(),
     }
 
 
