@@ -44,11 +44,11 @@ class DatasetInfo:
     episodes: EpisodeSettings  # the defaults for training on it
     seed: int
     with_images: bool
-    encoder: str | None = None  # a digest of the weights that made its features
-    pretrained: Pretrained | None = None
-    uneven: bool = False  # a class too small for an episode's shots gives what it has
-    intake: IntakeSummary | None = None
-    domains: tuple[str, ...] = ()  # the data sets that it was joined from
+    encoder: str | None  # a digest of the weights that made its features
+    pretrained: Pretrained | None
+    uneven: bool  # a class too small for an episode's shots gives what it has
+    intake: IntakeSummary | None
+    domains: tuple[str, ...]  # the data sets that it was joined from
 
 
 class Dataset:

@@ -43,8 +43,8 @@ class StoreSummary(HasKind):
     background: Background
     images: int
     classes: dict[str, int]  # per split
-    kind: Kind = "images"
-    scales: Scales | None = None
+    kind: Kind
+    scales: Scales | None
 
 
 class Store:

@@ -68,7 +68,7 @@ class DinoV2:
             positions[1:],
             [layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])],
             file.norm("layernorm"),
-            like_keras_hub=not layered,  # KerasHub made the plain features that users have stored
+            like_keras_hub=not layered,  # to change this would change every plain feature
         )
 
         def network(images: Array) -> list[LayerOutput]:

@@ -113,7 +113,9 @@ def import_predictions(workspace: Workspace, paths: Sequence[Path], name: str, f
     )
     imported = Imported(stream.split, stream.seed, first.episodes.count)
     ood = {each.dataset.name: each.episodes.fingerprint for each in others}
-    stored = RunFile(settings, {"mbtool": __version__}, imported, imported_ood=ood)
+    stored = RunFile(
+        settings, {"mbtool": __version__}, imported, given_keys=[], imported_ood=ood, bundled={}
+    )
     with workspace.training(name), scratch_beside(folder) as draft:
         _check_free(folder, force)
         write_json(draft / RUN_FILE, stored)

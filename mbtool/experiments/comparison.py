@@ -68,12 +68,14 @@ def on_first_runs_episodes(runs: Sequence[Run], options: EvalOptions) -> EvalOpt
 
 
 def _alike(runs: Sequence[Run]) -> list[list[Run]]:
-    groups: dict[str, list[Run]] = defaultdict(list)
+    groups: dict[int | str, list[Run]] = defaultdict(list)
+    seen = []
     for run in runs:
         settings = flatten(run.settings) | {"seed": None}
         if run.settings.seconds:  # the same --time gives slightly different numbers of steps
             del settings["recipe.training.steps"]
-        key = repr(settings)
+        seen.append(settings)
+        key = seen.index(settings)
         seeds = [other.settings.seed for other in groups[key]]
         # A second run with the same seed is not independent, so it gets a group of its own.
         groups[run.name if run.settings.seed in seeds else key].append(run)

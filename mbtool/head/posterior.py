@@ -22,7 +22,8 @@ MOST_SHOTS = 20  # the most shots that a class counts for: no network here has s
 # The inputs and outputs of the two small networks, which have one hidden layer.
 NETWORKS, HIDDEN_WIDTH = {"omega": (4, 3), "gamma": (4, 2)}, 16
 # The blocks of unusual patches rise or fall together, by a deviation that is set and not learned:
-# too few training domains have small defects for it to be learned.
+# too few training domains have small defects for it to be learned. Only a head with such blocks
+# has this weight.
 JOINT, JOINT_DEVIATION = "z/joint_deviation", 0.5
 
 

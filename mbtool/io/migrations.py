@@ -1,7 +1,8 @@
 """How what an earlier mbtool stored is brought up to date as it is read. No file is rewritten.
 
 To change a file's format, add a migration at the end of the list. That raises the version which the
-file is written with, so that an earlier mbtool refuses it rather than misreads it.
+file is written with, so that an earlier mbtool refuses it rather than misreads it. A new field is
+such a change: its value in older files belongs here, and not in the default of a dataclass.
 """
 
 from collections.abc import Callable
@@ -26,6 +27,79 @@ def _rename_network_settings(run: Content) -> Content:
         if old in network:
             network[new] = network.pop(old)
     return run
+
+
+# The settings that came while run.json had version 1 or 2, with the values that they had before.
+LATER_SETTINGS: dict[str, Content] = {
+    "training": {"even_tasks": 0.0},
+    "network": {
+        "views": [],
+        "class_subspace_gain": 0.0,
+        "centre": "task",
+        "rotations": 1,
+        "zero_head": False,
+        "kernel_gain": 1.0,
+        "backbone": "convnet",
+        "resnet_widths": [64, 128, 256, 512],
+        "learned_temperature": False,
+    },
+    "warm_start": {"steps": 0, "tasks_per_step": 1},
+    "inner": {"body_share": 1.0, "balanced": False, "step_size_pace": 1.0, "relative_steps": False},
+    "taml": {
+        "variables": ["gamma", "omega", "z"],
+        "deterministic": False,
+        "pooling": "set-of-sets",
+        "statistics": ["mean", "variance", "skewness", "kurtosis"],
+        "average_pools": 0,
+        "z_starts_at_prior": False,
+        "z_scales_logits": False,
+        "count_pace": 0.0,
+        "bound": 0.0,
+    },
+    "simba": {
+        "second_order": "all",
+        "weigh_samples": False,
+        "fresh_noise": False,
+        "input_dropout": 0.0,
+    },
+    "layers": {"adapt_z": True},
+    "relation": {"from_prototypes": False},
+    "versa": {"from_prototypes": False, "first_log_deviation": -3.0, "starts_as_identity": False},
+    "bmaml": {"leader_steps": 1},
+    "leo": {"from_prototypes": False},
+}
+LATER_EPISODES: Content = {"imbalanced": False, "query_shares": None}
+
+
+def _complete_run_and_gather_own_settings(run: Content) -> Content:
+    """Version 2 had some methods' settings beside the shared sections, and others in `own`."""
+    settings, recipe = run["settings"], run["settings"]["recipe"]
+    for name, values in LATER_SETTINGS.items():
+        if recipe.get(name):
+            recipe[name] = values | recipe[name]
+    own = recipe.pop("own", None) or {}
+    names = ("training", "network", "regressor", "warm_start", "inner")
+    shared = {name: recipe.pop(name, None) for name in names}
+    own |= {name: section for name, section in recipe.items() if section is not None}
+    settings["recipe"] = shared | {"own": own}
+    settings["episodes"] = LATER_EPISODES | settings["episodes"]
+    settings["inputs"].setdefault("training_classes", 0)
+    _complete_encoder(settings["inputs"].setdefault("pretrained", None))
+    return {"imported": None, "given_keys": [], "imported_ood": {}, "bundled": {}} | run
+
+
+def _complete_dataset(info: Content) -> Content:
+    info["episodes"] = LATER_EPISODES | info["episodes"]
+    info["store"] = {"kind": "images", "scales": None} | info["store"]
+    _complete_encoder(info.setdefault("pretrained", None))
+    return {"encoder": None, "uneven": False, "intake": None, "domains": []} | info
+
+
+def _complete_encoder(encoder: Content | None) -> None:
+    later = {"cache_version": 1, "block_width": 0, "drawings": False, "patches": False}
+    while encoder:
+        encoder.update(later | encoder)
+        encoder = encoder.setdefault("beside", None)
 
 
 def _add_evidence_and_choices(support: Content) -> Content:
@@ -60,6 +134,8 @@ def _attach_the_classifier(check: Content) -> Content:
 
 MIGRATIONS = (
     Migration("run.json", 1, _rename_network_settings),
+    Migration("run.json", 2, _complete_run_and_gather_own_settings),
+    Migration("dataset.json", 1, _complete_dataset),
     Migration("support.h5", 1, _add_evidence_and_choices),
     Migration("support.h5", 2, _add_fingerprint_and_degree),
     Migration(".check.h5", 1, _attach_the_classifier),

@@ -2,26 +2,16 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib import metadata
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import msgspec
+from typing import TYPE_CHECKING, NamedTuple
 
 from mbtool.episode import Domain, EpisodeSettings, InputFormat
 from mbtool.errors import MbtoolError, UsageError, unknown_name
-from mbtool.methods.baselines import (
-    finetune_settings,
-    lgm_net_settings,
-    llama_settings,
-    meta_lstm_settings,
-    simpleshot_settings,
-    snail_settings,
-    tadam_settings,
-    tim_settings,
-)
 from mbtool.settings import presets
+from mbtool.settings.overrides import invalid_setting
 from mbtool.settings.recipe import Recipe
+from mbtool.settings.sections import as_section
 
 if TYPE_CHECKING:
     from mbtool.methods.base.contract import Method
@@ -41,6 +31,7 @@ class Entry(NamedTuple):
             then labelled so, and it is refused for single images.
         fixed_ways: Whether it takes only the number of classes that it was trained with, whatever
             its head.
+        ignores: The keys in its presets that it never reads. `train` warns if a user sets one.
 
     Examples:
         >>> from mbtool.settings.presets import MAML
@@ -53,66 +44,43 @@ class Entry(NamedTuple):
     settings: type | None = None
     transductive: bool = False
     fixed_ways: bool = False
+    ignores: tuple[str, ...] = ()
 
 
+_BASELINES = "mbtool.methods.baselines."
+_PACE = ("inner.step_size_pace",)
+_MAMLS_STEPS = (*_PACE, "inner.balanced", "inner.body_share", "inner.relative_steps")
+_ABMLS_OWN = (*_PACE, "gaussian.inner_samples", "gaussian.hyperprior_weight")
+_FREEZING = ("training.frozen_blocks",)
 METHODS = {
-    "taml": Entry("mbtool.methods.taml:Taml", presets.TAML, samples=True),
-    "simba": Entry("mbtool.methods.simba:Simba", presets.SIMBA, samples=True),
-    "protonet": Entry("mbtool.methods.baselines.protonet:ProtoNet", presets.PROTONET),
-    "maml": Entry("mbtool.methods.baselines.maml:Maml", presets.MAML),
-    "meta-sgd": Entry("mbtool.methods.baselines.meta_sgd:MetaSgd", presets.META_SGD),
-    "mt-net": Entry("mbtool.methods.baselines.mt_net:MtNet", presets.MT_NET, samples=True),
-    "abml": Entry("mbtool.methods.baselines.abml:Abml", presets.ABML, samples=True),
-    "platipus": Entry("mbtool.methods.baselines.platipus:Platipus", presets.PLATIPUS, samples=True),
-    "reptile": Entry("mbtool.methods.baselines.reptile:Reptile", presets.REPTILE),
-    "matching": Entry("mbtool.methods.baselines.matching:Matching", presets.MATCHING),
-    "relation": Entry("mbtool.methods.baselines.relation:Relation", presets.RELATION),
-    "versa": Entry("mbtool.methods.baselines.versa:Versa", presets.VERSA, samples=True),
-    "bmaml": Entry("mbtool.methods.baselines.bmaml:Bmaml", presets.BMAML),
-    "leo": Entry("mbtool.methods.baselines.leo:Leo", presets.LEO),
-    "meta-lstm": Entry(
-        "mbtool.methods.baselines.meta_lstm:MetaLstm",
-        meta_lstm_settings.PRESETS,
-        settings=meta_lstm_settings.MetaLstmSettings,
+    "taml": Entry(
+        "mbtool.methods.taml:Taml", presets.TAML, samples=True, ignores=("inner.balanced",)
     ),
-    "llama": Entry(
-        "mbtool.methods.baselines.llama:Llama",
-        llama_settings.PRESETS,
-        settings=llama_settings.LlamaSettings,
+    "simba": Entry("mbtool.methods.simba:Simba", presets.SIMBA, samples=True, ignores=_MAMLS_STEPS),
+    "protonet": Entry(_BASELINES + "protonet:ProtoNet", presets.PROTONET),
+    "maml": Entry(_BASELINES + "maml:Maml", presets.MAML, ignores=_PACE),
+    "meta-sgd": Entry(_BASELINES + "meta_sgd:MetaSgd", presets.META_SGD),
+    "mt-net": Entry(_BASELINES + "mt_net:MtNet", presets.MT_NET, samples=True, ignores=_PACE),
+    "abml": Entry(_BASELINES + "abml:Abml", presets.ABML, samples=True, ignores=_PACE),
+    "platipus": Entry(
+        _BASELINES + "platipus:Platipus", presets.PLATIPUS, samples=True, ignores=_ABMLS_OWN
     ),
-    "snail": Entry(
-        "mbtool.methods.baselines.snail:Snail",
-        snail_settings.PRESETS,
-        settings=snail_settings.SnailSettings,
-        fixed_ways=True,
-    ),
-    "tadam": Entry(
-        "mbtool.methods.baselines.tadam:Tadam",
-        tadam_settings.PRESETS,
-        settings=tadam_settings.TadamSettings,
-    ),
-    "lgm-net": Entry(
-        "mbtool.methods.baselines.lgm_net:LgmNet",
-        lgm_net_settings.PRESETS,
-        settings=lgm_net_settings.LgmNetSettings,
-        samples=True,
-    ),
+    "reptile": Entry(_BASELINES + "reptile:Reptile", presets.REPTILE, ignores=_PACE),
+    "matching": Entry(_BASELINES + "matching:Matching", presets.MATCHING),
+    "relation": Entry(_BASELINES + "relation:Relation", presets.RELATION),
+    "versa": Entry(_BASELINES + "versa:Versa", presets.VERSA, samples=True),
+    "bmaml": Entry(_BASELINES + "bmaml:Bmaml", presets.BMAML, ignores=_PACE),
+    "leo": Entry(_BASELINES + "leo:Leo", presets.LEO, ignores=_MAMLS_STEPS),
+    "meta-lstm": Entry(_BASELINES + "meta_lstm:MetaLstm", presets.META_LSTM, ignores=_PACE),
+    "llama": Entry(_BASELINES + "llama:Llama", presets.LLAMA, ignores=_PACE),
+    "snail": Entry(_BASELINES + "snail:Snail", presets.SNAIL, fixed_ways=True),
+    "tadam": Entry(_BASELINES + "tadam:Tadam", presets.TADAM),
+    "lgm-net": Entry(_BASELINES + "lgm_net:LgmNet", presets.LGM_NET, samples=True),
     "simpleshot": Entry(
-        "mbtool.methods.baselines.simpleshot:SimpleShot",
-        simpleshot_settings.PRESETS,
-        settings=simpleshot_settings.SimpleShotSettings,
+        _BASELINES + "simpleshot:SimpleShot", presets.SIMPLESHOT, ignores=_FREEZING
     ),
-    "finetune": Entry(
-        "mbtool.methods.baselines.finetune:Finetune",
-        finetune_settings.PRESETS,
-        settings=finetune_settings.FinetuneSettings,
-    ),
-    "tim": Entry(
-        "mbtool.methods.baselines.tim:Tim",
-        tim_settings.PRESETS,
-        settings=tim_settings.TimSettings,
-        transductive=True,
-    ),
+    "finetune": Entry(_BASELINES + "finetune:Finetune", presets.FINETUNE, ignores=_FREEZING),
+    "tim": Entry(_BASELINES + "tim:Tim", presets.TIM, transductive=True, ignores=_FREEZING),
 }
 LAYERED_TAML = "mbtool.methods.taml.layered:LayeredTaml"
 ENTRY_POINTS = "mbtool.methods"
@@ -145,41 +113,30 @@ def preset_for(method: str, preset: str, domain: Domain) -> Recipe:
         able = [name for name, entry in METHODS.items() if domain in entry.presets]
         cause = "only classifies" if domain == "points" else f"has no preset for {domain}"
         raise UsageError(f"{method} {cause}.", f"Use {' or '.join(able)}.")
-    recipe = entry_for(method).presets[domain][preset]
-    if (own := own_settings(method, recipe)) is not None:
-        return replace(recipe, plug_in=asdict(own))
-    return recipe
+    return _with_entrys_settings(method, entry_for(method).presets[domain][preset])
 
 
 def entries_behind(method: str, recipe: Recipe) -> list[Entry]:
     """The method's entry, and that of any built-in method whose settings it has borrowed."""
-    return [entry_for(method), *(_owner_of(section) for section in recipe.own or {})]
+    return [entry_for(method), *(METHODS[name] for name in recipe.own if name in METHODS)]
 
 
-def check_settings(method: str, recipe: Recipe) -> None:
-    """Refuse wrong values in the sections whose types the recipe itself does not know."""
-    own_settings(method, recipe)
-    for section, values in (recipe.own or {}).items():
-        _converted(values, _owner_of(section).settings, section, "See docs/settings.md.")
+def ignored_by(method: str) -> tuple[str, ...]:
+    """The keys of a recipe that the method never reads."""
+    entry = entry_for(method)
+    return entry.ignores if entry.samples else (*entry.ignores, "training.validation_samples")
 
 
-def own_settings(method: str, recipe: Recipe) -> Any:
-    """Return a plug-in's settings as its `Entry.settings` class, or None if it has none."""
-    if method in METHODS or not (schema := entry_for(method).settings):
-        return None
-    return _converted(recipe.plug_in or {}, schema, "plug_in", f"See {schema.__name__}.")
-
-
-def _owner_of(section: str) -> Entry:
-    return entry_for(section.replace("_", "-"))
-
-
-def _converted(values: dict[str, Any], schema: Any, section: str, remedy: str) -> Any:
+def _with_entrys_settings(method: str, recipe: Recipe) -> Recipe:
+    """Make the section `plug_in` an instance of `Entry.settings`, with defaults for any gaps."""
+    schema = entry_for(method).settings
+    if not schema or isinstance(recipe.plug_in, schema):
+        return recipe
     try:
-        return msgspec.convert(values, schema)
-    except (msgspec.ValidationError, TypeError) as error:
-        reason = str(error).replace("`$.", f"`{section}.")
-        raise UsageError(f"A setting is not valid: {reason}.", remedy) from error
+        settings = as_section("plug_in", recipe.plug_in or {}, schema)
+    except ValueError as error:
+        raise invalid_setting(error) from error
+    return replace(recipe, own=recipe.own | {"plug_in": settings})
 
 
 def build_method(
@@ -188,13 +145,9 @@ def build_method(
     from mbtool.methods.base.likelihoods import likelihood_for
     from mbtool.nets.weights import Variables
 
-    check_settings(method, recipe)
+    recipe = _with_entrys_settings(method, recipe)
     name = LAYERED_TAML if recipe.layers else entry_for(method).implementation
     implementation = pkgutil.resolve_name(name)
-    if method not in METHODS:
-        # The settings go on a new subclass, since two runs of one plug-in may differ in them.
-        own = {"own_settings": own_settings(method, recipe)}
-        implementation = type(implementation.__name__, (implementation,), own)
     variables = Variables(seed)
     return implementation(
         recipe, inputs, episodes, likelihood_for(recipe, inputs, variables), variables

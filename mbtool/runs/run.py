@@ -79,12 +79,11 @@ class Imported:
 class RunFile:
     settings: RunSettings
     versions: dict[str, str]
-    imported: Imported | None = None
-    given_keys: list[str] = field(default_factory=list)  # the recipe keys that the command set
-    # The fingerprints of the imported OOD data sets, by name.
-    imported_ood: dict[str, str] = field(default_factory=dict)
+    imported: Imported | None
+    given_keys: list[str]  # the recipe keys that the command set
+    imported_ood: dict[str, str]  # the fingerprints of the imported OOD data sets, by name
     # The digest of each converted encoder that came with it in a bundle, by the encoder's identity.
-    bundled: dict[str, Sha256] = field(default_factory=dict)
+    bundled: dict[str, Sha256]
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,14 @@ class Run:
         given_keys: Sequence[str] = (),
         bundled: Mapping[str, str] | None = None,
     ) -> "Run":
-        stored = RunFile(settings, versions, given_keys=[*given_keys], bundled={**(bundled or {})})
+        stored = RunFile(
+            settings,
+            versions,
+            imported=None,
+            given_keys=[*given_keys],
+            imported_ood={},
+            bundled={**(bundled or {})},
+        )
         write_json(folder / RUN_FILE, stored)
         return cls(folder)
 

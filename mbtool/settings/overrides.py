@@ -11,6 +11,7 @@ import msgspec
 
 from mbtool.errors import UsageError, unknown_name
 from mbtool.settings.recipe import Block, Recipe
+from mbtool.settings.sections import as_section
 
 LARGEST_TOML = 1 << 20  # bytes
 
@@ -28,29 +29,33 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
 
 def override(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     known, tree = flatten(recipe), _as_dict(recipe)
-    known |= {
-        f"plug_in.{key}": None for key, value in (recipe.plug_in or {}).items() if value is None
-    }
+    for name, section in tree["own"].items():  # `flatten` leaves out a setting that is None
+        known |= {f"{name}.{key}": None for key, value in section.items() if value is None}
     for key, value in changes.items():
         if key not in known:
             raise unknown_name("setting of this method", key, known)
         if isinstance(value, float) and not math.isfinite(value):
             raise UsageError(f"{key} cannot be {value}.", "Give a finite number.")
         *sections, leaf = key.split(".")
-        branch = tree["own"] if sections[0] in (recipe.own or {}) else tree
+        branch = tree["own"] if sections[0] in recipe.own else tree
         for section in sections:
             branch = branch[section]
         branch[leaf] = value
     try:
-        changed = msgspec.convert(tree, Recipe)
-    except msgspec.ValidationError as error:
-        reason = str(error).replace("`$.", "`")
-        raise UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.") from error
+        own = {name: as_section(name, tree["own"][name], type(x)) for name, x in recipe.own.items()}
+        changed = msgspec.convert(tree | {"own": own}, Recipe)
+    except (msgspec.ValidationError, ValueError) as error:
+        raise invalid_setting(error) from error
     block_keys = [field.name for field in dataclasses.fields(Block)]
     for key in (key for block in changes.get("network.blocks", ()) for key in block):
         if key not in block_keys:
             raise unknown_name("setting of a block", key, block_keys)
     return changed
+
+
+def invalid_setting(error: Exception) -> UsageError:
+    reason = str(error).replace("`$.", "`")
+    return UsageError(f"A setting is not valid: {reason}.", "See docs/settings.md.")
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -79,5 +84,4 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _as_dict(settings: Any) -> dict[str, Any]:
-    # msgspec would leave out a setting that a stored run predates.
     return settings if isinstance(settings, dict) else dataclasses.asdict(settings)

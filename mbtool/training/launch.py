@@ -15,7 +15,7 @@ from mbtool.episode import Domain
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.io.files import scratch_beside
 from mbtool.io.replacing import replace_folder
-from mbtool.methods import METHODS, check_settings, preset_for
+from mbtool.methods import ignored_by, preset_for
 from mbtool.runs.run import RUN_FILE, RUN_FILES, Run, RunSettings
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import override
@@ -55,8 +55,8 @@ def train(workspace: Workspace, options: TrainOptions) -> Run | None:
     dataset = open_dataset(workspace, options.data or _last_prepared(workspace))
     settings = resolve(options, dataset)
     preset = preset_for(options.method, options.preset, dataset.input_format.domain)
-    built_in = options.method if options.method in METHODS else None
-    for warning in idle_settings(settings.recipe, _fit_warm_start(preset, dataset), built_in):
+    preset, ignored = _fit_warm_start(preset, dataset), ignored_by(options.method)
+    for warning in idle_settings(settings.recipe, preset, options.method, ignored):
         log.warning("%s", warning)
     if not settings.recipe.layers:
         dataset.warn_of_idle_domains("train", settings.episodes.ways)
@@ -164,7 +164,6 @@ def recipe_of(options: TrainOptions, domain: Domain) -> Recipe:
         # warm start.
         overrides = overrides | {"training.steps": on_top + preset.training.steps}
     recipe = override(preset, overrides)
-    check_settings(options.method, recipe)
     if recipe.runs_users_code and "training.frozen_blocks" not in overrides:
         # The preset's `frozen_blocks` refers to the built-in network, so freeze all of the user's
         # or none.

@@ -7,6 +7,8 @@ command sets (`given`) are compared, or all of them if `given` is None.
 from collections.abc import Collection
 from dataclasses import replace
 
+import msgspec
+
 from mbtool.runs.run import RUN_FILE, Run, RunSettings, readable_runs
 from mbtool.settings.overrides import flatten, override
 from mbtool.workspace import Workspace
@@ -39,12 +41,17 @@ def changes(stored: RunSettings, asked: RunSettings, given: Collection[str] | No
     return [
         f"{key.removeprefix('recipe.')} was {before.get(key)}, not {value}"
         for key, value in now.items()
-        if before.get(key) != value
+        if _as_stored(before.get(key)) != _as_stored(value)
     ]
 
 
 def with_steps(settings: RunSettings, steps: int) -> RunSettings:
     return replace(settings, recipe=override(settings.recipe, {"training.steps": steps}))
+
+
+def _as_stored(value: object) -> object:
+    """A stored run has a plug-in's settings as JSON has them, with lists for tuples."""
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def _created_at(run: Run) -> float:

@@ -50,7 +50,7 @@ class Mine(AdaptiveMethod):
 
     def phases(self):
         *first, last = super().phases()
-        same = Phase(last.name, 0, last.episodes, last.groups, last.loss, lasting_labels=False)
+        same = Phase(last.name, 0, last.episodes, last.groups, last.loss, global_labels=False)
         return [*first, replace(same, share=last.share, tasks=last.tasks)]
 
     def check_shape(self, inputs):

@@ -1,6 +1,7 @@
 """Methods from other packages."""
 
 import inspect
+import json
 
 import numpy as np
 import pytest
@@ -68,8 +69,16 @@ def test_a_plug_in_has_typed_settings_that_its_run_keeps(installed, workspace):
         assert cause in mbtool(*train, "--set", f"plug_in.{wrong}", exit_code=2).stderr
     mbtool(*train, "--set", "plug_in.pull=2")
     assert trained_method(open_run(workspace, "typed")).own_settings == MySettings(pull=2.0)
+    stored = json.loads((workspace.run_folder("typed") / "run.json").read_text())
+    kept = stored["settings"]["recipe"]["own"]["plug_in"]
+    assert kept == {"pull": 2, "widths": [2, 3], "limit": None}
+    mbtool(*train, "--resume", "--set", "plug_in.widths=[2, 3]")
     other = ["--resume", "--set", "plug_in.pull=3"]
     assert "plug_in.pull was 2" in mbtool(*train, *other, exit_code=1).stderr
+
+
+def test_a_plug_ins_setting_may_start_as_none(installed):
+    assert tiny_method("a-typed", "tuned", {"plug_in.limit": 2}).own_settings.limit == 2
 
 
 def test_the_guide_shows_reptile_as_it_is():

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -8,11 +9,11 @@ from hypothesis import strategies as st
 from mbtool.cli.options import parse_duration
 from mbtool.episode import parse_shots
 from mbtool.errors import UsageError
-from mbtool.methods import METHODS, build_method, preset_for
+from mbtool.methods import METHODS, build_method, ignored_by, preset_for
 from mbtool.nets.backbones.wrappers import Wrapper
 from mbtool.settings.idle import idle_settings
 from mbtool.settings.overrides import flatten, override, parse_assignment, read_config
-from mbtool.settings.recipe import Recipe
+from mbtool.settings.recipe import Recipe, TamlSettings
 from tests.tiny import EPISODES, INPUTS, PROTONET, mbtool
 
 TAML = METHODS["taml"].presets["images"]["tuned"]
@@ -112,11 +113,38 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path):
     assert read_config(path) == {"inner.steps": 2}
 
 
-def test_a_stored_recipe_has_the_defaults_of_settings_that_it_predates():
-    recipe = preset_for("taml", "tuned", "images")
-    stored = msgspec.to_builtins(recipe)
-    del stored["inner"]["clip"]
-    assert flatten(msgspec.convert(stored, Recipe)) == flatten(recipe)
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_recipe_is_read_back_as_it_was_stored(recipe):
+    assert msgspec.json.decode(msgspec.json.encode(recipe), type=Recipe) == recipe
+
+
+def test_a_methods_own_section_is_given_and_read_like_a_shared_one():
+    changed = replace(TAML, taml=replace(TAML.taml, kl_weight=0.5))
+    assert changed == override(TAML, {"taml.kl_weight": 0.5}) != TAML
+    assert Recipe(TAML.training, taml=TamlSettings()).taml == TamlSettings()
+    assert TAML.simba is None and replace(TAML, taml=None).taml is None
+    with pytest.raises(TypeError, match="no section 'iner'"):
+        replace(TAML, iner=TAML.inner)
+
+
+@pytest.mark.parametrize(
+    ("method", "changes", "reason"),
+    [
+        ("llama", {"llama.damping": 0}, "at `llama.damping`"),
+        ("taml", {"taml.kl_weight": -1}, "at `taml.kl_weight`"),
+        ("taml", {"taml.count_pace": 1, "taml.count_statistic": False}, "count_pace must be 0"),
+        ("taml", {"taml.z_scales_logits": True}, "unless network.zero_head"),
+        ("leo", {"network.head": "linear"}, "makes its own head"),
+    ],
+)
+def test_a_methods_own_settings_are_checked(method, changes, reason):
+    with pytest.raises(UsageError, match=reason):
+        override(preset_for(method, "tuned", "images"), changes)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_ignores_only_settings_that_it_has(method):
+    assert set(ignored_by(method)) <= flatten(preset_for(method, "tuned", "images")).keys()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -51,14 +51,9 @@ class Phase:
     loss: Callable[[Episode, tf.Tensor, tf.Tensor], Losses]  # episode, seed, progress from 0 to 1
     tasks: int = 1  # per step; their gradients are averaged
     split: str = "train"
-    lasting_labels: bool = False  # plug-ins pass this name; `global_labels` reads it
+    global_labels: bool = False  # classes are numbered within the split, and not in each episode
     any_ways: bool = False  # if true, each task has from 2 to `episodes.ways` classes
     even_share: float = 0.0  # the share of tasks whose classes all have the same number of shots
-
-    @property
-    def global_labels(self) -> bool:
-        """Whether the classes are numbered within the split, and not within each episode."""
-        return self.lasting_labels
 
 
 class Method(ABC):
@@ -80,8 +75,6 @@ class Method(ABC):
         TensorShape([6, 3])
     """
 
-    own_settings: Any = None
-
     def __init__(
         self,
         recipe: Recipe,
@@ -91,6 +84,7 @@ class Method(ABC):
         variables: Variables,
     ) -> None:
         self.recipe = recipe
+        self.own_settings = recipe.plug_in
         self.inputs = inputs
         self.episodes = episodes
         self.likelihood = likelihood

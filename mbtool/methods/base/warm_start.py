@@ -56,7 +56,7 @@ def warm_start_phase(
         groups,
         loss,
         settings.tasks_per_step,
-        lasting_labels=learns_vectors,
+        global_labels=learns_vectors,
     )
 
 

@@ -12,6 +12,7 @@ from mbtool.methods.base.gaussians import Gaussians
 from mbtool.nets import classes
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
+from mbtool.settings.recipe import GaussianWeights
 
 PRECISION_SHAPE, PRECISION_RATE = 2.0, 0.2  # of the Gamma hyperprior
 
@@ -19,8 +20,7 @@ PRECISION_SHAPE, PRECISION_RATE = 2.0, 0.2  # of the Gamma hyperprior
 class Abml(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.gaussian
-        self.settings = self.recipe.gaussian
+        self.settings: GaussianWeights = self.recipe.gaussian
         self.add_per_weight("log_deviations", math.log(self.settings.deviation))
 
     def fit(

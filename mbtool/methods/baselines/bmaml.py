@@ -12,13 +12,13 @@ from mbtool.methods.base.distortions import joined
 from mbtool.nets import classes
 from mbtool.nets.learner import Task
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import BmamlSettings
 
 
 class Bmaml(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.bmaml
-        self.settings = self.recipe.bmaml
+        self.settings: BmamlSettings = self.recipe.bmaml
         for name, shape in self.learner.tied_shapes.items():
             self.variables.add(
                 f"particles/{name}/values", np.zeros([self.settings.particles, *shape])

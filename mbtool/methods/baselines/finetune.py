@@ -5,9 +5,9 @@ import tensorflow as tf
 from mbtool.episode import Examples
 from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.transfer import Transfer
-from mbtool.methods.baselines.finetune_settings import FinetuneSettings
 from mbtool.nets import classes
 from mbtool.nets.weights import with_ones
+from mbtool.settings.presets.finetune import FinetuneSettings
 
 MOMENTUM = 0.9
 
@@ -15,7 +15,7 @@ MOMENTUM = 0.9
 class Finetune(Transfer):
     @property
     def settings(self) -> FinetuneSettings:
-        return self.recipe.section("finetune", FinetuneSettings)
+        return self.recipe.finetune
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         """Descend the cross-entropy with momentum and weight decay, from a head of zeros."""

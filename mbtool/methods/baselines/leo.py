@@ -13,6 +13,7 @@ from mbtool.nets import classes
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import LeoSettings
 
 RELATION_LAYERS = 3
 LEAST_DEVIATION = 1e-6
@@ -23,8 +24,8 @@ class Leo(AdaptiveMethod):
 
     def build(self) -> None:
         super().build()
-        assert self.recipe.leo
-        self.settings, self.width = self.recipe.leo, self.learner.shapes["head/kernel"][0]
+        self.settings: LeoSettings = self.recipe.leo
+        self.width = self.learner.shapes["head/kernel"][0]
         latents, variables = self.settings.latents, self.variables
         variables.add_kernel("encoder/kernel", (self.width, latents))
         for layer in range(RELATION_LAYERS):

@@ -6,12 +6,12 @@ import tensorflow as tf
 
 from mbtool.episode import Examples
 from mbtool.methods.base.contract import Posterior
-from mbtool.methods.baselines.lgm_net_settings import LgmNetSettings
 from mbtool.methods.baselines.matching import Matching
 from mbtool.nets import classes
 from mbtool.nets.mlp import Mlp
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights, dense
+from mbtool.settings.presets.lgm_net import LgmNetSettings
 
 FIRST_GATE = 0.1
 
@@ -19,7 +19,7 @@ FIRST_GATE = 0.1
 class LgmNet(Matching):
     @property
     def settings(self) -> LgmNetSettings:
-        return self.recipe.section("lgm_net", LgmNetSettings)
+        return self.recipe.lgm_net
 
     def build(self) -> None:
         super().build()

@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from mbtool.episode import Episode
 from mbtool.methods.base.contract import Losses
-from mbtool.methods.baselines.llama_settings import LlamaSettings
 from mbtool.methods.baselines.maml import Maml
 from mbtool.nets.weights import with_ones
+from mbtool.settings.presets.llama import LlamaSettings
 
 
 class Llama(Maml):
@@ -16,7 +16,7 @@ class Llama(Maml):
 
     @property
     def settings(self) -> LlamaSettings:
-        return self.recipe.section("llama", LlamaSettings)
+        return self.recipe.llama
 
     def episode_loss(self, episode: Episode, seed: tf.Tensor, progress: tf.Tensor) -> Losses:
         """The queries' NLL, plus half the log determinant of its curvature, with a small weight."""

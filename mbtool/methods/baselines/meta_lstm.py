@@ -9,8 +9,8 @@ from mbtool.episode import Examples
 from mbtool.methods.base.adaptive import AdaptiveMethod
 from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.inner_loop import Loss
-from mbtool.methods.baselines.meta_lstm_settings import MetaLstmSettings
 from mbtool.nets.weights import Weights, dense
+from mbtool.settings.presets.meta_lstm import MetaLstmSettings
 
 LOG_RANGE = 10  # the LSTM reads the logs of sizes down to exp(-10)
 FIRST_KEEPING = 4.5  # the forget gate's bias, at which a step keeps 99% of each weight
@@ -21,7 +21,7 @@ class MetaLstm(AdaptiveMethod):
 
     @property
     def settings(self) -> MetaLstmSettings:
-        return self.recipe.section("meta_lstm", MetaLstmSettings)
+        return self.recipe.meta_lstm
 
     def build(self) -> None:
         super().build()

@@ -13,6 +13,7 @@ from mbtool.nets import classes
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import GaussianWeights
 
 FIRST_MEAN_STEP = 0.1  # in inner step sizes
 
@@ -20,8 +21,7 @@ FIRST_MEAN_STEP = 0.1  # in inner step sizes
 class Platipus(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.gaussian
-        self.settings = self.recipe.gaussian
+        self.settings: GaussianWeights = self.recipe.gaussian
         for role in ("prior", "posterior"):
             self.add_per_weight(f"{role}/log_deviations", math.log(self.settings.deviation))
             self.add_per_weight(f"{role}/step_sizes", FIRST_MEAN_STEP * self.inner.step_size)

@@ -21,7 +21,7 @@ from mbtool.nets.heads.classifiers import ClassLearner
 from mbtool.nets.kernels import Maps
 from mbtool.nets.mlp import Mlp
 from mbtool.nets.weights import Weights
-from mbtool.settings.recipe import Block
+from mbtool.settings.recipe import Block, RelationSettings
 
 BLOCKS = ("relation/first", "relation/second")
 
@@ -29,9 +29,10 @@ BLOCKS = ("relation/first", "relation/second")
 class Relation(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.relation and self.recipe.network
+        assert self.recipe.network
         assert isinstance(self.learner, ClassLearner)
-        self.settings, side = self.recipe.relation, self.learner.net.side
+        self.settings: RelationSettings = self.recipe.relation
+        side = self.learner.net.side
         self.map_shape = [side, side, self.learner.net.width // side**2]
         channels, gain = 2 * self.map_shape[-1], self.recipe.network.kernel_gain
         for name in BLOCKS:

@@ -7,9 +7,9 @@ import tensorflow as tf
 from mbtool.episode import Episode, Examples
 from mbtool.methods.base.contract import Group, Losses, Posterior
 from mbtool.methods.base.transfer import Transfer, nearness
-from mbtool.methods.baselines.simpleshot_settings import SimpleShotSettings
 from mbtool.nets import classes
 from mbtool.nets.heads.classifiers import FIRST_SHARPNESS
+from mbtool.settings.presets.simpleshot import SimpleShotSettings
 
 MEAN = "head/training_mean"
 
@@ -17,7 +17,7 @@ MEAN = "head/training_mean"
 class SimpleShot(Transfer):
     @property
     def settings(self) -> SimpleShotSettings:
-        return self.recipe.section("simpleshot", SimpleShotSettings)
+        return self.recipe.simpleshot
 
     def build(self) -> None:
         super().build()

@@ -13,10 +13,10 @@ from mbtool.errors import UsageError
 from mbtool.methods.base.adaptive import AdaptiveMethod
 from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.sharpness import add_sharpness, sharpening
-from mbtool.methods.baselines.snail_settings import SnailSettings
 from mbtool.nets import classes
 from mbtool.nets.heads.classifiers import FIRST_SHARPNESS, ClassLearner, CosineHead
 from mbtool.nets.weights import Weights, dense
+from mbtool.settings.presets.snail import SnailSettings
 
 HIDDEN = -1e9  # a logit that gets no attention
 FIRST_MARGIN = 8.0  # the logit of a class that has all the attention, in a matching network
@@ -38,7 +38,7 @@ class Timeline(NamedTuple):
 class Snail(AdaptiveMethod):
     @property
     def settings(self) -> SnailSettings:
-        return self.recipe.section("snail", SnailSettings)
+        return self.recipe.snail
 
     def build(self) -> None:
         super().build()

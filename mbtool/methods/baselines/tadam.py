@@ -8,11 +8,11 @@ from mbtool.episode import Episode, Examples
 from mbtool.methods.base.adaptive import AdaptiveMethod
 from mbtool.methods.base.contract import Losses, Method, Posterior
 from mbtool.methods.base.sharpness import add_sharpness, sharpening
-from mbtool.methods.baselines.tadam_settings import TadamSettings
 from mbtool.nets import classes
 from mbtool.nets.backbones import Backbone
 from mbtool.nets.heads.classifiers import ClassLearner, EuclideanHead
 from mbtool.nets.weights import Weights, dense
+from mbtool.settings.presets.tadam import TadamSettings
 
 FEATURES = "features"  # the place that is conditioned if no normalisation can be
 PARTS = ("gain", "offset")
@@ -23,7 +23,7 @@ class Tadam(AdaptiveMethod):
 
     @property
     def settings(self) -> TadamSettings:
-        return self.recipe.section("tadam", TadamSettings)
+        return self.recipe.tadam
 
     def build(self) -> None:
         super().build()

@@ -5,8 +5,8 @@ import tensorflow as tf
 from mbtool.episode import Examples
 from mbtool.methods.base.contract import Posterior
 from mbtool.methods.base.transfer import Transfer, nearness
-from mbtool.methods.baselines.tim_settings import TimSettings
 from mbtool.nets import classes
+from mbtool.settings.presets.tim import TimSettings
 
 
 class Tim(Transfer):
@@ -14,7 +14,7 @@ class Tim(Transfer):
 
     @property
     def settings(self) -> TimSettings:
-        return self.recipe.section("tim", TimSettings)
+        return self.recipe.tim
 
     def adapt(self, support: Examples, seed: tf.Tensor, samples: int) -> Posterior:
         task = self.learner.begin(self.variables.read(), support)

@@ -10,13 +10,14 @@ from mbtool.methods.base.gaussians import Gaussians
 from mbtool.nets import classes
 from mbtool.nets.mlp import Mlp
 from mbtool.nets.randomness import Randomness
+from mbtool.settings.recipe import VersaSettings
 
 
 class Versa(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.versa
-        self.settings, width = self.recipe.versa, self.learner.shapes["head/kernel"][0]
+        self.settings: VersaSettings = self.recipe.versa
+        width = self.learner.shapes["head/kernel"][0]
         sizes, gain = [width, *self.settings.hidden, width + 1], 0.1
         self.mean, self.log_deviation = (
             Mlp(f"amortiser/{name}", sizes, "elu", self.variables, gain)

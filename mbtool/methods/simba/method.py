@@ -21,6 +21,7 @@ from mbtool.nets.classes import count, ways_of
 from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import SimbaSettings
 
 FIRST_POWER = 0.2  # the initial power of the likelihood in a sample's weight
 
@@ -33,8 +34,7 @@ class Fitted(NamedTuple):
 class Simba(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.simba
-        self.settings = self.recipe.simba
+        self.settings: SimbaSettings = self.recipe.simba
         self.generator = Generator(self.settings, self.learner.shapes, self.variables)
         self.discriminator = build_discriminator(
             self.settings, sum(self.generator.sizes), self.variables

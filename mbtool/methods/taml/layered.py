@@ -17,14 +17,16 @@ from mbtool.methods.base.contract import Group, Losses, Method, Phase, Posterior
 from mbtool.methods.base.distortions import thin_out
 from mbtool.nets import classes
 from mbtool.nets.randomness import Randomness
+from mbtool.settings.recipe import LayerSettings
 
 UNUSUAL_FIRMNESS = 100  # times `evenness`, for the blocks of unusual patches
 
 
 class LayeredTaml(Method):
     def build(self) -> None:
-        assert self.recipe.layers and self.inputs.pretrained
-        self.settings, self.width = self.recipe.layers, self.inputs.pretrained.block_width
+        assert self.inputs.pretrained
+        self.settings: LayerSettings = self.recipe.layers
+        self.width = self.inputs.pretrained.block_width
         self.blocks = self.inputs.channels // self.width
         for name, value in posterior.first_weights(self.blocks).items():
             self.variables.add(name, value)

@@ -17,13 +17,13 @@ from mbtool.nets.learner import Task
 from mbtool.nets.randomness import Randomness
 from mbtool.nets.samples import for_each_sample
 from mbtool.nets.weights import Weights
+from mbtool.settings.recipe import TamlSettings
 
 
 class Taml(AdaptiveMethod):
     def build(self) -> None:
         super().build()
-        assert self.recipe.taml
-        self.settings = self.recipe.taml
+        self.settings: TamlSettings = self.recipe.taml
         self.infer = InferenceNetwork(
             self.settings, self.inputs, self.learner.shapes, self.variables
         )

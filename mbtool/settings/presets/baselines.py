@@ -1,4 +1,4 @@
-"""The baselines. Their `paper` presets are those of the TAML paper's appendix A.2."""
+"""The baselines that have no settings of their own. `paper` is the TAML paper's appendix A.2."""
 
 from dataclasses import replace
 
@@ -14,9 +14,10 @@ from mbtool.settings.presets.shared import (
     for_classes,
     last_block_too,
 )
-from mbtool.settings.recipe import GaussianWeights, InnerLoop, Recipe
+from mbtool.settings.sections import InnerLoop
 
 PROTONET = for_classes(paper=PAPER_ON_PLAIN_CONV4, tuned=TUNED_METRIC)
+MATCHING = for_classes(paper=PAPER_ON_PLAIN_CONV4, tuned=TUNED_METRIC)
 
 _TUNED_MAML = replace(
     TUNED,
@@ -39,42 +40,6 @@ _TUNED_ON_POINTS = replace(
 META_SGD = MT_NET = for_classes(paper=PAPER, tuned=_TUNED_MAML)
 MAML: Presets = {**META_SGD, "points": {"paper": _PAPER_ON_POINTS, "tuned": _TUNED_ON_POINTS}}
 
-
-def _with_gaussians(
-    base: Recipe,
-    paper: GaussianWeights,
-    tuned: GaussianWeights,
-    on_points: dict[str, GaussianWeights],
-) -> Presets:
-    """`base` is the paper preset on classes, and `on_points` has a pair for regression."""
-    on_classes = for_classes(replace(base, gaussian=paper), replace(_TUNED_MAML, gaussian=tuned))
-    points = {name: replace(MAML["points"][name], gaussian=x) for name, x in on_points.items()}
-    return {**on_classes, "points": points}
-
-
-ABML = _with_gaussians(
-    PAPER,
-    # The kernels start small, and would drown in more noise.
-    paper=GaussianWeights(0.002, kl_weight=1e-5, hyperprior_weight=1e-6),
-    tuned=GaussianWeights(0.01, 0.001, inner_samples=2, outer_samples=2, hyperprior_weight=1e-8),
-    on_points={
-        "paper": GaussianWeights(
-            0.02, 0.001, inner_samples=5, outer_samples=2, hyperprior_weight=1e-6
-        ),
-        "tuned": GaussianWeights(
-            0.6, 0.05, inner_samples=2, outer_samples=4, hyperprior_weight=1e-6
-        ),
-    },
-)
-PLATIPUS = _with_gaussians(
-    AS_PRINTED,
-    paper=GaussianWeights(0.02, kl_weight=0.15),
-    tuned=GaussianWeights(0.01, kl_weight=1.0, outer_samples=2),
-    on_points={
-        "paper": GaussianWeights(0.02, kl_weight=0.15),
-        "tuned": GaussianWeights(0.2, kl_weight=1.0, outer_samples=4),
-    },
-)
 
 # Reptile learns the initial weights themselves, so its head cannot be set from the class means.
 assert TUNED.network

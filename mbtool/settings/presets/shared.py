@@ -1,14 +1,15 @@
 """The networks and schedules that methods share, so that they are compared fairly."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from mbtool.episode import Domain
-from mbtool.settings.recipe import (
+from mbtool.settings.sections import (
     Block,
     InnerLoop,
     Network,
     Optimiser,
+    OwnSettings,
     Recipe,
     Regressor,
     Training,
@@ -114,9 +115,9 @@ TUNED_REGRESSION = Recipe(
 )
 
 
-def with_own(recipe: Recipe, section: str, settings: Any, **changes: Any) -> Recipe:
-    """Add the dataclass of a method's own settings, which users change as SECTION.NAME."""
-    return replace(recipe, own={section: asdict(settings)}, **changes)
+def with_own(recipe: Recipe, settings: OwnSettings, **changes: Any) -> Recipe:
+    """The recipe with a method's own settings, and with any changes to the shared sections."""
+    return replace(recipe, own=recipe.own | {settings.section: settings}, **changes)
 
 
 def last_block_too(learning_rate: float) -> Training:
@@ -159,7 +160,6 @@ def for_classes(
                 paper,
                 network=replace(paper.network, blocks=(Block(32),) * 4),
                 inner=_for_more_features(paper),
-                taml=paper.taml and replace(paper.taml, average_pools=2),
             ),
             "tuned": replace(
                 tuned,

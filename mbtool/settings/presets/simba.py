@@ -1,6 +1,13 @@
-"""SImBa. Its `paper` sizes are from appendices B and C, and its rates from the author's code."""
+"""SImBa's settings and presets.
 
-from dataclasses import replace
+The `paper` sizes are from appendices B and C, and the rates from the author's code.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from mbtool.settings.presets.shared import (
     AS_PRINTED,
@@ -10,14 +17,57 @@ from mbtool.settings.presets.shared import (
     TUNED_REGRESSION,
     Presets,
     for_classes,
+    with_own,
 )
-from mbtool.settings.recipe import (
+from mbtool.settings.sections import (
+    Activation,
     Block,
+    Fraction,
     InnerLoop,
+    Layers,
+    Natural,
+    Need,
+    NonNegative,
     Optimiser,
+    OwnSettings,
+    Positive,
     Recipe,
-    SimbaSettings,
+    Samples,
+    Width,
 )
+
+
+@dataclass(frozen=True)
+class SimbaSettings(OwnSettings, section="simba"):
+    learns_head = True
+
+    generator: Layers
+    discriminator: Layers
+    discriminator_step_size: Positive  # the paper's gamma_t
+    discriminator_optimiser: Optimiser
+    inner_samples: Samples  # L_t
+    outer_samples: Samples  # L_v
+    discriminator_samples: Samples  # L_D
+    noise_size: Width = 100
+    activation: Activation = "relu"
+    spread: Positive = 0.02  # scales the first weights of the generator's last layer
+    first_gain: Positive = 1.0  # and those of its first layer
+    adapted: Literal["all", "last"] = "all"  # of the generator's layers
+    learned_steps: bool = False  # a step size for each inner step and each weight
+    kernel_step: Positive = 1.0  # where the kernels' learned step factors start
+    objective: Literal["mean-of-logs", "log-of-mean"] = "mean-of-logs"  # equation 4, or 1
+    delta: Annotated[float, Meta(gt=0, lt=1)] = 0.05  # the chance that equation 5's bound fails
+    clipped_tasks: Natural = 0  # inner.clip vanishes after this many tasks, or with 0 never
+    kl_weight: NonNegative = 1.0
+    second_order: Literal["all", "first"] = "all"  # the inner steps that are differentiated
+    weigh_samples: bool = False  # by a learned power of the support set's likelihood
+    fresh_noise: bool = False  # at every inner step
+    input_dropout: Fraction = 0.0
+
+    def needs(self, recipe: Recipe) -> Iterator[Need]:
+        yield Need(("simba.kernel_step",), self.learned_steps, "simba.learned_steps=true")
+        yield Need(("simba.clipped_tasks",), recipe.inner and recipe.inner.clip, "inner.clip=10")
+
 
 # A step on the generator moves its output 1 + |h|^2 times as far, for its last hidden layer h.
 # A small first layer starts |h| near 1, where Keras's default would make it 16.
@@ -48,16 +98,16 @@ _ON_FEATURES = Recipe(
     inner=InnerLoop(steps=5, step_size=1e-2),
     simba=replace(_PAPER_SETTINGS, generator=(512,), input_dropout=0.3),
 )
-_ON_IMAGES = replace(
+_ON_IMAGES = with_own(
     _ON_FEATURES,
-    network=replace(CONV4, blocks=(Block(32),) * 4),
-    simba=replace(
+    replace(
         _PAPER_SETTINGS,
         discriminator=(1024, 256, 100),
         inner_samples=8,
         outer_samples=8,
         discriminator_samples=8,
     ),
+    network=replace(CONV4, blocks=(Block(32),) * 4),
 )
 
 _SMALL_SETTINGS = SimbaSettings(
@@ -75,14 +125,14 @@ _SMALL_SETTINGS = SimbaSettings(
     learned_steps=True,
     objective="log-of-mean",
 )
-_TUNED_ON_CLASSES = replace(
+_TUNED_ON_CLASSES = with_own(
     TUNED,
+    _SMALL_SETTINGS,
     training=replace(TUNED.training, validation_samples=10),
     inner=InnerLoop(steps=3, step_size=0.3),
-    simba=_SMALL_SETTINGS,
 )
-_TUNED_ON_POINTS = replace(
-    TUNED_REGRESSION,
+_TUNED_ON_POINTS = Recipe(
+    regressor=TUNED_REGRESSION.regressor,
     # Faster, or without decay, the features grow in long runs until they cannot be factorised.
     training=replace(
         TUNED_REGRESSION.training,

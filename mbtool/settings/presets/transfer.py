@@ -1,7 +1,6 @@
 """What the presets of SimpleShot, fine-tuning and TIM share: a network that is only pretrained."""
 
 from dataclasses import replace
-from typing import Any
 
 from mbtool.settings.presets.shared import (
     CONV4,
@@ -12,13 +11,13 @@ from mbtool.settings.presets.shared import (
     for_classes,
     with_own,
 )
-from mbtool.settings.recipe import Optimiser, Training
+from mbtool.settings.sections import Optimiser, OwnSettings, Training
 
 # Episodes fit only a few numbers, which may move fast.
 _OPTIMISER = Optimiser(0.02, anneal=True, clip_norm=1.0)
 
 
-def for_transfer(section: str, paper: Any, tuned: Any, whitens: bool = True) -> Presets:
+def for_transfer(paper: OwnSettings, tuned: OwnSettings, whitens: bool = True) -> Presets:
     """The presets of a method whose own settings are `paper` and `tuned`.
 
     If it `whitens`, the tuned method gets the features of the shared cosine head.
@@ -26,16 +25,13 @@ def for_transfer(section: str, paper: Any, tuned: Any, whitens: bool = True) -> 
     presets = for_classes(
         paper=with_own(
             PAPER,
-            section,
             paper,
             network=replace(CONV4, head="euclidean", stored_moments=True),
             warm_start=replace(WARM_START, share=0.95, targets="vectors", jitter=0.0),
             training=Training(10_000, _OPTIMISER, frozen_blocks=len(CONV4.blocks)),
             inner=None,
         ),
-        tuned=with_own(
-            TUNED, section, tuned, training=replace(TUNED.training, optimiser=_OPTIMISER)
-        ),
+        tuned=with_own(TUNED, tuned, training=replace(TUNED.training, optimiser=_OPTIMISER)),
         head_rate=_OPTIMISER.learning_rate,
     )
     for domain, pair in presets.items():

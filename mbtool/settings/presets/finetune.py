@@ -6,19 +6,20 @@ from typing import Annotated
 from msgspec import Meta
 
 from mbtool.settings.presets.transfer import for_transfer
-from mbtool.settings.recipe import NonNegative, Positive
+from mbtool.settings.sections import NonNegative, OwnSettings, Positive
 
 
 @dataclass(frozen=True)
-class FinetuneSettings:
+class FinetuneSettings(OwnSettings, section="finetune"):
+    learns_sharpness = True
+
     steps: Annotated[int, Meta(ge=1, le=10_000)] = 100
-    step_size: Positive = 0.01
+    step_size: Positive = 0.01  # with a momentum of 0.9
     weight_decay: NonNegative = 0.001
-    balanced: bool = False
+    balanced: bool = False  # every class has the same weight in the loss
 
 
-PRESETS = for_transfer(
-    "finetune",
+FINETUNE = for_transfer(
     paper=FinetuneSettings(),
     tuned=FinetuneSettings(steps=50, step_size=2.0, weight_decay=0.01, balanced=True),
 )

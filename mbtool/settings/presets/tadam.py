@@ -13,28 +13,24 @@ from mbtool.settings.presets.shared import (
     for_classes,
     with_own,
 )
-from mbtool.settings.recipe import NonNegative
+from mbtool.settings.sections import NonNegative, OwnSettings
 
 
 @dataclass(frozen=True)
-class TadamSettings:
-    layers: Annotated[int, Meta(ge=1, le=16)] = 3
-    penalty: NonNegative = 0.01
+class TadamSettings(OwnSettings, section="tadam"):
+    learns_sharpness = True
+
+    layers: Annotated[int, Meta(ge=1, le=16)] = 3  # of each network that conditions on the task
+    penalty: NonNegative = 0.01  # on the squares of those networks' multipliers
 
 
 # The warm start stands in for the authors' training on all the classes at once, between episodes.
 _PAPER = with_own(
     PAPER_ON_PLAIN_CONV4,
-    "tadam",
     TadamSettings(),
     warm_start=replace(WARM_START, targets="vectors", jitter=0.0),
 )
-PRESETS = for_classes(
-    paper=_PAPER,
-    tuned=with_own(TUNED_METRIC, "tadam", TadamSettings()),
-)
-PRESETS["photos"]["paper"] = replace(_PAPER, network=replace(PLAIN_CONV4, backbone="resnet-12"))
+TADAM = for_classes(paper=_PAPER, tuned=with_own(TUNED_METRIC, TadamSettings()))
+TADAM["photos"]["paper"] = replace(_PAPER, network=replace(PLAIN_CONV4, backbone="resnet-12"))
 for _domain in ("photos", "features"):  # there only the features are conditioned
-    PRESETS[_domain]["tuned"] = with_own(
-        PRESETS[_domain]["tuned"], "tadam", TadamSettings(layers=1)
-    )
+    TADAM[_domain]["tuned"] = with_own(TADAM[_domain]["tuned"], TadamSettings(layers=1))
