@@ -21,7 +21,7 @@ from mbtool.episode import EpisodeSettings
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.evaluation.stored import write_predictions
 from mbtool.io.files import digest, scratch_beside, write_json
-from mbtool.io.outputs import check_replaceable, results_file
+from mbtool.io.outputs import Output, check_replaceable, results_file
 from mbtool.io.replacing import replace_folder
 from mbtool.metrics.classification import ClassPredictions
 from mbtool.runs.run import RUN_FILE, RUN_FILES, Imported, Run, RunFile, RunSettings
@@ -60,7 +60,7 @@ class Answers(NamedTuple):
     predictions: ClassPredictions
 
 
-def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Path) -> None:
+def write_episodes(dataset: Dataset, stream: Stream, count: int, out: Output) -> None:
     if dataset.info.store.is_regression:
         raise UsageError(f"'{dataset.name}' holds regression tasks.", "Name a data set of classes.")
     dataset.check(stream)
