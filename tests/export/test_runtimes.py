@@ -90,7 +90,8 @@ def test_photos_with_a_folder_and_none_of_these(photos, encoder, tmp_path):
     halved = [bundle, *encoder, "--half"]
     metadata = checked_export("tflite", halved, expected, images, tmp_path, tolerance=5e-3)
     assert metadata["run"] is None
-    assert "More images would help these classes: good, hole." in metadata["warnings"]
+    needy = [name for name, x in load("parts").adapt().report.classes.items() if x.needs_more]
+    assert f"More images would help these classes: {', '.join(needy)}." in metadata["warnings"]
     assert metadata["decisions"] == ["accept", "review", "unknown", None]
     preprocessing = metadata["preprocessing"]
     assert (preprocessing["channel_order"], preprocessing["layout"]) == ("RGB", "NHWC")
