@@ -18,6 +18,7 @@ from PIL import Image, ImageEnhance
 
 TASKS = 40
 FRAMES, SCENES = 5, 3  # in a burst, and bursts in a class
+ASKED = 30  # images of each class, of a classifier that learned bursts
 PLANTED = 0.06
 
 # Named sums, of which a figure is a mean or a ratio.
@@ -62,7 +63,7 @@ def bursts(domain: Domain) -> Counts:
         cropped = image.crop((*margins[:2], *(image.size - margins[2:])))
         return ImageEnhance.Brightness(cropped).enhance(rng.uniform(0.93, 1.07))
 
-    task = domain.task([SCENES] * domain.ways, rng, asked=30)
+    task = domain.task([SCENES] * domain.ways, rng, asked=ASKED)
     by_class = task.support.reshape(domain.ways, SCENES)
     frames = [[frame(domain.images[x]) for x in rows for _ in range(FRAMES)] for rows in by_class]
     taken = Domain(domain.model, frames, domain.bank)

@@ -30,6 +30,7 @@ from mbtool.process import runtime
 
 PRECISIONS = ("float32", "bfloat16")
 FORMATS = ("savedmodel", "tflite", "tflite --half", "onnx")
+CASES = list(itertools.product(PRECISIONS, (False, True)))  # whether it learns from the queries too
 
 
 def opened(out: Path, style: str) -> Callable[[np.ndarray], np.ndarray]:
@@ -101,9 +102,9 @@ def main(folder: Path, shots: int, queries: int) -> None:
         options, asked = ["builtin:photos", "--support", examples], sorted(pile.iterdir())
         converting = cost("-m", "mbtool", "predict", *options, asked[0])["peak_gigabytes"]
         cases = [
-            {"precision": precision, "unlabelled": bool(more)}
-            | measure(precision, options + more, asked)
-            for precision, more in itertools.product(PRECISIONS, ([], ["--unlabelled", pile]))
+            {"precision": precision, "unlabelled": unlabelled}
+            | measure(precision, options + ["--unlabelled", pile] * unlabelled, asked)
+            for precision, unlabelled in CASES
         ]
     report = {"data": folder.name, "queries": len(asked), "gigabytes_to_convert_once": converting}
     click.echo(json.dumps(report | {"cases": cases}, indent=1))

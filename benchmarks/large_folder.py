@@ -32,9 +32,9 @@ def stand_in_for_the_encoder() -> None:
     real, rng, noise = Engine.__call__, np.random.default_rng(0), []
 
     def quickly(engine: Engine, pixels: np.ndarray) -> np.ndarray:
-        if not noise:
+        if not noise:  # several threads may find it so
             width = real(engine, pixels).shape[1]
-            noise.extend([width, rng.normal(0, 0.05, 10 * width).astype(np.float32)])
+            noise[:] = width, rng.normal(0, 0.05, 10 * width).astype(np.float32)
         width, numbers = noise
         return np.stack(
             [numbers[at : at + width] for at in rng.integers(9 * width, size=len(pixels))]

@@ -13,13 +13,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 import psutil
 from domains import folder_argument
-from predict_speed import Bench
+from predict_speed import Release, write_photographs
 
 CLIENTS, MINUTE = 8, 60
 
@@ -38,13 +39,17 @@ def asking(address: str, images: list[bytes], until: float) -> int:
 @folder_argument
 @click.option("--minutes", default=10)
 def main(folder: Path, minutes: int) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(folder, Path(scratch), peer=None)
-        queries = bench.scratch / "photos/queries"
-        images = [each.read_bytes() for each in sorted(queries.glob("*/*"))]
-        by_command = len(images) / bench.predict("saved", queries)["seconds"]
-        command = [sys.executable, "-m", "mbtool", "serve", "saved", "--workspace", bench.workspace]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    domains = folder.resolve()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_photographs(domains)
+        release = Release("mbtool", None)
+        images = [each.read_bytes() for each in sorted(Path("queries").glob("*/*"))]
+        by_command = len(images) / release.predict("saved", "queries")["seconds"]
+        command = [sys.executable, "-m", "mbtool", "serve", "saved"]
+        with (
+            release.chosen(),
+            subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        ):
             address, start, megabytes = server.stdout.readline().strip(), time.monotonic(), []
             with ThreadPoolExecutor(CLIENTS) as threads:
                 until = start + MINUTE * minutes
