@@ -149,7 +149,7 @@ def test_none_of_these_teaches():
     model, others = load("builtin:characters"), (0, 1, 2, 3, 4, 5, 6, 7, 9)
     named = {"low": images(others[:5], slice(8)), "high": images(others[5:], slice(8))}
     before, after = model.adapt(named), model.adapt(named | {"": images([8], slice(4))})
-    assert called_unknown(after, [8]) > called_unknown(before, [8]) + 0.2
+    assert called_unknown(after, [8]) > max(called_unknown(before, [8]) + 0.2, 0.8)
     assert called_unknown(after, others) < called_unknown(before, others) + 0.05
 
 

@@ -71,6 +71,10 @@ def expected_from(marks, witnessed):
     return marks
 
 
+def labels_given(witnessed):
+    return sum(bool(label and targets) for _, label, targets in witnessed)
+
+
 @pytest.mark.parametrize(("seed", "slowest"), [(0, 0), (1, 60), (2, 300)])
 def test_the_labels_file_holds_what_the_screen_showed(start, page, seed, slowest):
     write_labels(3)
@@ -80,7 +84,10 @@ def test_the_labels_file_holds_what_the_screen_showed(start, page, seed, slowest
     page.goto(start()[1])
     expect(page.locator("#saved")).to_contain_text("9 labelled")
     expect(page.locator("#reading")).to_be_hidden()
-    for _ in range(160):
+    for turn in range(1000):
+        # How many keys find a card depends on the page's timing, so go on until enough have.
+        if turn >= 160 and labels_given(page.evaluate("witnessed")) > 5:
+            break
         if page.locator("#picker[open]").count():  # Enter opens it for an image with no guess
             page.keyboard.press("Escape")
         elif rng.random() < 0.8:
@@ -97,4 +104,4 @@ def test_the_labels_file_holds_what_the_screen_showed(start, page, seed, slowest
     page.wait_for_function("() => dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     witnessed = page.evaluate("witnessed")
     assert labels() == expected_from(given, witnessed)
-    assert sum(bool(label and targets) for _, label, targets in witnessed) > 2
+    assert labels_given(witnessed) > 5

@@ -68,7 +68,10 @@ def rows(delimiter=","):
 def test_a_killed_server_loses_nothing_and_its_file_serves_as_support(start):
     process, address = start()
     tab = Tab(address)
-    assert len({card["name"].split("-")[0] for card in tab.ask("next")[:10]}) == 3
+    # Three picks find the three classes. The page shows its first ten with the oddest first.
+    spread = {Path(x.path).name for x in load("builtin:characters").suggest("inbox", count=3)}
+    assert len({name.split("-")[0] for name in spread}) == 3
+    assert spread <= {card["name"] for card in tab.ask("next")[:10]}
     tab.teach(2)
     tab.mark("arc-010.png", "=1+1, 日本")
     tab.mark("arc-011.png", "", "none")
@@ -372,11 +375,11 @@ def test_the_folder_may_change_while_the_server_runs(start, inbox):
     assert "replaced or removed" in tab.ask("state")["check"]["ended_because"]
     (card,) = tab.ask("suspects")
     assert (card["name"], card["is_replaced"], card["mark"][0]) == ("arc-000.png", True, "arc")
-    tab.cards[card["name"]] = card
+    tab.cards[card["name"]] = dict(card)  # whose mark the tab keeps up to date
     undoing = tab.mark(card["name"], "zigzag")
     assert not tab.ask("suspects")
     tab.ask("change", {"changes": undoing})
-    assert [(x["mark"][0], x["is_replaced"]) for x in tab.ask("suspects")] == [("arc", True)]
+    assert [(x["mark"], x["is_replaced"]) for x in tab.ask("suspects")] == [(card["mark"], True)]
 
 
 def test_a_garbled_row_and_a_cleared_label_that_comes_back_are_named(start):

@@ -68,7 +68,11 @@ def test_a_classifier_saved_on_features_answers_as_it_did(with_vectors):
         assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-3)
         assert ours["unknown"] == pytest.approx(theirs["unknown"], abs=1e-3)
         assert ours["path"] == theirs["path"]
-        assert ours["set"] == theirs["set"] or len(ours["set"]) == 3  # as for a stranger
+    # Only the last set differs. Its image is unknown, and such an image's set now has every class.
+    was, is_now = ([each["set"] for each in x["predictions"]] for x in (then, now))
+    assert was == [["arc"], ["hook", "zigzag"], ["arc", "hook"]]
+    assert is_now == [*was[:2], ["arc", "hook", "zigzag"]]
+    assert [each.get("decision") for each in now["predictions"]] == [None, None, "unknown"]
     saved, again = (
         stored_arrays(with_vectors / f"runs/{n}/support.h5") for n in ("saved", "again")
     )
@@ -87,6 +91,7 @@ def test_a_classifier_saved_from_characters_answers_and_sorts_as_it_did(with_add
     then, now = with_added_fields("characters"), json.loads(mbtool(*command).stdout)
     for ours, theirs in zip(now["predictions"], then["predictions"], strict=True):
         assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-4)
+        assert ours["set"] == theirs["set"]
     assert now["sorted"] == then["sorted"] and len(list(Path("sorted").glob("*/*.png"))) == 9
 
 

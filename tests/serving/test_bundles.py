@@ -26,14 +26,20 @@ def test_a_bundle_answers_as_the_checked_classifier_with_nothing_else(saved, mon
     monkeypatch.setattr("mbtool.encoders.encoding.weights_folder", None)
     mbtool("predict", "parts.mbtool", "--save", "copy")
     assert predictions("copy", "belt") == expected
-    for precision, tolerance in (("float32", 1e-6), ("bfloat16", 0.1)):
+    assert {(x["label"], x["decision"]) for x in expected} == {
+        ("good", "accept"),
+        ("hole", "accept"),
+        ("good", "unknown"),  # the stains, of which it has no example
+    }
+    for precision, tolerance in (("float32", 1e-6), ("bfloat16", 0.02)):
         monkeypatch.setenv("MBTOOL_PRECISION", precision)
         with started("predict", "parts.mbtool", "-", "--jsonl") as process:
-            for each in expected[:6]:  # each answer must come before the next question
+            for each in expected:  # each answer must come before the next question
                 print(each["path"], file=process.stdin, flush=True)
                 found = json.loads(process.stdout.readline())
                 assert found["probabilities"] == pytest.approx(each["probabilities"], abs=tolerance)
-                assert precision == "bfloat16" or found["decision"] == each["decision"]
+                for key in ("label", "set", "decision"):
+                    assert found[key] == each[key]
             assert process.communicate() == ("", None) and process.returncode == 0
 
 
