@@ -13,10 +13,12 @@ from mbtool.methods import METHODS, preset_for
 from mbtool.training.distributed.replicas import Replicas
 from mbtool.training.padding import padded
 from mbtool.training.step import PhaseStep
+from tests.methods.learning import assert_learns
 from tests.tiny import BACKBONES, EPISODES, SEED, probabilities, tiny_episode, tiny_method
 
 PRESETS = ("tuned", "paper")
 FIRST_ORDER = {"reptile"}  # its update is no gradient of its loss
+PRETRAINED = {"simpleshot", "finetune", "tim"}  # only their warm start can change a label
 TASKS = [
     (name, kind)
     for name in METHODS
@@ -101,26 +103,20 @@ def check_gradients(method, kind):
 
 @quick_for_each_method
 def test_training_is_traced_once_stays_finite_and_learns(name, kind, preset):
-    changes = {"training.shifted_tasks": False, "training.optimiser.learning_rate": 3e-3}
+    changes = {"training.shifted_tasks": False, "training.optimiser.learning_rate": 0.01}
     if (name, kind, preset) == ("simba", "images", "paper"):  # loops over samples are slow to trace
         changes |= {"simba.inner_samples": 1, "simba.outer_samples": 1}
     if name == "simpleshot":  # its centre follows a loss of its own, which test_transfer.py checks
         changes |= {"simpleshot.centred": False}
+    if name in PRETRAINED:
+        changes |= {"warm_start.jitter": 0, "warm_start.optimiser.learning_rate": 0.01}
     method = tiny_method(name, preset, changes, kind)
     step = PhaseStep(method, method.phases()[-1])
     for shots in [(1, 1, 1), (4, 1, 3), (2, 2, 2)]:
         _, finite = step.run(tiny_episode(shots, kind=kind), SEED, 0.1)
         assert finite
-    episode = tiny_episode(kind=kind)
-
-    def loss_of_a_step():
-        loss = step.run(episode, SEED, 0.1)[0]["loss"]
-        if name in FIRST_ORDER:  # its loss is how far a task moves it, which need not fall
-            return method.query_nll(method.adapt(episode.support, SEED, 0), episode.query)
-        return loss
-
-    losses = [loss_of_a_step() for _ in range(30)]
-    assert losses[-1] < losses[0]
+    pretraining = [PhaseStep(method, method.phases()[0])] if name in PRETRAINED else []
+    assert_learns([*pretraining, step], tiny_episode(kind=kind))
     assert step.graph.experimental_get_tracing_count() == 1
 
 

@@ -15,12 +15,12 @@ from mbtool.runs.checkpoints import trained_method
 from mbtool.runs.run import open_run
 from mbtool.training.step import PhaseStep
 from tests import ROOT
+from tests.methods.learning import assert_learns
 from tests.methods.plug_in_with_settings import MySettings
 from tests.tiny import (
     EPISODES,
     PLAIN_TASKS,
     QUICK_TRAINING,
-    SEED,
     mbtool,
     tiny_episode,
     tiny_method,
@@ -58,8 +58,7 @@ def test_a_plug_in_trains_and_answers(kind, installed, unoptimised):
         method = tiny_method("mine", "tuned", {"training.shifted_tasks": False}, kind)
         episode = tiny_episode(kind=kind)
     step = PhaseStep(method, method.phases()[-1])
-    losses = [step.run(episode, SEED, 0.1)[0]["loss"] for _ in range(20)]
-    assert losses[-1] < losses[0]
+    assert_learns([step], episode)
     assert np.isfinite(Predictor(method, samples=2)([episode], seed=0).per_episode()["nll"])
 
 
