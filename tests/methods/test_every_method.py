@@ -182,8 +182,7 @@ def test_answers_ignore_the_order_of_classes_and_images(name, preset, float64):
     np.testing.assert_allclose(
         probabilities(method, shuffled, query.inputs)[:, new_label],
         probabilities(method, support, query.inputs),
-        # They read single whitened features, whose axes turn a little with the order.
-        atol=5e-3 if name in ("bmaml", "lgm-net", "relation", "versa", "leo") else 1e-4,
+        atol=1e-4,
     )
 
 

@@ -30,6 +30,8 @@ def whitening_for(rows: tf.Tensor) -> Whitening:
 
 def _by_examples(rows: tf.Tensor) -> Whitening:
     """Andrews (1968): with LL' = I + AA', a root is I - A' L'^-1 (L + I)^-1 A."""
+    # This root's axes turn with the order of the rows, so they are put in an order of their own.
+    rows = tf.gather(rows, tf.argsort(tf.reduce_sum(rows, axis=1)))
     identity = tf.eye(tf.shape(rows)[0], dtype=rows.dtype)
     root = tf.linalg.cholesky(identity + tf.matmul(rows, rows, transpose_b=True))
     return Whitening(*(tf.linalg.triangular_solve(each, rows) for each in (root, root + identity)))
