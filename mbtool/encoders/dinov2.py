@@ -63,7 +63,9 @@ class DinoV2:
 
         positions = file["embeddings.position_embeddings"][0]
         transformer = vit.Transformer(
-            file.dense("embeddings.patch_embeddings.projection"),
+            file.patch_embedding(
+                "embeddings.patch_embeddings.projection", IMAGENET_MEAN, IMAGENET_DEVIATION
+            ),
             file["embeddings.cls_token"][0, 0] + positions[0],
             positions[1:],
             [layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])],
@@ -72,8 +74,7 @@ class DinoV2:
         )
 
         def network(images: Array) -> list[LayerOutput]:
-            standard = (images - IMAGENET_MEAN) / IMAGENET_DEVIATION
-            outputs = transformer(standard, DEPTHS if layered else [1])
+            outputs = transformer(images, DEPTHS if layered else [1])
             return [LayerOutput(tokens[:, 0], tokens[:, 1:]) for tokens in outputs]
 
         return network

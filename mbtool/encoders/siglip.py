@@ -7,6 +7,7 @@ from mbtool.encoders.protocol import Config, LayerOutput, Network, Published
 from mbtool.episode import Array
 
 DEPTHS = (6 / 12, 8 / 12, 10 / 12, 1)  # of the layers that layered features come from
+MEAN = DEVIATION = (0.5, 0.5, 0.5)
 # A config.json lists only what differs from these.
 BASE = {"hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12}
 
@@ -48,7 +49,7 @@ class SigLip:
             return vit.Layer(file.norm(f"{name}.layer_norm1"), attention, mlp(name, "layer_norm2"))
 
         transformer = vit.Transformer(
-            file.dense("embeddings.patch_embedding"),
+            file.patch_embedding("embeddings.patch_embedding", MEAN, DEVIATION),
             None,
             file["embeddings.position_embedding.weight"],
             [layer(f"encoder.layers.{number}") for number in range(tower["num_hidden_layers"])],
@@ -61,7 +62,7 @@ class SigLip:
         finish = mlp("head", "layernorm")
 
         def network(images: Array) -> list[LayerOutput]:
-            outputs = transformer(2 * images - 1, DEPTHS if layered else [1])
+            outputs = transformer(images, DEPTHS if layered else [1])
             return [
                 LayerOutput(finish(attend(vit.for_each_image(probe, each), each))[:, 0], each)
                 for each in outputs

@@ -12,6 +12,8 @@ import tensorflow as tf
 from mbtool.encoders.weights_file import WeightsFile
 from mbtool.errors import UsageError
 
+MID_GREY = 128
+
 
 class Dense(NamedTuple):
     kernel: tf.Tensor  # [outputs, inputs], as PyTorch keeps it
@@ -48,6 +50,18 @@ class TransformerWeights(WeightsFile):
         factors = self[scaled_by] if scaled_by else np.ones_like(bias)
         return Dense(tf.constant(kernel * factors[:, None]), tf.constant(bias * factors))
 
+    def patch_embedding(
+        self, name: str, mean: Sequence[float], deviation: Sequence[float]
+    ) -> Dense:
+        """Load the first layer, for pixels of -128 to 127 in place of standardised ones.
+
+        bfloat16 holds those levels exactly. Rounded pixels would be its largest source of error.
+        """
+        kernel, bias = map(np.asarray, self.dense(name))
+        centre, spread = (np.repeat(each, kernel.shape[1] // 3) for each in (mean, deviation))
+        folded = kernel / (255 * spread), bias + kernel @ ((MID_GREY / 255 - centre) / spread)
+        return Dense(*(tf.constant(each, tf.float32) for each in folded))
+
     def norm(self, name: str) -> LayerNorm:
         scale, shift = (tf.constant(self[f"{name}.{part}"]) for part in ("weight", "bias"))
         return LayerNorm(scale, shift, self.norm_epsilon)
@@ -67,7 +81,9 @@ class Attention(NamedTuple):
             return tf.transpose(tf.reshape(vectors, shape), [0, 2, 1, 3])
 
         queries = by_head(query(asking) / math.sqrt(width // self.heads))
-        shares = tf.nn.softmax(tf.matmul(queries, by_head(key(tokens)), transpose_b=True))
+        # The softmax cancels the keys' bias, which would only add to their rounding errors.
+        keys = by_head(tf.matmul(tokens, key.kernel, transpose_b=True))
+        shares = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True))
         attended = tf.transpose(shares @ by_head(value(tokens)), [0, 2, 1, 3])
         return self.out(tf.reshape(attended, [-1, asking.shape[1], width]))
 
@@ -102,8 +118,12 @@ class Transformer(NamedTuple):
     like_keras_hub: bool = False
 
     def __call__(self, images: tf.Tensor, depths: Sequence[float]) -> list[tf.Tensor]:
-        """[images, tokens, width] at each depth from 0 to 1, normalised. A class token is first."""
-        tokens, outputs = self._tokens(images), []
+        """From pixels of 0 to 1 to [images, tokens, width] at each depth of 0 to 1, normalised.
+
+        A class token is first.
+        """
+        # The levels are whole already, but rounding keeps a converter from undoing their centring.
+        tokens, outputs = self._tokens(tf.round(255 * images - MID_GREY)), []
         for layer in self.layers:
             tokens = layer(tokens)
             outputs.append(tokens)

@@ -7,6 +7,7 @@ from mbtool.encoders.protocol import Config, LayerOutput, Network, Published
 from mbtool.episode import Array
 
 DEPTHS = (6 / 12, 8 / 12, 10 / 12, 1)  # of the layers that layered features come from
+MEAN = DEVIATION = (0.5, 0.5, 0.5)
 
 
 class Vit:
@@ -48,7 +49,7 @@ class Vit:
 
         positions = file["embeddings.position_embeddings"][0]
         transformer = vit.Transformer(
-            file.dense("embeddings.patch_embeddings.projection"),
+            file.patch_embedding("embeddings.patch_embeddings.projection", MEAN, DEVIATION),
             file["embeddings.cls_token"][0, 0] + positions[0],
             positions[1:],
             [layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])],
@@ -56,7 +57,7 @@ class Vit:
         )
 
         def network(images: Array) -> list[LayerOutput]:
-            outputs = transformer(2 * images - 1, DEPTHS if layered else [1])
+            outputs = transformer(images, DEPTHS if layered else [1])
             return [LayerOutput(tokens[:, 0], tokens[:, 1:]) for tokens in outputs]
 
         return network
