@@ -41,7 +41,7 @@ def test_settings_that_were_renamed_keep_their_values(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(stored))
     again = Run.create(tmp_path, Run(tmp_path).settings, {})
     assert again.settings.recipe.network.class_subspace_gain == 0.25
-    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "run.json").read_text())["format_version"] == 3
 
 
 @pytest.fixture
