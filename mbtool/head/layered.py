@@ -41,9 +41,9 @@ class LayeredHead:
 class FittedLayers:
     def __init__(self, head: LayeredHead, support: Labelled, naive: bool = False) -> None:
         """With `naive`, it answers from the posterior's mean in place of its samples."""
-        features, labels, trusted, duplicate_distance = support
+        features, labels, trusted, repeats = support
         self.head, self.features, self.labels = head, features, labels
-        self.originals = originals_of(features, labels, duplicate_distance)
+        self.originals = originals_of(features, labels, repeats)
         self._rows = rows = _rows_to_leave_out(labels, np.unique(self.originals))
         task = fitting.Task(features, _one_hot(labels), trusted.astype(np.float32))
         distinct = task if len(rows) == len(labels) else fitting.Task(*(x[rows] for x in task))

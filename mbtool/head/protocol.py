@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mbtool.episode import Array
-from mbtool.heuristics.near_duplicates import CLOSEST
+from mbtool.heuristics.near_duplicates import Repeats
 
 
 class Labelled(NamedTuple):
@@ -15,12 +15,11 @@ class Labelled(NamedTuple):
     features: np.ndarray
     labels: np.ndarray
     trusted: np.ndarray  # False for a guess, which teaches but is no evidence of how sure to be
-    duplicate_distance: float = CLOSEST
+    repeats: Repeats = Repeats()
 
     def where(self, mask: np.ndarray) -> "Labelled":
-        return Labelled(
-            self.features[mask], self.labels[mask], self.trusted[mask], self.duplicate_distance
-        )
+        repeats = self.repeats.among(np.flatnonzero(mask))
+        return Labelled(self.features[mask], self.labels[mask], self.trusted[mask], repeats)
 
 
 class Scores(NamedTuple):

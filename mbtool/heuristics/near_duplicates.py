@@ -1,6 +1,7 @@
 """Near-duplicates, such as the frames of a burst, which would vouch for each other if held out."""
 
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +28,28 @@ def earlier_twins(
     return classmates & is_near & (totals < totals[rows, None])
 
 
-def originals_of(vectors: np.ndarray, labels: np.ndarray, closest: float) -> np.ndarray:
+class Repeats(NamedTuple):
+    """What counts as one image. Only a saved classifier's differs from the default."""
+
+    closest: float = CLOSEST
+    copies: np.ndarray = np.zeros((0, 2), int)  # pairs of rows that are known to show one thing
+
+    def among(self, rows: np.ndarray | list[int]) -> "Repeats":
+        """The same for those rows alone, in that order."""
+        places = {int(row): place for place, row in enumerate(rows)}
+        kept = [[places[x] for x in pair] for pair in self.copies if {*pair} <= places.keys()]
+        return self._replace(copies=np.array(kept, int).reshape(-1, 2))
+
+
+def originals_of(vectors: np.ndarray, labels: np.ndarray, repeats: Repeats) -> np.ndarray:
     """For each example, the row that stands for its group of near-duplicates: usually its own."""
     originals, step = np.arange(len(labels)), max(MOST_PAIRS // len(labels), 1)
     for rows in (slice(start, start + step) for start in range(0, len(labels), step)):
-        twins = earlier_twins(vectors, labels, rows, closest, np)
+        twins = earlier_twins(vectors, labels, rows, repeats.closest, np)
         originals[rows] = np.where(twins.any(axis=1), twins.argmax(axis=1), originals[rows])
     while (originals[originals] != originals).any():
         originals = originals[originals]
+    for pair in repeats.copies:
+        first, second = sorted(originals[pair])
+        originals[originals == second] = first
     return originals

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mbtool.head.protocol import Labelled
-from mbtool.heuristics.near_duplicates import CLOSEST
+from mbtool.heuristics.near_duplicates import Repeats
 from mbtool.images.reference import ImageRef, Label
 from mbtool.inference.pool import Pool, Rows
 from mbtool.io.files import digest
@@ -37,9 +37,9 @@ class Examples:
         self,
         pool: Pool | None = None,
         labels: Sequence[Label] = (),
-        duplicate_distance: float = CLOSEST,
+        repeats: Repeats | None = None,
     ) -> None:
-        self.pool, self.labels, self.duplicate_distance = pool or Pool(), labels, duplicate_distance
+        self.pool, self.labels, self.repeats = pool or Pool(), labels, repeats or Repeats()
         self._rows_by_content = defaultdict[str, list[int]](list)
         firsts: dict[tuple[str, str], int] = {}
         for row, (content, label) in enumerate(zip(self.pool.contents, labels, strict=True)):
@@ -57,7 +57,8 @@ class Examples:
             for row in (*self.taught, *self.outsiders)
             for x in [labels[row]]
         ]
-        self.fingerprint = digest(sorted(described), float(duplicate_distance))
+        copies = sorted([self.pool.contents[row] for row in pair] for pair in self.repeats.copies)
+        self.fingerprint = digest(sorted(described), float(self.repeats.closest), copies)
 
     def __contains__(self, content: str) -> bool:
         return content in self._rows_by_content
@@ -66,7 +67,7 @@ class Examples:
         """The rows that teach, as a head takes them."""
         trusted = np.array([not self.labels[row].is_guess for row in self.taught], bool)
         return Labelled(
-            self.pool.features[self.taught], self.numbers, trusted, self.duplicate_distance
+            self.pool.features[self.taught], self.numbers, trusted, self.repeats.among(self.taught)
         )
 
     def counts(self) -> dict[str, int]:
@@ -85,7 +86,7 @@ class Examples:
 
     def on(self, pool: Pool) -> "Examples":
         """The same labels, for the same images as another embedder sees them."""
-        return Examples(pool, self.labels, self.duplicate_distance)
+        return Examples(pool, self.labels, self.repeats)
 
     def corrected_by(self, later: "Examples") -> "Examples":
         """Both together. A later label replaces an earlier one for the same pixels."""

@@ -17,6 +17,7 @@ import numpy as np
 from mbtool.encoders.bank import Bank
 from mbtool.episode import as_pixels, as_vectors
 from mbtool.head.unlabelled import Balance
+from mbtool.heuristics.near_duplicates import Repeats
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.value_ranges import ValueRange
 from mbtool.inference.certificate import Certificate, CheckReport, for_handing_on
@@ -47,6 +48,7 @@ from mbtool.workspace import Workspace
 
 MOST_WITH_PATCHES = 1000  # examples. The others keep only their features, which are far smaller.
 LONGEST_STEM = 90  # of a run's name, so that a version's number still fits
+LEAST_FOR_PHOTOS, LEAST_FOR_DRAWINGS = 0.85, 0.98  # the likeness from which a stored pair counts
 REMEDY = "Restore it from a copy, or save the classifier again."
 
 log = logging.getLogger(__name__)
@@ -106,7 +108,7 @@ def load(path: Path, embedder: Embedder) -> Saved:
         examples = Examples(
             Pool.joined(*pools),
             [label for each in labels for label in each],
-            float(stored["near_duplicate_distance"]),
+            _read_repeats(stored, embedder),
         )
         unlabelled = (
             _read_images(stored["unlabelled"], embedder)[0] if "unlabelled" in stored else Pool()
@@ -173,7 +175,17 @@ def _write(file: h5py.File, predictor: Predictor, names_files: bool) -> None:
     ranges = _Ranges(embedder.ranges.given, embedder.ranges.shared)
     file.attrs["value_ranges"] = msgspec.json.encode(ranges).decode()
     file.attrs["choices"] = msgspec.json.encode(predictor.options).decode()
-    file.attrs["near_duplicate_distance"] = examples.duplicate_distance
+    file.attrs["near_duplicate_distance"] = examples.repeats.closest
+    if len(copies := examples.repeats.among(examples.taught).copies):
+        file.create_group("copies").update({"rows": copies, "likeness": np.ones(len(copies))})
+
+
+def _read_repeats(stored: Content, embedder: Embedder) -> Repeats:
+    repeats = Repeats(float(stored["near_duplicate_distance"]))
+    if not (copies := stored.get("copies")):
+        return repeats
+    least = LEAST_FOR_DRAWINGS if embedder.format.drawings else LEAST_FOR_PHOTOS
+    return repeats._replace(copies=copies["rows"][copies["likeness"] > least])
 
 
 def _write_certificate(file: h5py.File, certificate: Certificate) -> None:

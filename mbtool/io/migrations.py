@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mbtool.io.stored_copies import copy_pairs
+
 FIRST_VERSION = 1
 
 Content = dict[str, Any]  # a JSON file's object, or an HDF5 file's arrays and attributes by name
@@ -114,7 +116,7 @@ def _add_evidence_and_choices(support: Content) -> Content:
     } | support
 
 
-def _add_fingerprint_and_degree(support: Content) -> Content:
+def _add_fingerprint_degree_and_copies(support: Content) -> Content:
     """A certificate with no fingerprint is for the classifier that it was saved with.
 
     Version 2 corrected the second opinion only for the folder's own images, by looking them up. A
@@ -123,6 +125,9 @@ def _add_fingerprint_and_degree(support: Content) -> Content:
     if lesson := support.pop("lesson", None):
         names = {"guesses": "pseudo_labels", "scale": "scale", "balance": "weights"}
         support["balance"] = {new: lesson[old] for old, new in names.items()} | {"degree": 12}
+    if len(rows := support.get("fingerprinted", ())) > 1:
+        pairs, likeness = copy_pairs(support["fingerprints"], support["label"][rows])
+        support["copies"] = {"rows": rows[pairs], "likeness": likeness}
     return {"certified": ""} | support
 
 
@@ -137,7 +142,7 @@ MIGRATIONS = (
     Migration("run.json", 2, _complete_run_and_gather_own_settings),
     Migration("dataset.json", 1, _complete_dataset),
     Migration("support.h5", 1, _add_evidence_and_choices),
-    Migration("support.h5", 2, _add_fingerprint_and_degree),
+    Migration("support.h5", 2, _add_fingerprint_degree_and_copies),
     Migration(".check.h5", 1, _attach_the_classifier),
 )
 

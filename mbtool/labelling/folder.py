@@ -108,7 +108,9 @@ class Folder:
                 labels[row] = labels[row]._replace(image=image)
             self.examples.append(picture := self.include(from_text(image.name)))
             picture.given, picture.given_row = labels[row].name, row
-        self.embedded = Embedded(replace(given, examples=Examples(pool, labels)), Pool(), [])
+        self.embedded = Embedded(
+            replace(given, examples=Examples(pool, labels, given.examples.repeats)), Pool(), []
+        )
         kept = (self.by_key[key] for key in for_the_bank if key in self.by_key)
         by_key = {each.key: each for each in (*kept, *self.sample) if each.in_folder}
         self.for_the_bank = list(by_key.values())[: FOR_THE_BANK * bool(given.embedder.patch_width)]

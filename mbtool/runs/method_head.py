@@ -111,7 +111,7 @@ class FittedMethod:
         self.head, self.labels = head, support.labels
         self.posterior, self._known = head.learn(*support[:3])
         vectors = np.asarray(self._known.inputs).reshape(len(self.labels), -1)
-        self.originals = originals_of(vectors, self.labels, support.duplicate_distance)
+        self.originals = originals_of(vectors, self.labels, support.repeats)
 
     def answer(self, features: Array, ops: ModuleType = np) -> Scores:
         if ops is np:
