@@ -91,18 +91,28 @@ class FittedClassifier(Predictor):
         return learned * prior / ops.sum(learned * prior, axis=1, keepdims=True)
 
     def _evidence_of_examples(self) -> Evidence:
-        """An example that was drawn at random, and is its class's only one, counts as an error.
+        """A class's only example counts as an error, since without it its answer would be wrong.
 
-        It stands for the classes that have yet to be drawn: without it, its answer would be wrong.
+        If it was drawn at random, it so stands for the classes that have yet to be drawn.
         """
         tested, probabilities = self.tested, self.tested.probabilities.copy()
         weights = np.array([each.evidence_weight for each in self._labels])
-        is_first = tested.is_alone & [each.origin == "random" for each in self._labels]
+        is_first = tested.is_alone & (weights > 0)
         if is_first.any():
             probabilities[is_first] = tested.without_their_class(np.flatnonzero(is_first))
         counts = (tested.judged & (weights > 0)) | is_first
         evidence = Evidence(probabilities, tested.unknown, tested.labels, weights).where(counts)
         return evidence._replace(probabilities=self._weighed(evidence.probabilities, None, np))
+
+    def _shares(self) -> np.ndarray | None:
+        """Given examples say nothing of how common their classes are, so the class prior must."""
+        is_by_class = any(each.origin == "given" for each in self._labels)
+        if self.certificate or not is_by_class or self.options.prior == "support":
+            return None
+        if self.correction and self.options.prior == "folder":
+            folder = self.training.unlabelled.features
+            return np.asarray(self._plain_outputs(folder, None, np).probabilities.mean(axis=0))
+        return np.full(len(self.classes), 1 / len(self.classes))
 
     def _class_report(self, number: int) -> ClassReport:
         tested, members = self.tested, self.tested.labels == number

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from mbtool.errors import UsageError
 from mbtool.names import some_of
 from mbtool.uncertainty import error_bound, miss_bound
@@ -53,9 +55,17 @@ class Options:
 
 
 def shortfalls(
-    evidence: Evidence, rule: Rule, limits: Limits, classes: Sequence[str], labels: int | None
+    evidence: Evidence,
+    rule: Rule,
+    limits: Limits,
+    classes: Sequence[str],
+    labels: int | None,
+    shares: np.ndarray | None = None,
 ) -> Iterator[str]:
-    """`labels` counts the examples, and is None if the evidence is a check's verdicts."""
+    """`labels` counts the examples, and is None if the evidence is a check's verdicts.
+
+    `shares` are as for `rule_for`.
+    """
     whose = "The check" if labels is None else f"Your {labels:,} labels"
     max_error, max_miss = limits
     if max_miss and (lacking := miss_bound.labels_lacking(evidence, max_miss)):
@@ -66,7 +76,8 @@ def shortfalls(
         which = "" if math.isinf(rule.least_confidence) else " that rules out these classes"
         yield f"{cause}, so no answer{which} is accepted. Label {some_of(needs)}, chosen at random."
     elif math.isinf(rule.least_confidence):
-        count = error_bound.labels_lacking(eligible(evidence, rule), max_error) if max_error else 0
+        of_folder = eligible(evidence.stratified(shares), rule)
+        count = error_bound.labels_lacking(of_folder, max_error) if max_error else 0
         named = zip(("an error", "a miss rate"), limits, strict=True)
         wanted = " and ".join(f"{name} of {_percent(share)}" for name, share in named if share)
         cause = f"{whose} cannot back {wanted} yet"
@@ -78,6 +89,12 @@ def shortfalls(
             )
         elif labels is None:
             yield f"{cause}, so no answer is accepted. Check at least {count} more images."
+        elif shares is not None:
+            needed = np.ceil(shares * (of_folder.weights.sum() + count))
+            short = zip(classes, needed - evidence.totals(), strict=True)
+            needs = [f"{math.ceil(x)} more of '{name}'" for name, x in short if x > 0]
+            advice = some_of(needs) if needs else f"{count} more"
+            yield f"{cause}, so no answer is accepted. Label at least {advice}, or {check}."
         else:
             yield (
                 f"{cause}, so no answer is accepted. Label at least {count} more, chosen at "

@@ -162,7 +162,7 @@ class Predictor(ABC):
 
     def rule(self, limits: Limits | None = None) -> Rule:
         if (limits := limits or self.options.limits) not in self._rules:
-            self._rules[limits] = rule_for(self.evidence, self.cutoff, limits)
+            self._rules[limits] = rule_for(self.evidence, self.cutoff, limits, self._shares())
         return self._rules[limits]
 
     def shortfalls(self, limits: Limits | None = None) -> list[str]:
@@ -170,7 +170,12 @@ class Predictor(ABC):
         examples, limits = self.training.examples, limits or self.options.limits
         labels = sum(not examples.labels[row].is_guess for row in examples.taught)
         basis = None if self.certificate else labels
-        return list(shortfalls(self.evidence, self.rule(limits), limits, self.classes, basis))
+        rule, shares = self.rule(limits), self._shares()
+        return list(shortfalls(self.evidence, rule, limits, self.classes, basis, shares))
+
+    def _shares(self) -> np.ndarray | None:
+        """The classes' shares in the folder, or None if the evidence is a sample of that folder."""
+        return None
 
     def _evidence_of_outsiders(self) -> Iterator[Evidence]:
         """Those that were drawn at random, answered without what they have taught."""

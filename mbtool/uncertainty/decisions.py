@@ -50,14 +50,19 @@ class Rule(NamedTuple):
         return ops.where(is_stranger, UNKNOWN, ops.where(is_sure, ACCEPT, REVIEW))
 
 
-def rule_for(evidence: Evidence, cutoff: float, limits: Limits) -> Rule:
-    """The most lenient rule that the evidence proves to keep within these limits."""
-    ways = evidence.probabilities.shape[1]
+def rule_for(
+    evidence: Evidence, cutoff: float, limits: Limits, shares: np.ndarray | None = None
+) -> Rule:
+    """The most lenient rule that the evidence proves to keep within these limits.
+
+    If the evidence was gathered class by class, `shares` are those of the classes in the folder.
+    """
+    ways, of_folder = evidence.probabilities.shape[1], evidence.stratified(shares)
     rule = Rule(cutoff, np.full(ways, np.inf), has_limit=any(limits))
     max_error, max_miss = limits
     if not max_miss:
         least = (
-            error_bound.least_confidence(eligible(evidence, rule), max_error) if max_error else 0
+            error_bound.least_confidence(eligible(of_folder, rule), max_error) if max_error else 0
         )
         return rule._replace(least_confidence=least)
 
@@ -76,7 +81,7 @@ def rule_for(evidence: Evidence, cutoff: float, limits: Limits) -> Rule:
     # once, which leaves the limit on misses free to choose among them.
     for_misses = miss_bound.least_confidence(evidence, is_eligible, protected, max_miss)
     passed = error_bound.passing_thresholds(
-        evidence.where(is_eligible), max_error, from_surest=True
+        of_folder.where(is_eligible), max_error, from_surest=True
     )
     return rule._replace(least_confidence=float(passed[passed >= for_misses].min(initial=math.inf)))
 

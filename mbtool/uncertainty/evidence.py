@@ -30,3 +30,20 @@ class Evidence(NamedTuple):
 
     def where(self, mask: np.ndarray) -> "Evidence":
         return Evidence(*(each[mask] for each in self))
+
+    def stratified(self, shares: np.ndarray | None) -> "Evidence":
+        """Weighed as a sample of a folder whose classes have these shares, if they are given.
+
+        This is post-stratification (Holt and Smith 1979). The class with the fewest answers for its
+        share keeps its weights, and the others count for less.
+        """
+        if shares is None:
+            return self
+        stands_for = shares / np.maximum(self.totals(), 1)
+        factors = np.where(self.truths >= 0, stands_for[self.truths.clip(0)] / stands_for.max(), 1)
+        return self._replace(weights=self.weights * factors)
+
+    def totals(self) -> np.ndarray:
+        """[ways]: the weight of each class's images."""
+        own = self.where(self.truths >= 0)
+        return np.bincount(own.truths, own.weights, self.probabilities.shape[1])

@@ -44,6 +44,16 @@ def test_a_label_counts_as_its_table_says(paths, header, cells, total):
         assert any("cannot back" in warning for warning in each.report.warnings) == (total < 36)
 
 
+def test_a_thin_class_holds_back_the_limit_unless_it_is_as_rare_in_the_folder(paths):
+    model, by_class = load("builtin:characters"), {name: [] for name in CLASSES}
+    for path in paths[:27]:
+        by_class[path.parent.name].append(path)
+    even, rare = (model.adapt(by_class, max_error=0.1, prior=x) for x in ("uniform", "support"))
+    assert "accept" not in {answer.decision for answer in even.predict(["all"])}
+    assert f"Label at least 5 more of '{CLASSES[2]}'" in even.report.warnings[-1]
+    assert "accept" in {answer.decision for answer in rare.predict(["all"])}
+
+
 @pytest.mark.parametrize("weight", ["yes", "2", "-1", "nan"])
 def test_a_weight_that_is_no_share_is_refused(paths, weight):
     with pytest.raises(MbtoolError, match="row 2: the evidence_weight"):

@@ -93,6 +93,18 @@ def test_the_limit_holds_when_some_errors_have_nothing_to_do_with_confidence(cou
     assert failures <= 30
 
 
+def test_the_limit_holds_though_the_hard_class_has_few_examples():
+    rng, failures = np.random.default_rng(8), {"as given": 0, "by shares": 0}
+    for _ in range(200):
+        truths = np.repeat([0, 1], [60, 3])
+        is_wrong = rng.random(63) < 0.4 * truths  # so a fifth of an even folder is wrong
+        known = Evidence(np.eye(2)[truths ^ is_wrong], np.zeros(63), truths, np.ones(63))
+        for name, shares in (("as given", None), ("by shares", np.full(2, 0.5))):
+            failures[name] += rule_for(known, 1.0, Limits(0.1), shares).least_confidence <= 1
+    assert failures["as given"] > 100 and failures["by shares"] == 0
+    assert known.stratified(np.array([0.8, 0.2])).totals() == pytest.approx([12, 3])
+
+
 def test_both_limits_at_once_hold_and_so_does_the_interval():
     rng, outcomes = np.random.default_rng(6), []
     truths = rng.integers(20, size=2000)
