@@ -21,9 +21,9 @@ import numpy as np
 from PIL import Image
 
 from mbtool.encoders.engines import Engine
+from mbtool.images.labels_file import opened_labels
 from mbtool.inference import load
 from mbtool.labelling import overview, views
-from mbtool.labelling.labels_file import opened_labels
 from mbtool.labelling.project import Project
 from mbtool.process import runtime
 

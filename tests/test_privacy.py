@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from mbtool.images.journal import Journal
+from mbtool.images.labels_file import LabelsFile, Mark, key_of
 from mbtool.inference import load
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file
-from mbtool.labelling.journal import Journal
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from tests import ROOT
 from tests.tiny import mbtool
 

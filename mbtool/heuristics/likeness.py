@@ -5,11 +5,24 @@ import math
 import numpy as np
 
 COMPONENTS, MOST_GROUPS = 32, 8
+LAST_MERIT = 0.4  # of the last row of a ranking, against the first
 
 
 def likeness_to(vectors: np.ndarray, models: np.ndarray) -> np.ndarray:
     """[images]: each one's cosine to the likest of the models."""
     return np.asarray(np.max(_unit(vectors) @ _unit(models).T, axis=1))
+
+
+def varied_among(vectors: np.ndarray, count: int) -> list[int]:
+    """Up to `count` rows. It prefers the earlier ones, and those unlike any that it has picked."""
+    directions, picks = _unit(vectors), list[int]()
+    merit, covered = np.linspace(1, LAST_MERIT, len(vectors)), np.zeros(len(vectors))
+    for _ in range(min(count, len(vectors))):
+        gains = merit * (1 - covered)
+        gains[picks] = -np.inf
+        picks.append(int(gains.argmax()))
+        covered = np.maximum(covered, directions @ directions[picks[-1]])
+    return picks
 
 
 def groups_among(vectors: np.ndarray, count: int) -> list[list[int]]:

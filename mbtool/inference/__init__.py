@@ -17,12 +17,17 @@ from mbtool.inference.detector import Detector
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.examples import Examples
 from mbtool.inference.fitted_classifier import FittedClassifier
+from mbtool.inference.goal import Goal
+from mbtool.inference.job import Job
+from mbtool.inference.job_report import JobReport
 from mbtool.inference.model import Model, load
 from mbtool.inference.options import Options
+from mbtool.inference.plan import Outlook, Plan
 from mbtool.inference.pool import GrowingPool, Pool
 from mbtool.inference.predictor import Predictor
 from mbtool.inference.sample import Sample
 from mbtool.inference.score import Score
+from mbtool.inference.standing import Standing
 from mbtool.inference.suggestions import Explorer
 from mbtool.inference.training_set import TrainingSet
 
@@ -37,19 +42,25 @@ __all__ = [
     "Examples",
     "Explorer",
     "FittedClassifier",
+    "Goal",
     "GrowingPool",
     "ImageRef",
+    "Job",
+    "JobReport",
     "Label",
     "LabelSource",
     "MbtoolError",
     "Model",
     "Options",
+    "Outlook",
+    "Plan",
     "Pool",
     "Prediction",
     "Predictor",
     "Sample",
     "Score",
     "Skipped",
+    "Standing",
     "Suggestion",
     "TrainingSet",
     "load",

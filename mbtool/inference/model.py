@@ -28,6 +28,8 @@ from mbtool.inference.classifier import Classifier
 from mbtool.inference.detector import Detector
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.fitted_classifier import FittedClassifier
+from mbtool.inference.goal import Goal
+from mbtool.inference.job import Job
 from mbtool.inference.options import Options
 from mbtool.inference.pool import GrowingPool, Pool
 from mbtool.inference.predictor import Predictor
@@ -208,6 +210,44 @@ class Model:
         predictor = self._fitted(training, options, saved.balance if is_as_saved else None)
         is_known = is_as_saved and not support and options.coverage == saved.options.coverage
         return Classifier(predictor, saved.certificate, is_known)
+
+    def start(
+        self,
+        images: Iterable[AnyPath] | AnyPath,
+        labels: AnyPath = "labels.csv",
+        *support: Source,
+        max_error: float | None = None,
+        max_miss: float | None = None,
+        seed: int = 0,
+        value_range: tuple[float, float] | None = None,
+    ) -> Job:
+        """Start [the job](job.md) of giving a folder's images their classes, or go on with it.
+
+        Args:
+            images: The folder, or several folders and files.
+            labels: The CSV file that keeps your labels. The job's other state lies beside it.
+            *support: Examples that you already have, as for `adapt`.
+            max_error: The share of mbtool's own answers that may be wrong at the end. It holds in
+                at least 90% of jobs. The default is the job's earlier limit, or else 0.1.
+            max_miss: The share of a class that may be accepted as another. If one class fills over
+                70% of the folder, it is for the others together, and the default is 0.2. Give 1
+                for no limit.
+            seed: It decides which images a check draws.
+            value_range: As for `adapt`.
+
+        Raises:
+            MbtoolError: No image can be read, or the labels file is faulty or in use.
+
+        Examples:
+            >>> job = load("builtin:characters").start("new_images/", labels="labels.csv")
+            >>> while paths := job.ask(24):
+            ...     job.tell({path: path.split("/")[1] for path in paths})
+            >>> job.progress["stage"]
+            'done'
+        """
+        Goal().but(max_error, max_miss)  # a bad limit is refused before any work
+        given = self.training_set(*support, value_range=value_range)
+        return Job(self, images, Path(labels), given, seed, max_error, max_miss)
 
     def suggest(
         self,

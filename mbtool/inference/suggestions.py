@@ -9,13 +9,16 @@ import numpy as np
 from mbtool.head.patches import image_scores
 from mbtool.head.protocol import Head
 from mbtool.heuristics import likeness, rarity
+from mbtool.inference.answers import Answers
 from mbtool.inference.examples import Examples
 from mbtool.inference.pool import Pool
+from mbtool.uncertainty.strangers import is_unknown
 
 MOST_COMPARED = 1500  # images, each with every other
 AT_ONCE = 1024  # images that are embedded relative to each other
 ORDINARY = 200  # images, against which those in groups are told apart
 FEWEST_SHOTS = 2  # on average, before the classifier's doubts are a better guide than a spread
+STRANGER_EVERY, SHORTLIST = 6, 3  # picks, and doubtful images for each pick
 RANDOM_EVERY, FIRST_RANDOM = 4, 12  # labels: the first few are better spent on finding the classes
 
 
@@ -58,9 +61,25 @@ class Explorer:
         drawn, rest = candidates[: sum(is_random)], candidates[sum(is_random) :]
         if len(rest) > 1:
             of_rest = None if probabilities is None else probabilities[rest]
-            rest = self._most_useful(np.array(rest), examples, of_rest, len(turns) - len(drawn))
+            rest = self.most_useful(np.array(rest), examples, of_rest, len(turns) - len(drawn))
         sources = iter(rest), iter(drawn)
         return [Pick(next(sources[each]), each) for each in is_random]
+
+    def most_doubtful(
+        self, rows: np.ndarray, answers: Answers, cutoff: float, count: int
+    ) -> list[int]:
+        """The rows that teach most: a few strangers, and varied images of the least margins."""
+        oddest = rows[
+            np.argsort(-answers.unknown[rows], kind="stable")[: -(-count // STRANGER_EVERY)]
+        ]
+        strangers = oddest[is_unknown(answers.unknown[oddest], cutoff)]
+        rows = rows[~np.isin(rows, strangers)]
+        second, first = np.sort(answers.probabilities[rows], axis=1)[:, -2:].T
+        rows = rows[np.argsort(first - second, kind="stable")[: SHORTLIST * count]]
+        if len(rows) > 1:
+            vectors = self.head.embed(self.pool.features[rows])
+            rows = rows[likeness.varied_among(vectors, count - len(strangers))]
+        return [*strangers.tolist(), *rows.tolist()][:count]
 
     def nearest(self, rows: Sequence[int], models: Pool, count: int) -> list[int]:
         """The rows whose images are likest to any of the models, the likest first."""
@@ -79,7 +98,7 @@ class Explorer:
         groups = likeness.groups_among(self.head.embed(features), len(rows))
         return [[rows[place] for place in each] for each in groups]
 
-    def _most_useful(
+    def most_useful(
         self, rows: np.ndarray, examples: Examples, probabilities: np.ndarray | None, count: int
     ) -> list[int]:
         """The most useful of the rows, the best first.
@@ -88,6 +107,8 @@ class Explorer:
         labelled one. The others seek: each is likely to be rare, and is unlike the labelled images.
         The more one class fills the folder, the more picks seek.
         """
+        if len(rows) < 2:
+            return list(rows.tolist())
         doubts, rng = np.ones(len(rows), np.float32), np.random.RandomState(0)
         if probabilities is not None and len(examples.taught) >= FEWEST_SHOTS * len(
             examples.classes

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from mbtool.errors import MbtoolError
+from mbtool.images.labels_file import LabelsFile
 from mbtool.images.reference import NONE_OF_THESE
 from mbtool.inference import Answers, Certificate, CheckReport, Options, Predictor, Sample
 from mbtool.io.files import read_json, write_json
-from mbtool.labelling.labels_file import LabelsFile
 from mbtool.names import as_text, from_text
 
 REMEDY = "Delete it: the labels are not in it."

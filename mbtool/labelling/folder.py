@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.journal import Stamp, stamp_of
+from mbtool.images.labels_file import key_of, keys_of
 from mbtool.images.queries import images_in
 from mbtool.inference import Examples, GrowingPool, ImageRef, Pool, TrainingSet
-from mbtool.labelling.journal import Stamp, stamp_of
-from mbtool.labelling.labels_file import key_of, keys_of
 from mbtool.names import as_text, from_text
 
 MOST_PICTURES = 100_000

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mbtool.errors import UsageError
+from mbtool.images.journal import Entry, Journal, stamp_of
+from mbtool.images.labels_file import LabelsFile, Mark
 from mbtool.labelling.check import Conflict, PageCheck
 from mbtool.labelling.folder import Folder, Picture
-from mbtool.labelling.journal import Entry, Journal, stamp_of
-from mbtool.labelling.labels_file import LabelsFile, Mark
 from mbtool.names import as_text, class_name, plain_spaces
 
 MOST_CLASSES = 1000

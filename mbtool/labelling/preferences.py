@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from mbtool.images.labels_file import LabelsFile
 from mbtool.io.files import read_json, write_json
-from mbtool.labelling.labels_file import LabelsFile
 
 
 @dataclass

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from mbtool.errors import UsageError
+from mbtool.images.labels_file import How, LabelsFile, Mark, key_of
 from mbtool.images.sources import spelled_as
 from mbtool.inference import Examples, Label, Model, Pool, Predictor, Sample, TrainingSet
 from mbtool.labelling.check import Conflict, PageCheck, relocated
 from mbtool.labelling.folder import Embedded, Folder, Picture
-from mbtool.labelling.labels_file import How, LabelsFile, Mark, key_of
 from mbtool.labelling.marks import Change, Marks, is_verdict
 from mbtool.labelling.preferences import Preferences
 from mbtool.labelling.snapshot import Inputs, Renewer, Snapshot

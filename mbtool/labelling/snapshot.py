@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mbtool.errors import MbtoolError
+from mbtool.images.labels_file import key_of
 from mbtool.inference import Answers, Certificate, Model, Options, Predictor, TrainingSet
 from mbtool.labelling.folder import Embedded, Picture
-from mbtool.labelling.labels_file import key_of
 from mbtool.names import as_text, from_text
 
 FEWEST_ALONE = 5  # labels of a single class, before the other images are ranked by them

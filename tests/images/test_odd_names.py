@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mbtool.images.labels_file import LabelsFile, Mark, key_of
 from mbtool.inference import load, read_check
 from mbtool.io.csv_reading import read_csv_table
 from mbtool.io.csv_writing import GUARDED_FORMULA, text_cell, write_rows
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.names import as_text
 from tests.examples import labels_of
 from tests.sources import write_class_folders

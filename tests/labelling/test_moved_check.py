@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from mbtool.images.labels_file import opened_labels
 from mbtool.inference import load
 from mbtool.labelling import views
-from mbtool.labelling.labels_file import opened_labels
 from mbtool.labelling.project import Project
 from tests import ROOT
 

@@ -8,9 +8,9 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from mbtool.images.labels_file import opened_labels
 from mbtool.inference import Predictor, load
 from mbtool.labelling import overview
-from mbtool.labelling.labels_file import opened_labels
 from mbtool.labelling.project import Project
 from tests.browser import needs_browser
 from tests.labelling.conftest import labels

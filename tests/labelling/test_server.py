@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import requests
 
+from mbtool.images.journal import Journal
+from mbtool.images.labels_file import LabelsFile, Mark, key_of, opened_labels
 from mbtool.inference import load
 from mbtool.labelling import overview, views
 from mbtool.labelling.folder import Folder
-from mbtool.labelling.journal import Journal
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of, opened_labels
 from mbtool.labelling.marks import Change
 from mbtool.labelling.project import Project
 from tests import ROOT

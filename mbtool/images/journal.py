@@ -5,6 +5,7 @@ which marks were lost that way, so that they can be restored.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from mbtool.images.labels_file import LabelsFile, Mark, key_of
 from mbtool.io.files import append_to, atomic_file, file_digest
-from mbtool.labelling.labels_file import LabelsFile, Mark, key_of
 from mbtool.names import as_text, from_text
 
 Stamp = tuple[int, int]  # a file's size, and when it was last written
@@ -84,6 +85,31 @@ class Journal:
         lost, known = self.lost(), {key: entry.mark for key, entry in self.entries.items()}
         edited = (x for x in keys if x not in lost and self.labels.marks.get(x) != known.get(x))
         self.record(edited, before={})
+
+    def follow_moves(self, stamps: Mapping[str, Stamp | None]) -> None:
+        """Give each mark whose file is gone to the unmarked one, among these, of the same bytes."""
+        marks, gone = self.labels.marks, defaultdict[tuple[int, str], list[str]](list)
+        for key, entry in self.entries.items():
+            if (
+                key in marks
+                and key not in stamps
+                and entry.stamp
+                and entry.picture
+                and not stamp_of(key)
+            ):
+                gone[entry.stamp[0], entry.picture].append(key)
+        sizes, places = {size for size, _ in gone}, {}
+        for key, stamp in stamps.items() if gone else ():
+            if (
+                stamp
+                and stamp[0] in sizes
+                and key not in marks
+                and (same := gone[stamp[0], _digest_of(key) or ""])
+            ):
+                places[same.pop()] = key
+        if places:
+            self.labels.move(places)
+            self.record([*places, *places.values()], before={})
 
     def is_replaced(self, key: str, stamp: Stamp | None) -> bool:
         """Whether the image's file now holds a different picture from the one that was marked."""

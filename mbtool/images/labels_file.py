@@ -72,7 +72,7 @@ def opened_labels(path: Path) -> Iterator["LabelsFile"]:
         path.parent.mkdir(parents=True, exist_ok=True)
         held = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
     except Timeout:
-        cause = f"Another `mbtool label` is using {path}."
+        cause = f"Another `mbtool label` or job is using {path}."
         raise MbtoolError(cause, "Use its page, stop it, or give --labels another file.") from None
     except OSError as error:
         cause = f"{path} cannot be kept in {real.parent}: {error.strerror}."
@@ -113,17 +113,30 @@ class LabelsFile:
         """A hidden file that goes with this one."""
         return self.path.with_name(f".{self.path.name}.{suffix}")
 
+    @property
+    def blanks(self) -> list[str]:
+        """The keys of the rows that mbtool has asked for, and that still await their labels."""
+        if WEIGHT_COLUMN not in (names := [name.lower() for name in self._header]):
+            return []
+        column = names.index(WEIGHT_COLUMN)
+        return [key for key, row in self._rows.items() if row[column] and key not in self.marks]
+
     def with_full_paths(self, keys: Collection[str]) -> list[list[str]]:
         """The header and these images' rows, with absolute paths so that a copy works anywhere."""
         column, rows = self._columns[0], (x for x in self._rows.items() if x[0] in keys)
         named = ((text_cell(as_text(key)), row) for key, row in rows)
         return [self._header, *([*x[:column], cell, *x[column + 1 :]] for cell, x in named)]
 
-    def update(self, changes: Mapping[str, Mark | None], drawn: Mapping[str, float]) -> None:
+    def update(
+        self,
+        changes: Mapping[str, Mark | None],
+        drawn: Mapping[str, float],
+        asked: Collection[str] = (),
+    ) -> None:
         """Set or clear marks, given by each image's key. They are on the disk when this returns.
 
-        `drawn` has the weights of images that were drawn at random. A corrected label keeps the
-        weight that its row had.
+        `drawn` has the images' weights as evidence. A corrected label keeps the weight that its row
+        had. The rows of those that are `asked` stay though they are blank, for the user to fill in.
         """
         header, folder = self._header, self.path.parent.resolve()
         names = [name.lower() for name in header]
@@ -137,7 +150,8 @@ class LabelsFile:
             row[path_column] = row[path_column] or _path_cell(key, folder)
             row[label_column], row[how_column] = mark or ("", "")
             row[label_column] = text_cell(row[label_column])
-            if WEIGHT_COLUMN in names and (not mark or mark.how == "skipped"):
+            is_asked = not mark and key in asked
+            if WEIGHT_COLUMN in names and (not mark or mark.how == "skipped") and not is_asked:
                 row[names.index(WEIGHT_COLUMN)] = ""
             elif key in drawn:
                 row[names.index(WEIGHT_COLUMN)] = f"{drawn[key]:.4g}"
@@ -147,6 +161,26 @@ class LabelsFile:
                 weights[key] = evidence_weight(dict(zip(names, row, strict=True)), str(self.path))
             if sum(map(bool, row)) > 1:
                 rows[key] = row
+        self._write(header, rows)
+        self.marks, self.weights = marks, weights
+
+    def move(self, places: Mapping[str, str]) -> None:
+        """Point the rows of these keys at the new keys of their images. They keep all else."""
+        folder, column, rows = self.path.parent.resolve(), self._columns[0], {}
+        for key, row in self._rows.items():
+            if key in places:
+                rows[places[key]] = [
+                    *row[:column],
+                    _path_cell(places[key], folder),
+                    *row[column + 1 :],
+                ]
+            else:
+                rows.setdefault(key, row)
+        self._write(self._header, rows)
+        self.marks = {places.get(key, key): mark for key, mark in self.marks.items()}
+        self.weights = {places.get(key, key): each for key, each in self.weights.items()}
+
+    def _write(self, header: list[str], rows: dict[str, list[str]]) -> None:
         with (
             output_file(self.path) as draft,
             draft.open("w", encoding=self._encoding, newline="") as file,
@@ -155,7 +189,6 @@ class LabelsFile:
             file.flush()
             os.fsync(file.fileno())
         self._header, self._rows, self._stamp = header, rows, self._stamp_now()
-        self.marks, self.weights = marks, weights
         self.row_numbers = {key: number for number, key in enumerate(rows, 2)}
 
     def _read(self) -> None:

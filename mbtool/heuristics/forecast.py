@@ -1,0 +1,94 @@
+"""How much work a job has left: how many images to judge by choice, and then at random.
+
+The forecast only steers. Whether a job is done is decided by `uncertainty/error_count.py` alone.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mbtool.uncertainty.error_count import Steps, log_wealth
+
+# A logistic regression of error on confidence, fitted to simulated jobs. A head that has learned
+# mostly hard images doubts far too much, and the more so the more of them it has learned.
+SLOPE, PER_LOG_CHOSEN, CHOSEN = 0.8, 0.68, (36, 1000)
+LEARNING = 0.8  # the errors that remain fall as the number of labels to this power
+PRIOR_ERRORS = 5.0  # the forecast weighs as much as verdicts among which it expected so many errors
+EMPHASIS, HEAVIEST = 0.5, 4.0  # of the weights by which doubtful images are drawn more often
+
+
+class Work(NamedTuple):
+    chosen: int  # the most doubtful images, which come first
+    drawn: int
+
+    @property
+    def total(self) -> int:
+        return self.chosen + self.drawn
+
+
+class Prospect(NamedTuple):
+    """A check, begun or not, and the guesses that it has yet to vouch for."""
+
+    chances: np.ndarray  # that each of them is wrong
+    weights: np.ndarray
+    risk: float
+    allowance: Callable[[int], float]  # the errors that so many accepted guesses may hold
+    past: Steps = Steps(np.zeros(0), np.zeros(0), np.zeros(0, bool))
+    unknown: float = 0.0  # past errors that are only assumed, and so may be among the guesses
+    most_errors: float = math.inf  # in all, as far as that is proved already
+
+
+def error_chances(confidence: np.ndarray, chosen: int) -> np.ndarray:
+    """The chance that each guess is wrong, after so many labels of chosen images."""
+    confidence = np.clip(confidence.astype(float), 1e-6, 1 - 1e-6)
+    odds = ((1 - confidence) / confidence) ** SLOPE
+    odds *= (CHOSEN[0] / np.clip(chosen, *CHOSEN)) ** PER_LOG_CHOSEN
+    return np.asarray(odds / (1 + odds))
+
+
+def surprise(errors: np.ndarray, chances: np.ndarray) -> float:
+    """The factor by which errors have turned out commoner than was forecast."""
+    return float((PRIOR_ERRORS + errors.sum()) / (PRIOR_ERRORS + chances.sum()))
+
+
+def draw_weights(chances: np.ndarray, max_error: float) -> np.ndarray:
+    """Weights of at least 1. An error costs a check less if its image was likelier to be drawn."""
+    return np.clip((chances / max_error) ** EMPHASIS, 1, HEAVIEST)
+
+
+def least_work(prospect: Prospect, labels: int | None = None) -> Work:
+    """The cheapest way to the end. With so many `labels`, the chosen images also teach."""
+    chances, count = np.minimum(prospect.chances, 1), len(prospect.chances)
+    by_doubt = np.argsort(-chances, kind="stable")
+    # Not the check's own order, which no decision may know.
+    order = np.argsort(np.random.default_rng(0).exponential(size=count) / prospect.weights)
+    ranks, best = np.argsort(by_doubt), Work(count, 0)
+    for chosen in np.unique(np.r_[0, np.geomspace(6, count + 6, 24).astype(int)]).tolist():
+        if chosen >= best.total:
+            break
+        rows = np.r_[by_doubt[:chosen], order[ranks[order] >= chosen]]
+        learned = (1 + chosen / max(labels, 1)) ** -LEARNING if labels is not None else 1
+        future = Steps(prospect.weights[rows], learned * chances[rows], np.arange(count) >= chosen)
+        work = Work(chosen, _draws_needed(prospect, future, chosen, best.total - chosen))
+        best = work if work.total < best.total else best
+    return best
+
+
+def _draws_needed(prospect: Prospect, future: Steps, chosen: int, most: int) -> int:
+    """How many of the future's draws it takes to pass, if all goes as is expected."""
+    steps = Steps(*map(np.concatenate, zip(prospect.past, future, strict=True)))
+    size, weight, start = len(steps.errors), steps.weights.sum(), len(prospect.past.errors) + chosen
+    found = np.r_[0, np.cumsum(steps.errors)] - prospect.unknown
+
+    def passes(draws: int) -> bool:
+        end = start + draws
+        tolerated = found[end] + math.floor(prospect.allowance(size - end))
+        if prospect.most_errors <= tolerated:
+            return True
+        wealth = log_wealth(size, weight, Steps(*(x[:end] for x in steps)), tolerated + 1)
+        return bool(draws and wealth[-1] >= -math.log(prospect.risk))
+
+    return bisect_left(range(most), True, key=passes)
