@@ -53,6 +53,7 @@ nav:
       - Find and count defects: tutorials/find-defects.md
       - Run your first experiment: tutorials/first-experiment.md
   - Your own images:
+      - From a folder to done: job.md
       - Predicting: predict.md
       - Labelling: labelling.md
       - Sorting into folders: sorting.md

@@ -4,6 +4,7 @@ import click
 
 from mbtool import __version__
 from mbtool.cli import (
+    ask,
     calibrate,
     check,
     clean,
@@ -60,6 +61,7 @@ for module in (
     importing,
     predict,
     label,
+    ask,
     suggest,
     check,
     score,

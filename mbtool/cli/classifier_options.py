@@ -167,9 +167,27 @@ _limits = combined(
     ),
 )
 
+_goal = combined(
+    click.option(
+        "--max-error",
+        type=SHARE,
+        metavar="E",
+        help="The share of mbtool's own answers that may be wrong when the job is done.  "
+        "[default: the job's earlier limit, else 0.1]",
+    ),
+    click.option(
+        "--max-miss",
+        type=click.FloatRange(0, 1, min_open=True),
+        metavar="R",
+        help="The share of a class that may be accepted as another. Give 1 for no limit.  "
+        "[default: if one class fills over 70% of the folder, 0.2 for the others together]",
+    ),
+)
+
 _gathered = gathered("options", ClassifierOptions)
 
 example_options = combined(_support, label_options, _pixels, _gathered)
+job_options = combined(_support, label_options, _pixels, _goal, _gathered)
 page_options = combined(_support, label_options, _beliefs, _pixels, _limits, _gathered)
 classifier_options = combined(
     _support, label_options, _beliefs, _pixels, _unlabelled, _limits, _gathered

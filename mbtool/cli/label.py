@@ -59,7 +59,7 @@ def command(
     draw on the unlabelled images too. Every label is saved at once, and the same command picks
     up where you left off. It prints the page's address, and serves until you press Ctrl+C.
     """
-    from mbtool.labelling.labels_file import labels_file_for, opened_labels
+    from mbtool.images.labels_file import labels_file_for, opened_labels
     from mbtool.labelling.project import Project
     from mbtool.labelling.server import PageServer
 

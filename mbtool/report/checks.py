@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TextIO
 
-from mbtool.inference.certificate import CheckReport, SourceFigures
+from mbtool.inference.certificate import CheckReport, ClassAudit, SourceFigures
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.uncertainty import error_bound, sampling
 from mbtool.uncertainty.audit import Estimate
@@ -14,21 +14,25 @@ def check_sheets(report: CheckReport) -> list[Sheet]:
         [f"The {report.accepted:,} accepted", _with_interval(report.accepted_error, _percent)],
         ["All", _with_interval(report.error, _percent)],
     ]
-    by_class = [
+    title = f"{report.images:,} images, of which {report.judged:,} were judged"
+    note = f"The ranges are {report.confidence:.0%} intervals, for the whole folder."
+    return [
+        Sheet(title, ["answers"], ["wrong"], answers, _promises(report)),
+        class_sheet(report.per_class, note),
+        *([_source_sheet(report.source)] if report.source else []),
+    ]
+
+
+def class_sheet(per_class: dict[str, ClassAudit], note: str) -> Sheet:
+    rows = [
         [
             name,
             _with_interval(each.count, "{:,.0f}".format),
             *(_with_interval(share, _percent) for share in (each.recall, each.precision)),
         ]
-        for name, each in report.per_class.items()
+        for name, each in per_class.items()
     ]
-    title = f"{report.images:,} images, of which {report.judged:,} were judged"
-    note = f"The ranges are {report.confidence:.0%} intervals, for the whole folder."
-    return [
-        Sheet(title, ["answers"], ["wrong"], answers, _promises(report)),
-        Sheet("By class", ["class"], ["images", "recall", "precision"], by_class, [note]),
-        *([_source_sheet(report.source)] if report.source else []),
-    ]
+    return Sheet("By class", ["class"], ["images", "recall", "precision"], rows, [note])
 
 
 def _source_sheet(source: SourceFigures) -> Sheet:
