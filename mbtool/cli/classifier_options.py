@@ -188,7 +188,7 @@ _gathered = gathered("options", ClassifierOptions)
 
 example_options = combined(_support, label_options, _pixels, _gathered)
 job_options = combined(_support, label_options, _pixels, _goal, _gathered)
-page_options = combined(_support, label_options, _beliefs, _pixels, _limits, _gathered)
+page_options = combined(_support, label_options, _beliefs, _pixels, _goal, _gathered)
 classifier_options = combined(
     _support, label_options, _beliefs, _pixels, _unlabelled, _limits, _gathered
 )

@@ -55,9 +55,9 @@ def command(
 ) -> None:
     """Label and sort a folder of images, in your browser.
 
-    The page shows the images that are most worth labelling, and guesses the rest. The guesses
-    draw on the unlabelled images too. Every label is saved at once, and the same command picks
-    up where you left off. It prints the page's address, and serves until you press Ctrl+C.
+    The page asks for the labels that help most, checks its guesses for the rest, and says when
+    the folder is done. Every label is saved at once, and the same command picks up where you left
+    off. It prints the page's address, and serves until you press Ctrl+C.
     """
     from mbtool.images.labels_file import labels_file_for, opened_labels
     from mbtool.labelling.project import Project

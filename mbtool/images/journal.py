@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mbtool.images.labels_file import LabelsFile, Mark, key_of
 from mbtool.io.files import append_to, atomic_file, file_digest
@@ -74,6 +75,11 @@ class Journal:
             mark, weight = self.labels.marks.get(key), self.labels.weights.get(key)
             new[key] = Entry(path, mark, earlier, weight, _digest_of(key), stamp)
         self.keep(new)
+
+    def relabel(self, marks: Mapping[str, Mark]) -> None:
+        """Record new marks for the pictures that were marked, whatever their files now hold."""
+        known = ((key, self.entries[key]) for key in marks if key in self.entries)
+        self.keep({k: replace(x, mark=marks[k], earlier=[*x.earlier, x.mark]) for k, x in known})
 
     def keep(self, new: Mapping[str, Entry]) -> None:
         if new:

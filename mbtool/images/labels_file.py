@@ -51,8 +51,7 @@ def keys_of(paths: Iterable[str]) -> list[str]:
 def labels_file_for(images: Sequence[str]) -> Path:
     """Choose the default labels file, so that the labels of different folders are not mixed.
 
-    It is labels.csv, unless that labels only other images, or has no marks while labels-FOLDER.csv
-    already labels these.
+    It is labels.csv, unless that labels only other images, or labels-FOLDER.csv has more of these.
     """
     usual, roots = Path("labels.csv"), [Path(each).resolve() for each in images]
     own = Path(f"labels-{name_from(as_text(roots[0].name))}.csv")
@@ -61,7 +60,7 @@ def labels_file_for(images: Sequence[str]) -> Path:
         return (any(map(Path(key).is_relative_to, roots)) for key in LabelsFile(table).marks)
 
     about = list(is_about(usual))
-    return own if not any(about) and (about or any(is_about(own))) else usual
+    return own if (about and not any(about)) or sum(is_about(own)) > sum(about) else usual
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mbtool.errors import UsageError
 from mbtool.inference.options import USUAL_MAX_ERROR, Options
@@ -34,6 +34,11 @@ class Goal:
             self.max_error if max_error is None else max_error,
             self.max_miss if max_miss is None else max_miss,
         )
+
+    def kept_in(self, options: Options) -> Options:
+        """The options of a classifier that keeps these limits."""
+        max_miss = None if self.max_miss == 1 else self.max_miss
+        return replace(options, max_error=self.max_error, max_miss=max_miss)
 
     def allowance_for(self, sizes: Counter[str]) -> Callable[[int], float]:
         """The most errors that keep the limits, wherever they lie among so many accepted guesses.

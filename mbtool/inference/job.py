@@ -284,11 +284,8 @@ class Job:
     def _guess_from(self, examples: Examples) -> tuple[Predictor, Answers] | None:
         if len(examples.classes) < 2 and not self.model.is_layered:
             return None
-        max_miss = None if self.goal.max_miss == 1 else self.goal.max_miss
-        options = self.model.saved().options.but(max_error=self.goal.max_error)
-        predictor = self.model.fit(
-            replace(self._given, examples=examples), replace(options, max_miss=max_miss)
-        )
+        options = self.goal.kept_in(self.model.saved().options)
+        predictor = self.model.fit(replace(self._given, examples=examples), options)
         return predictor, predictor.answer(self._pool)
 
     def _still_blank(self, file: LabelsFile) -> list[int]:

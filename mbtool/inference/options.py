@@ -46,9 +46,6 @@ class Options:
     def limits(self) -> Limits:
         return Limits(self.max_error, self.max_miss)
 
-    def with_a_limit(self) -> "Options":
-        return replace(self, max_error=self.max_error or USUAL_MAX_ERROR)
-
     def but(self, **given: Any) -> "Options":
         """A copy with the given values in place of its own. Values of None are ignored."""
         return replace(self, **{name: each for name, each in given.items() if each is not None})

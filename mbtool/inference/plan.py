@@ -85,6 +85,12 @@ class Plan:
     def record(self) -> Record:
         return self._state[0]
 
+    @property
+    def drawn(self) -> set[str]:
+        """The contents of the images that the latest check has drawn at random."""
+        record, guesses = self._state
+        return {guesses.contents[row] for row, is_drawn in record.steps if is_drawn and guesses}
+
     def read(self) -> None:
         """Take in the state from its files, which another program may have advanced."""
         record, guesses = self._state
@@ -131,7 +137,7 @@ class Plan:
         if outlook.trial:
             rows = self._to_check(outlook, outlook.trial, count, given_out)
         else:
-            rows = self._to_teach(standing, min(count, max(outlook.run, FEWEST_TAUGHT)), given_out)
+            rows = self.to_teach(standing, min(count, max(outlook.run, FEWEST_TAUGHT)), given_out)
         distinct = {contents[row]: row for row in rows if contents[row] not in given_out}
         return list(distinct.values())[:count]
 
@@ -153,12 +159,6 @@ class Plan:
                 "All the labels so far are of one class, so the job seeks the others. If there may "
                 "be none, or they do not matter, give --max-miss 1."
             )
-
-    def to_judge_blind(self, standing: Standing) -> set[str]:
-        """The contents of the drawn images that await a verdict, whose guesses must not show."""
-        record, guesses = self._state
-        drawn = (guesses.contents[row] for row, is_drawn in record.steps if is_drawn and guesses)
-        return {content for content in drawn if content not in standing.labels}
 
     def _afresh(self, standing: Standing, goal: Goal) -> Outlook:
         """The outlook with a new check, after as much teaching as pays."""
@@ -193,7 +193,8 @@ class Plan:
         errors = guessed != [standing.labels[each] for each in drawn]
         return forecast.surprise(errors, standing.error_chances(probabilities))
 
-    def _to_teach(self, standing: Standing, count: int, given_out: Collection[str]) -> list[int]:
+    def to_teach(self, standing: Standing, count: int, given_out: Collection[str]) -> list[int]:
+        """The rows that would teach most, whatever the stage."""
         contents, explorer = standing.pool.contents, self.model.explore(standing.pool)
         distinct = {
             contents[x]: x for x in standing.open_rows.tolist() if contents[x] not in given_out

@@ -1,6 +1,6 @@
 """What is known of a folder at one moment."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ class Standing:
         guess: It returns a predictor of those examples with its answers for the pool, or None if
             there is none yet. It is called only if it is needed, since a check seldom needs it.
         skipped: The contents of the images that the user will not judge.
+        rows: Those of the pool that are the folder, if it holds other images too.
 
     Examples:
         >>> len(load("builtin:characters").start("new_images/", "labels.csv").standing.open_rows)
@@ -34,6 +35,7 @@ class Standing:
     examples: Examples
     guess: Callable[[], tuple[Predictor, Answers] | None]
     skipped: Collection[str] = ()
+    rows: Sequence[int] | None = None
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -48,13 +50,14 @@ class Standing:
     def open_rows(self) -> np.ndarray:
         """The rows that have no label and were not skipped, in the order of their contents."""
         contents, labels = self.pool.contents, self.labels
-        rows = [n for n, x in enumerate(contents) if not (x in labels or x in self.skipped)]
+        rows = [n for n in self._rows if not (contents[n] in labels or contents[n] in self.skipped)]
         return np.array(sorted(rows, key=contents.__getitem__), int)
 
     @cached_property
     def judged(self) -> list[str]:
         """The label of each of the folder's images that has one."""
-        return [self.labels[each] for each in self.pool.contents if each in self.labels]
+        contents = (self.pool.contents[row] for row in self._rows)
+        return [self.labels[each] for each in contents if each in self.labels]
 
     @cached_property
     def guesses(self) -> tuple[Predictor, Answers] | None:
@@ -73,3 +76,7 @@ class Standing:
             return np.full(len(probabilities), 1 / (len(self.labels) + 2))
         chosen = sum(each.origin == "chosen" for each in self.examples.labels)
         return error_chances(probabilities.max(axis=1), chosen)
+
+    @property
+    def _rows(self) -> Sequence[int]:
+        return range(len(self.pool)) if self.rows is None else self.rows

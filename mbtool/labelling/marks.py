@@ -41,8 +41,6 @@ class Marks:
     def __init__(self, file: LabelsFile, folder: Folder, check: PageCheck) -> None:
         self.file, self.folder, self.check, self.journal = file, folder, check, Journal(file)
         self.replaced: set[str] = set()  # the keys of images replaced since they were marked
-        # These are ids, and not keys, since a new picture in a drawn file was not itself drawn.
-        self.drawn_at_random: set[int] = set()
         # The old journal entries of replaced images that were marked again, for an undo to restore.
         self._before_review: dict[str, Entry] = {}
 
@@ -103,13 +101,31 @@ class Marks:
         undone = {picture.key for picture, change in pairs if change.is_undoing} - reviewed
         earlier = ((key, self._before_review.get(key)) for key in undone)
         unreviewed = {key: entry for key, entry in earlier if entry and entry.mark == wanted[key]}
-        drawn = {picture.key: 1.0 for picture, _ in pairs if picture.id in self.drawn_at_random}
         # A replaced image's weight as evidence defaults to 0, since only the old picture was drawn.
-        self.file.update(wanted, dict.fromkeys(reviewed, 0.0) | drawn | self.check.weights)
+        self.file.update(wanted, dict.fromkeys(reviewed, 0.0) | self.check.weights)
         self._before_review |= {key: self.journal.entries[key] for key in reviewed}
         self.journal.record(wanted, before)
         self.journal.keep(unreviewed)
         self.replaced = (self.replaced - reviewed) | {*unreviewed}
+
+    def rename_dormant(self, old: str, new: str) -> None:
+        """Rename a class in the marks of replaced and missing images, which may come back."""
+        renamed = {
+            key: mark._replace(label=new)
+            for key, mark in self.file.marks.items()
+            if mark.label == old and (key in self.replaced or not stamp_of(key))
+        }
+        if renamed:
+            self.file.update(renamed, {})
+            self.journal.relabel(renamed)
+
+    def follow_undone_renaming(self, changes: Sequence[Change]) -> None:
+        """An undo that gives a whole class another name takes its dormant marks along."""
+        moves = {(x.was and x.was.label, x.mark and x.mark.label) for x in changes if x.is_undoing}
+        if len(moves) == 1:
+            ((old, new),) = moves
+            if old and new and old not in self.class_sizes():
+                self.rename_dormant(old, new)
 
     def lost(self) -> dict[str, Mark | None]:
         """The marks that have vanished from the labels file, by each image's key."""
@@ -126,6 +142,7 @@ class Marks:
 
     def take_in_edits(self) -> None:
         """Catch up with changes to the labels file or the folder that the page did not make."""
+        self.journal.follow_moves({each.key: each.stamp for each in self.folder.listed})
         marked = self.marked()
         self.journal.take_in_edits(each.key for each in marked)
         self.replaced = {x.key for x in marked if self.journal.is_replaced(x.key, x.stamp)}

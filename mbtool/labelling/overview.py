@@ -1,6 +1,6 @@
 """All that the page shows besides its images: the classes, the counts and the warnings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,8 +16,13 @@ MOST_NAMED = 50
 def state(project: Project) -> Json:
     """The marks as they are now, and the guesses of the latest snapshot. It never waits."""
     project.notice_the_file()
+    progress = project.job.progress(snapshot := project.renewer.snapshot)
+    job, guessed, decided = progress.summary, snapshot.guessed, snapshot.decided
+    if progress.is_done:
+        guessed = Counter(each.label for each in progress.accepted.values())
+        decided = Counter(accept=guessed.total())
     with project.lock:
-        marks, folder, snapshot = project.marks, project.folder, project.renewer.snapshot
+        marks, folder = project.marks, project.folder
         labelled, lost, predictor = marks.class_sizes(), marks.lost(), snapshot.predictor
         aside = [x for x in map(marks.of, marks.marked()) if x and not x.label]
         return {
@@ -35,6 +40,7 @@ def state(project: Project) -> Json:
             "failure": folder.failure or as_text(marks.file.problem or "") or snapshot.failure,
             "warnings": [
                 *_warnings(project),
+                *(job["remarks"] if job else ()),
                 *_conflicts(snapshot.inputs.training.examples),
                 *look_alikes(labelled, "classes"),
             ],
@@ -44,7 +50,7 @@ def state(project: Project) -> Json:
                     "name": name,
                     "key": key,
                     "labelled": labelled[name],
-                    "guessed": snapshot.guessed[name],
+                    "guessed": guessed[name],
                 }
                 for key, name in enumerate(project.keys, 1)
                 if name
@@ -52,8 +58,8 @@ def state(project: Project) -> Json:
             "has_classifier": bool(predictor),
             "has_one_class": isinstance(predictor, Detector),
             "max_error": project.options.max_error,
-            "shortfalls": predictor.shortfalls() if predictor else [],
-            "decisions": snapshot.decided,
+            "job": job,
+            "decisions": decided,
             "suspects": len(suspects(project, snapshot)),
             "check": project.check.summary(project.options),
         }

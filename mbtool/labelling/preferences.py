@@ -1,4 +1,4 @@
-"""What the page keeps beside the labels: the classes' keys, the errors allowed, and a bank."""
+"""What the page keeps beside the labels: the classes' keys, and a check's bank."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from mbtool.io.files import read_json, write_json
 class Stored:
     # The class for each number key. A class that is gone stays until another takes its key.
     keys: list[str] = field(default_factory=list)
-    max_error: float | None = None
+    max_error: float | None = None  # only from earlier releases: the job now keeps it
     bank: list[str] = field(default_factory=list)  # the keys of its images, when a check began
 
 
@@ -20,10 +20,6 @@ class Preferences:
         self._path, remedy = labels.beside("page.json"), "Delete it: the labels are not in it."
         self.stored = read_json(self._path, Stored, remedy) if self._path.exists() else Stored()
         self._classes = set(self.stored.keys)
-
-    def allow_errors(self, max_error: float) -> None:
-        self.stored.max_error = max_error
-        write_json(self._path, self.stored)
 
     def keep_bank(self, keys: list[str]) -> None:
         if keys != self.stored.bank:
@@ -36,10 +32,11 @@ class Preferences:
         A class keeps its key for as long as it has a label.
         """
         keys = list(self.stored.keys)
-        gone, new = self._classes - {*classes}, [x for x in classes if x not in keys]
-        if len(gone) == len(new) == 1:  # the class was renamed, so it keeps its key
-            keys[keys.index(gone.pop())] = new.pop()
-        for name in new:
+        gone, arrived = self._classes - {*classes}, {*classes} - self._classes
+        if len(gone) == len(arrived) == 1:  # the class was renamed, so it keeps its key
+            old, name = gone.pop(), arrived.pop()
+            keys = [{old: name, name: old}.get(each, each) for each in keys]
+        for name in [each for each in classes if each not in keys]:
             free = next((place for place, x in enumerate(keys) if x not in classes), len(keys))
             keys[free : free + 1] = [name]
         self._classes = set(classes)

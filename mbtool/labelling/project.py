@@ -5,7 +5,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,17 @@ from typing import Any
 from mbtool.errors import UsageError
 from mbtool.images.labels_file import How, LabelsFile, Mark, key_of
 from mbtool.images.sources import spelled_as
-from mbtool.inference import Examples, Label, Model, Pool, Predictor, Sample, TrainingSet
+from mbtool.inference import Examples, Goal, Label, Model, Pool, Predictor, Sample, TrainingSet
 from mbtool.labelling.check import Conflict, PageCheck, relocated
 from mbtool.labelling.folder import Embedded, Folder, Picture
+from mbtool.labelling.job import PageJob
 from mbtool.labelling.marks import Change, Marks, is_verdict
 from mbtool.labelling.preferences import Preferences
 from mbtool.labelling.snapshot import Inputs, Renewer, Snapshot
 
 # A result waits so many seconds for the last images to be read, if no more than so many are left.
 BRIEFLY, MOST_WAITED_FOR = 10.0, 64
+SKIPPED = Mark("", "skipped")
 WHILE_CLOSED = "the images, the labels or the options changed while the page was closed"
 
 
@@ -35,9 +37,11 @@ class Project:
         support: Sequence[os.PathLike[str]],
         labels: LabelsFile,
         value_range: tuple[float, float] | None = None,
+        max_error: float | None = None,
+        max_miss: float | None = None,
         **options: Any,
     ) -> None:
-        """`options` are as for `Model.adapt`."""
+        """The limits are as for `Model.start`, and `options` as for `Model.adapt`."""
         self.model, self.images, self.sources = model, images, support
         self.lock, self.check, self.preferences = (
             threading.RLock(),
@@ -49,9 +53,12 @@ class Project:
         self.marks = Marks(labels, self.folder, self.check)
         self.renewer = Renewer(model, self._inputs, self._watch, self._review_check)
         stored = self.preferences.stored
-        self.options = (
-            model.saved().options.but(max_error=stored.max_error).but(**options).with_a_limit()
-        )
+        self.job, saved = PageJob(model, labels), model.saved().options
+        usual = Goal().but(stored.max_error or saved.max_error, saved.max_miss)
+        self.goal = (self.job.plan.record.goal or usual).but(max_error, max_miss)
+        self.options = self.goal.kept_in(saved.but(**options))
+        self.job.plan.aim_at(self.goal)
+        self.shown_as_unknown: set[int] = set()  # ids
 
         has_sample = self.check.follow_move(self.folder.by_key)
         # A check holds only for the bank that it began with.
@@ -92,6 +99,7 @@ class Project:
             if not all(is_verdict(*pair, self.check) or pair[1].is_skip for pair in pairs):
                 self.end_check("a label was changed")
             self.marks.write(wanted, pairs)
+            self.marks.follow_undone_renaming(changes)
             self._changed("a label was changed")
             return [Change(x.id, each.was, wanted[x.key], is_undoing=True) for x, each in pairs]
 
@@ -111,7 +119,10 @@ class Project:
                 how: How = "confirmed" if was and was.how == "confirmed" else "labelled"
                 return Change(picture.id, None if new is None else Mark(new, how), was)
 
-            return self.change(list(map(renamed, members)), confirmed)
+            undoing = self.change(list(map(renamed, members)), confirmed)
+            if new is not None:
+                self.marks.rename_dormant(old, self.marks.label_of(members[0]) or new)
+            return undoing
 
     def settle_lost_marks(self, restore: bool) -> None:
         with self.lock:
@@ -119,17 +130,12 @@ class Project:
             self.marks.settle_lost(restore)
             self._take_in("lost labels were brought back")
 
-    def offer_at_random(self, pictures: Iterable[Picture]) -> None:
-        """Note that these pictures were drawn at random, so that their labels count as evidence."""
-        with self.lock:
-            self.marks.drawn_at_random |= {each.id for each in pictures}
-
     def allow_errors(self, max_error: float) -> None:
         with self.lock:
-            options = self.options.but(max_error=max_error)
+            goal = self.goal.but(max_error=max_error)
             self.check.refuse_while_open()
-            self.preferences.allow_errors(max_error)
-            self.options = options
+            self.job.plan.aim_at(goal)
+            self.goal, self.options = goal, goal.kept_in(self.options)
             self.renewer.announce()
 
     def start_check(self, size: int) -> None:
@@ -282,10 +288,12 @@ class Project:
                 self.renewer.revision,
                 replace(self._training(embedded), unlabelled=self._sample(embedded)),
                 self.options,
+                self.goal,
                 self.check.certificate(self.options),
                 embedded,
                 listed,
                 {each.id for each in (*settled, *self.folder.examples)},
+                {x.id for x in self.marks.marked() if self.marks.standing(x) == SKIPPED},
                 is_all_read,
             )
 

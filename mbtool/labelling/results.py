@@ -1,11 +1,18 @@
 """What a labelling project gives: a table of answers, a saved classifier, and sorted folders."""
 
 import io
+import logging
 import os
-from collections.abc import Iterable, Sequence
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, count
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from mbtool.errors import UsageError
+from mbtool.images.folders import files_under
 from mbtool.images.sorting import check_apart
 from mbtool.images.sources import spelled_as
 from mbtool.inference import Classifier, Label, Prediction, Predictor
@@ -16,6 +23,7 @@ from mbtool.names import as_text
 from mbtool.report.answers import CSV_COLUMNS, csv_row
 from mbtool.report.checks import write_check_page
 from mbtool.runs.run import is_saved_classifier
+from mbtool.workspace import name_from
 
 
 def answers_csv(project: Project) -> bytes:
@@ -78,8 +86,35 @@ def sort_folder(project: Project, folder: str, link: bool) -> dict[str, object]:
     snapshot, predictor = project.final()
     check_apart(target, project.images, "images")
     check_apart(target, filter(os.path.isdir, project.sources), "labelled examples")
-    counts = Classifier(predictor).sort_into(target, _answers(project, snapshot, predictor), link)
-    return {"folder": as_text(target.resolve()), "counts": counts}
+    with _warnings_heard() as warnings:
+        own = Classifier(predictor).sort_into(target, _answers(project, snapshot, predictor), link)
+    # The folders may also hold the copies of an earlier sort, or the user's own files.
+    counts = {name: sum(1 for _ in files_under(target / name)) for name in own}
+    return {"folder": as_text(target.resolve()), "counts": counts, "warnings": warnings}
+
+
+def finish(project: Project) -> dict[str, object]:
+    """Sort the folder, and save the classifier under a name that is free."""
+    sorted_into = sort_folder(project, "sorted", link=False)
+    stem, taken = (
+        name_from(as_text(Path(project.images[0]).resolve().name)),
+        project.model.workspace.run_names(),
+    )
+    name = next(x for x in chain([stem], (f"{stem}-{n}" for n in count(2))) if x not in taken)
+    return sorted_into | {"name": name, "saved": save(project, name, force=False)}
+
+
+@contextmanager
+def _warnings_heard() -> Iterator[list[str]]:
+    """Collect what this thread logs as warnings, which would otherwise reach only the terminal."""
+    handler, heard, logger = BufferingHandler(sys.maxsize), list[str](), logging.getLogger("mbtool")
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield heard
+    finally:
+        logger.removeHandler(handler)
+        heard += [x.getMessage() for x in handler.buffer if x.thread == threading.get_ident()]
 
 
 def _for_spreadsheets(rows: Iterable[Sequence[str]]) -> bytes:
@@ -100,8 +135,9 @@ def _answers(
             label = Label.weighing(picture.image, mark.label, marks.file.weights[picture.key])
             return spelled_as(examples.classes, [label])[0]
         given = examples.label_of(picture.image, guess.content) if picture.given else None
-        return given._replace(image=picture.image) if given else guess
+        return given._replace(image=picture.image) if given else accepted.get(picture.id, guess)
 
+    accepted = project.job.progress(snapshot).accepted
     pictures = {each.key: each for each in snapshot.inputs.listed}
     with project.lock:
         return list(map(own_or, predictor.predictions(snapshot.answers_in_order())))

@@ -20,7 +20,7 @@ PAGE_FOLDER = Path(__file__).with_name("page")
 # These are fixed here, since Windows's registry may give scripts the type text/plain.
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 SIDES = {"small": 320, "large": 1400}  # px
-ROUND = 12  # images that are offered at once
+ROUND = 24  # images that are offered at once
 
 Body = TypeVar("Body")
 
@@ -95,6 +95,7 @@ def routes_of(project: Project) -> Blueprint:
         "end-check": lambda: project.end_check("you ended it"),
         "lost": lambda: project.settle_lost_marks(restore=_body(bool)),
         "save": lambda: results.save(project, *astuple(_body(Saving))),
+        "finish": lambda: results.finish(project),
         "sort": lambda: results.sort_folder(project, *astuple(_body(Sorting))),
     }
 

@@ -2,7 +2,8 @@
 
 from mbtool.labelling.folder import Picture
 from mbtool.labelling.project import Project
-from mbtool.labelling.views import Json, cards
+from mbtool.labelling.snapshot import Snapshot
+from mbtool.labelling.views import Json, cards, to_judge
 
 MOST_LIKE, MOST_GROUPED = 60, 400
 MOST_SHOWN = 24  # of a group. One key labels them all, so they must all be easy to look over.
@@ -13,7 +14,7 @@ def like_cards(project: Project, model: Picture) -> list[Json]:
     snapshot = project.renewer.current()
     if not (embedded := snapshot.inputs.embedded).has(model):
         return []
-    rows = [row for row in snapshot.open_rows if row != model.row]
+    rows = [row for row in _open_to_view(project, snapshot) if row != model.row]
     explorer = project.model.explore(embedded.pool)
     found = explorer.nearest(rows, embedded.pool_of([model]), MOST_LIKE - 1)
     return cards(project, [model, *(embedded.pictures[row] for row in found)])
@@ -25,9 +26,20 @@ def group_cards(project: Project) -> list[Json]:
     (_, pool, pictures), answers = snapshot.inputs.embedded, snapshot.answers
     if not answers:
         return []
-    rows = [row for row in snapshot.open_rows if snapshot.decisions[row] == "unknown"]
+    # A new class draws in other kinds of stranger too, so those that were shown here stay.
+    rows = [
+        row
+        for row in _open_to_view(project, snapshot)
+        if snapshot.decisions[row] == "unknown" or pictures[row].id in project.shown_as_unknown
+    ]
     rows.sort(key=lambda row: -answers.unknown[row])
     groups = project.model.explore(pool).groups(rows[:MOST_GROUPED])
     shown = [(number, row) for number, each in enumerate(groups, 1) for row in each[:MOST_SHOWN]]
+    project.shown_as_unknown |= {pictures[row].id for _, row in shown}
     described = cards(project, (pictures[row] for _, row in shown))
     return [card | {"group": number} for card, (number, _) in zip(described, shown, strict=True)]
+
+
+def _open_to_view(project: Project, snapshot: Snapshot) -> list[int]:
+    pictures, blind = snapshot.inputs.embedded.pictures, to_judge(project)
+    return [row for row in snapshot.open_rows if pictures[row].key not in blind]

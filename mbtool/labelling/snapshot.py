@@ -12,7 +12,7 @@ import numpy as np
 
 from mbtool.errors import MbtoolError
 from mbtool.images.labels_file import key_of
-from mbtool.inference import Answers, Certificate, Model, Options, Predictor, TrainingSet
+from mbtool.inference import Answers, Certificate, Goal, Model, Options, Predictor, TrainingSet
 from mbtool.labelling.folder import Embedded, Picture
 from mbtool.names import as_text, from_text
 
@@ -32,10 +32,12 @@ class Inputs(NamedTuple):
     revision: int  # counts the changes to the marks, the options and the folder's files
     training: TrainingSet
     options: Options
+    goal: Goal
     certificate: Certificate | None
     embedded: Embedded
     listed: list[Picture]
     settled: set[int]  # the ids of the pictures that need no label
+    skipped: set[int]
     is_all_read: bool
 
     def can_teach(self, model: Model) -> bool:

@@ -1,6 +1,7 @@
 """The images that the page shows, as JSON. Each is described by a "card", which has its id."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,14 +32,34 @@ class Selection(Struct):
 
 
 def next_cards(project: Project, count: int) -> list[Json]:
-    snapshot = project.renewer.current()
-    (_, pool, pictures), examples = snapshot.inputs.embedded, snapshot.inputs.training.examples
-    rows = [row for row in snapshot.open_rows if not project.marks.of(pictures[row])]
-    answers = snapshot.answers if len(examples.classes) > 1 else None
-    probabilities = answers.probabilities if answers else None
-    picks = project.model.explore(pool).worth_labelling(rows, examples, probabilities, count)
-    project.offer_at_random(pictures[each.row] for each in picks if each.is_random)
-    chosen = [pictures[each.row] for each in picks]
+    """The job's next round. The images of one guessed class come together, as a group."""
+    while True:
+        snapshot = project.renewer.current()
+        with project.lock:  # a check must begin from the very labels that there are
+            if snapshot.inputs.revision == project.renewer.revision or snapshot.failure:
+                chosen = _next_pictures(project, snapshot, count)
+                break
+    described = cards(project, chosen)
+    if len(snapshot.inputs.training.examples.classes) < 2:
+        return described
+    for card in (each for each in described if each["guesses"]):
+        card["group"] = card["guesses"][0][0]
+    sizes = Counter(card["group"] for card in described if "group" in card)
+    return sorted(described, key=lambda x: (-sizes[x.get("group")], x.get("group", "")))
+
+
+def _next_pictures(project: Project, snapshot: Snapshot, count: int) -> list[Picture]:
+    progress, (_, pool, pictures) = project.job.progress(snapshot), snapshot.inputs.embedded
+    standing, plan, marks = progress.standing, project.job.plan, project.marks
+    is_open = {pictures[row].key: row for row in standing.open_rows.tolist()}
+    has_mark = {pool.contents[is_open.pop(key)] for key in marks.file.marks if key in is_open}
+    blank = [is_open[key] for key in marks.file.blanks if key in is_open]
+    if progress.outlook:
+        rows = (
+            [] if progress.is_done else blank or plan.ask(standing, progress.goal, count, has_mark)
+        )
+        return [pictures[row] for row in rows[:count]]
+    chosen = [pictures[row] for row in plan.to_teach(standing, count, has_mark)]
     # If too few images are ready yet, an even spread of the others fills the round.
     if wanted := count - len(chosen):
         ready = len(snapshot.answers or ()) if snapshot.predictor else len(pool)
@@ -48,7 +69,7 @@ def next_cards(project: Project, count: int) -> list[Json]:
         later = [each for each in later if not (each.given or project.marks.of(each))]
         chosen += later[:: max(len(later) // wanted, 1)][:wanted]
         project.folder.hurry(chosen)
-    return cards(project, chosen)
+    return chosen
 
 
 def grid(project: Project, selection: Selection) -> Json:
@@ -61,6 +82,9 @@ def grid(project: Project, selection: Selection) -> Json:
         confidence[ids], unknown[ids] = answers.probabilities.max(axis=1), answers.unknown
         guesses[ids] = np.array(classes, object)[answers.probabilities.argmax(axis=1)]
         decisions[ids] = snapshot.decisions
+    for own, answer in project.job.progress(snapshot).accepted.items():
+        guesses[own], confidence[own], decisions[own] = answer.label, answer.confidence, "accept"
+    blind = to_judge(project)  # even an image's place in the grid would give its guess away
 
     def is_shown(picture: Picture) -> bool:
         label, mark = marks.label_of(picture), marks.standing(picture)
@@ -80,7 +104,8 @@ def grid(project: Project, selection: Selection) -> Json:
     doubt = unknown if len(classes) == 1 else -confidence
     keys = {"least-sure": -doubt, "most-sure": doubt, "most-unknown": -unknown}
     in_order = (pictures[n] for n in np.argsort(keys[selection.order], kind="stable").tolist())
-    shown = [each for each in in_order if not (each.problem or each.is_gone) and is_shown(each)]
+    present = (x for x in in_order if not (x.problem or x.is_gone or x.key in blind))
+    shown = list(filter(is_shown, present))
     shown.sort(key=lambda each: bool(marks.label_of(each)))
     return {"count": len(shown), "cards": cards(project, shown[: selection.limit])}
 
@@ -100,7 +125,8 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
     guesses = _guesses_for(project, pictures)
     with project.lock:
         doubted = {each.id for each in suspects(project, project.renewer.snapshot)}
-        to_judge, certificate = _to_judge(project), project.check.certificate(project.options)
+        certificate = project.check.certificate(project.options)
+    blind = to_judge(project)
     wrong = {each.path: each.label for each in certificate.report.mistakes} if certificate else {}
     hidden = {"guesses": [], "is_to_judge": True}  # a guess would sway the verdict
     return [
@@ -113,7 +139,7 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
             "is_replaced": each.key in marks.replaced,
             "is_gone": each.is_gone,
             "wrong_answer": wrong.get(as_text(each.key)),
-            **(hidden if each.key in to_judge else guesses.get(each.id, {"guesses": []})),
+            **(hidden if each.key in blind else guesses.get(each.id, {"guesses": []})),
         }
         for each in pictures
     ]
@@ -122,7 +148,7 @@ def cards(project: Project, pictures: Iterable[Picture]) -> list[Json]:
 def detail(project: Project, picture: Picture) -> Json:
     """A picture's card, with its path and its nearest labelled examples."""
     embedded, nearest = project.folder.embedded, []
-    is_open_to_view = embedded.has(picture) and picture.key not in _to_judge(project)
+    is_open_to_view = embedded.has(picture) and picture.key not in to_judge(project)
     if is_open_to_view:
         others = [x for x in project.marks.labelled() if embedded.has(x) and x is not picture]
         explorer = project.model.explore(embedded.pool_of(others))
@@ -137,7 +163,7 @@ def heat_map(project: Project, picture: Picture, side: int) -> bytes:
     """The picture under its unusual patches, as a JPEG, or empty bytes if it has none."""
     embedded, predictor = project.folder.embedded, project.renewer.snapshot.predictor
     heatmaps = Heatmaps.of(predictor.embedder if predictor else embedded.given.embedder)
-    if not (heatmaps and embedded.has(picture)) or picture.key in _to_judge(project):
+    if not (heatmaps and embedded.has(picture)) or picture.key in to_judge(project):
         return b""
     return heatmaps.from_patches(picture.image, embedded.pool_of([picture]).codes[0], side)
 
@@ -158,10 +184,14 @@ def suspects(project: Project, snapshot: Snapshot) -> list[Picture]:
     return list({each.id: each for each in found}.values())
 
 
-def _to_judge(project: Project) -> Collection[str]:
-    """The keys of the check's whole sample while any of it is unjudged, and otherwise none."""
+def to_judge(project: Project) -> set[str]:
+    """The keys of the images that await a verdict, in the job's check or in one for a report."""
+    drawn = project.job.drawn(project.renewer.snapshot)
     with project.lock:
-        return project.check.weights if project.check.is_open else ()
+        unjudged = {
+            x.key for x in drawn if not (mark := project.marks.standing(x)) or mark.how == "skipped"
+        }
+        return unjudged | {*(project.check.weights if project.check.is_open else ())}
 
 
 def _guesses_for(project: Project, pictures: list[Picture]) -> dict[int, Json]:
@@ -176,6 +206,8 @@ def _guesses_for(project: Project, pictures: list[Picture]) -> dict[int, Json]:
         if content in left_out:
             by_class = dict(zip(predictor.classes, left_out[content].tolist(), strict=True))
             guesses[picture.id] = {"guesses": _ranked(by_class)}
+    accepted = project.job.progress(project.renewer.snapshot).accepted
+    guesses |= {x.id: _described(accepted[x.id]) for x in known if x.id in accepted}
     if asked := [x for x in known if x.id not in guesses and embedded.row_of(x) is not None]:
         predictions = predictor.predictions(predictor.answer(embedded.pool_of(asked)))
         guesses |= {x.id: _described(each) for x, each in zip(asked, predictions, strict=True)}

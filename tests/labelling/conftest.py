@@ -28,6 +28,14 @@ def inbox(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def large_inbox(inbox):
+    """Ninety more, since a job on so few as sixty hardly gets to its check."""
+    more = write_class_folders(Path("more"), dict.fromkeys(CLASSES, 30), first=100)
+    for path in more.glob("*/*"):
+        path.rename(inbox / f"{path.parent.name}-{path.name}")
+
+
+@pytest.fixture
 def start(inbox):
     """Starts `mbtool label inbox`, and gives its process and the page's address."""
 

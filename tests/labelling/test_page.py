@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.browser import needs_browser
-from tests.labelling.conftest import CLASSES, labels, write_labels
+from tests.labelling.conftest import CLASSES, labels, wait_until_read, write_labels
 from tests.tiny import mbtool
 
 pytestmark = needs_browser
@@ -28,24 +28,78 @@ def expect_labels(page, count):
     expect(page.locator("#saved")).to_contain_text(f"{count} labelled")
 
 
-def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
-    page.goto(start()[1])
-    expect(page.locator("#grid figure")).to_have_count(12)
-    for done in range(1, 16):
+def test_from_no_labels_to_done(large_inbox, start, page):
+    page.goto(start("--max-error", "0.2")[1])
+    expect(page.locator("#grid figure")).to_have_count(24)
+    stages, judged = set(), 0
+    while True:
+        expect(page.locator("#grid .current:not(.done), #done:visible")).to_have_count(1)
+        if page.locator("#done").is_visible():
+            break
+        stages.add(stage := page.locator("#view-hint").inner_text().split(":")[0])
+        if stage == "Checking" and page.locator("#grid .current .aside").count():
+            expect(page.locator("#grid .meter")).to_have_count(0)
         type_class(page, current_name(page).split("-")[0])
-        expect_labels(page, done)
-    name = current_name(page)
-    expect(page.locator("footer .offer")).to_have_text(name.split("-")[0])
-    page.keyboard.press("Enter")
-    expect_labels(page, 16)
-    assert all(name.startswith(label) for name, label in labels().items())
+        expect_labels(page, judged := judged + 1)
+        wait_until_read(page.url.split("#")[0])
+        page.evaluate("import('./page/sync.js').then((sync) => sync.renew())")
+    assert "Checking" in stages and judged < 60
+    expect(page.locator("#view-title")).to_have_text("Done")
+    expect(page.locator("#done .meaning")).to_contain_text(f"mbtool the other {150 - judged}")
+    expect(page.locator("#curve")).to_be_visible()
+    page.get_by_role("button", name="Sort and save").click()
+    expect(page.locator("#done output")).to_contain_text("saved as inbox")
+    copies = list(Path("sorted").glob("*/*.png"))
+    assert len(copies) == 150 and all(x.name.startswith(x.parent.name) for x in copies)
+    assert "inbox: arc (" in mbtool("list").stdout
 
+
+def test_one_key_confirms_a_group_and_a_typed_name_is_no_command(start, page):
+    write_labels(3)
+    page.goto(start()[1])
+    odd, guess = current_name(page), page.locator("#grid h3 bdi").first.inner_text()
+    group = page.locator("#grid .guess", has_text=guess).count()
+    page.keyboard.type("metal")
+    page.keyboard.press("Enter")
+    expect_labels(page, 10)
+    page.keyboard.press("z")
+    expect_labels(page, 9)
+    page.keyboard.press("y")
+    expect_labels(page, 10)
+    assert labels()[odd] == "metal" and current_name(page) != odd
+    page.keyboard.press("z")
+    expect(page.locator("#grid .guess", has_text=guess)).to_have_count(group)
+    page.keyboard.press("Shift+Enter")
+    expect_labels(page, 9 + group)
+    assert group > 1 and list(labels().values())[9:] == [guess] * group
+
+
+def test_a_renamed_class_is_gone_before_the_server_has_answered(start, page):
+    write_labels(3)
+    page.goto(start()[1])
+    name, held = current_name(page), []
+    page.route("**/api/rename", lambda route: held.append(route))
+    page.get_by_role("button", name="Edit hook").click()
+    page.get_by_label("New name").fill("crook")
+    page.keyboard.press("Enter")
+    expect(page.locator("#classes bdi")).to_have_text(["arc", "crook", "zigzag"])
+    page.locator("#grid").focus()
+    page.keyboard.press("2")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect_labels(page, 10)
+    assert labels()[name] == "crook" and "hook" not in labels().values()
+
+
+def test_a_check_for_later_images_sorts_and_saves_its_own_classifier(start, page):
+    write_labels(5, "inbox/arc-005.png,arc")
+    page.goto(start()[1])
     page.get_by_role("button", name="Check", exact=True).click()
     page.get_by_label("Images to judge").fill("30")
     page.get_by_role("button", name="Start a check").click()
     expect(page.locator("#grid figure")).to_have_count(30)
     expect(page.locator("#grid .meter")).to_have_count(0)
-    expect(page.locator("#backing")).to_contain_text("cannot back an error of 10%")
     for done in range(30):
         expect(page.locator("#check-progress span")).to_have_text(f"{done} of 30 judged")
         expect(page.locator("#grid .current")).not_to_have_class(re.compile("done"))
@@ -80,7 +134,7 @@ def test_from_no_labels_to_a_checked_and_sorted_folder(start, page):
 
 def test_selecting_renaming_undoing_and_browsing(start, page):
     write_labels(8, "inbox/arc-019.png,hook")
-    process, address = start()
+    process, address = start("--max-error", "0.01")
     page.goto(address)
     expect(page.locator("#suspect-count")).to_have_text("1")
     page.get_by_role("button", name="Suspects").click()
@@ -90,7 +144,7 @@ def test_selecting_renaming_undoing_and_browsing(start, page):
     assert labels()["arc-019.png"] == "arc"
 
     page.get_by_role("button", name="Label", exact=True).click()
-    expect(page.locator("#grid figure")).to_have_count(12)
+    expect(page.locator("#grid .current")).to_have_count(1)
     for key in ("s", "0", "Shift+ArrowRight", "Shift+ArrowRight"):
         page.keyboard.press(key)
     expect(page.locator("#target")).to_have_text("3 images selected")
@@ -138,7 +192,7 @@ def test_the_mouse_typing_and_the_filters_label_only_what_they_show(start, page)
     expect_labels(page, 12)
     assert (labels()[name], labels()[second]) == ("cup", "zigzag")
     page.get_by_role("button", name="Skip these").dblclick(delay=150)
-    expect(page.locator("#saved")).to_contain_text("10 skipped")
+    expect(page.locator("#saved")).to_contain_text("22 skipped")
 
     page.get_by_role("button", name="Browse", exact=True).click()
     expect(page.locator("#grid figure")).to_have_count(60)
@@ -177,7 +231,7 @@ def test_labels_that_a_spreadsheet_overwrote_are_offered_back(start, page):
     write_labels(2)
     older = Path("labels.csv").read_text()
     page.goto(start()[1])
-    expect(page.locator("#grid figure")).to_have_count(12)
+    expect(page.locator("#grid figure")).to_have_count(24)
     for key in "123":
         page.keyboard.press(key)
     expect_labels(page, 9)

@@ -10,7 +10,15 @@ from tests.browser import needs_browser
 from tests.labelling.conftest import labels, write_labels
 
 pytestmark = needs_browser
-KEYS = [*"1230sxzzye a", *["Enter"] * 4, "Escape", "ArrowLeft", "ArrowRight", "Shift+ArrowRight"]
+KEYS = [
+    *"1230sxzzye ",
+    "Control+a",
+    *["Enter"] * 4,
+    "Escape",
+    "ArrowLeft",
+    "ArrowRight",
+    "Shift+ArrowRight",
+]
 CLICKS = ["#classes .show", "#grid img", "#grid .tick-box", "#other-images", "nav button"]
 SLOW_SERVER = """
     const [promptly, delays] = [fetch, %s];

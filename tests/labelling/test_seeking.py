@@ -41,6 +41,9 @@ def test_a_group_of_unknown_images_becomes_a_class(photos, start, page):
     expect(page.locator("#view-title")).to_have_text("More like this")
     for place in range(3):
         assert page.locator("#grid img").nth(place).get_attribute("alt").startswith("hole")
+    page.keyboard.press("Escape")
+    expect(page.locator("#view-title")).to_have_text("Unknown images, in groups")
+    expect(page.locator("#grid img[alt='hole-300.png']")).to_have_count(1)
 
     support = ["--support", "good", "--support", "labels.csv", "--unlabelled", "belt"]
     printed = mbtool("predict", *photos, *support, "belt/hole-300.png", "--json").stdout

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from mbtool.images.journal import Journal
-from mbtool.images.labels_file import LabelsFile, Mark, key_of, opened_labels
+from mbtool.images.labels_file import LabelsFile, Mark, key_of, labels_file_for, opened_labels
 from mbtool.inference import load
 from mbtool.labelling import overview, views
 from mbtool.labelling.folder import Folder
@@ -52,9 +52,10 @@ class Tab:
             for number in range(shots):
                 self.mark(f"{label}-{number:03d}.png", label)
 
-    def judge(self, cards):
+    def judge(self, cards, how="checked"):
         for card in cards:
-            self.mark(card["name"], card["name"].split("-")[0], "checked")
+            self.cards[card["name"]] = dict(card)
+            self.mark(card["name"], card["name"].split("-")[0], how)
 
     def labelled(self):
         return {each["name"]: each["labelled"] for each in self.ask("state")["classes"]}
@@ -147,7 +148,6 @@ def test_a_check_is_blind_fixed_beforehand_and_ends_only_when_the_user_agrees(st
     tab.teach()
     state = tab.ask("state")
     assert "accept" not in state["decisions"]
-    assert "Your 12 labels cannot back" in state["shortfalls"][0]
     tab.ask("max-error", 0.2)
     tab.ask("start-check", 0, status=400)
     tab.ask("start-check", 36)
@@ -166,10 +166,11 @@ def test_a_check_is_blind_fixed_beforehand_and_ends_only_when_the_user_agrees(st
     tab = Tab(start()[1])
     assert [card["id"] for card in tab.ask("sample")] == [card["id"] for card in sample]
     tab.judge(sample[20:])
+    tab.cards |= {card["name"]: card for card in tab.ask("sample")}  # the grid hid them
     state = tab.ask("state")
     report = state["check"]["report"]
     assert (state["check"]["stage"], report["images"], report["max_error"]) == ("done", 60, 0.2)
-    assert report["accepted"] > 36 and not state["shortfalls"] and state["decisions"]["accept"]
+    assert report["accepted"] > 36 and state["decisions"]["accept"]
     for each in report["per_class"].values():
         assert each["count"]["interval"][0] <= 20 <= each["count"]["interval"][1]
     assert "Check of an image classifier" in requests.get(f"{tab.base}/check.html").text
@@ -198,29 +199,63 @@ def test_a_check_is_blind_fixed_beforehand_and_ends_only_when_the_user_agrees(st
     assert not {x["id"] for x in tab.ask("sample")} & {x["id"] for x in sample}
 
 
-def test_only_the_random_picks_count_as_evidence(start):
+def test_no_view_gives_away_the_guesses_of_the_jobs_check(large_inbox, start):
+    write_labels(6)
     tab = Tab(start()[1])
-    tab.teach()
-    offered = [card["name"] for card in tab.ask("next")]
-    for name in offered:
-        tab.mark(name, name.split("-")[0])
-    tab.mark(offered[3], "", "none")
-    tab.mark(offered[7], "", "skipped")
-    weighted = {Path(path).name: weight for path, _, _, weight in rows()[1:] if weight}
-    assert weighted == {offered[3]: "1", offered[11]: "1"}
+    assert tab.ask("state")["job"]["stage"] == "check"
+    drawn = {card["id"] for card in tab.ask("next")}
+    assert len(drawn) > 8 and {card["id"] for card in tab.ask("next")} == drawn
+    assert not any(card["guesses"] for card in tab.ask("cards", list(drawn)))
+    assert not tab.ask("detail", min(drawn))["nearest"]
+    views = [tab.ask("grid", {})["cards"], tab.ask("like", 0), tab.ask("groups")]
+    assert not drawn & {card["id"] for each in views for card in each}
 
 
-def test_a_new_picture_in_a_file_that_was_drawn_is_no_evidence(start, inbox):
-    tab = Tab(address := start()[1])
-    tab.teach()
-    drawn = tab.ask("next")[3]["name"]
-    tab.mark(drawn, "arc")
-    (write_class_folders(Path("new"), {"hook": 1}, first=40) / "hook/040.png").replace(
-        inbox / drawn
-    )
+def test_the_page_and_the_command_take_turns_at_one_job(large_inbox, start):
+    write_labels(6)
+    command = ["ask", "builtin:characters", "inbox", "--labels", "labels.csv", "--json"]
+    asked = json.loads(mbtool(*command, "--count", 6, "--max-error", 0.2).stdout)
+    process, address = start()
+    tab = Tab(address)
+    assert tab.ask("state")["max_error"] == 0.2 and asked["stage"] == "check"
+    assert [f"inbox/{card['name']}" for card in tab.ask("next")] == asked["asked"]
+    while cards := tab.ask("next"):
+        tab.judge(cards, "labelled")
+    state = tab.ask("state")
+    assert state["decisions"] == {"accept": state["job"]["report"]["accepted"]}
+    process.kill()
+    process.wait(30)
+    assert json.loads(mbtool(*command).stdout)["report"] == state["job"]["report"]
+
+
+def test_labels_follow_their_pictures_and_a_new_name_reaches_them_all(start, inbox):
+    write_labels(3, "inbox/away.png,hook")
+    tab = Tab(start()[1])
+    (inbox / "moved").mkdir()
+    (inbox / "arc-000.png").rename(inbox / "moved/other.png")
+    (inbox / "zigzag-019.png").replace(inbox / "hook-000.png")
     requests.get(f"{tab.base}/answers.csv")  # makes the server look at the folder at once
-    Tab(address).mark(drawn, "hook")
-    assert rows()[-1] == [f"inbox/{drawn}", "hook", "labelled", "0"]
+    assert labels()["other.png"] == "arc" and tab.labelled() == {"arc": 3, "hook": 2, "zigzag": 3}
+    undoing = tab.ask("rename", {"old": "hook", "new": "crook"})
+    assert "hook" not in labels().values() and not tab.ask("state")["lost"]["count"]
+    assert [card["name"] for card in tab.ask("suspects") if card["is_replaced"]] == ["hook-000.png"]
+    tab.ask("change", {"changes": undoing})
+    assert "crook" not in labels().values()
+
+
+def test_a_new_name_keeps_its_key_though_an_earlier_class_bore_it(start):
+    write_labels(2)
+    tab = Tab(start()[1])
+    tab.ask("rename", {"old": "arc", "new": None})
+    tab.ask("rename", {"old": "zigzag", "new": "arc"})
+    assert {x["name"]: x["key"] for x in tab.ask("state")["classes"]} == {"hook": 2, "arc": 3}
+
+
+def test_a_stray_row_does_not_hide_a_folders_own_labels(inbox):
+    write_labels(2)
+    Path("labels.csv").rename("labels-inbox.csv")
+    Path("labels.csv").write_text("path,label\nother/a.png,a\ninbox/arc-019.png,arc")
+    assert labels_file_for(["inbox"]) == Path("labels-inbox.csv")
 
 
 def test_a_round_is_full_though_no_image_has_been_read(inbox, support, monkeypatch):

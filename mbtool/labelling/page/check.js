@@ -31,7 +31,7 @@ function withInterval({ estimate, interval }, written) {
   return `${written(estimate)} (${written(interval[0])} to ${written(interval[1])})`;
 }
 
-function classRow([label, { count: images, recall, precision }]) {
+export function classRow([label, { count: images, recall, precision }]) {
   const shares = [recall, precision].map((each) => withInterval(each, percent));
   const cells = [name(label), withInterval(images, count), ...shares];
   return element("tr", {}, ...cells.map((each) => element("td", {}, each)));

@@ -3,8 +3,8 @@
 import { agreesTo } from "./dialogs.js";
 import { find, plainName, plural, toast } from "./dom.js";
 import { remember, sparingTheCheck } from "./marking.js";
-import { state } from "./state.js";
-import { save } from "./sync.js";
+import { isClass, state } from "./state.js";
+import { save, showClasses } from "./sync.js";
 
 const dialog = find("#rename-dialog");
 const input = find("input", dialog);
@@ -19,7 +19,11 @@ export function editClass(label) {
 function rename(from, to, text) {
   sparingTheCheck([], async (confirmed) => {
     try {
-      const undoing = await save("rename", { old: from, new: to, confirmed });
+      const saving = save("rename", { old: from, new: to, confirmed });
+      const { classes } = state.project;
+      const renamed = classes.map((each) => (each.name === from ? { ...each, name: to } : each));
+      showClasses(to && !isClass(to) ? renamed : classes.filter((x) => x.name !== from), saving);
+      const undoing = await saving;
       const changes = undoing.map(([id, was, mark]) => [id, mark, was]);
       const step = remember({ changes, text: `${text}, for ${plural(changes.length, "image")}` });
       toast(`You ${step.text}. Press Z to undo.`);
@@ -33,7 +37,7 @@ find("form", dialog).addEventListener("submit", (event) => {
   event.preventDefault();
   dialog.close();
   const to = plainName(input.value);
-  const isMerge = state.project.classes.some((each) => each.name === to);
+  const isMerge = isClass(to);
   if (to === old) return;
   rename(old, to, isMerge ? `merged “${old}” into “${to}”` : `renamed “${old}” to “${to}”`);
 });

@@ -7,11 +7,20 @@ import { guessOf, isFree, mayTakeGuess, state, targets } from "./state.js";
 
 const anyTarget = (test) => () => targets().some(test);
 
+// Undo and redo come first, so that no other button's width can move them under the pointer.
 export const COMMANDS = {
+  undo: { key: "Z", text: "Undo", act: marking.undo, isPossible: () => state.undoable.length > 0 },
+  redo: { key: "Y", text: "Redo", act: marking.redo, isPossible: () => state.redoable.length > 0 },
   confirm: {
     key: "Enter",
     act: marking.takeGuesses,
     isPossible: anyTarget((card) => mayTakeGuess(card) || isFree(card)),
+  },
+  rest: {
+    key: "⇧Enter",
+    text: "Whole group",
+    act: marking.confirmGroup,
+    isPossible: () => marking.toConfirm().length > 0,
   },
   keep: {
     key: "R",
@@ -19,12 +28,17 @@ export const COMMANDS = {
     act: marking.keep,
     isPossible: anyTarget(marking.mayKeep),
   },
-  choose: { key: "N", text: "Other class", act: marking.choose, isPossible: anyTarget(Boolean) },
+  choose: {
+    key: "N",
+    text: "Other class",
+    act: () => marking.choose(),
+    isPossible: anyTarget(Boolean),
+  },
   group: {
     key: "G",
     text: "Name this group",
     act: marking.nameGroup,
-    isPossible: () => marking.groupMates().length > 0,
+    isPossible: () => marking.toName().length > 0,
   },
   like: { key: "L", text: "More like this", act: findLike, isPossible: mayFindLike },
   none: {
@@ -40,8 +54,6 @@ export const COMMANDS = {
     isPossible: anyTarget(marking.maySkip),
   },
   clear: { key: "X", text: "Clear", act: marking.clear, isPossible: anyTarget(marking.mayClear) },
-  undo: { key: "Z", text: "Undo", act: marking.undo, isPossible: () => state.undoable.length > 0 },
-  redo: { key: "Y", text: "Redo", act: marking.redo, isPossible: () => state.redoable.length > 0 },
 };
 
 function button([command, { key, text }]) {
@@ -71,6 +83,6 @@ export function drawCommands() {
   for (const each of findAll("[data-does]")) {
     const command = each.dataset.does;
     each.disabled = !COMMANDS[command].isPossible();
-    each.hidden = each.disabled && ["keep", "redo", "group"].includes(command);
+    each.hidden = each.disabled && ["keep", "group", "rest", "clear"].includes(command);
   }
 }

@@ -31,6 +31,13 @@ function onSubmit(dialogId, act) {
   });
 }
 
+export function sortedInto({ folder, counts, warnings }) {
+  const row = ([each, number]) => element("li", { className: "row" }, name(each), count(number));
+  const list = element("ul", {}, ...Object.entries(counts).map(row));
+  const notes = warnings.map((each) => element("p", {}, each));
+  return ["Sorted into ", element("code", {}, folder), ":", list, ...notes];
+}
+
 export function setUpDialogs() {
   for (const button of findAll("[data-opens]")) {
     button.addEventListener("click", () => find(`#${button.dataset.opens}`).showModal());
@@ -50,10 +57,7 @@ export function setUpDialogs() {
     const command = element("code", {}, `mbtool predict ${value} IMAGES`);
     return ["Saved in ", element("code", {}, folder), ". Use it as ", command, "."];
   });
-  onSubmit("sort-dialog", async ({ folder, link }) => {
-    const done = await ask("sort", { folder: folder.value, link: link.checked });
-    const row = ([each, number]) => element("li", { className: "row" }, name(each), count(number));
-    const rows = Object.entries(done.counts).map(row);
-    return ["Sorted into ", element("code", {}, done.folder), ":", element("ul", {}, ...rows)];
-  });
+  onSubmit("sort-dialog", async ({ folder, link }) =>
+    sortedInto(await ask("sort", { folder: folder.value, link: link.checked })),
+  );
 }

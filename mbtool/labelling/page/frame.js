@@ -2,7 +2,7 @@
 
 import { element, fill, find, findAll, percent } from "./dom.js";
 import { maySkip } from "./marking.js";
-import { isUndone, state } from "./state.js";
+import { isUndone, jobStage, state } from "./state.js";
 import { VIEWS } from "./views.js";
 
 const fields = find("#filters").elements;
@@ -11,13 +11,15 @@ let shownFilters = null;
 export function drawFrame() {
   const { view, cards, isLoading } = state;
   find("main").dataset.view = view;
-  find("#view-title").textContent = VIEWS[view].title;
+  const isDone = view === "label" && jobStage() === "done";
+  find("#view-title").textContent = isDone ? "Done" : VIEWS[view].title;
   find("#view-hint").textContent = VIEWS[view].hint();
   for (const each of findAll("nav button")) each.ariaCurrent = String(each.dataset.view === view);
   for (const each of findAll("[data-for]")) each.hidden = each.dataset.for !== view;
   find("#empty").textContent = isLoading ? "Loading…" : VIEWS[view].empty;
   find("#empty").hidden = cards.length > 0;
   find("#more").hidden = view !== "browse" || isLoading || cards.length >= state.total;
+  find("#other-images").hidden ||= isDone;
   find("#other-images").disabled = !cards.filter(isUndone).some(maySkip);
   drawFilters(state.filters);
 }

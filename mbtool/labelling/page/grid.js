@@ -21,10 +21,11 @@ export function stepsToRow(down) {
   return all.indexOf(beyond.reduce((a, b) => (away(b) < away(a) ? b : a))) - all.indexOf(current);
 }
 
-const headed = (card, place, cards) =>
-  card.group && card.group !== cards[place - 1]?.group
-    ? [element("h3", { role: "presentation" }, `Group ${card.group}`), nodes.get(card.id)]
-    : [nodes.get(card.id)];
+function headed(card, place, cards) {
+  if (!card.group || card.group === cards[place - 1]?.group) return [nodes.get(card.id)];
+  const title = state.view === "label" ? ["Guessed ", name(card.group)] : [`Group ${card.group}`];
+  return [element("h3", { role: "presentation" }, ...title), nodes.get(card.id)];
+}
 
 export function drawGrid() {
   nodes = new Map(state.cards.map((card) => [card.id, nodes.get(card.id) ?? frame(card)]));

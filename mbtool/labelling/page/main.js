@@ -8,8 +8,18 @@ import { agreesTo, setUpDialogs } from "./dialogs.js";
 import { find, toast } from "./dom.js";
 import { chosenFilters, drawFrame, drawSliders } from "./frame.js";
 import { drawGrid } from "./grid.js";
-import { give, giveByKey, skip } from "./marking.js";
-import { enlarge, move, moveTo, open, openAsBefore, selectAll, toggle } from "./navigation.js";
+import { drawJob } from "./job.js";
+import { choose, give, giveByKey, skip } from "./marking.js";
+import {
+  backOut,
+  enlarge,
+  move,
+  moveTo,
+  open,
+  openAsBefore,
+  selectAll,
+  toggle,
+} from "./navigation.js";
 import { drawNotices } from "./notices.js";
 import { drawSidebar } from "./sidebar.js";
 import { checkStage, isUndone, onUpdate, state, update } from "./state.js";
@@ -25,9 +35,8 @@ const KEYS = {
   z: ({ shiftKey }) => COMMANDS[shiftKey ? "redo" : "undo"].act(),
   delete: COMMANDS.clear.act,
   e: () => enlarge(!state.isEnlarged),
-  a: selectAll,
   " ": () => toggle(state.currentId),
-  escape: () => (state.isEnlarged ? enlarge(false) : update({ selected: new Set() })),
+  escape: backOut,
   "?": () => find("#keys-dialog").showModal(),
   arrowleft: ({ shiftKey }) => move(-1, 0, shiftKey),
   arrowright: ({ shiftKey }) => move(1, 0, shiftKey),
@@ -35,18 +44,29 @@ const KEYS = {
   arrowdown: ({ shiftKey }) => move(0, 1, shiftKey),
 };
 
+function actionFor(key, hasShift, hasControl) {
+  if (hasControl && key === "a") return selectAll;
+  if (hasShift && key === "enter") return COMMANDS.rest.act;
+  if (Object.hasOwn(KEYS, key)) return KEYS[key];
+  // Any other letter begins a class's name, whose further letters must not be taken for commands.
+  return /^\p{L}$/u.test(key) ? (event) => choose(event.key) : null;
+}
+
 let usesPointer = false;
 
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   const isTyping = event.target.matches("input, select") || find("dialog[open]:not(#detail)");
   const isPressing = event.target.matches("button, summary, a") && ["enter", " "].includes(key);
-  const isBrowsers = event.altKey || ((event.ctrlKey || event.metaKey) && !"yz".includes(key));
+  const hasControl = event.ctrlKey || event.metaKey;
+  const isBrowsers = event.altKey || (hasControl && !"ayz".includes(key));
   usesPointer = false;
   noteActivity();
-  if (isTyping || isPressing || isBrowsers || !state.project || !Object.hasOwn(KEYS, key)) return;
+  if (isTyping || isPressing || isBrowsers || !state.project) return;
+  const act = actionFor(key, event.shiftKey, hasControl);
+  if (!act) return;
   event.preventDefault();
-  if (!event.repeat || key.startsWith("arrow")) KEYS[key](event);
+  if (!event.repeat || key.startsWith("arrow")) act(event);
 });
 
 const ANSWERS = {
@@ -74,6 +94,7 @@ const CLICKS = {
   "[data-edits]": ({ edits }) => editClass(edits),
   "[data-answer]": ({ answer }) => ANSWERS[answer](),
   "#other-images": () => skip(state.cards.filter(isUndone)),
+  "#back": () => open(state.viewBefore),
   "#more": () => extend(state.cards.length + PAGE_SIZE),
   "#unfold": () => find("aside").classList.toggle("unfolded"),
   "#give-up": () =>
@@ -134,7 +155,16 @@ addEventListener("beforeunload", (event) => state.unsaved.size && event.preventD
 setUpDialogs();
 
 state.dismissedCheck = sessionStorage.dismissedCheck;
-onUpdate(drawFrame, drawSidebar, drawNotices, drawCheck, drawGrid, drawDetail, drawCommands);
+onUpdate(
+  drawFrame,
+  drawSidebar,
+  drawNotices,
+  drawCheck,
+  drawJob,
+  drawGrid,
+  drawDetail,
+  drawCommands,
+);
 await renew();
 openAsBefore(state.project && checkStage() === "open" ? "check" : "label");
 focusGrid();

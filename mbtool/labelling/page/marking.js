@@ -10,6 +10,7 @@ import {
   currentCard,
   guessOf,
   howOf,
+  isClass,
   isFree,
   isUndone,
   mayTakeGuess,
@@ -17,7 +18,7 @@ import {
   targets,
   update,
 } from "./state.js";
-import { bringBack, load, save } from "./sync.js";
+import { bringBack, load, save, showClasses } from "./sync.js";
 import { PAGE_SIZE } from "./views.js";
 
 const ENDS_CHECK =
@@ -47,9 +48,18 @@ function show(changes) {
   update({ cards, selected: new Set() });
 }
 
+/** A new class takes the first free key, as it will on the server. */
+function withClass(classes, name) {
+  let key = 1;
+  while (classes.some((each) => each.key === key)) key += 1;
+  return [...classes, { name, key, labelled: 0, guessed: 0 }].sort((a, b) => a.key - b.key);
+}
+
 async function apply(changes, confirmed) {
   const ids = changes.map(([id]) => id);
   const saving = save("change", { changes, confirmed }, ids);
+  const added = new Set(changes.map(([, to]) => to?.[0]).filter((x) => x && !isClass(x)));
+  if (added.size) showClasses([...added].reduce(withClass, state.project.classes), saving);
   show(changes);
   try {
     await saving;
@@ -98,20 +108,34 @@ export function giveByKey(key) {
   if (label) give(label);
 }
 
-export function choose() {
+/** `typed` is the start of a name, for a user who simply begins to type one. */
+export function choose(typed = "") {
   const cards = targets();
   const classes = state.project.classes.map((each) => each.name);
   const guesses = cards.length === 1 ? cards[0].guesses : [];
-  if (cards.length) pickClass(classes, guesses, (label) => give(label, cards));
+  if (cards.length) pickClass(classes, guesses, (label) => give(label, cards), typed);
 }
 
-export const groupMates = () =>
+const groupMates = () =>
   state.cards.filter((card) => card.group && card.group === currentCard()?.group && isUndone(card));
 
+export function toName() {
+  if (state.view !== "groups") return [];
+  return state.selected.size && !state.isEnlarged ? targets() : groupMates();
+}
+
 export function nameGroup() {
-  const [cards, classes] = [groupMates(), state.project.classes.map((each) => each.name)];
+  const [cards, classes] = [toName(), state.project.classes.map((each) => each.name)];
   if (cards.length) pickClass(classes, [], (label) => give(label, cards));
 }
+
+/** A card whose guess has changed since it was grouped is left for the user to look at again. */
+export const toConfirm = () =>
+  state.view === "label" && !state.isEnlarged
+    ? groupMates().filter((card) => mayTakeGuess(card) && guessOf(card) === card.group)
+    : [];
+
+export const confirmGroup = () => give(currentCard()?.group, toConfirm());
 
 export function takeGuesses() {
   const cards = targets();
@@ -164,7 +188,9 @@ function retrace(from, to, verb) {
       },
     );
     const first = state.cards.find((card) => changes.some(([id]) => id === card.id));
-    if (first && step.cards) update({ currentId: first.id });
+    const last = state.cards.findLast((card) => changes.some(([id, to]) => id === card.id && to));
+    if (last && step.cards && from === "redoable") moveOnFrom(last);
+    else if (first && step.cards) update({ currentId: first.id });
     update({ isEnlarged: state.isEnlarged && Boolean(currentCard()) });
   });
 }

@@ -30,11 +30,19 @@ export function openAsBefore(usualView) {
   open(view, Object.fromEntries(Object.entries(UNFILTERED).map(typed)));
 }
 
-export const mayFindLike = () => Boolean(currentCard()) && state.view !== "check";
+export const mayFindLike = () =>
+  Boolean(currentCard()) && state.view !== "check" && !currentCard().is_to_judge;
+
+export function backOut() {
+  if (state.isEnlarged) enlarge(false);
+  else if (state.selected.size || state.view !== "like") update({ selected: new Set() });
+  else open(state.viewBefore);
+}
 
 export function findLike() {
   if (!mayFindLike()) return;
   state.likeId = state.currentId;
+  if (state.view !== "like") state.viewBefore = state.view;
   open("like");
 }
 

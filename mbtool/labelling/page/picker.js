@@ -7,11 +7,11 @@ const input = find("input", dialog);
 const list = find("ul", dialog);
 
 /** `guesses` holds pairs of class and chance. `onChoice` is not called if the user backs out. */
-export function pickClass(classes, guesses, onChoice) {
+export function pickClass(classes, guesses, onChoice, typed = "") {
   const chances = new Map(guesses);
   const ranked = classes.toSorted((a, b) => (chances.get(b) ?? 0) - (chances.get(a) ?? 0));
   let options = [];
-  let place = guesses.length ? 0 : -1; // with no guess, a stray Enter must choose nothing
+  let place = guesses.length || typed ? 0 : -1; // with no guess, a stray Enter must choose nothing
 
   function finish(choice) {
     dialog.close();
@@ -30,10 +30,10 @@ export function pickClass(classes, guesses, onChoice) {
   }
 
   function draw() {
-    const typed = plainName(input.value);
-    const holds = (each) => each.toLowerCase().includes(typed.toLowerCase());
-    const inAnyCase = ranked.filter((each) => each.toLowerCase() === typed.toLowerCase());
-    const first = classes.includes(typed) ? [typed, ...inAnyCase] : [...inAnyCase, typed];
+    const text = plainName(input.value);
+    const holds = (each) => each.toLowerCase().includes(text.toLowerCase());
+    const inAnyCase = ranked.filter((each) => each.toLowerCase() === text.toLowerCase());
+    const first = classes.includes(text) ? [text, ...inAnyCase] : [...inAnyCase, text];
     options = [...new Set([...first, ...ranked.filter(holds)])].filter(Boolean);
     place = Math.max(-1, Math.min(place, options.length - 1));
     list.replaceChildren(...options.map(row));
@@ -52,7 +52,7 @@ export function pickClass(classes, guesses, onChoice) {
     else if (options[place] && !event.repeat) return finish(options[place]);
     draw();
   };
-  input.value = "";
+  input.value = typed;
   draw();
   dialog.showModal();
   placeBeside(find("#detail[open] .caption") ?? find("#grid .current") ?? find("#grid"));

@@ -1,6 +1,7 @@
 // The sidebar: the classes, their counts, and how many guesses are accepted.
 
 import { count, element, fill, find, findAll, name, plural } from "./dom.js";
+import { limitText } from "./job.js";
 import { state } from "./state.js";
 
 const DECISIONS = { accept: "Accepted", review: "To review", unknown: "Unlike every class" };
@@ -69,7 +70,7 @@ function drawClasses(classes) {
   find("#no-classes").hidden = classes.length > 0;
 }
 
-function drawOutlook({ has_classifier: isShown, decisions, max_error: allowed, shortfalls }) {
+function drawOutlook({ has_classifier: isShown, decisions, max_error: allowed }) {
   find("#outlook").hidden = !isShown;
   fill(find("#decisions"), "once", () => Object.entries(DECISIONS).map(decisionRow));
   for (const decision of Object.keys(DECISIONS)) {
@@ -77,12 +78,11 @@ function drawOutlook({ has_classifier: isShown, decisions, max_error: allowed, s
     find(`#decision-bar .${decision}`).style.flexGrow = decisions[decision] ?? 0;
   }
   const [select, value] = [find("#max-error"), String(allowed)];
-  const written = `${Number((100 * allowed).toPrecision(6))}%`;
+  const written = limitText(allowed);
   if (![...select.options].some((each) => each.value === value)) {
     select.append(element("option", { value }, written));
   }
   if (!select.ariaBusy) select.value = value;
   find("#backing").textContent =
-    shortfalls.join(" ") ||
     `Nine times in ten, at most ${written} of the accepted guesses are wrong.`;
 }

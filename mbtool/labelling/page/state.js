@@ -5,6 +5,7 @@ export const state = {
   view: "label",
   filters: {},
   likeId: null, // the image that the view "like" is about
+  viewBefore: "label", // the one that the view "like" was opened from
   cards: [],
   isLoading: true,
   total: 0, // how many images pass the filters
@@ -39,6 +40,8 @@ export function targets() {
 
 export const guessOf = (card) => card.guesses[0]?.[0] ?? null;
 export const howOf = (card) => card.mark?.[1] ?? null;
+export const jobStage = () => state.project.job?.stage ?? null;
+export const isClass = (label) => state.project.classes.some((each) => each.name === label);
 export const checkStage = () => state.project.check?.stage ?? null;
 
 export function isUndone(card) {
@@ -55,5 +58,5 @@ export const isFree = (card) => !card.label && [null, "skipped"].includes(howOf(
 
 export function mayTakeGuess(card) {
   const isInQuestion = state.view === "suspects" && card.is_suspect;
-  return Boolean(guessOf(card)) && state.view !== "check" && (isFree(card) || isInQuestion);
+  return isClass(guessOf(card)) && state.view !== "check" && (isFree(card) || isInQuestion);
 }

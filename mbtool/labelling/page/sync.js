@@ -2,7 +2,7 @@
 
 import { ask, Unreachable } from "./api.js";
 import { thumbnailsLoaded } from "./dom.js";
-import { checkStage, currentCard, guessOf, isUndone, state, update } from "./state.js";
+import { checkStage, currentCard, guessOf, isClass, isUndone, state, update } from "./state.js";
 import { PAGE_SIZE, VIEWS } from "./views.js";
 
 const POLL_MILLISECONDS = 1500;
@@ -19,6 +19,7 @@ let listedFor = null; // the project, as it was when the list was fetched
 let renewal = null;
 let isRenewalOwed = false;
 let followUp = null;
+let classesSettleAt = { clock: 0 }; // a reply that was asked for earlier has the old classes
 
 export const noteActivity = () => (lastKeyAt = Date.now());
 
@@ -45,6 +46,14 @@ export function save(action, body, ids = []) {
   return saving;
 }
 
+/** Shows a change to the classes at once, so that no key can give a class that has gone. */
+export function showClasses(classes, saving) {
+  const own = (classesSettleAt = { clock: Infinity });
+  const settle = () => (own.clock = clock);
+  saving.then(settle, settle).then(renew);
+  update({ project: { ...state.project, classes } });
+}
+
 function report(error) {
   if (error instanceof Unreachable) update({ isUnreachable: true });
 }
@@ -55,7 +64,7 @@ function report(error) {
  */
 function merged(old, fresh, askedAt) {
   if (!fresh || state.unsaved.has(old.id) || changedAt.get(old.id) > askedAt) return old;
-  const isStill = state.project.classes.some((each) => each.name === guessOf(old));
+  const isStill = isClass(guessOf(old));
   const isHeld = old.id === state.currentId && isStill && !fresh.is_to_judge && !fresh.label;
   const held = isHeld && !old.label ? { guesses: old.guesses, decision: old.decision } : {};
   return { ...fresh, group: old.group, ...held };
@@ -82,11 +91,15 @@ async function renewOnce() {
     const ids = isSame && !state.cards.some((x) => x.isStale) ? [] : state.cards.map((x) => x.id);
     const fresh = new Map((ids.length ? await ask("cards", ids) : []).map((x) => [x.id, x]));
     const hasCheckChanged = state.project && project.check?.id !== state.project.check?.id;
+    if (askedAt < classesSettleAt.clock) project.classes = state.project.classes;
+    const hasEnded = project.job?.stage === "done" && !project.is_renewing;
     state.project = project;
     const cards = state.cards.map((x) => merged(x, fresh.get(x.id), askedAt));
     update({ cards: cards.filter((x) => !x.is_gone), isUnreachable: false, failure: null });
     const isOver = checkStage() === "ended" && state.cards.length;
     if (state.view === "check" && (hasCheckChanged || isOver)) load();
+    // The verdicts so far have settled the check, so the rest of its round is not needed.
+    if (state.view === "label" && hasEnded && askedAt === clock && state.cards.length) load();
   } catch (error) {
     update(error instanceof Unreachable ? { isUnreachable: true } : { failure: error.message });
   }

@@ -2,6 +2,7 @@
 
 import { ask } from "./api.js";
 import { plural } from "./dom.js";
+import { progressLine } from "./job.js";
 import { checkStage, state } from "./state.js";
 
 export const PAGE_SIZE = 60;
@@ -10,12 +11,9 @@ const listed = async (action) => ({ cards: await ask(action) });
 
 export const VIEWS = {
   label: {
-    title: "Worth labelling next",
-    hint: () =>
-      state.project.has_classifier
-        ? "Press Enter if the guess is right. If not, click the right class or press its number."
-        : "These are a spread over the folder. Name their classes, and guesses will follow.",
-    empty: "Every image has a label, or was skipped.",
+    title: "Label",
+    hint: progressLine,
+    empty: "",
     fetch: () => listed("next"),
   },
   browse: {
@@ -34,8 +32,7 @@ export const VIEWS = {
   },
   groups: {
     title: "Unknown images, in groups",
-    hint: () =>
-      "Press G to give a whole group one class. First label or skip any image that does not belong.",
+    hint: () => "Press G to give a group one class, or only the images that you have ticked.",
     empty: "No unlabelled image is unlike every class.",
     fetch: () => listed("groups"),
   },
@@ -47,11 +44,11 @@ export const VIEWS = {
     fetch: () => listed("suspects"),
   },
   check: {
-    title: "Check the answers",
+    title: "Check the classifier, for later images",
     hint: () =>
       checkStage() === "open"
         ? "Give each image its true class. The guesses are hidden, so that they cannot sway you."
-        : "Judge a random sample, to learn how often the guesses are wrong.",
+        : "This folder needs no such check. It lets a saved classifier accept answers for new images.",
     empty: "",
     fetch: () => listed("sample"),
   },
