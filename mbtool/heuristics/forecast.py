@@ -14,9 +14,11 @@ from mbtool.uncertainty.error_count import Steps, log_wealth
 
 # A logistic regression of error on confidence, fitted to simulated jobs. A head that has learned
 # mostly hard images doubts far too much, and the more so the more of them it has learned.
-SLOPE, PER_LOG_CHOSEN, CHOSEN = 0.8, 0.68, (36, 1000)
+SLOPE, PER_LOG_CHOSEN, CHOSEN = 0.8, 0.68, (52, 1000)
 LEARNING = 0.8  # the errors that remain fall as the number of labels to this power
 PRIOR_ERRORS = 5.0  # the forecast weighs as much as verdicts among which it expected so many errors
+PRIOR_VERDICTS = 100
+REVIEW_MARGIN = 0.8  # of the work that drawing alone would take
 EMPHASIS, HEAVIEST = 0.5, 4.0  # of the weights by which doubtful images are drawn more often
 
 
@@ -49,9 +51,16 @@ def error_chances(confidence: np.ndarray, chosen: int) -> np.ndarray:
     return np.asarray(odds / (1 + odds))
 
 
-def surprise(errors: np.ndarray, chances: np.ndarray) -> float:
-    """The factor by which errors have turned out commoner than was forecast."""
-    return float((PRIOR_ERRORS + errors.sum()) / (PRIOR_ERRORS + chances.sum()))
+def corrected(chances: np.ndarray, errors: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+    """The chances in the light of random verdicts, whose own chances of error were `forecast`.
+
+    What no factor can explain is taken for errors that have nothing to do with confidence.
+    """
+    factor = (PRIOR_ERRORS + errors.sum()) / (PRIOR_ERRORS + forecast.sum())
+    unexplained = max(errors.sum() - factor * forecast.sum() - 1, 0) / (
+        len(errors) + PRIOR_VERDICTS
+    )
+    return np.asarray(np.minimum(factor * chances + unexplained, 1))
 
 
 def draw_weights(chances: np.ndarray, max_error: float) -> np.ndarray:
@@ -61,11 +70,13 @@ def draw_weights(chances: np.ndarray, max_error: float) -> np.ndarray:
 
 def least_work(prospect: Prospect, labels: int | None = None) -> Work:
     """The cheapest way to the end. With so many `labels`, the chosen images also teach."""
-    chances, count = np.minimum(prospect.chances, 1), len(prospect.chances)
+    chances, count = prospect.chances, len(prospect.chances)
     by_doubt = np.argsort(-chances, kind="stable")
     # Not the check's own order, which no decision may know.
     order = np.argsort(np.random.default_rng(0).exponential(size=count) / prospect.weights)
-    ranks, best = np.argsort(by_doubt), Work(count, 0)
+    ranks, best = np.argsort(by_doubt), Work(count, 0) if labels is not None else Work(0, count)
+    # Only draws can show that a check is going better than it seems, so review must clearly pay.
+    margin = 1 if labels is not None else REVIEW_MARGIN
     for chosen in np.unique(np.r_[0, np.geomspace(6, count + 6, 24).astype(int)]).tolist():
         if chosen >= best.total:
             break
@@ -73,7 +84,8 @@ def least_work(prospect: Prospect, labels: int | None = None) -> Work:
         learned = (1 + chosen / max(labels, 1)) ** -LEARNING if labels is not None else 1
         future = Steps(prospect.weights[rows], learned * chances[rows], np.arange(count) >= chosen)
         work = Work(chosen, _draws_needed(prospect, future, chosen, best.total - chosen))
-        best = work if work.total < best.total else best
+        if work.total < best.total * (margin if chosen and not best.chosen else 1):
+            best = work
     return best
 
 

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 FEWEST_LABELS = 12  # before the first check
 FEWEST_TAUGHT, FEWEST_CHECKED = 12, 4  # in a round, however little work is forecast
-# A check is weighed against a new one once it has so many times the errors that were forecast, or
-# so many images lie outside it. It is left only if that saves this share of the work.
-SURPRISE, MOST_UNCOVERED, SAVING = 1.5, 24, 0.25
+# A check is weighed against a new one once it seems to hold this share of the errors allowed, or so
+# many images lie outside it. It is left only if that saves this share of the work.
+HOPELESS, MOST_UNCOVERED, SAVING = 0.9, 24, 0.25
 
 Stage = Literal["teach", "check", "review", "done"]
 
@@ -113,8 +113,7 @@ class Plan:
         if not trial:
             return self._afresh(standing, goal)
         onward = _onward(trial, goal)
-        is_in_doubt = trial.surprise > SURPRISE or len(trial.uncovered) > MOST_UNCOVERED
-        is_in_doubt |= onward.left > len(standing.open_rows) / 2
+        is_in_doubt = trial.load_on(goal) > HOPELESS or len(trial.uncovered) > MOST_UNCOVERED
         if onward.stage == "done" or len(trial.pending) or not is_in_doubt:
             return onward
         afresh = self._afresh(standing, goal)
@@ -167,8 +166,8 @@ class Plan:
             return Outlook("teach", len(rows), run=len(rows))
         predictor, answers = standing.guesses
         guessed = np.array(predictor.classes, object)[answers.probabilities[rows].argmax(axis=1)]
-        chances = standing.error_chances(answers.probabilities[rows])
-        chances, is_familiar = chances * self._surprise(standing), ~standing.is_stranger[rows]
+        chances = self._corrected(standing.error_chances(answers.probabilities[rows]), standing)
+        is_familiar = ~standing.is_stranger[rows]
         prospect = Prospect(
             chances[is_familiar],
             forecast.draw_weights(chances[is_familiar], goal.max_error),
@@ -176,22 +175,22 @@ class Plan:
             goal.allowance_for(Counter([*standing.judged, *guessed])),
         )
         work = forecast.least_work(prospect, len(standing.labels))
-        left, error = work.total + int(np.sum(~is_familiar)), float(np.minimum(chances, 1).mean())
+        left, error = work.total + int(np.sum(~is_familiar)), float(chances.mean())
         if work.chosen or not work.drawn:
             return Outlook("teach", left, error, work.chosen)
         return Outlook("check", left, error, work.drawn)
 
-    def _surprise(self, standing: Standing) -> float:
-        """How the present predictor fares on the images of earlier checks, each left out."""
+    def _corrected(self, chances: np.ndarray, standing: Standing) -> np.ndarray:
+        """By how the present predictor fares on the images of earlier checks, each left out."""
         assert standing.guesses
         predictor = standing.guesses[0]
         left_out = predictor.left_out_answers() if self.record.drawn else {}
         if not (drawn := [x for x in self.record.drawn if x in left_out and x in standing.labels]):
-            return 1.0
+            return chances
         probabilities = np.array([left_out[each] for each in drawn])
         guessed = np.array(predictor.classes, object)[probabilities.argmax(axis=1)]
         errors = guessed != [standing.labels[each] for each in drawn]
-        return forecast.surprise(errors, standing.error_chances(probabilities))
+        return forecast.corrected(chances, errors, standing.error_chances(probabilities))
 
     def to_teach(self, standing: Standing, count: int, given_out: Collection[str]) -> list[int]:
         """The rows that would teach most, whatever the stage."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mbtool.heuristics.forecast import Prospect, draw_weights, surprise
+from mbtool.heuristics.forecast import Prospect, corrected, draw_weights
 from mbtool.inference.answers import Prediction
 from mbtool.inference.goal import Goal
 from mbtool.inference.standing import Standing
@@ -123,14 +123,15 @@ class Trial:
         return self.most_errors_left <= goal.allowance_for(self.sizes)(int(self.is_open.sum()))
 
     @cached_property
-    def surprise(self) -> float:
-        rows = self._rows[self.is_judged[self._rows]]
-        return surprise(self.is_wrong[rows], self.guesses.chances[rows])
-
-    @property
     def chances(self) -> np.ndarray:
-        """[guesses]: the chance that each is wrong, in the light of the verdicts."""
-        return np.minimum(self.guesses.chances * self.surprise, 1)
+        """[guesses]: the chance that each is wrong, in the light of the random verdicts."""
+        rows, first = self._rows[self._is_drawn & self.is_judged[self._rows]], self.guesses.chances
+        return corrected(first, self.is_wrong[rows], first[rows])
+
+    def load_on(self, goal: Goal) -> float:
+        """The errors that the open guesses are expected to hold, as a share of those allowed."""
+        allowed = goal.allowance_for(self.sizes)(int(self.is_open.sum()))
+        return float(self.chances[self.is_open].sum() / max(allowed, 1e-9))
 
     def prospect(self, goal: Goal) -> Prospect:
         """What lies ahead once the pending images are answered."""
