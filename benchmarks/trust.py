@@ -1,6 +1,6 @@
 """Whether the figures of trust hold, on even, uneven and dull folders. Writes JSON.
 
-    python benchmarks/trust.py FOLDER [bound misses checks strangers unlabelled solar] --out FILE
+    python benchmarks/trust.py FOLDER [CASE...] --out FILE
 
 FOLDER is as for photos.py, and each domain is answered by the networks in held_out/ that never saw
 it. It also holds `elpv` and `mini_imagenet`, the two large sets: see README.md. A case that FILE
@@ -12,6 +12,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import click
@@ -57,16 +58,19 @@ def outcome(
     return figures | {"over": weights @ (accepted & wrong) > limits.max_error * figures["accepted"]}
 
 
+def given(domain: Domain, name: str) -> Figures:
+    """Examples in class folders, whose sizes say nothing of the classes' shares."""
+    for kind, fewest, seed in product(KINDS, (1, 8), seeds(40)):
+        labels = (folder := Folder(domain, kind, seed)).examples(fewest, 15)
+        for learned, unlabelled in (("", False), (", with the folder", True)):
+            predictor = folder.fitted(labels, unlabelled)
+            yield f"{fewest} to 15{learned}; {kind}", outcome(folder, predictor, labels, LIMITS)
+
+
 def bound(domain: Domain, name: str) -> Figures:
     count = SUGGESTED_IN_LARGE if name in LARGE else SUGGESTED
-    for kind in KINDS:
-        for seed in seeds(60):
-            labels = (folder := Folder(domain, kind, seed)).examples(1, 15)
-            for source, unlabelled in (("random", False), ("random, with the folder", True)):
-                predictor = folder.fitted(labels, unlabelled)
-                yield f"{source}; {kind}", outcome(folder, predictor, labels, LIMITS)
-        for seed in seeds(20):
-            yield from _suggested(Folder(domain, kind, seed), kind, count)
+    for kind, seed in product(KINDS, seeds(20)):
+        yield from _suggested(Folder(domain, kind, seed), kind, count)
 
 
 def _suggested(folder: Folder, kind: str, count: int) -> Figures:
@@ -74,8 +78,6 @@ def _suggested(folder: Folder, kind: str, count: int) -> Figures:
     if not (predictor := folder.fitted(labels)):
         return
     yield f"suggested; {kind}", outcome(folder, predictor, labels, LIMITS)
-    bare = dict.fromkeys(labels)
-    yield f"suggested, unrecorded; {kind}", outcome(folder, folder.fitted(bare), bare, LIMITS)
     rows = folder.repeated(labels, spared=0)
     answers, truths = answered(domain, predictor, rows), domain.labels[rows]
     sample, verdicts = checked(predictor, answers, truths, VERDICTS, seed=0)
@@ -193,7 +195,9 @@ def scores(answers: Answers, truths: np.ndarray) -> dict[str, float]:
     }
 
 
-CASES = {case.__name__: case for case in (bound, misses, checks, strangers, unlabelled, solar)}
+CASES = {
+    case.__name__: case for case in (given, bound, misses, checks, strangers, unlabelled, solar)
+}
 DOMAINS: dict[str, Domain] = {}
 
 

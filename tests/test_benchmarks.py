@@ -232,6 +232,12 @@ def test_trust(scripts, domains):
     assert all(report.values()) and "checked, then taught; even" in report["bound"]
 
 
+@covers("jobs")
+def test_jobs(scripts, domains):
+    scripts.run("jobs", domains, domains, "small steel", "--out", "jobs.json", ORDERS=1, SEEDS=1)
+    assert json.loads(Path("jobs.json").read_text())["small steel"][0]["0.1"]["jobs"] == 1
+
+
 @covers("rare")
 def test_rare(scripts, domains):
     cases = {name: (x[0], x[1][:1]) for name, x in scripts.module("rare").CASES.items()}

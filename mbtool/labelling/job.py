@@ -71,9 +71,9 @@ class PageJob:
         self.plan, self._latest = Plan(model, labels), list[Progress]()
 
     def progress(self, snapshot: Snapshot) -> Progress:
-        """It is worked out once for each snapshot and each state of the plan."""
+        """It is worked out once for each snapshot and each round of a check."""
         for each in self._latest:
-            if each.snapshot is snapshot and each.record is self.plan.record:
+            if each.snapshot is snapshot and each.record.steps == self.plan.record.steps:
                 return each
         self._latest = [progress := Progress(snapshot, self.plan, snapshot.inputs.goal)]
         return progress

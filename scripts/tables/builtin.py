@@ -84,19 +84,12 @@ def characters() -> Sheet:
 
 def speed() -> Sheet:
     measured = _read("predict-speed")
-    new, added = measured["new"], measured["add"]["characters"]
     jobs = {
-        "1,000 new photographs": new["mbtool"],
-        "The same without patches": new["without patches"],
-        "The same in float32, with patches": new["float32"],
-        "The same in float32, without patches": new["float32, without patches"],
-        "The same, only decoded and embedded, by PyTorch in bfloat16": new["transformers"],
-        "100 labelled and 1,000 other photographs, all cached": measured["cached"],
-        "A saved classifier, and one new photograph": measured["saved"],
-        "100 labelled and 1,000 other characters": measured["characters"],
-        "In Python: add a label to 200, and answer 10,000 known characters again": added,
-        "The same with photographs": measured["add"]["photos"],
-        "The same in the page's server, which also saves the label": measured["page"]["label"],
+        "1,000 new photographs": measured["new"]["mbtool"],
+        "The encoder alone, on those": measured["new"]["encoder alone"],
+        "100 labelled and 1,000 other photographs, all cached": measured["cached"]["mbtool"],
+        "A saved classifier, and one new photograph": measured["saved"]["mbtool"],
+        "A label on a page of 10,000, until its cards have new guesses": measured["page"]["mbtool"],
     }
     rows = [
         [job, f"{x['seconds']:.2f}", f"{x['peak_gigabytes']:.2f}" if "peak_gigabytes" in x else ""]

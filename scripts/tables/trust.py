@@ -8,18 +8,20 @@ from mbtool.report.sheets import Sheet
 TRUST = json.loads((Path(__file__).parents[2] / "benchmarks/results/trust.json").read_bytes())
 KINDS, TEN, LARGE = ("even", "uneven", "dull"), "ten domains", ("elpv", "mini_imagenet")
 SOURCES = {
-    "random": "Random",
-    "random, with the folder": "Random, with the unlabelled folder",
+    "1 to 15": "1 to 15 of each class",
+    "8 to 15": "8 to 15 of each class",
+    "8 to 15, with the folder": "The same, with the unlabelled folder",
     "suggested": "Suggested",
     "checked": "Suggested, then checked",
     "checked, then taught": "The same, then taught the verdicts",
 }
-DOMAINS = [x for x in TRUST["bound"]["random; even"] if x not in (TEN, "large sets")]
+USES = TRUST["given"] | TRUST["bound"]
+DOMAINS = [x for x in USES["checked; even"] if x not in (TEN, "large sets")]
 
 
 def bound() -> Sheet:
     def cell(source: str, kind: str) -> str:
-        figures = TRUST["bound"][f"{source}; {kind}"][TEN]
+        figures = USES[f"{source}; {kind}"][TEN]
         return f"{figures['over']:.0%}, {figures['accepted']:.0%}"
 
     rows = [[x, *(cell(key, kind) for kind in KINDS)] for key, x in SOURCES.items()]
@@ -29,12 +31,12 @@ def bound() -> Sheet:
 
 def domains() -> Sheet:
     def cell(source: str, domain: str) -> str:
-        kinds = [TRUST["bound"][f"{source}; {kind}"][domain] for kind in KINDS]
+        kinds = [USES[f"{source}; {kind}"][domain] for kind in KINDS]
         tasks = sum(each["tasks"] for each in kinds)
         over, accepted = (sum(x[key] * x["tasks"] for x in kinds) for key in ("over", "accepted"))
         return f"{over / tasks:.0%}, {accepted / tasks:.0%}"
 
-    shown = ("random", "checked", "checked, then taught")
+    shown = ("1 to 15", "8 to 15", "8 to 15, with the folder", "checked", "checked, then taught")
     rows = [[x.replace("_", " "), *(cell(source, x) for source in shown)] for x in DOMAINS]
     title = "Uses over the limit, and the share of images accepted, in all kinds of folder"
     return Sheet(title, ["domain"], list(shown), rows)

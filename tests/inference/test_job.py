@@ -115,6 +115,15 @@ def test_an_image_that_arrives_or_changes_later_is_judged_and_not_assumed():
         job.report()
 
 
+def test_a_folder_of_one_class_is_searched_to_its_end_unless_misses_are_allowed():
+    write_class_folders(Path("images"), {"arc": 140}, first=100)
+    job = start("images/arc")
+    job.tell(truths(job.ask(12)))
+    assert "--max-miss 1" in job.progress["warnings"][-1] and job.progress["left"] == 188
+    work(job := start("images/arc", max_error=0.3, max_miss=1))
+    assert job.report().accepted > 100 and job.report().per_class["arc"].count.interval[1] == 200
+
+
 def test_no_path_is_asked_twice_though_some_are_never_answered():
     job, asked = start(), []
     while paths := job.ask(12):
