@@ -70,14 +70,29 @@ class Simulation:
                 judged, more, outlook = self._work(own, goal, seed, taught, until=("done",))
                 yield self._outcome(len(judged), forecasts | more, outlook, goal)
 
-    def at_random(self) -> dict[str, float]:
-        """The work with random labels, a check of fixed size, and review, at the best budget."""
-        size, works = len(self.pool), dict.fromkeys(MAX_ERRORS, 1.0)
+    def suggested(self) -> tuple[int, ...]:
+        """The rows in the order in which `suggest` offers them, up to the largest budget."""
+        explorer, rows = self.domain.model.explore(self.pool), tuple[int, ...]()
+        while len(rows) < min(max(BUDGETS), len(self.pool)):
+            rest, found = sorted({*range(len(self.pool))} - {*rows}), self.fitted(rows)
+            probabilities = found[1].probabilities if found else None
+            picks = explorer.worth_labelling(rest, self._examples(rows), probabilities, ROUND)
+            rows += tuple(each.row for each in picks)
+        return rows
+
+    def with_fixed_check(self, order: tuple[int, ...], origin: str) -> dict[str, float]:
+        """The work with labels in this order, a check of fixed size, and review, in hindsight.
+
+        It also gives the error among the other images, after the largest budget.
+        """
+        size, works, error = len(self.pool), dict.fromkeys(MAX_ERRORS, 1.0), 0.0
+        truths = dict(zip((x.name for x in self.pool.images), self.truths, strict=True))
         for budget in (each for each in BUDGETS if each < size):
-            if not (found := self.fitted(tuple(range(budget)), "random")):
+            if not (found := self.fitted(order[:budget], origin)):
                 continue
             predictor, answers = found
-            truths = dict(zip((x.name for x in self.pool.images), self.truths, strict=True))
+            guessed = np.array(predictor.classes)[answers.probabilities.argmax(axis=1)]
+            error = np.delete(guessed != self.truths, order[:budget]).mean()
             for max_error in MAX_ERRORS:
                 shares = []
                 for seed in seeds(5):
@@ -87,7 +102,7 @@ class Simulation:
                     spared = rule.accepts(sample.probabilities, sample.unknown)
                     shares.append(1 - np.delete(spared, sample.rows).sum() / size)
                 works[max_error] = min(works[max_error], float(np.mean(shares)))
-        return {str(max_error): round(work, 4) for max_error, work in works.items()}
+        return {str(key): round(float(x), 4) for key, x in (works | {"error": error}).items()}
 
     def _work(
         self, folder: Path, goal: Goal, seed: int, judged: tuple[int, ...], until: tuple[str, ...]
@@ -142,7 +157,10 @@ def measure(order: int, name: str) -> dict[str, object]:
         jobs = list(simulation.jobs(Goal(max_error)))
         means = {key: round(float(np.mean([each[key] for each in jobs])), 4) for key in jobs[0]}
         report[str(max_error)] = means | {"jobs": len(jobs)}
-    return report | {"random": simulation.at_random()}
+    return report | {
+        "random": simulation.with_fixed_check(tuple(range(len(simulation.pool))), "random"),
+        "suggest": simulation.with_fixed_check(simulation.suggested(), "chosen"),
+    }
 
 
 @click.command(help=__doc__)

@@ -18,8 +18,12 @@ SLOPE, PER_LOG_CHOSEN, CHOSEN = 0.8, 0.68, (52, 1000)
 LEARNING = 0.8  # the errors that remain fall as the number of labels to this power
 PRIOR_ERRORS = 5.0  # the forecast weighs as much as verdicts among which it expected so many errors
 PRIOR_VERDICTS = 100
+LOOKS = 12  # at evenly spaced numbers of draws, before the search narrows
+# If even the best plan judges this share of the guesses, a check has little to lose. It is then
+# planned as if the errors were so much rarer than they seem.
+BLEAK, HOPE = 0.6, 0.4
 REVIEW_MARGIN = 0.8  # of the work that drawing alone would take
-EMPHASIS, HEAVIEST = 0.5, 4.0  # of the weights by which doubtful images are drawn more often
+EMPHASIS, HEAVIEST = 2.0, 4.0  # of the weights by which doubtful images are drawn more often
 
 
 class Work(NamedTuple):
@@ -65,7 +69,16 @@ def corrected(chances: np.ndarray, errors: np.ndarray, forecast: np.ndarray) -> 
 
 def draw_weights(chances: np.ndarray, max_error: float) -> np.ndarray:
     """Weights of at least 1. An error costs a check less if its image was likelier to be drawn."""
-    return np.clip((chances / max_error) ** EMPHASIS, 1, HEAVIEST)
+    return np.minimum(np.sqrt(1 + EMPHASIS * chances / max_error), HEAVIEST)
+
+
+def before_check(prospect: Prospect, labels: int) -> tuple[Work, int]:
+    """The plan for a check that has not begun, and the work that it is expected to take."""
+    work = least_work(prospect, labels)
+    if work.total <= BLEAK * len(prospect.chances):
+        return work, work.total
+    hopeful = least_work(prospect._replace(chances=HOPE * prospect.chances), labels)
+    return hopeful, round(math.sqrt(work.total * hopeful.total))
 
 
 def least_work(prospect: Prospect, labels: int | None = None) -> Work:
@@ -97,10 +110,15 @@ def _draws_needed(prospect: Prospect, future: Steps, chosen: int, most: int) -> 
 
     def passes(draws: int) -> bool:
         end = start + draws
-        tolerated = found[end] + math.floor(prospect.allowance(size - end))
+        allowed = prospect.allowance(size - end)
+        # Far from the end, rounding would only make one plan look better than the next by chance.
+        tolerated = found[end] + (math.floor(allowed) if start > chosen else allowed - 0.5)
         if prospect.most_errors <= tolerated:
             return True
         wealth = log_wealth(size, weight, Steps(*(x[:end] for x in steps)), tolerated + 1)
         return bool(draws and wealth[-1] >= -math.log(prospect.risk))
 
-    return bisect_left(range(most), True, key=passes)
+    # In a small folder, more draws leave fewer errors allowed, so a check can miss its moment.
+    marks = [0, *range(1, most, max(len(future.errors) // LOOKS, 1)), most]
+    first = next((n for n, draws in enumerate(marks[:-1]) if passes(draws)), len(marks) - 1)
+    return bisect_left(range(most), True, marks[max(first - 1, 0)], marks[first], key=passes)

@@ -6,6 +6,7 @@ FIRST_SPREAD = 10  # picks. Before any label, so many only cover the folder.
 UNLABELLED_SHARE = 0.6  # of the picks after those, which seek
 FEWEST_ALIKE, FEWEST_TO_JUDGE = 4, 12  # labels: all of one class, or else of any
 DULL_SHARES = (0.6, 0.75)  # of the commonest answer: seeking begins at one, and is all at the other
+ENOUGH_FOUND = (24, 48)  # labels of the rarer classes: more of the plainest would teach nothing
 MOST_FOR_MEDIAN = 128  # images
 RANK_POWER = 10  # of a mean rank, so that only the top tenth or so scores much
 
@@ -31,7 +32,9 @@ def seeking_turns(count: int, labels: np.ndarray, probabilities: np.ndarray | No
     if probabilities is not None:
         commonest = np.bincount(probabilities.argmax(axis=1)).max() / len(probabilities)
         can_tell = len(labels) >= max(FEWEST_TO_JUDGE, 2 * probabilities.shape[1])
-        shares = np.full(count, np.interp(commonest, DULL_SHARES, (0, can_tell)))
+        found = len(labels) - np.bincount(labels, minlength=1).max()
+        need = np.interp(found, ENOUGH_FOUND, (can_tell, 0))
+        shares = np.full(count, np.interp(commonest, DULL_SHARES, (0, need)))
     elif len(labels) >= FEWEST_ALIKE:
         shares = np.ones(count)
     else:

@@ -174,8 +174,8 @@ class Plan:
             risk_of_check(self.record.checks, RISK),
             goal.allowance_for(Counter([*standing.judged, *guessed])),
         )
-        work = forecast.least_work(prospect, len(standing.labels))
-        left, error = work.total + int(np.sum(~is_familiar)), float(chances.mean())
+        work, expected = forecast.before_check(prospect, len(standing.labels))
+        left, error = expected + int(np.sum(~is_familiar)), float(chances.mean())
         if work.chosen or not work.drawn:
             return Outlook("teach", left, error, work.chosen)
         return Outlook("check", left, error, work.drawn)

@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-STAKES = np.array([0.45, 0.65, 0.85])[:, None]  # each gambler starts with a third of the wealth
+# Two gamblers share the wealth. The bold one wins soonest, unless some errors look sure.
+STAKES, SHARES = np.array([[0.95], [0.55]]), np.array([[0.8], [0.2]])
 
 
 class Steps(NamedTuple):
@@ -35,7 +36,7 @@ class Steps(NamedTuple):
 def risk_of_check(number: int, risk: float) -> float:
     """The share of a job's risk that its check of that number, from 0, may use."""
     # These add up to 1, and the first takes most, since few jobs need a second.
-    return risk * (0.8 if number == 0 else 0.2 / (number * (number + 1)))
+    return risk * (0.9 if number == 0 else 0.1 / (number * (number + 1)))
 
 
 def most_errors(size: int, total_weight: float, steps: Steps, risk: float) -> int:
@@ -54,4 +55,4 @@ def log_wealth(size: int, total_weight: float, steps: Steps, count: float) -> np
     left = np.clip(count - np.cumsum(errors) + errors, 0, size - np.arange(len(weights)))
     gains = errors * np.log1p(-STAKES / weights) - np.log1p(-STAKES * left / pool)
     by_stake = np.cumsum(gains * is_drawn, axis=1)
-    return np.asarray(np.logaddexp.reduce(by_stake, axis=0) - np.log(len(STAKES)))
+    return np.asarray(np.logaddexp.reduce(by_stake + np.log(SHARES), axis=0))
