@@ -105,10 +105,13 @@ class FittedClassifier(Predictor):
         return evidence._replace(probabilities=self._weighed(evidence.probabilities, None, np))
 
     def _shares(self) -> np.ndarray | None:
-        """Given examples say nothing of how common their classes are, so the class prior must."""
+        """Given examples do not show their classes' shares. Random ones or the prior must."""
         is_by_class = any(each.origin == "given" for each in self._labels)
         if self.certificate or not is_by_class or self.options.prior == "support":
             return None
+        drawn = np.array([each.weight * (each.origin == "random") for each in self._labels])
+        if drawn.sum() >= sum(each.origin == "given" for each in self._labels):
+            return np.bincount(self.tested.labels, drawn) / drawn.sum()
         if self.correction and self.options.prior == "folder":
             folder = self.training.unlabelled.features
             return np.asarray(self._plain_outputs(folder, None, np).probabilities.mean(axis=0))

@@ -30,8 +30,9 @@ def labelled(tmp_path):
 
 
 def test_scores_are_scikit_learns_on_predicts_answers(support, labelled):
-    score = printed("score", RUN, "--support", support, labelled)
-    everything = printed("predict", RUN, "--support", support, labelled, "--max-error", 0.2)
+    arguments = RUN, "--support", support, labelled, "--prior", "support"
+    score = printed("score", *arguments)
+    everything = printed("predict", *arguments, "--max-error", 0.2)
     pairs = [(Path(x["path"]).parent.name, x) for x in everything["predictions"]]
     truths, answers = zip(*(pair for pair in pairs if "spiral" not in pair[0]), strict=True)
     labels = [each["label"] for each in answers]
