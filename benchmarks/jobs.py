@@ -36,6 +36,7 @@ from mbtool.inference import (
 )
 from mbtool.inference.training_set import MOST_UNLABELLED
 from mbtool.uncertainty.decisions import Limits
+from mbtool.uncertainty.error_bound import RISK
 
 # Each large folder, with the domain that its networks must not have seen.
 LARGE = {x: x for x in ("waste", "aerial", "seedlings")} | {"elpv": "solar_cells", "tiles": "steel"}
@@ -97,6 +98,7 @@ class Simulation:
                 shares = []
                 for seed in seeds(5):
                     sample = Sample.draw(predictor, answers, VERDICTS, seed, Limits(max_error))
+                    sample = replace(sample, first_risk=RISK)  # it will never be extended
                     certificate = sample.certificate({x: truths[x] for x in sample.paths})
                     rule = predictor.with_certificate(certificate).rule(Limits(max_error))
                     spared = rule.accepts(sample.probabilities, sample.unknown)

@@ -32,7 +32,7 @@ from sklearn.metrics import roc_auc_score
 
 from mbtool.inference import Answers, Pool, Predictor, load
 from mbtool.metrics.calibration import reliability
-from mbtool.uncertainty.decisions import Limits, rule_for
+from mbtool.uncertainty.decisions import Limits
 
 LARGE = ("elpv", "mini_imagenet")
 LIMITS, MAX_MISS, VERDICTS = Limits(max_error=0.1), 0.2, 60
@@ -116,7 +116,7 @@ def checks(domain: Domain, name: str) -> Figures:
         for seed in seeds(500):
             sample, verdicts = checked(predictor, answers, truths, size, seed)
             report = sample.report(verdicts)
-            rule = rule_for(sample.evidence(verdicts), sample.cutoff, sample.limits)
+            rule = sample.best_look(verdicts).rule
             errors = (guesses != truths)[rule.accepts(answers.probabilities, answers.unknown)]
             pairs = [(report.error, np.mean(guesses != truths))]
             pairs += [(report.accepted_error, errors.sum() / max(len(errors), 1))]

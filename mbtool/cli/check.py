@@ -8,7 +8,7 @@ import click
 
 from mbtool.cli.classifier_options import ClassifierOptions, classifier_options
 from mbtool.cli.common import Command, CommandGroup, common_options
-from mbtool.cli.options import COUNT
+from mbtool.cli.options import COUNT, SHARE
 from mbtool.cli.output import Style, output_at, save_or_out_option, spare_inputs, style_options
 from mbtool.errors import UsageError
 
@@ -51,9 +51,15 @@ def command() -> None:
     help="The random seed, which decides the sample.",
 )
 @click.option(
+    "--extend",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="SAMPLE.csv",
+    help="Add --count images to this check, and keep its verdicts. Give the same run, examples and "
+    "folder as when it was drawn. Without --out, its own file grows.",
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
     metavar="FILE.csv",
     help="The CSV file to fill in. A file beside it keeps the classifier and its answers.",
 )
@@ -66,7 +72,8 @@ def draw(
     options: ClassifierOptions,
     count: int,
     seed: int,
-    out: Path,
+    extend: Path | None,
+    out: Path | None,
     force: bool,
 ) -> None:
     """Draw a random sample of a folder, for you to label.
@@ -74,19 +81,22 @@ def draw(
     RUN and QUERY are as for `predict`. The check finds how confident an answer must be for the
     accepted ones to meet --max-error. That limit is 0.1, unless you or a saved classifier set it.
     """
-    from mbtool.inference import Check
+    from mbtool.inference import Check, read_check
 
-    spare_inputs(out)
-    Check.check_room_for(out, force)
+    if out and not (extend and out.exists() and out.samefile(extend)):
+        spare_inputs(out)
+    if not (out := out or extend):
+        raise UsageError("The sample needs a file.", "Name one with --out, such as sample.csv.")
+    Check.check_room_for(out, force, extend)
+    earlier, verdicts = read_check(extend, workspace=workspace.root) if extend else (None, {})
     classifier = options.adapt(options.load(run, workspace))
-    check = classifier.draw_check(options.images(queries), count, seed)
+    check = classifier.draw_check(options.images(queries), count, seed, extend=earlier)
     for warning in check.sample.warnings:
         log.warning("%s", warning)
-    check.write(out, force)
+    check.within(options.max_error).write(out, force, extend)
     click.echo(out)
-    log.info(
-        "Give each of its %d images a label, then run `mbtool check report`.", len(check.paths)
-    )
+    blank = len(check.paths) - len(verdicts)
+    log.info("Give each of its %d blank rows a label, then run `mbtool check report`.", blank)
 
 
 @command.command("report", cls=Command)
@@ -98,6 +108,12 @@ def draw(
     metavar="NAME",
     help="Save the checked classifier under this name, with the threshold that the check found.",
 )
+@click.option(
+    "--max-error",
+    type=SHARE,
+    metavar="E",
+    help="The share of the accepted answers that may be wrong.  [default: as it was drawn]",
+)
 @style_options(html="a web page that also says what was checked, and how")
 @save_or_out_option
 @common_options
@@ -105,6 +121,7 @@ def report(
     workspace: "Workspace",
     sample: Path,
     save: str | None,
+    max_error: float | None,
     style: Style,
     out: Path | None,
     force: bool,
@@ -120,6 +137,7 @@ def report(
     if force and not (save or out):
         raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     check, verdicts = read_check(sample, workspace=workspace.root)
+    check = check.within(max_error)
     found = check.report(verdicts)
     for warning in found.warnings:
         log.warning("%s", warning)

@@ -101,6 +101,7 @@ class Certificate:
         fingerprint: That of the predictor which earned it.
         verdicts: Its answers for the sample, with their truths.
         report: The check's report.
+        risk: The chance with which a threshold from these verdicts may fail.
 
     Examples:
         >>> check = classifier.draw_check(["new_images/"])
@@ -112,6 +113,7 @@ class Certificate:
     fingerprint: str
     verdicts: Evidence
     report: CheckReport
+    risk: float
 
 
 def for_handing_on(report: CheckReport) -> CheckReport:

@@ -4,6 +4,8 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import msgspec
@@ -15,7 +17,9 @@ from mbtool.images.label_table import read_label_table
 from mbtool.images.reference import ImageRef
 from mbtool.inference import storage
 from mbtool.inference.certificate import CheckReport
+from mbtool.inference.options import Options
 from mbtool.inference.sample import Sample
+from mbtool.io.csv_reading import CsvTable
 from mbtool.io.csv_writing import GUARDED_FORMULA, path_cell, write_rows
 from mbtool.io.outputs import check_unedited, output_file
 from mbtool.names import some_of
@@ -47,6 +51,16 @@ class Check:
     @property
     def paths(self) -> list[str]:
         return list(self.sample.paths)
+
+    def within(self, max_error: float | None) -> "Check":
+        """The same check, for another limit on errors. None keeps its own.
+
+        Examples:
+            >>> classifier.draw_check(["new_images/"]).within(0.2).sample.limits.max_error
+            0.2
+        """
+        limits = Options(**self.sample.limits._asdict()).but(max_error=max_error).limits
+        return Check(replace(self.sample, limits=limits), self._classifier, self._workspace)
 
     def report(self, verdicts: Mapping[str, str]) -> CheckReport:
         """Estimate the errors and the classes' counts in the whole folder.
@@ -82,26 +96,34 @@ class Check:
         files = storage.certified(self._classifier, certificate, self.sample.limits)
         storage.save_as_run(self._workspace, name, files, force)
 
-    def write(self, table: AnyPath, force: bool = False) -> None:
+    def write(self, table: AnyPath, force: bool = False, extending: AnyPath | None = None) -> None:
         """Write the sample as a CSV file to fill in, and all else in a file beside it.
 
         Args:
             table: The CSV file. The other file has the same name, followed by `.check.h5`.
             force: Whether to replace a file that is not a sample with its labels still blank.
+            extending: The table of the check that this one extends, whose verdicts and columns are
+                carried over. It may be `table` itself.
 
         Examples:
             >>> classifier.draw_check(["new_images/"]).write("sample.csv")
         """
         out, images = Path(table), list(map(ImageRef.named, self.paths))
-        self.check_room_for(out, force)
+        self.check_room_for(out, force, extending)
+        rows, delimiter = rows_to_label(images, self.sample.weights.tolist(), out), ","
+        if extending:
+            rows, delimiter = _with_earlier(rows, Path(extending))
         cells = msgspec.json.encode([path_cell(path, out) for path in self.paths])
-        with output_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            write_rows(file, rows_to_label(images, self.sample.weights.tolist(), out))
+        encoding = "utf-8-sig" if extending else "utf-8"  # it has been through a spreadsheet
+        with output_file(out) as draft, draft.open("w", encoding=encoding, newline="") as file:
+            write_rows(file, rows, delimiter)
             self.sample.save(_beside(out), self._classifier | {CELLS: cells})
 
     @staticmethod
-    def check_room_for(table: Path, force: bool) -> None:
+    def check_room_for(table: Path, force: bool, extending: AnyPath | None = None) -> None:
         """Refuse to replace `table` without `force`, unless it is empty or a blank sample."""
+        if extending and table.exists() and table.samefile(extending):
+            return
         if table.exists() and not table.is_file():
             raise UsageError(f"{table} is no ordinary file.", "Name one, such as sample.csv.")
         check_unedited(table, force, _is_blank, "is not a blank sample")
@@ -142,6 +164,20 @@ def read_check(table: AnyPath, *, workspace: AnyPath | None = None) -> tuple[Che
     return check, {paths[cell]: label for cell, label in rows if label}
 
 
+def _with_earlier(rows: list[list[str]], earlier: Path) -> tuple[list[list[str]], str]:
+    """A larger sample's rows in the columns of the earlier table, with all that was filled in."""
+    (parsed, (path, label)), (header, *body) = read_label_table(earlier), rows
+    names = [{path: "path", label: "label"}.get(n, name) for n, name in enumerate(parsed.names)]
+    keys = [_key_of(parsed, path, number, cells, earlier) for number, cells in parsed.body]
+    filled = dict(zip(keys, (cells for _, cells in parsed.body), strict=True))
+    drawn, merged = _cells_in(_stored_for(earlier, {*keys} - {""})[1]), [parsed.header]
+    for row, key in zip_longest(body, drawn):
+        own = {x: cell for x, cell in zip(header, row, strict=True) if x != "label"}
+        pairs = zip_longest(names, filled.get(key, ()), fillvalue="")
+        merged.append([own.get(name, cell) for name, cell in pairs])
+    return merged, parsed.delimiter
+
+
 def _is_blank(table: Path) -> bool:
     if not _beside(table).exists():
         return False
@@ -157,11 +193,16 @@ def _beside(table: Path) -> Path:
 def _rows_of(table: Path) -> list[tuple[str, str]]:
     """The path and the label of each row that is not blank."""
     parsed, (path, label) = read_label_table(table)
-    rows = []
-    for number, cells in parsed.body:
-        box = box_in(dict(zip(parsed.names, cells, strict=False)), f"{table}, row {number}")
-        rows.append((_plain(with_box(cells[path], box)), GUARDED_FORMULA.sub("", cells[label])))
+    rows = (
+        (_key_of(parsed, path, number, cells, table), GUARDED_FORMULA.sub("", cells[label]))
+        for number, cells in parsed.body
+    )
     return [row for row in rows if any(row)]
+
+
+def _key_of(parsed: CsvTable, path: int, number: int, cells: list[str], table: Path) -> str:
+    box = box_in(dict(zip(parsed.names, cells, strict=False)), f"{table}, row {number}")
+    return _plain(with_box(cells[path], box))
 
 
 def _plain(cell: str) -> str:

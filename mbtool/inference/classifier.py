@@ -112,6 +112,7 @@ class Classifier:
         seed: int = 0,
         max_error: float | None = None,
         max_miss: float | None = None,
+        extend: Check | None = None,
     ) -> Check:
         """Draw a random sample of a folder, whose true labels will say how good the answers are.
 
@@ -120,14 +121,16 @@ class Classifier:
 
         Args:
             images: The whole folder, in any form that `predict` takes.
-            count: How many to draw, at most. Decide it now: a sample cannot grow later.
+            count: How many to draw, at most.
             seed: The same seed draws the same sample.
             max_error: What the check is to earn a threshold for. The default is the classifier's
                 own, or else 0.1.
             max_miss: As for `Model.adapt`.
+            extend: A check of this classifier and folder, to which `count` images are added. It
+                keeps its own seed and limits.
 
         Raises:
-            MbtoolError: There is no readable image without a label.
+            MbtoolError: There is no readable image without a label, or `extend` is of others.
 
         Examples:
             >>> len(classifier.draw_check(["new_images/"], count=4).paths)
@@ -147,7 +150,10 @@ class Classifier:
             raise MbtoolError("There is no readable image.", "Name a folder of new images.")
         warning = f"{len(skipped):,} files could not be read, and are left out: {some_of(skipped)}."
         answers, warnings = Answers.joined(parts), [warning] * bool(skipped)
-        sample = Sample.draw(predictor, answers, count, seed, limits, queries, warnings)
+        if extend:
+            sample = extend.sample.extended(predictor, answers, count)
+        else:
+            sample = Sample.draw(predictor, answers, count, seed, limits, queries, warnings)
         return Check(sample, storage.files_of(predictor), self.model.workspace)
 
     def score(self, labelled: Source) -> Score:

@@ -58,10 +58,11 @@ def shortfalls(
     classes: Sequence[str],
     labels: int | None,
     shares: np.ndarray | None = None,
+    risk: float = error_bound.RISK,
 ) -> Iterator[str]:
     """`labels` counts the examples, and is None if the evidence is a check's verdicts.
 
-    `shares` are as for `rule_for`.
+    `shares` and `risk` are as for `rule_for`.
     """
     whose = "The check" if labels is None else f"Your {labels:,} labels"
     max_error, max_miss = limits
@@ -74,18 +75,19 @@ def shortfalls(
         yield f"{cause}, so no answer{which} is accepted. Label {some_of(needs)}, chosen at random."
     elif math.isinf(rule.least_confidence):
         of_folder = eligible(evidence.stratified(shares), rule)
-        count = error_bound.labels_lacking(of_folder, max_error) if max_error else 0
+        count = error_bound.labels_lacking(of_folder, max_error, risk) if max_error else 0
         named = zip(("an error", "a miss rate"), limits, strict=True)
         wanted = " and ".join(f"{name} of {_percent(share)}" for name, share in named if share)
         cause = f"{whose} cannot back {wanted} yet"
-        check = "check a larger sample" if labels is None else "check a sample"
+        check = "extend the check" if labels is None else "check a sample"
         if not count:
             yield (
                 f"{cause}: too many of the surest answers were wrong, so none is accepted. Label "
                 f"more images, {check}, or allow more errors."
             )
         elif labels is None:
-            yield f"{cause}, so no answer is accepted. Check at least {count} more images."
+            images = math.ceil(count * len(evidence.weights) / max(of_folder.weights.sum(), 1))
+            yield f"{cause}, so no answer is accepted. Extend it by at least {images} images."
         elif shares is not None:
             needed = np.ceil(shares * (of_folder.weights.sum() + count))
             short = zip(classes, needed - evidence.totals(), strict=True)

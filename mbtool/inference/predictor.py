@@ -21,6 +21,7 @@ from mbtool.inference.pool import Pool
 from mbtool.inference.training_set import TrainingSet
 from mbtool.names import as_text
 from mbtool.uncertainty.decisions import Limits, Rule, rule_for
+from mbtool.uncertainty.error_bound import RISK
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 from mbtool.uncertainty.strangers import is_unknown
 
@@ -162,7 +163,9 @@ class Predictor(ABC):
 
     def rule(self, limits: Limits | None = None) -> Rule:
         if (limits := limits or self.options.limits) not in self._rules:
-            self._rules[limits] = rule_for(self.evidence, self.cutoff, limits, self._shares())
+            self._rules[limits] = rule_for(
+                self.evidence, self.cutoff, limits, self._shares(), self._risk
+            )
         return self._rules[limits]
 
     def shortfalls(self, limits: Limits | None = None) -> list[str]:
@@ -171,7 +174,13 @@ class Predictor(ABC):
         labels = sum(not examples.labels[row].is_guess for row in examples.taught)
         basis = None if self.certificate else labels
         rule, shares = self.rule(limits), self._shares()
-        return list(shortfalls(self.evidence, rule, limits, self.classes, basis, shares))
+        return list(
+            shortfalls(self.evidence, rule, limits, self.classes, basis, shares, self._risk)
+        )
+
+    @property
+    def _risk(self) -> float:
+        return self.certificate.risk if self.certificate else RISK
 
     def _shares(self) -> np.ndarray | None:
         """The classes' shares in the folder, or None if the evidence is a sample of that folder."""

@@ -1,7 +1,7 @@
 """A sample of one classifier's answers for a folder, and what the verdicts on it prove.
 
-The figures hold because the classifier, the sample and its size are all fixed before the first
-verdict, and because every image of the sample is judged.
+The figures hold because the classifier and the sample are fixed before the first verdict, and every
+image of the sample is judged. An extension is one more look, and has its own part of the risk.
 """
 
 import math
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import NamedTuple, get_type_hints
 
 import msgspec
 import numpy as np
@@ -31,9 +31,9 @@ from mbtool.inference.options import USUAL_MAX_ERROR, shortfalls
 from mbtool.inference.predictor import Predictor
 from mbtool.io.files import digest, read_hdf5_content, write_hdf5
 from mbtool.names import as_text, class_name, look_alikes, some_of
-from mbtool.uncertainty import sampling
+from mbtool.uncertainty import error_bound, sampling
 from mbtool.uncertainty.audit import CONFIDENCE, Audit, Estimate
-from mbtool.uncertainty.decisions import Limits, rule_for
+from mbtool.uncertainty.decisions import Limits, Rule, eligible, rule_for
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 from mbtool.uncertainty.source_intervals import share_in_source
 from mbtool.uncertainty.strangers import is_unknown
@@ -43,6 +43,14 @@ ARRAYS = ("probabilities", "unknown", "chances", "rows")
 REMEDY = "Restore it from a copy, or draw a new sample."
 # The same image, held against the same examples, gets the same anomaly score to within this.
 SAME_SCORE = 1e-4
+
+
+class Look(NamedTuple):
+    """The verdicts as they stood at one report, and the rule that they earned."""
+
+    evidence: Evidence
+    risk: float
+    rule: Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +82,8 @@ class Sample:
     rows: np.ndarray  # the sample's rows in those three arrays
     fingerprint: str = ""
     folder: str = ""  # a digest of the images that it was drawn from
+    first_risk: float = error_bound.FIRST_LOOK
+    earlier_sizes: tuple[int, ...] = ()  # that it had before each extension
 
     @classmethod
     def draw(
@@ -128,32 +138,67 @@ class Sample:
             digest(answers.contents),
         )
 
-    def renewed(self, predictor: Predictor, answers: Answers) -> "Sample | None":
-        """The sample with these answers, or None unless they are of its own predictor and images.
+    def difference(self, predictor: Predictor, answers: Answers) -> str | None:
+        """What differs from when it was drawn, or None if these are its predictor and images."""
+        answers, labelled = _without_labels(predictor, answers)
+        counts, prior = predictor.training.examples.counts(), predictor.options.prior
+        if counts != self.origin.examples:
+            was, now = _in_words(self.origin.examples), _in_words(counts)
+            return f"the examples were {was}, and are now {now}"
+        if prior != self.origin.prior:
+            return f"the prior was '{self.origin.prior}', and is now '{prior}'"
+        if len(answers) != len(self.chances):
+            return f"it was drawn from {len(self.chances):,} images, and there are {len(answers):,}"
+        names = [answers.images[row].name for row in self.rows]
+        if (labelled, names) != (self.labelled, self.paths):
+            return "images were renamed, replaced or labelled"
+        if not self.fingerprint:  # the first format had no digests
+            is_same = np.allclose(answers.unknown, self.unknown, rtol=0, atol=SAME_SCORE)
+            return None if is_same else "an image or a label is not the same"
+        if digest(answers.contents) != self.folder:
+            return "an image was replaced"
+        if predictor.fingerprint != self.fingerprint:
+            return "a label, the run or an option is not the same"
+        return None
+
+    def renewed(self, predictor: Predictor, answers: Answers) -> "Sample":
+        """The sample with these answers, in which it has found no `difference`.
 
         An upgrade may have changed the answers a little. That does no harm, since the figures need
         only each image's chance of being drawn, and a predictor that no verdict has shaped.
         """
-        answers, labelled = _without_labels(predictor, answers)
-        now = predictor.fingerprint, digest(answers.contents)
-        if (labelled, len(answers)) != (self.labelled, len(self.chances)):
-            return None
-        if [answers.images[row].name for row in self.rows] != self.paths:
-            return None
-        if self.fingerprint:
-            is_same = now == (self.fingerprint, self.folder)
-        else:  # the first format had no digests
-            described = predictor.training.examples.counts(), predictor.options.prior
-            is_same = described == (self.origin.examples, self.origin.prior) and np.allclose(
-                answers.unknown, self.unknown, rtol=0, atol=SAME_SCORE
+        answers = _without_labels(predictor, answers)[0]
+        return replace(
+            self,
+            probabilities=answers.probabilities,
+            unknown=answers.unknown,
+            cutoff=predictor.cutoff,
+            fingerprint=predictor.fingerprint,
+            folder=digest(answers.contents),
+        )
+
+    def extended(self, predictor: Predictor, answers: Answers, count: int) -> "Sample":
+        """The sample with up to `count` more images at its end."""
+        if difference := self.difference(predictor, answers):
+            raise UsageError(
+                f"The check is of another classifier or folder: {difference}.",
+                "Give what it was drawn with, or draw a new one.",
             )
-        if not is_same:
-            return None
-        figures: dict[str, Any] = {
-            "probabilities": answers.probabilities,
-            "unknown": answers.unknown,
-        }
-        return replace(self, **figures, cutoff=predictor.cutoff, fingerprint=now[0], folder=now[1])
+        size = len(self.rows)
+        if (count := min(count, len(self.chances) - size)) < 1:
+            raise UsageError("No image can be added to the check.", "Report it as it is.")
+        rng, images = (
+            np.random.default_rng([self.origin.seed, size]),
+            _without_labels(predictor, answers)[0].images,
+        )
+        more = sampling.draw_more(self.probabilities, self.rows, count, rng)
+        return replace(
+            self.renewed(predictor, answers),
+            paths=[*self.paths, *(images[row].name for row in more)],
+            chances=sampling.chances_for(self.probabilities, size + count),
+            rows=np.r_[self.rows, more],
+            earlier_sizes=(*self.earlier_sizes, size),
+        )
 
     def save(self, path: Path, attached: Mapping[str, bytes] | None = None) -> None:
         """Write the sample, and any files that go with it. docs/formats.md describes the format."""
@@ -188,19 +233,38 @@ class Sample:
             self.probabilities[self.rows], self.unknown[self.rows], truths, self.weights
         )
 
+    def best_look(self, verdicts: Mapping[str, str]) -> Look:
+        """The look that accepts most, so that an extension never takes an answer back."""
+        whole, looks, spent = self.evidence(verdicts), list[Look](), 0
+        for size in (*self.earlier_sizes, len(self.rows)):
+            evidence, risk = whole, error_bound.risk_of_look(spent, self.first_risk)
+            if not risk:
+                break
+            if size < len(self.rows):
+                weights = sampling.weights_of(sampling.chances_for(self.probabilities, size))
+                evidence = whole._replace(weights=weights[self.rows]).where(np.arange(size))
+            looks.append(
+                Look(
+                    evidence, risk, rule := rule_for(evidence, self.cutoff, self.limits, None, risk)
+                )
+            )
+            # A look that was too small to pass, whatever its verdicts, has risked nothing.
+            spent += not error_bound.labels_lacking(eligible(evidence, rule), self._max_error, risk)
+        return min(reversed(looks), key=lambda each: each.rule.least_confidence)
+
     def certificate(self, verdicts: Mapping[str, str]) -> Certificate:
-        return Certificate(self.fingerprint, self.evidence(verdicts), self.report(verdicts))
+        evidence, risk, _ = self.best_look(verdicts)
+        return Certificate(self.fingerprint, evidence, self.report(verdicts), risk)
 
     def report(self, verdicts: Mapping[str, str]) -> CheckReport:
-        truths, evidence = self._truths(verdicts), self.evidence(verdicts)
+        truths, (evidence, risk, rule) = self._truths(verdicts), self.best_look(verdicts)
         lacking = sorted({*truths, *self.labelled} - {*self.classes})
         names = [*self.classes, *lacking]
         numbers = np.array([names.index(each) for each in truths])
         probabilities = np.pad(self.probabilities, [(0, 0), (0, len(lacking))])
         audit = Audit(probabilities, self.chances, self.rows, numbers)
-        rule = rule_for(evidence, self.cutoff, self.limits)
         accepted = rule.accepts(self.probabilities, self.unknown)
-        answers = [self.classes[each] for each in evidence.probabilities.argmax(axis=1)]
+        answers = [self.classes[each] for each in self.probabilities[self.rows].argmax(axis=1)]
         error = audit.error(np.ones(len(accepted), bool))
         per_class = {
             name: ClassAudit(*audit.of_class(number, self.labelled.get(name, 0)))
@@ -213,13 +277,13 @@ class Sample:
             images=len(self.chances) + sum(self.labelled.values()),
             judged=len(self.paths),
             confidence=CONFIDENCE,
-            max_error=self.limits.max_error or USUAL_MAX_ERROR,
+            max_error=self._max_error,
             accepted=int(accepted.sum()),
             accepted_error=audit.error(accepted),
             error=error,
             per_class=per_class,
             warnings=[
-                *shortfalls(evidence, rule, self.limits, self.classes, labels=None),
+                *shortfalls(evidence, rule, self.limits, self.classes, labels=None, risk=risk),
                 *self._warnings(sorted({*truths} - {*self.classes, NONE_OF_THESE})),
             ],
             max_miss=self.limits.max_miss,
@@ -228,6 +292,10 @@ class Sample:
             origin=self.origin,
             source=self._in_source(truths, names, accepted[self.rows]),
         )
+
+    @property
+    def _max_error(self) -> float:
+        return self.limits.max_error or USUAL_MAX_ERROR
 
     def _in_source(
         self, verdicts: list[str], names: list[str], accepted: np.ndarray
@@ -319,3 +387,7 @@ def _without_labels(predictor: Predictor, answers: Answers) -> tuple[Answers, di
     labelled = Counter(names[content] for content in answers.contents if content in names)
     new = [row for row, content in enumerate(answers.contents) if content not in names]
     return answers.take(new), dict(labelled)
+
+
+def _in_words(counts: Mapping[str, int]) -> str:
+    return some_of([f"{count:,} of '{name}'" for name, count in counts.items()]) or "none"

@@ -116,7 +116,8 @@ def load(path: Path, embedder: Embedder) -> Saved:
         certificate = None
         if "verdicts" in stored:
             report = msgspec.json.decode(stored["check_report"], type=CheckReport)
-            certificate = Certificate(stored["certified"], Evidence(**stored["verdicts"]), report)
+            verdicts, risk = Evidence(**stored["verdicts"]), float(stored["risk"])
+            certificate = Certificate(stored["certified"], verdicts, report, risk)
         return Saved(
             TrainingSet(embedder, examples, unlabelled),
             msgspec.json.decode(stored["choices"], type=Options),
@@ -193,7 +194,7 @@ def _write_certificate(file: h5py.File, certificate: Certificate) -> None:
         del file[name]
     file.create_group("verdicts").update(certificate.verdicts._asdict())
     file["check_report"] = msgspec.json.encode(certificate.report).decode()
-    file.attrs["certified"] = certificate.fingerprint
+    file.attrs["certified"], file.attrs["risk"] = certificate.fingerprint, certificate.risk
 
 
 def _write_images(group: h5py.Group, pool: Pool, labels: list[Label]) -> None:

@@ -128,13 +128,14 @@ def _add_fingerprint_degree_and_copies(support: Content) -> Content:
     if len(rows := support.get("fingerprinted", ())) > 1:
         pairs, likeness = copy_pairs(support["fingerprints"], support["label"][rows])
         support["copies"] = {"rows": rows[pairs], "likeness": likeness}
-    return {"certified": ""} | support
+    return {"certified": "", "risk": 0.1} | support
 
 
 def _attach_the_classifier(check: Content) -> Content:
     attached = check.pop("classifier", {}) | {"cells.json": check.pop("cells")}
     renamed = {"cutoff": check.pop("strange_above"), "attached": attached}
-    return check | renamed | {"fingerprint": b'""', "folder": b'""'}
+    later = {"fingerprint": b'""', "folder": b'""', "first_risk": b"0.1", "earlier_sizes": b"[]"}
+    return check | renamed | later
 
 
 MIGRATIONS = (

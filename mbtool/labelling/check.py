@@ -1,7 +1,8 @@
 """The page's check, which outlasts a restart. Its verdicts are marks in the labels file.
 
 They teach the classifier nothing until the check has ended, since its figures hold only for the
-classifier that the sample was drawn for.
+classifier that the sample was drawn for. If that or the folder changes, the check waits until they
+are as before. Only the user ends it.
 """
 
 import os
@@ -39,6 +40,7 @@ class PageCheck:
         self._sample: Sample | None = None
         # Each sampled image's weight as evidence, by its key. It is emptied when the check ends.
         self.weights: dict[str, float] = {}
+        self.difference: str | None = None  # why it does not apply at present
         self._earned: tuple[object, Certificate] | None = None
         if self._record_path.exists():
             self._record = read_json(self._record_path, Record, REMEDY)
@@ -48,7 +50,7 @@ class PageCheck:
     @property
     def is_open(self) -> bool:
         """Whether some of the sample is still to be judged."""
-        return len(self.verdicts()) < len(self.weights)
+        return not self.difference and len(self.verdicts()) < len(self.weights)
 
     def refuse_while_open(self) -> None:
         if self.is_open:
@@ -62,28 +64,39 @@ class PageCheck:
         self._keep(Record(number=self._record.number + 1 if self._record else 1))
         self._hold(sample)
 
-    def follow_move(self, keys: Collection[str]) -> bool:
-        """Find the sample among these images, wherever they have moved. It says if all were."""
+    def extend(self, predictor: Predictor, answers: Answers, count: int) -> None:
+        if not self._sample:
+            raise Conflict("There is no check to extend.", "Start one.")
+        sample = self._sample.extended(predictor, answers, count)
+        sample.save(self._sample_path)
+        self._hold(sample)
+
+    def follow_move(self, keys: Collection[str]) -> None:
+        """Find the sample among these images, wherever they have moved."""
         if self._sample:
             paths = relocated(list(self.weights), keys, self.labels.path.parent.resolve())
             self._hold(replace(self._sample, paths=list(map(as_text, paths))))
-        return all(key in keys for key in self.weights)
 
-    def still_holds(self, predictor: Predictor, answers: Answers) -> bool:
-        """Whether these answers for the whole folder are the ones that the check is of."""
-        if not (self._sample and (renewed := self._sample.renewed(predictor, answers))):
+    def compare(self, predictor: Predictor | None, answers: Answers | None) -> bool:
+        """Hold it against these answers for the whole folder. It says if that changed anything."""
+        if not (sample := self._sample):
             return False
-        if not self._sample.fingerprint:
-            renewed.save(self._sample_path)
-        self._hold(renewed)
-        return True
+        before = self.difference, sample.fingerprint
+        self.difference = "there is no classifier without the examples that it began with"
+        if predictor and answers:
+            self.difference = sample.difference(predictor, answers)
+            if not self.difference:
+                self._hold(sample := sample.renewed(predictor, answers))
+        if sample.fingerprint != before[1]:  # the first format gains its fingerprint only now
+            sample.save(self._sample_path)
+        return before != (self.difference, sample.fingerprint)
 
     def end(self, reason: str, options: Options) -> None:
         if self._record and self._sample:
             self._keep(
                 replace(self._record, ended_because=reason, last_report=self.report(options))
             )
-            self._sample, self.weights = None, {}
+            self._sample, self.weights, self.difference = None, {}, None
             self._sample_path.unlink(missing_ok=True)
 
     def verdicts(self) -> Mapping[str, str]:
@@ -93,7 +106,7 @@ class PageCheck:
 
     def certificate(self, options: Options) -> Certificate | None:
         """None until the whole sample is judged, so that no one can stop at a lucky moment."""
-        if not self._sample or self.is_open:
+        if not self._sample or len(self.verdicts()) < len(self.weights):
             return None
         asked = self.verdicts(), options.limits
         if not self._earned or self._earned[0] != asked:
@@ -110,14 +123,22 @@ class PageCheck:
     def summary(self, options: Options) -> dict[str, Any] | None:
         if not self._record:
             return None
+        place = as_text(self._record_path.absolute())
         return {
-            "id": f"{self._record.number} {as_text(self._record_path.absolute())}",
-            "stage": "ended" if not self._sample else "open" if self.is_open else "done",
+            "id": f"{self._record.number} {len(self.weights)} {place}",
+            "stage": self._stage,
             "size": len(self.weights),
             "judged": len(self.verdicts()),
             "report": self.report(options),
             "ended_because": self._record.ended_because or "mbtool was upgraded",
+            "difference": self.difference,
         }
+
+    @property
+    def _stage(self) -> str:
+        if not self._sample:
+            return "ended"
+        return "paused" if self.difference else "open" if self.is_open else "done"
 
     def _hold(self, sample: Sample) -> None:
         self._sample, self._earned = sample, None

@@ -77,6 +77,7 @@ class Marks:
             for picture in self.marked()
             if (mark := self.standing(picture)) and mark.how != "skipped"
             if not (mark.how == "checked" and picture.key in self.check.weights)
+            if not (mark.how == "confirmed" and mark.label == picture.given)
         ]
 
     def wanted_by(
@@ -172,13 +173,21 @@ def is_verdict(picture: Picture, change: Change, check: PageCheck) -> bool:
     return picture.key in check.weights and (not change.mark or change.mark.how == "checked")
 
 
+def is_harmless(picture: Picture, change: Change) -> bool:
+    """Whether it leaves the classifier as it is: a skip, or the keeping of a suspect label."""
+    marks = change.mark, change.was
+    labels = {each.label if each else picture.given for each in marks}
+    is_kept = any(each and each.how == "confirmed" for each in marks) and len(labels) == 1
+    return change.is_skip or is_kept
+
+
 def _check_allowed(
     changes: Sequence[tuple[Picture, Change]], check: PageCheck, confirmed: bool
 ) -> None:
     """Refuse changes that would disturb an open check, or a finished one unless `confirmed`."""
     for picture, change in changes:
         is_in_sample = picture.key in check.weights
-        if change.is_skip and not is_in_sample:
+        if is_harmless(picture, change) and not is_in_sample:
             continue
         if not is_verdict(picture, change, check):
             check.refuse_while_open()

@@ -17,14 +17,13 @@ from mbtool.inference import Examples, Goal, Label, Model, Pool, Predictor, Samp
 from mbtool.labelling.check import Conflict, PageCheck, relocated
 from mbtool.labelling.folder import Embedded, Folder, Picture
 from mbtool.labelling.job import PageJob
-from mbtool.labelling.marks import Change, Marks, is_verdict
+from mbtool.labelling.marks import Change, Marks, is_harmless, is_verdict
 from mbtool.labelling.preferences import Preferences
 from mbtool.labelling.snapshot import Inputs, Renewer, Snapshot
 
 # A result waits so many seconds for the last images to be read, if no more than so many are left.
 BRIEFLY, MOST_WAITED_FOR = 10.0, 64
 SKIPPED = Mark("", "skipped")
-WHILE_CLOSED = "the images, the labels or the options changed while the page was closed"
 
 
 class Project:
@@ -60,7 +59,7 @@ class Project:
         self.job.plan.aim_at(self.goal)
         self.shown_as_unknown: set[int] = set()  # ids
 
-        has_sample = self.check.follow_move(self.folder.by_key)
+        self.check.follow_move(self.folder.by_key)
         # A check holds only for the bank that it began with.
         bank = relocated(stored.bank, self.folder.by_key, labels.path.parent.resolve())
         others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
@@ -69,9 +68,7 @@ class Project:
         self.folder.begin_with(given, bank if self.check.weights else [])
         self.keys: list[str | None] = []  # the class of each number key
         self._preview: tuple[str, Predictor] | None = None
-        self._take_in(WHILE_CLOSED)
-        if not has_sample or self.marks.replaced & self.check.weights.keys():
-            self.end_check(WHILE_CLOSED)
+        self._take_in()
 
     def __enter__(self) -> "Project":
         self.renewer.start()
@@ -96,11 +93,11 @@ class Project:
             self.notice_the_file(must_be_valid=True)
             pairs = [(self.picture(each.id), each) for each in changes]
             wanted = self.marks.wanted_by(pairs, confirmed)
-            if not all(is_verdict(*pair, self.check) or pair[1].is_skip for pair in pairs):
+            if not all(is_verdict(*pair, self.check) or is_harmless(*pair) for pair in pairs):
                 self.end_check("a label was changed")
             self.marks.write(wanted, pairs)
             self.marks.follow_undone_renaming(changes)
-            self._changed("a label was changed")
+            self._changed()
             return [Change(x.id, each.was, wanted[x.key], is_undoing=True) for x, each in pairs]
 
     def rename(self, old: str, new: str | None, confirmed: bool = False) -> list[Change]:
@@ -128,7 +125,7 @@ class Project:
         with self.lock:
             self.notice_the_file(must_be_valid=True)
             self.marks.settle_lost(restore)
-            self._take_in("lost labels were brought back")
+            self._take_in()
 
     def allow_errors(self, max_error: float) -> None:
         with self.lock:
@@ -158,12 +155,19 @@ class Project:
             self.check.start(sample)
             self.renewer.announce()
 
+    def extend_check(self, count: int) -> None:
+        snapshot, predictor = self.final()
+        with self.lock:
+            self.check.refuse_while_open()
+            self.check.extend(predictor, snapshot.answers_in_order(), count)
+            self.renewer.announce()
+
     def end_check(self, reason: str) -> None:
         """End the check. From now on its verdicts teach the classifier, like any other label."""
         with self.lock:
             if self.check.weights:
                 self.check.end(reason, self.options)
-                self._changed(reason)
+                self._changed()
 
     def guesser(self) -> Predictor | None:
         """A predictor that knows every label, at once: the snapshot's, or else a preview."""
@@ -220,7 +224,7 @@ class Project:
         """Read the labels file again if the user has edited it outside the page."""
         with self.lock:
             if self.marks.file.has_changed_elsewhere():
-                self._take_in("the labels file was edited")
+                self._take_in()
             if must_be_valid and (problem := self.marks.file.problem):
                 raise Conflict(problem.cause, f"{problem.remedy} Nothing can be saved until then.")
 
@@ -233,40 +237,31 @@ class Project:
             if (files := self.folder.look(at_once)) is not None:
                 with self.lock:
                     if self.folder.follow(files):
-                        self._take_in("images were added, replaced or removed")
+                        self._take_in()
 
-    def _take_in(self, what_happened: str) -> None:
+    def _take_in(self) -> None:
         """Bring the project up to date after a change that the page did not make."""
         for key in self.marks.file.marks if self._takes_every_row else ():
             if Path(key).is_file():
                 self.folder.include(key)
         self.marks.take_in_edits()
-        self._changed(what_happened)
+        self._changed()
 
-    def _changed(self, what_happened: str) -> None:
-        self._last_change = what_happened
+    def _changed(self) -> None:
         self.folder.hurry(picture for picture, _ in self.marks.teaching())
         self.keys = self.preferences.keys_for(sorted(self.marks.class_sizes(), key=str.casefold))
         self.renewer.announce()
 
     def _review_check(self, snapshot: Snapshot) -> None:
-        """End the check once it is clear that its classifier or its images have changed."""
+        """Find whether the check is of this very classifier and these images."""
         with self.lock:
             if not self.check.weights or snapshot.inputs.revision != self.renewer.revision:
                 return
-            predictor, earned = snapshot.predictor, snapshot.inputs.certificate
-            if not (
-                predictor
-                and snapshot.answers
-                and self.check.still_holds(predictor, snapshot.answers_in_order())
-            ):
-                self.end_check(self._last_change)
-                return
-            self.preferences.keep_bank([each.key for each in self.folder.for_the_bank])
-            if (
-                earned and not predictor.certificate
-            ):  # the first format gains its fingerprint only now
+            answers = snapshot.answers_in_order() if snapshot.answers else None
+            if self.check.compare(snapshot.predictor, answers):
                 self.renewer.announce()
+            if not self.check.difference:
+                self.preferences.keep_bank([each.key for each in self.folder.for_the_bank])
 
     def _inputs(self) -> Inputs:
         with self.lock:
@@ -289,7 +284,7 @@ class Project:
                 replace(self._training(embedded), unlabelled=self._sample(embedded)),
                 self.options,
                 self.goal,
-                self.check.certificate(self.options),
+                None if self.check.difference else self.check.certificate(self.options),
                 embedded,
                 listed,
                 {each.id for each in (*settled, *self.folder.examples)},

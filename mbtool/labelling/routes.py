@@ -92,6 +92,7 @@ def routes_of(project: Project) -> Blueprint:
         "rename": lambda: project.rename(*astuple(_body(Renaming))),
         "max-error": lambda: project.allow_errors(_body(float)),
         "start-check": lambda: project.start_check(_body(int)),
+        "extend-check": lambda: project.extend_check(_body(int)),
         "end-check": lambda: project.end_check("you ended it"),
         "lost": lambda: project.settle_lost_marks(restore=_body(bool)),
         "save": lambda: results.save(project, *astuple(_body(Saving))),

@@ -116,7 +116,8 @@ def suspect_cards(project: Project) -> list[Json]:
 
 def sample_cards(project: Project) -> list[Json]:
     with project.lock:
-        sample = list(map(project.folder.include, project.check.weights))
+        keys = () if project.check.difference else project.check.weights
+        sample = list(map(project.folder.include, keys))
     return cards(project, sample)
 
 

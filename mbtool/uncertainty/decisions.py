@@ -51,7 +51,11 @@ class Rule(NamedTuple):
 
 
 def rule_for(
-    evidence: Evidence, cutoff: float, limits: Limits, shares: np.ndarray | None = None
+    evidence: Evidence,
+    cutoff: float,
+    limits: Limits,
+    shares: np.ndarray | None = None,
+    risk: float = error_bound.RISK,
 ) -> Rule:
     """The most lenient rule that the evidence proves to keep within these limits.
 
@@ -62,7 +66,9 @@ def rule_for(
     max_error, max_miss = limits
     if not max_miss:
         least = (
-            error_bound.least_confidence(eligible(of_folder, rule), max_error) if max_error else 0
+            error_bound.least_confidence(eligible(of_folder, rule), max_error, risk)
+            if max_error
+            else 0
         )
         return rule._replace(least_confidence=least)
 
@@ -81,7 +87,7 @@ def rule_for(
     # once, which leaves the limit on misses free to choose among them.
     for_misses = miss_bound.least_confidence(evidence, is_eligible, protected, max_miss)
     passed = error_bound.passing_thresholds(
-        of_folder.where(is_eligible), max_error, from_surest=True
+        of_folder.where(is_eligible), max_error, risk, from_surest=True
     )
     return rule._replace(least_confidence=float(passed[passed >= for_misses].min(initial=math.inf)))
 

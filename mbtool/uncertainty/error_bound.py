@@ -13,26 +13,32 @@ import scipy  # which loads its slow submodules only once they are used
 from mbtool.uncertainty.evidence import Evidence
 
 RISK = 0.1  # the share of uses in which the bound may fail
+FIRST_LOOK = 0.07  # the part of it that a check's first report uses. The rest is for extensions.
 UNFORESEEN = 0.2  # of the allowed error: what even the surest answers are expected to get wrong
 
 
-def least_confidence(evidence: Evidence, max_error: float) -> float:
+def risk_of_look(number: int, first: float) -> float:
+    """What a check's report may risk after so many extensions. All of them add up to `RISK`."""
+    return first if number == 0 else (RISK - first) * 0.7 * 0.3 ** (number - 1)
+
+
+def least_confidence(evidence: Evidence, max_error: float, risk: float = RISK) -> float:
     """The least confidence at which to accept an answer, or infinity if the evidence backs none."""
-    return float(passing_thresholds(evidence, max_error).min(initial=math.inf))
+    return float(passing_thresholds(evidence, max_error, risk).min(initial=math.inf))
 
 
 def passing_thresholds(
-    evidence: Evidence, max_error: float, from_surest: bool = False
+    evidence: Evidence, max_error: float, risk: float, from_surest: bool = False
 ) -> np.ndarray:
-    """Least confidences that all keep within `max_error` at once, but for the `RISK`.
+    """Least confidences that all keep within `max_error` at once, but for the `risk`.
 
     The search starts where a pass is likeliest or, with `from_surest`, at the strictest threshold.
     """
     order = np.argsort(-evidence.confidence, kind="stable")
     confidence, weights = evidence.confidence[order], evidence.weights[order]
-    sizes = _sizes_to_test(confidence, weights, max_error, from_surest)
+    sizes = _sizes_to_test(confidence, weights, max_error, risk, from_surest)
     risks = risks_of(weights, evidence.is_wrong[order], max_error)[sizes - 1]
-    passed = sizes[np.logical_and.accumulate(risks <= RISK)]
+    passed = sizes[np.logical_and.accumulate(risks <= risk)]
     # A test holds for all that lies above the first answer that it left out.
     last, following = (np.append(confidence, 0).astype(float)[x] for x in (passed - 1, passed))
     return np.where(passed == len(confidence), 0, following + (last - following) / 100)
@@ -54,18 +60,18 @@ def risks_of(weights: np.ndarray, wrong: np.ndarray, max_error: float) -> np.nda
     )
 
 
-def fewest_labels(errors: np.ndarray | int, max_error: float) -> np.ndarray:
+def fewest_labels(errors: np.ndarray | int, max_error: float, risk: float = RISK) -> np.ndarray:
     """How many random labels back `max_error`, if that many of their answers are wrong."""
-    return np.ceil(scipy.special.bdtrin(errors, RISK, max_error) - 1e-6)
+    return np.ceil(scipy.special.bdtrin(errors, risk, max_error) - 1e-6)
 
 
-def labels_lacking(evidence: Evidence, max_error: float) -> int:
+def labels_lacking(evidence: Evidence, max_error: float, risk: float = RISK) -> int:
     """How many more random labels it takes before any threshold can pass. Errors add to that."""
-    return max(math.ceil(fewest_labels(0, max_error) - evidence.weights.sum() - 1e-6), 0)
+    return max(math.ceil(fewest_labels(0, max_error, risk) - evidence.weights.sum() - 1e-6), 0)
 
 
 def _sizes_to_test(
-    confidence: np.ndarray, weights: np.ndarray, max_error: float, from_surest: bool
+    confidence: np.ndarray, weights: np.ndarray, max_error: float, risk: float, from_surest: bool
 ) -> np.ndarray:
     """Numbers of the surest answers: those at which one more error is allowed, and then all.
 
@@ -73,7 +79,7 @@ def _sizes_to_test(
     one error is too many: the search starts where the confidences make a pass likeliest.
     """
     totals = np.cumsum(weights)
-    steps = fewest_labels(np.arange(max_error * weights.sum()), max_error) - 1e-6
+    steps = fewest_labels(np.arange(max_error * weights.sum()), max_error, risk) - 1e-6
     if not len(steps := steps[steps <= weights.sum()]):
         return np.zeros(0, int)
     lowest = confidence[np.minimum(np.searchsorted(totals, steps), len(totals) - 1)]

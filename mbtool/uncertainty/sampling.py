@@ -16,7 +16,22 @@ def chances_for(probabilities: np.ndarray, count: int) -> np.ndarray:
     doubt = np.sqrt(np.maximum(1 - probabilities.max(axis=1), 1e-4), dtype=np.float64)
     rarity = 1 / np.bincount(labels)[labels]
     shares = EVEN / len(labels) + DOUBTFUL * doubt / doubt.sum() + RARE * rarity / rarity.sum()
-    chances, is_certain = count * shares, np.zeros(len(labels), bool)
+    return _scaled(shares, count)
+
+
+def draw_more(
+    probabilities: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """So many further rows, with which each image has its chance in a sample of the larger size."""
+    before, after = (chances_for(probabilities, len(rows) + more) for more in (0, count))
+    rest = np.setdiff1d(np.arange(len(probabilities)), rows)
+    chances = _scaled((after - before)[rest] / (1 - before[rest]), count)
+    return rest[draw(probabilities[rest], chances, rng)]
+
+
+def _scaled(shares: np.ndarray, count: int) -> np.ndarray:
+    """Chances in proportion to the shares, as far as none is above 1, which add up to `count`."""
+    chances, is_certain = count * shares / shares.sum(), np.zeros(len(shares), bool)
     while (chances > 1).any():
         is_certain |= chances >= 1
         rest = shares[~is_certain]

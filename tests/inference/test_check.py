@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -50,7 +51,9 @@ def test_a_checked_classifier_decides_as_its_report_says():
     assert rows()[0][:2] == ["path", "label"] and {row[1] for row in rows()[1:]} == {""}
     before = predictions("builtin:characters", "--support", "support", "--max-error", 0.1)
     assert "accept" not in {each["decision"] for each in before["predictions"]}
-    assert any("Label at least 7 more" in each for each in before["warnings"])
+    assert any(
+        "Label at least" in each and "more of 'zigzag'" in each for each in before["warnings"]
+    )
     write(filled())
     shutil.move("support", "moved")
     found = report("--save", "checked")
@@ -69,6 +72,43 @@ def test_a_checked_classifier_decides_as_its_report_says():
     changed = predictions("checked", "--support", "sample.csv")
     assert any("no longer the classifier that was checked" in x for x in changed["warnings"])
     assert Counter(each["decision"] for each in changed["predictions"])["accept"] > 100
+
+
+def test_a_report_can_be_for_another_limit():
+    write(filled())
+    assert report("--max-error", 0.01)["accepted"] == 0
+    found = report("--max-error", 0.2, "--save", "lenient")
+    decisions = Counter(each["decision"] for each in predictions("lenient")["predictions"])
+    assert (found["max_error"], found["accepted"]) == (0.2, decisions["accept"])
+
+
+def test_a_check_that_is_too_small_passes_once_it_is_extended_as_it_advises():
+    mbtool(*DRAW, "--count", 20, "--out", "sample.csv")
+    write(table := filled())
+    lacking = int(re.search(r"Extend it by at least (\d+)", report()["warnings"][0])[1])
+    header, *body = table
+    write([["Note", *header], *(["mine", *row] for row in sorted(body))], delimiter=";")
+    mbtool(*DRAW, "--extend", "sample.csv", "--count", 2 * lacking)
+    with Path("sample.csv").open(newline="", encoding="utf-8-sig") as file:
+        _, *longer = csv.reader(file, delimiter=";")
+    assert [row[:3] for row in longer[:20]] == [["mine", *row[:2]] for row in body]
+    assert len({row[1] for row in longer}) == len(longer) == 20 + 2 * lacking
+    write([header, *([path, Path(path).parent.name, weight] for _, path, _, weight in longer)])
+    assert report()["accepted"] > 100
+
+
+def test_an_extension_takes_nothing_back_and_says_what_differs():
+    write(filled())
+    before = report()
+    Path("more").mkdir()
+    mbtool(*DRAW, "--extend", "sample.csv", "--count", 1, "--out", "more/sample.csv")
+    check, verdicts = read_check("more/sample.csv")
+    assert (len(check.paths), len(verdicts), report()) == (51, 50, before)
+    after = check.report(verdicts | {check.paths[-1]: "wrong"})
+    assert after.accepted == before["accepted"] > 0
+    Path("support/arc/000.png").unlink()
+    said = mbtool(*DRAW, "--extend", "sample.csv", exit_code=2).stderr
+    assert "were 8 of 'arc'" in said and "now 7 of 'arc'" in said
 
 
 def test_a_sample_as_a_spreadsheet_saves_it_gives_the_same_report():

@@ -332,6 +332,32 @@ def test_examples_from_support_can_be_corrected(start, support):
     assert tab.labelled() == {"arc": 8, "hook": 5, "zigzag": 2} and not tab.ask("suspects")
 
 
+def test_a_check_outlasts_other_options_a_touch_and_a_kept_label(start, support, inbox):
+    def stage_after_restart(*options):
+        nonlocal process, tab
+        process.kill()
+        process.wait()
+        process, address = start(*options)
+        return (tab := Tab(address)).ask("state")["check"]["stage"]
+
+    (support / "arc/003.png").rename(support / "hook/stray.png")
+    for copy in inbox.glob("*-00?.png"):
+        copy.unlink()
+    process, address = start("--support", "support")
+    (tab := Tab(address)).ask("start-check", 5)
+    tab.judge(tab.ask("sample"))
+    assert stage_after_restart() == "paused"
+    for image in inbox.glob("*.png"):
+        image.touch()
+    assert stage_after_restart("--support", "support") == "done"
+    assert [each["name"] for each in tab.ask("suspects")] == ["stray.png"]
+    tab.mark("stray.png", "hook", "confirmed")
+    assert not tab.ask("suspects") and tab.ask("state")["check"]["stage"] == "done"
+    tab.ask("extend-check", 4)
+    tab.judge([each for each in tab.ask("sample") if not each["mark"]])
+    assert tab.ask("state")["check"]["report"]["judged"] == 9
+
+
 def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inbox):
     process, address = start()
     tab = Tab(address)
@@ -342,7 +368,7 @@ def test_a_check_and_a_saved_classifier_say_nothing_of_other_pictures(start, inb
     process.kill()
     process.wait()
     (inbox / "hook-019.png").replace(inbox / "arc-000.png")
-    assert Tab(start()[1]).ask("state")["check"]["stage"] == "ended"
+    assert Tab(start()[1]).ask("state")["check"]["stage"] == "paused"
     card = Tab(start("--run", "mine", "--labels", "new.csv")[1]).cards["arc-000.png"]
     assert (card["label"], card["guesses"][0][0]) == (None, "hook")
     said = mbtool("predict", "mine", "inbox/arc-000.png", "--sort-into", "sorted", "--json").stdout
@@ -407,11 +433,11 @@ def test_the_folder_may_change_while_the_server_runs(start, inbox):
     answers = {Path(x["path"]).name: (x["label"], x["checked"]) for x in csv.DictReader(table)}
     assert answers["added.png"] == ("hook", "") and "arc-019.png" not in answers
     assert answers["arc-000.png"] == answers[spare] == ("zigzag", "")
-    assert "replaced or removed" in tab.ask("state")["check"]["ended_because"]
+    assert "the examples were" in tab.ask("state")["check"]["difference"]
     (card,) = tab.ask("suspects")
     assert (card["name"], card["is_replaced"], card["mark"][0]) == ("arc-000.png", True, "arc")
     tab.cards[card["name"]] = dict(card)  # whose mark the tab keeps up to date
-    undoing = tab.mark(card["name"], "zigzag")
+    undoing = tab.mark(card["name"], "zigzag", confirmed=True)
     assert not tab.ask("suspects")
     tab.ask("change", {"changes": undoing})
     assert [(x["mark"], x["is_replaced"]) for x in tab.ask("suspects")] == [(card["mark"], True)]
@@ -511,13 +537,14 @@ def test_an_open_check_of_15b3154_is_finished_in_another_place(start, released):
 
 
 @pytest.mark.parametrize("changed", ["labels", "image"])
-def test_a_check_that_no_longer_fits_ends_and_its_verdicts_are_labels(start, released, changed):
+def test_a_check_that_no_longer_fits_is_kept_until_it_is_ended(start, released, changed):
     if changed == "labels":
         text = Path("labels.csv").read_text().replace("arc-011.png,arc", "arc-011.png,hook")
         Path("labels.csv").write_text(text.replace("hook-011.png,hook", "hook-011.png,arc"))
     else:
         shutil.copy("queries/arc/040.png", f"inbox/{released['sample'][-1]}")
     tab = Tab(start()[1])
-    assert tab.ask("state")["check"]["stage"] == "ended"
+    assert tab.ask("state")["check"]["stage"] == "paused"
+    tab.ask("end-check")
     tab.ask("save", {"name": "ended", "force": False})
     assert len(labels_of(load("ended").adapt())) == 9 + 10

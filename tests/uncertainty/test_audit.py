@@ -69,3 +69,14 @@ def test_intervals_hold_for_rare_classes_and_counts_beat_a_simple_sample():
     assert np.mean(covered, axis=0).min() >= 0.93
     assert np.sum(ours, axis=1) == pytest.approx(600, abs=2)
     assert np.linalg.norm(ours - counts) < 0.8 * np.linalg.norm(simple - counts)
+
+
+def test_an_extended_sample_gives_each_image_its_chance():
+    rng = np.random.default_rng(0)
+    probabilities, counts = rng.dirichlet([3, 1, 0.3], 60), np.zeros(60)
+    first = sampling.chances_for(probabilities, 10)
+    for _ in range(3000):
+        rows = sampling.draw(probabilities, first, rng)
+        counts[[*rows, *sampling.draw_more(probabilities, rows, 20, rng)]] += 1
+    assert counts.sum() == 3000 * 30
+    assert counts / 3000 == pytest.approx(sampling.chances_for(probabilities, 30), abs=0.035)

@@ -196,3 +196,8 @@ def test_an_answer_that_ties_with_another_class_is_never_accepted():
     lenient = Rule(cutoff=1.0, ruled_out_below=np.full(2, np.inf))
     answers = np.array([[0.5, 0.5], [0.51, 0.49]])
     assert lenient.decisions(answers, np.zeros(2)).tolist() == ["review", "accept"]
+
+
+def test_all_the_looks_of_a_check_share_one_risk():
+    risks = (error_bound.risk_of_look(number, error_bound.FIRST_LOOK) for number in range(50))
+    assert sum(risks) == pytest.approx(error_bound.RISK)

@@ -10,7 +10,7 @@ export function drawCheck() {
   const { check, decisions } = state.project;
   const stage = check?.stage;
   const unlabelled = Object.values(decisions).reduce((sum, each) => sum + each, 0);
-  start.hidden = stage === "open" || stage === "done";
+  start.hidden = ["open", "done", "paused"].includes(stage);
   find("#check-promise").textContent =
     `There are ${plural(unlabelled, "guess", "guesses")} to draw from.`;
   find("#check-progress").hidden = stage !== "open";
@@ -20,7 +20,7 @@ export function drawCheck() {
     find("#check-progress span").textContent =
       `${count(check.judged)} of ${count(check.size)} judged`;
   }
-  if (check?.report) drawResult(check);
+  if (check?.report) drawResult(check, decisions);
   if (lastStage === "open" && stage === "done")
     find("#view-title").scrollIntoView({ block: "end" });
   lastStage = stage;
@@ -37,11 +37,13 @@ export function classRow([label, { count: images, recall, precision }]) {
   return element("tr", {}, ...cells.map((each) => element("td", {}, each)));
 }
 
-function drawResult({ stage, report, ended_because: reason }) {
+function drawResult({ stage, report, ended_because: reason, difference }, decisions) {
   const panel = find("#check-result");
   const wrong = (figure) => withInterval(figure, (share) => percent(share, 1));
-  panel.classList.toggle("ended", stage === "ended");
-  find(".figure", panel).textContent = `${plural(report.accepted, "guess", "guesses")} accepted`;
+  panel.classList.toggle("ended", stage !== "done");
+  // The report also counts the sample's own images, which are no guesses any more.
+  const accepted = stage === "done" ? (decisions.accept ?? 0) : report.accepted;
+  find(".figure", panel).textContent = `${plural(accepted, "guess", "guesses")} accepted`;
   find(".meaning", panel).textContent = [
     report.accepted ? `Of those, ${wrong(report.accepted_error)} are wrong.` : "",
     `Of all guesses, ${wrong(report.error)} are wrong.`,
@@ -55,9 +57,11 @@ function drawResult({ stage, report, ended_because: reason }) {
   fill(find("tbody", panel), report.per_class, () =>
     Object.entries(report.per_class).map(classRow),
   );
-  find(".status", panel).textContent =
-    stage === "ended"
-      ? `These figures no longer apply, because ${reason}. Start another check to renew them.`
-      : "The figures hold until a label or the folder changes, so sort or save now.";
+  find(".status", panel).textContent = {
+    ended: `These figures no longer apply, because ${reason}. Start another check to renew them.`,
+    paused: `These figures do not apply now: ${difference}.`,
+    done: "The figures hold until a label or the folder changes, so sort or save now.",
+  }[stage];
   find("#teach").hidden = stage === "ended";
+  find("#extend").hidden = stage !== "done";
 }

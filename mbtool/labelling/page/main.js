@@ -26,6 +26,8 @@ import { checkStage, isUndone, onUpdate, state, update } from "./state.js";
 import { extend, noteActivity, poll, renew, save } from "./sync.js";
 import { PAGE_SIZE } from "./views.js";
 
+const FEWEST_MORE = 20; // images by which a check is extended
+
 const request = (action, body) => save(action, body).catch((error) => toast(error.message, true));
 const focusGrid = () => find("#grid").focus({ preventScroll: true });
 
@@ -73,6 +75,7 @@ const ANSWERS = {
   restore: () => request("lost", true),
   forget: () => request("lost", false),
   check: () => open("check"),
+  end: () => endCheck("The check cannot come back. Your verdicts stay, as ordinary labels."),
   dismiss: () => dismiss(state.project.check.id),
 };
 
@@ -99,6 +102,7 @@ const CLICKS = {
   "#unfold": () => find("aside").classList.toggle("unfolded"),
   "#give-up": () =>
     endCheck("The check will give no result. Your verdicts stay, as ordinary labels."),
+  "#extend": () => request("extend-check", Math.max(state.project.check.size, FEWEST_MORE)),
   "#teach": () => endCheck("That changes the classifier, so the check will no longer apply to it."),
   "#grid figure": ({ id }, { target, shiftKey, ctrlKey, metaKey }) => {
     moveTo(Number(id), shiftKey);

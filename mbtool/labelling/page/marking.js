@@ -28,16 +28,20 @@ const ALTERS_CHECK =
 const UNTIL_RENEWED = { is_suspect: false, is_replaced: false, isStale: true };
 
 const isSkip = ([, ...marks]) => marks.slice(0, 2).every((x) => !x || x[1] === "skipped");
+const givenLabel = (id) => state.cards.find((card) => card.id === id)?.label;
+const isKeeping = ([id, mark, was]) =>
+  [mark, was].some((x) => x?.[1] === "confirmed") &&
+  (mark?.[0] ?? givenLabel(id)) === (was?.[0] ?? givenLabel(id));
 const isVerdict = ([, mark, was]) => (mark ?? was)?.[1] === "checked";
 const reversed = (changes) => changes.map(([id, mark, was]) => [id, was, mark, true]);
 
 /** Calls `act`, unless it would disturb an open check, or a finished one and the user declines. */
 export function sparingTheCheck(changes, act) {
   const onlyVerdicts = changes.length > 0 && changes.every(isVerdict);
-  if (changes.length && changes.every(isSkip)) act(false);
+  if (changes.length && changes.every((x) => isSkip(x) || isKeeping(x))) act(false);
   else if (checkStage() === "open" && !onlyVerdicts) {
     toast("A check is under way. Finish it or give it up before you change other labels.", true);
-  } else if (checkStage() !== "done") act(false);
+  } else if (!["done", "paused"].includes(checkStage())) act(false);
   else agreesTo(onlyVerdicts ? ALTERS_CHECK : ENDS_CHECK).then((agrees) => agrees && act(true));
 }
 

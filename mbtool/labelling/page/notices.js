@@ -28,6 +28,11 @@ function notices() {
         "This classifier has been checked. Sort or save it before you change any label.",
         { check: "See the result" },
       ],
+    check?.stage === "paused" && [
+      "",
+      `Your check is kept, but does not apply now: ${check.difference}. It comes back once all is as it was.`,
+      { end: "End it, and learn from its verdicts" },
+    ],
     isNews && [
       "",
       `The check no longer applies, because ${check.ended_because}. Its verdicts are kept, as ordinary labels.`,

@@ -96,7 +96,7 @@ async function renewOnce() {
     state.project = project;
     const cards = state.cards.map((x) => merged(x, fresh.get(x.id), askedAt));
     update({ cards: cards.filter((x) => !x.is_gone), isUnreachable: false, failure: null });
-    const isOver = checkStage() === "ended" && state.cards.length;
+    const isOver = ["ended", "paused"].includes(checkStage()) && state.cards.length;
     if (state.view === "check" && (hasCheckChanged || isOver)) load();
     // The verdicts so far have settled the check, so the rest of its round is not needed.
     if (state.view === "label" && hasEnded && askedAt === clock && state.cards.length) load();
