@@ -45,6 +45,10 @@ class ClassifierOptions:
     prior: str | None = None
     max_error: float | None = None
     max_miss: float | None = None
+    false_alarms: float | None = None
+    defects: tuple[Path, ...] = ()
+    tile: int | None = None
+    ignore: Path | None = None
 
     @property
     def support(self) -> list[LabelSource]:
@@ -66,6 +70,10 @@ class ClassifierOptions:
         """Learn the examples, and warn of what is amiss with them."""
         classifier = model.adapt(
             *self.support,
+            *[{"": self.defects}] * bool(self.defects),
+            false_alarms=self.false_alarms,
+            tile=self.tile,
+            ignore=self.ignore,
             unlabelled=self.unlabelled or None,
             coverage=self.coverage,
             prior=self.prior,
@@ -167,6 +175,38 @@ _limits = combined(
     ),
 )
 
+_false_alarms = click.option(
+    "--false-alarms",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    metavar="RATE",
+    help="The share of good images that may be flagged, or called unknown.  "
+    "[default: a saved classifier's, else 0.05]",
+)
+
+_inspection = combined(
+    click.option(
+        "--defects",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR",
+        help="Images that are of none of the classes. With one class, --max-miss sets the cut-off "
+        "to catch such images.",
+    ),
+    click.option(
+        "--tile",
+        type=int,
+        metavar="PX",
+        help="With one class, look at each image in overlapping tiles of this side, to find small "
+        "defects in large images.",
+    ),
+    click.option(
+        "--ignore",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="MASK",
+        help="Leave out the parts of the frame that are white in this picture.",
+    ),
+)
+
 _goal = combined(
     click.option(
         "--max-error",
@@ -188,7 +228,15 @@ _gathered = gathered("options", ClassifierOptions)
 
 example_options = combined(_support, label_options, _pixels, _gathered)
 job_options = combined(_support, label_options, _pixels, _goal, _gathered)
-page_options = combined(_support, label_options, _beliefs, _pixels, _goal, _gathered)
+page_options = combined(_support, label_options, _beliefs, _pixels, _goal, _false_alarms, _gathered)
 classifier_options = combined(
-    _support, label_options, _beliefs, _pixels, _unlabelled, _limits, _gathered
+    _support,
+    label_options,
+    _beliefs,
+    _pixels,
+    _unlabelled,
+    _limits,
+    _false_alarms,
+    _inspection,
+    _gathered,
 )

@@ -77,6 +77,7 @@ def command(
             prior=options.prior,
             max_error=options.max_error,
             max_miss=options.max_miss,
+            false_alarms=options.false_alarms,
         )
         server = PageServer(project, port)
         click.echo(server.address)

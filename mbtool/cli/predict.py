@@ -20,12 +20,12 @@ from mbtool.cli.output import Style, output_at, save_or_out_option, style_option
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
-    from mbtool.inference import Classifier, Model, Prediction, Skipped
+    from mbtool.inference import Classifier, Model, Outcome, Skipped
     from mbtool.io.outputs import Output
     from mbtool.report.answers import Tally
     from mbtool.workspace import Workspace
 
-Stage = Callable[["Prediction | Skipped"], "Prediction | Skipped"]
+Stage = Callable[["Outcome | Skipped"], "Outcome | Skipped"]
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,16 @@ class Extras:
     link: bool
     heatmaps: Path | None
     features: Path | None
+    regions: Path | None
     dask: str | None
 
     def check(self, out: Path | None) -> None:
         if self.link and not self.sort_into:
             raise UsageError("--link works only with --sort-into.", "Add --sort-into DIR.")
-        if out and self.features and out.resolve() == self.features.resolve():
-            raise UsageError("--features and --out name the same file.", "Give each its own.")
+        files = [each.resolve() for each in (out, self.features, self.regions) if each]
+        if len({*files}) < len(files):
+            cause = "Two of --out, --features and --regions name the same file."
+            raise UsageError(cause, "Give each its own.")
         if self.dask and not importlib.util.find_spec("distributed"):
             raise UsageError("--dask needs Dask.", "Install it: pip install 'mbtool[dask]'.")
 
@@ -90,12 +93,23 @@ class Extras:
     help="Write the images' paths and features into this file, for other tools.",
 )
 @click.option(
+    "--regions",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.csv",
+    help="With one class, write the flagged images' unusual regions as a table of boxes, which "
+    "another classifier takes as its QUERY.",
+)
+@click.option(
     "--dask",
     metavar="ADDRESS",
     help="Spread the images over the Dask cluster whose scheduler has this address.",
 )
 @gathered("extras", Extras)
-@click.option("--strict", is_flag=True, help="Fail, with exit code 1, if any file cannot be read.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Fail, with exit code 1, if any file cannot be read, or the images have drifted.",
+)
 @style_options(
     jsonl="a line of JSON per image",
     csv="CSV that, once corrected, serves as --support",
@@ -123,13 +137,14 @@ def command(
     a bundle. A QUERY is an image, a folder of them, a CSV file with a column of paths and any
     boxes, or - for one path per line on stdin.
     """
-    from mbtool.report.answers import Tally
+    from mbtool.report.answers import DRIFTED, Tally
 
     output = output_at(out, force) if out else None
     features = output_at(extras.features, force) if extras.features else None
+    regions = output_at(extras.regions, force) if extras.regions else None
     if not (queries or save):
         raise UsageError("There is nothing to classify.", "Name images or folders after the run.")
-    if force and not (save or out or features):
+    if force and not (save or out or features or regions):
         raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     extras.check(out)
     named = [options.labels.source(each) for each in queries if each != "-"]
@@ -145,16 +160,17 @@ def command(
     if extras.sort_into and "box" in columns:
         raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
     classifier = options.adapt(model, lists_skipped=False)  # the tally lists them with the queries
-    if len(classifier.classes) == 1 and options.support:
-        log.info("With one class, '%s', the answer is in `decision`.", classifier.classes[0])
+    if regions and not (classifier.report.dial and model.embedder.patch_width):
+        cause = "Only a detector with patches finds regions."
+        raise UsageError(cause, "Give examples of one class to builtin:photos.")
     if save:
         classifier.save(save, force)
         log.info("Saved as '%s'. It needs no --support.", save)
-    tally = Tally(classifier.predictor.options.limits)
+    tally = Tally(classifier.predictor.options.limits, classifier.watch())
     # A progress bar would garble results that go to the same terminal.
     is_tracked = bool(out or extras.sort_into or not (sys.stdout.isatty() or "-" in queries))
     with ExitStack() as files:
-        stages = _stages(classifier, files, features, extras.heatmaps)
+        stages = _stages(classifier, files, features, regions, extras.heatmaps)
         answers = (_answers(classifier, lot, stages, is_tracked, extras) for lot in lots)
         if extras.sort_into:
             (kept,) = map(list, answers)
@@ -164,6 +180,11 @@ def command(
         _write(classifier, tally, answers, style, columns, output)
     if queries and not tally.predictions:
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
+    if tally.drift and tally.drift.found:
+        cause, remedy = " ".join([DRIFTED, *tally.drift.reasons]), "Find the cause, or check again."
+        if strict:
+            raise MbtoolError(cause, remedy)
+        log.warning("%s %s", cause, remedy)
     if strict and tally.skipped:
         raise MbtoolError(
             f"Files skipped: {len(tally.skipped)}.", "Mend or remove them, or leave out --strict."
@@ -184,15 +205,22 @@ def _have_boxes(named: Iterable[os.PathLike[str]]) -> bool:
 
 
 def _stages(
-    classifier: "Classifier", files: ExitStack, features: "Output | None", heatmaps: Path | None
+    classifier: "Classifier",
+    files: ExitStack,
+    features: "Output | None",
+    regions: "Output | None",
+    heatmaps: Path | None,
 ) -> list[Stage]:
     """What each answer passes through on its way to the output."""
+    from mbtool.report.detections import regions_file
     from mbtool.report.feature_file import feature_file
     from mbtool.report.heatmaps import Heatmaps
 
     stages: list[Stage] = []
     if features:
         stages.append(files.enter_context(feature_file(features)))
+    if regions:
+        stages.append(files.enter_context(regions_file(regions)))
     if heatmaps and (maps := Heatmaps.of(classifier.predictor.embedder)):
         stages.append(partial(maps.written, folder=heatmaps))
     return stages
@@ -204,7 +232,7 @@ def _answers(
     stages: list[Stage],
     is_tracked: bool,
     extras: Extras,
-) -> Iterator["Prediction | Skipped"]:
+) -> Iterator["Outcome | Skipped"]:
     from mbtool.process.progress import track
 
     if extras.dask:
@@ -221,7 +249,7 @@ def _answers(
 def _write(
     classifier: "Classifier",
     tally: "Tally",
-    lots: Iterable[Iterator["Prediction | Skipped"]],
+    lots: Iterable[Iterator["Outcome | Skipped"]],
     style: Style,
     columns: list[str],
     out: "Output | None",

@@ -37,7 +37,8 @@ def command(
     """Answer over HTTP: POST an image to /predict, and get its prediction as JSON.
 
     RUN is a saved classifier or a bundle, or any run with --support. It prints its address, and
-    serves until you press Ctrl+C. GET /health answers once it is ready.
+    serves until you press Ctrl+C. GET /health answers once it is ready, and GET /drift says
+    if the latest images are unlike those that it was checked on.
     """
     from mbtool.serving.server import ClassifierServer
 

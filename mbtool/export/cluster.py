@@ -20,7 +20,7 @@ from mbtool import __version__
 from mbtool.errors import MbtoolError
 from mbtool.images.locating import is_there
 from mbtool.images.queries import Given, images_in
-from mbtool.inference import Classifier, ImageRef, Prediction, Skipped
+from mbtool.inference import Classifier, ImageRef, Outcome, Skipped
 from mbtool.io import privacy
 from mbtool.io.temporary import TemporaryFolder
 from mbtool.names import as_text
@@ -41,7 +41,7 @@ class Share(NamedTuple):
 
 def predict_on(
     address: str, classifier: Classifier, images: Iterable[Given], features: bool = False
-) -> Iterator[Prediction | Skipped]:
+) -> Iterator[Outcome | Skipped]:
     """Answer as `Classifier.predict` does. Every worker must see the files at the same paths."""
     remaining = images_in(images)
     classifier.warn_of(classifier.predictor.shortfalls())
@@ -112,7 +112,7 @@ def _least_busy(threads: dict[str, int], waiting: Iterable[Share]) -> str | None
     return min(threads, key=lambda worker: (tasks[worker] + 1) / threads[worker], default=None)
 
 
-def _reply_to(client: Client, share: Share) -> tuple[list[Prediction | Skipped], list[str]]:
+def _reply_to(client: Client, share: Share) -> tuple[list[Outcome | Skipped], list[str]]:
     while True:
         try:
             reply = pickle.loads(share.future.result(PATIENCE_SECONDS))
@@ -129,9 +129,9 @@ def _reply_to(client: Client, share: Share) -> tuple[list[Prediction | Skipped],
     return answers, warnings
 
 
-def _as_named(image: ImageRef, answer: Prediction | Skipped) -> Prediction | Skipped:
+def _as_named(image: ImageRef, answer: Outcome | Skipped) -> Outcome | Skipped:
     """The answer under the name that the user gave. An empty reason means a missing file."""
-    if isinstance(answer, Prediction):
+    if not isinstance(answer, Skipped):
         return replace(answer, path=as_text(image.path))
     if not answer.reason and is_there(Path(image.path)):
         raise MbtoolError(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mbtool.errors import MbtoolError
 from mbtool.images.locating import is_there
-from mbtool.inference import Classifier, ImageRef, Prediction, Skipped, load
+from mbtool.inference import Classifier, ImageRef, Outcome, Skipped, load
 from mbtool.process import runtime
 
 
@@ -30,7 +30,7 @@ def main(bundle: Path) -> None:
 
 def _reply(
     classifier: Callable[[], Classifier], images: list[ImageRef], features: bool
-) -> tuple[list[Prediction | Skipped], list[str]] | str:
+) -> tuple[list[Outcome | Skipped], list[str]] | str:
     """The answers and the warnings, or else what went wrong. A missing file has no reason."""
     try:
         answers = [

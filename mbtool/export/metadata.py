@@ -11,7 +11,6 @@ from mbtool.episode import InputFormat
 from mbtool.inference import FittedClassifier, Model, Predictor
 from mbtool.names import some_of
 from mbtool.runs.run import builtin_names
-from mbtool.uncertainty.decisions import DECISIONS
 from mbtool.uncertainty.prediction_sets import fewest_for_coverage
 
 DRAWING_STEPS = (
@@ -29,7 +28,8 @@ def metadata_of(predictor: Predictor) -> dict[str, Any]:
         "preprocessing": _preprocessing(predictor.embedder.format),
         "labels": predictor.classes,
         **vars(predictor.options),
-        "decisions": DECISIONS,
+        "cutoff": predictor.rule().cutoff,
+        "decisions": predictor.DECISIONS,
         "warnings": list(_warnings(predictor)),
     }
 

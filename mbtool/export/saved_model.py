@@ -7,11 +7,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from mbtool.errors import UsageError
 from mbtool.export.features import embedded
 from mbtool.export.half_weights import EXACT_SCOPE, with_half_weights
 from mbtool.export.metadata import metadata_of
 from mbtool.export.target import METADATA_FILE, SAVED_MODEL_FILES, metadata_beside
-from mbtool.inference import Predictor
+from mbtool.inference import Detector, Predictor
 from mbtool.io.files import remove_scratch_beside, scratch_beside, write_json
 from mbtool.io.outputs import output_file, through_link
 from mbtool.io.replacing import replace_folder
@@ -21,6 +22,9 @@ from mbtool.runs.method_head import MethodHead
 
 def export(predictor: Predictor, out: Path, style: str, half: bool = False) -> None:
     embedder, rule, head = predictor.embedder, predictor.rule(), predictor.model.head
+    if embedder.framing.tile:
+        cause = "A detector that looks at tiles cannot be exported as a graph."
+        raise UsageError(cause, "Export a bundle, which `predict` and `serve` take.")
     for part in embedder.encoding.parts if embedder.encoding else ():
         part.as_graph()  # loads the weights, which must happen before any tracing
 
@@ -30,6 +34,8 @@ def export(predictor: Predictor, out: Path, style: str, half: bool = False) -> N
         with tf.name_scope(EXACT_SCOPE if embedder.encoding else "network"):
             probabilities, sets, unknown = predictor.outputs(features, unusual, keras.ops)
             decision = rule.numbers(probabilities, unknown, keras.ops)
+        if isinstance(predictor, Detector):
+            return {"unknown": unknown, "decision": decision}
         return {
             "probabilities": probabilities,
             "sets": sets,

@@ -5,6 +5,7 @@ import numpy as np
 from mbtool.head.protocol import Head, Labelled
 from mbtool.heuristics.few_examples import anomaly_cutoff, set_thresholds
 from mbtool.heuristics.label_noise import doubted_rows
+from mbtool.uncertainty.strangers import FALSE_ALARMS
 
 
 class CrossValidation:
@@ -22,11 +23,14 @@ class CrossValidation:
         self.is_alone = self.distinct & (self.sizes[labels] == 1)
         self.judged = self.distinct & support.trusted & ~self.is_alone
         self.probabilities, self.unknown = self.fitted.leave_one_out()
+        self.cutoff = self.cutoff_for(FALSE_ALARMS)
+        self._suspects: list[int] | None = None
+
+    def cutoff_for(self, false_alarms: float) -> float:
         # A class's only example is a kind of stranger once it is left out, so it may lower the
         # cut-off, but never raise it.
-        answered = self.distinct & support.trusted & ~np.isnan(self.unknown)
-        self.cutoff = min(anomaly_cutoff(self.unknown[rows]) for rows in (self.judged, answered))
-        self._suspects: list[int] | None = None
+        answered = self.distinct & self.support.trusted & ~np.isnan(self.unknown)
+        return min(anomaly_cutoff(self.unknown[x], false_alarms) for x in (self.judged, answered))
 
     def thresholds(self, coverage: float) -> np.ndarray:
         """[ways]: the probability from which each class is in a prediction set."""

@@ -30,9 +30,9 @@ def distances_by_image(bank: Array, patches: Array, ops: ModuleType) -> Array:
     return 1 - ops.max(likeness, axis=3)
 
 
-def patch_scores(by_image: Array, ops: ModuleType) -> Array:
-    """[images, patches]: each patch's anomaly score, from `distances_by_image`."""
-    return ops.mean(ops.sort(by_image, axis=2)[..., :NEAREST_IMAGES], axis=2)
+def patch_scores(by_image: Array, ops: ModuleType, skipped: int = 0) -> Array:
+    """[images, patches]: each patch's anomaly score, but for so many of its likest images."""
+    return ops.mean(ops.sort(by_image, axis=2)[..., skipped : skipped + NEAREST_IMAGES], axis=2)
 
 
 def image_scores(unusual: Array, ops: ModuleType) -> Array:

@@ -3,23 +3,23 @@
 import numpy as np
 
 from mbtool.uncertainty.prediction_sets import conformal_threshold, fewest_for_coverage
-from mbtool.uncertainty.strangers import FALSE_ALARMS, FEWEST_SCORES, conformal_cutoff
+from mbtool.uncertainty.strangers import FALSE_ALARMS, conformal_cutoff
 
 FEW_SHOTS = 3  # a class of so few images draws less probability, and gets a threshold of its own
 LEAST_POWER = 0.4
 SURELY_UNKNOWN = 0.95  # an anomaly score that only examples which reach it themselves can excuse
 
 
-def anomaly_cutoff(scores: np.ndarray) -> float:
-    """The anomaly score that a new image of a known class exceeds about one time in twenty."""
-    if len(scores) >= FEWEST_SCORES:
-        return conformal_cutoff(scores)
+def anomaly_cutoff(scores: np.ndarray, false_alarms: float = FALSE_ALARMS) -> float:
+    """The anomaly score that about this share of a known class's new images exceeds."""
+    if (len(scores) + 1) * false_alarms >= 1 - 1e-9:
+        return conformal_cutoff(scores, false_alarms)
     if len(scores) < 2:
         return 1.0
     from scipy.special import stdtrit
 
     # The scores do not reach that far, so take them to be normal.
-    reach = stdtrit(len(scores) - 1, 1 - FALSE_ALARMS) * np.sqrt(1 + 1 / len(scores))
+    reach = stdtrit(len(scores) - 1, 1 - false_alarms) * np.sqrt(1 + 1 / len(scores))
     return float(max(min(scores.mean() + reach * scores.std(ddof=1), SURELY_UNKNOWN), scores.max()))
 
 

@@ -39,6 +39,8 @@ JPEG_END = b"\xff\xd9"
 # Other data, and each restart marker with more: a decoder that still lacks pixels takes them here.
 JPEG_FILLER = b"".join(b"\x5a\xa5" * 64 + bytes([0xFF, 0xD0 + marker]) for marker in range(8))
 
+Sized = tuple[Image.Image, tuple[int, int]]  # a picture, and its size before any reduction
+
 pi_heif.register_heif_opener()
 _no_warnings = SharedSetting(lambda: warnings.catch_warnings(action="ignore"))
 
@@ -52,9 +54,15 @@ class Decoded(NamedTuple):
     is_deep: bool  # then its pixels depend on the ranges of values, and not on its file alone
 
 
+class Upright(NamedTuple):
+    picture: Image.Image  # which may have been reduced
+    is_deep: bool
+    size: tuple[int, int]  # of the image or its box, in the file's own pixels
+
+
 def decoded(image: ImageRef, wanted: InputFormat, ranges: ValueRanges) -> Decoded:
     """A user's image as a run's encoder or network takes it."""
-    picture, is_deep = _upright(image, ranges)
+    picture, is_deep, _ = read_upright(image, ranges)
     with _reading():
         if wanted.drawings:
             picture = picture.convert("L")
@@ -71,10 +79,11 @@ def read_input(
 
 def upright(image: ImageRef | AnyImage, ranges: ValueRanges | None = None) -> Image.Image:
     """The image as a viewer shows it: turned by its EXIF tag, opaque, and 8-bit grey or RGB."""
-    return _upright(ImageRef.of(image), ranges or ValueRanges())[0]
+    return read_upright(ImageRef.of(image), ranges or ValueRanges())[0]
 
 
-def _upright(image: ImageRef, ranges: ValueRanges) -> tuple[Image.Image, bool]:
+def read_upright(image: ImageRef, ranges: ValueRanges, in_full: bool = False) -> Upright:
+    """`in_full` keeps every pixel of a large image."""
     with _reading():
         source, box = _source_of(image), image.box
         if isinstance(source, Path):
@@ -84,22 +93,23 @@ def _upright(image: ImageRef, ranges: ValueRanges) -> tuple[Image.Image, bool]:
             if box:
                 size = samples.values.shape[1], samples.values.shape[0]
                 samples = samples.cropped(*box.as_stored(size, orientation))
-            picture = _in_bytes(samples.reduced(), ranges, image.name)
+            size = samples.values.shape[1], samples.values.shape[0]
+            picture = _in_bytes(samples if in_full else samples.reduced(), ranges, image.name)
         else:
             if isinstance(source, np.ndarray):
                 pixels = source * np.uint8(255) if source.dtype == bool else source
                 source = from_pixels(np.atleast_3d(pixels))
             if isinstance(source, Path):
-                picture = _open(source, box)
+                picture, size = _open(source, box, in_full)
             else:
-                picture = _cropped(source, box, is_jpeg=False) if box else source
-            picture.load()  # which turns a TIFF by itself, and drops its tag
-            orientation = orientation_of(picture)
-            picture = in_srgb(_reduced(picture), picture.info.get("icc_profile"))
+                source.load()  # which turns a TIFF by itself, and drops its tag
+                picture, size = _cropped(source, box, in_full) if box else (source, source.size)
+            orientation, profile = orientation_of(picture), picture.info.get("icc_profile")
+            picture = in_srgb(picture if in_full else _reduced(picture), profile)
         picture = _opaque(picture)
         if orientation in UPRIGHTING:
             picture = picture.transpose(UPRIGHTING[orientation])
-        return picture, bool(deep)
+        return Upright(picture, bool(deep), (size[1], size[0]) if orientation > 4 else size)
 
 
 def survey(images: Iterable[ImageRef], ranges: ValueRanges) -> None:
@@ -182,46 +192,49 @@ def _in_bytes(deep: DeepImage, ranges: ValueRanges, name: str) -> Image.Image:
     return image
 
 
-def _open(path: Path, box: Box | None) -> Image.Image:
+def _open(path: Path, box: Box | None, in_full: bool) -> Sized:
     try:
         with path.open("rb") as file:
-            return _loaded(file, box)
+            return _loaded(file, box, in_full)
     except OSError as error:
         if "truncated" not in str(error) or not (content := path.read_bytes()).startswith(b"\xff"):
             raise
         # A JPEG lacks only its end marker if what is put before that changes no pixel.
         files = (io.BytesIO(content + each + JPEG_END) for each in (b"", JPEG_FILLER))
-        ended, filled = (_loaded(each, box) for each in files)
-        if ended.tobytes() != filled.tobytes():
+        ended, filled = (_loaded(each, box, in_full) for each in files)
+        if ended[0].tobytes() != filled[0].tobytes():
             raise
         return ended
 
 
-def _loaded(file: IO[bytes], box: Box | None) -> Image.Image:
+def _loaded(file: IO[bytes], box: Box | None, in_full: bool) -> Sized:
     is_jpeg = file.read(3) == b"\xff\xd8\xff"
     file.seek(0)
     # Image.open would refuse a phone's largest pictures by their full size.
     image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=FORMATS)
-    check_size(*image.size, is_jpeg)
+    check_size(*image.size, is_jpeg and not in_full)
+    if not is_jpeg:
+        image.load()  # which turns a TIFF by itself
     if box:
-        return _cropped(image, box, is_jpeg)
-    image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+        return _cropped(image, box, in_full)
+    size = image.size
+    if not in_full:
+        image.draft(None, (WORKING_SIDE, WORKING_SIDE))
     check_size(*image.size)
     image.load()
     orientation_of(image)  # some formats read their tags from the file, while it is open
-    return image
+    return image, size
 
 
-def _cropped(image: Image.Image, box: Box, is_jpeg: bool) -> Image.Image:
+def _cropped(image: Image.Image, box: Box, in_full: bool) -> Sized:
     """Decode the image at the detail that its box needs, and cut that out."""
-    if not is_jpeg:
-        image.load()  # which turns a TIFF by itself
     edges, (width, height) = box.as_stored(image.size, orientation_of(image)), image.size
-    spare = max(min(edges[2] - edges[0], edges[3] - edges[1]) // WORKING_SIDE, 1)
-    spare = max(spare, 1 + (width * height > MOST_PIXELS))
-    image.draft(None, (width // spare, height // spare))
+    size = edges[2] - edges[0], edges[3] - edges[1]
+    if not in_full:
+        spare = max(min(size) // WORKING_SIDE, 1 + (width * height > MOST_PIXELS))
+        image.draft(None, (width // spare, height // spare))
     left, top, right, bottom = (each * image.width / width for each in edges)
-    return image.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
+    return image.crop((int(left), int(top), math.ceil(right), math.ceil(bottom))), size
 
 
 def _reduced(image: Image.Image) -> Image.Image:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -116,14 +116,14 @@ def _problem_of(table: Path, labels: list[Label]) -> MbtoolError | None:
 
 
 def _is_flagged(label: str, row: dict[str, str]) -> bool:
-    """Whether a detector flagged this row. With more, the set holds them all."""
+    """Whether an earlier release's detector flagged this row, which it also gave its one class."""
     is_whole_set = GUARDED_FORMULA.sub("", row.get("set", "")) == label
     return row.get("decision") == "unknown" and is_whole_set and _is_answer(label, row)
 
 
 def _is_none_of_the_classes(row: dict[str, str], where: str) -> bool:
     """Whether the labelling page marked this row as none of the classes."""
-    is_own_answer = row.get("decision") == "unknown" and markers.is_checked(row, where)
+    is_own_answer = row.get("decision") in ("unknown", "flag") and markers.is_checked(row, where)
     return row.get("how") in ("none", "checked") or is_own_answer
 
 
@@ -135,7 +135,7 @@ def evidence_weight(row: dict[str, str], where: str) -> float | None:
     """
     if not (cell := row.get(WEIGHT_COLUMN)):
         is_picked = row.get("how") in (*MEANT, "none")
-        return 0.0 if is_picked or {"confidence", "set"} <= row.keys() else None
+        return 0.0 if is_picked or is_of_answers(row) else None
     with suppress(ValueError):
         if 0 <= (weight := float(cell.replace(",", "."))) <= 1:
             return weight
@@ -149,10 +149,18 @@ def _confidence_if_guess(label: str, row: dict[str, str], where: str) -> float |
     """The confidence of a `predict --csv` row that no one has corrected or checked, or None."""
     if not _is_answer(label, row) or markers.is_checked(row, where):
         return None
-    number = re.search(r"\d*[.,]?\d+", row["confidence"])  # it only ranks the guesses
-    return float(number[0].replace(",", ".")) if number else 0.0
+    found = re.search(r"\d*[.,]?\d+", row.get("confidence") or row.get("unknown", ""))
+    number = float(found[0].replace(",", ".")) if found else 0.0  # it only ranks the guesses
+    return number if "confidence" in row else 1 - number
+
+
+def is_of_answers(columns: Collection[str]) -> bool:
+    """Whether `predict --csv` wrote a table of these columns, for a classifier or a detector."""
+    return {"confidence", "set"} <= {*columns} or {"decision", "known_class"} <= {*columns}
 
 
 def _is_answer(label: str, row: dict[str, str]) -> bool:
+    if known := GUARDED_FORMULA.sub("", row.get("known_class", "")):
+        return label == known and row.get("decision") in ("pass", "accept")
     in_set = GUARDED_FORMULA.sub("", row.get("set", ""))
     return bool(row.get("confidence") and re.match(rf"{re.escape(label)}\s*(\||$)", in_set))

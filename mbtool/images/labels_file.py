@@ -12,7 +12,13 @@ from filelock import FileLock, Timeout
 
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.boxes import box_in
-from mbtool.images.label_table import MEANT, WEIGHT_COLUMN, evidence_weight, read_label_table
+from mbtool.images.label_table import (
+    MEANT,
+    WEIGHT_COLUMN,
+    evidence_weight,
+    is_of_answers,
+    read_label_table,
+)
 from mbtool.images.locating import files_named
 from mbtool.images.markers import is_marker
 from mbtool.io import privacy
@@ -195,7 +201,7 @@ class LabelsFile:
         if self.path.exists() and self.path.stat().st_size:
             privacy.note(self.path)
             table, columns = read_label_table(self.path)
-            if table.header_row > 1 or {"confidence", "set"} <= {*table.names}:
+            if table.header_row > 1 or is_of_answers(table.names):
                 raise UsageError(
                     f"{self.path} holds predictions or title rows, which labelling would spoil.",
                     "Give it with --support, and name a new file with --labels.",

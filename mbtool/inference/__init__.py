@@ -9,11 +9,12 @@ The names here keep working in later releases, with the members that their docst
 from mbtool.errors import MbtoolError
 from mbtool.images.label_source import LabelSource
 from mbtool.images.reference import ImageRef, Label
-from mbtool.inference.answers import Answers, Prediction, Skipped, Suggestion
+from mbtool.inference.answers import Answers, Detection, Outcome, Prediction, Skipped, Suggestion
 from mbtool.inference.certificate import Certificate, CheckReport
 from mbtool.inference.check import Check, read_check
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.detector import Detector
+from mbtool.inference.drift import Drift, Watch
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.examples import Examples
 from mbtool.inference.fitted_classifier import FittedClassifier
@@ -37,7 +38,9 @@ __all__ = [
     "Check",
     "CheckReport",
     "Classifier",
+    "Detection",
     "Detector",
+    "Drift",
     "Embedder",
     "Examples",
     "Explorer",
@@ -52,6 +55,7 @@ __all__ = [
     "MbtoolError",
     "Model",
     "Options",
+    "Outcome",
     "Outlook",
     "Plan",
     "Pool",
@@ -63,6 +67,7 @@ __all__ = [
     "Standing",
     "Suggestion",
     "TrainingSet",
+    "Watch",
     "load",
     "read_check",
 ]

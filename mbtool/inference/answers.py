@@ -1,13 +1,14 @@
 """What a classifier says of images, and of its examples. The JSON output has the same keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
 from mbtool.head.patches import peak_of
 from mbtool.images.boxes import Box, with_box
 from mbtool.images.reference import ImageRef
+from mbtool.inference.dial import Dial
 from mbtool.names import from_text
 
 
@@ -22,6 +23,7 @@ class Answers:
         in_set: A mask of each prediction set, [images, classes].
         unknown: Each image's anomaly score, from 0 to 1.
         is_marked: A mask of the images that the user has marked as none of the classes.
+        looks: A few numbers for each image, by which a change of source shows.
 
     Examples:
         >>> predictor = classifier.predictor
@@ -35,13 +37,14 @@ class Answers:
     in_set: np.ndarray
     unknown: np.ndarray
     is_marked: np.ndarray
+    looks: np.ndarray
 
     def __len__(self) -> int:
         return len(self.images)
 
     @property
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return self.probabilities, self.in_set, self.unknown, self.is_marked
+        return self.probabilities, self.in_set, self.unknown, self.is_marked, self.looks
 
     def take(self, rows: Sequence[int]) -> "Answers":
         images, contents = [self.images[x] for x in rows], [self.contents[x] for x in rows]
@@ -57,7 +60,29 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class _OfImage:
+    """What every answer says of its image."""
+
+    path: str
+    _: KW_ONLY
+    box: Box | None = None
+    unusual: np.ndarray | None = field(default=None, repr=False, compare=False)
+    features: np.ndarray | None = field(default=None, repr=False, compare=False)
+    looks: np.ndarray | None = field(default=None, repr=False, compare=False)
+    heatmap: str | None = field(default=None, repr=False)  # its picture, from `predict --heatmaps`
+
+    @property
+    def name(self) -> str:
+        """The path, followed by any box. It names the same pixels wherever a path is taken."""
+        return with_box(self.path, self.box)
+
+    @property
+    def image(self) -> ImageRef:
+        return ImageRef(from_text(self.path), self.box)
+
+
+@dataclass(frozen=True)
+class Prediction(_OfImage):
     """The answer for one image.
 
     Attributes:
@@ -81,26 +106,12 @@ class Prediction:
         ('hook', True)
     """
 
-    path: str
     label: str
     probabilities: dict[str, float]
     set: list[str]
     unknown: float
     decision: str | None = None
     content: str = field(default="", repr=False, compare=False)  # a digest of the image's pixels
-    unusual: np.ndarray | None = field(default=None, repr=False, compare=False)
-    features: np.ndarray | None = field(default=None, repr=False, compare=False)
-    box: Box | None = None
-    heatmap: str | None = field(default=None, repr=False)  # its picture, from `predict --heatmaps`
-
-    @property
-    def name(self) -> str:
-        """The path, followed by any box. It names the same pixels wherever a path is taken."""
-        return with_box(self.path, self.box)
-
-    @property
-    def image(self) -> ImageRef:
-        return ImageRef(from_text(self.path), self.box)
 
     @property
     def spot(self) -> tuple[float, float] | None:
@@ -111,6 +122,49 @@ class Prediction:
     def confidence(self) -> float:
         """The probability of `label`."""
         return self.probabilities[self.label]
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box
+    area: float
+
+
+@dataclass(frozen=True)
+class Detection(_OfImage):
+    """The answer for one image, if the examples are all of one class. It has no confidence.
+
+    Its `path`, `box`, `unusual` and `features` are as in a `Prediction`.
+
+    Attributes:
+        known_class: The examples' class.
+        unknown: From 0 to 1, how unlike that class the image is.
+        decision: "flag" or "pass". It is "accept" only within a limit that a check has earned.
+        spot: The most unusual place, as shares of the upright image's width and height.
+        regions: A flagged image's unusual parts, the most unusual first. Each has a `box` in pixels
+            of the upright image, and its `area` as a share. A run without patches gives none.
+
+    Examples:
+        >>> detector = load("builtin:characters").adapt("examples_by_class/arc")
+        >>> answer = next(detector.predict(["new_images/hook/020.png"]))
+        >>> answer.decision, answer.label
+        ('flag', None)
+    """
+
+    known_class: str
+    unknown: float
+    decision: str
+    content: str = field(default="", repr=False, compare=False)
+    spot: tuple[float, float] | None = None
+    regions: list[Region] = field(default_factory=list)
+
+    @property
+    def label(self) -> str | None:
+        """The examples' class, or None if the image is flagged."""
+        return None if self.decision == "flag" else self.known_class
+
+
+Outcome = Prediction | Detection
 
 
 @dataclass(frozen=True)
@@ -175,6 +229,7 @@ class SupportReport:
     coverage: float
     skipped: list[Skipped]
     warnings: list[str]
+    dial: Dial | None = None  # of a detector
 
     @property
     def loo_accuracy(self) -> float | None:

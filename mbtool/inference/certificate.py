@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mbtool.inference.answers import Mistake
+from mbtool.inference.drift import Baseline
 from mbtool.uncertainty.audit import Estimate
 from mbtool.uncertainty.evidence import Evidence
 
@@ -102,6 +103,7 @@ class Certificate:
         verdicts: Its answers for the sample, with their truths.
         report: The check's report.
         risk: The chance with which a threshold from these verdicts may fail.
+        baseline: How the folder looked, against which a `Watch` holds later images.
 
     Examples:
         >>> check = classifier.draw_check(["new_images/"])
@@ -114,6 +116,7 @@ class Certificate:
     verdicts: Evidence
     report: CheckReport
     risk: float
+    baseline: Baseline
 
 
 def for_handing_on(report: CheckReport) -> CheckReport:

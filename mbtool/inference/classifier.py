@@ -1,5 +1,6 @@
 """A model that has learned some classes, as scripts use it."""
 
+import itertools
 import logging
 import os
 import threading
@@ -13,10 +14,12 @@ from mbtool.images.reference import ImageRef, Label
 from mbtool.images.sorting import NAME_OF_DECISION, sort_images
 from mbtool.images.sources import Source
 from mbtool.inference import storage
-from mbtool.inference.answers import Answers, Prediction, Skipped, SupportReport
+from mbtool.inference.answers import Answers, Detection, Outcome, Skipped, SupportReport
 from mbtool.inference.bundle import write_bundle
 from mbtool.inference.certificate import Certificate
 from mbtool.inference.check import Check
+from mbtool.inference.drift import Watch
+from mbtool.inference.embedder import BATCH
 from mbtool.inference.predictor import Predictor
 from mbtool.inference.sample import Sample
 from mbtool.inference.score import Score, score_of
@@ -80,7 +83,7 @@ class Classifier:
         max_error: float | None = None,
         max_miss: float | None = None,
         features: bool = False,
-    ) -> Iterator[Prediction | Skipped]:
+    ) -> Iterator[Outcome | Skipped]:
         """Classify images. They are read a batch at a time, so there may be any number.
 
         Args:
@@ -94,6 +97,7 @@ class Classifier:
 
         Yields:
             One answer for each image, in order: a `Prediction`, or `Skipped` if it is unreadable.
+            With one class, it is a `Detection` in place of a `Prediction`.
 
         Examples:
             >>> answers = classifier.predict(["new_images/"])
@@ -156,6 +160,18 @@ class Classifier:
             sample = Sample.draw(predictor, answers, count, seed, limits, queries, warnings)
         return Check(sample, storage.files_of(predictor), self.model.workspace)
 
+    def watch(self, recent: int | None = None) -> Watch:
+        """What tells if later images [drift](inspection.md#drift) away from the checked folder.
+
+        Args:
+            recent: How many of the latest answers it keeps. By default it samples them all.
+
+        Examples:
+            >>> classifier.watch().can_tell
+            False
+        """
+        return Watch(self.predictor, recent)
+
     def score(self, labelled: Source) -> Score:
         """Score the classifier on images whose classes are known.
 
@@ -175,12 +191,13 @@ class Classifier:
     def sort_into(
         self,
         folder: str | os.PathLike[str],
-        answers: Iterable[Prediction | Skipped | Label],
+        answers: Iterable[Outcome | Skipped | Label],
         link: bool = False,
     ) -> dict[str, int]:
         """Copy images into a subfolder for each class. No file of yours is moved or replaced.
 
-        An image whose decision is "review" or "unknown" goes to `_review` or `_unknown`. One of
+        An image whose decision is "review" or "unknown" goes to `_review` or `_unknown`. So does a
+        flagged one, and under a limit one that only passes. One of
         the classifier's own examples goes where its label says. Copies that an earlier call left
         in another class move to the new one, if they are unchanged. A guess never moves one that
         you have moved, or that a label has placed.
@@ -199,11 +216,16 @@ class Classifier:
         """
         examples, embedder = self.predictor.training.examples, self.predictor.embedder
 
-        def label_for(answer: Prediction | Label) -> Label:
+        def label_for(answer: Outcome | Label) -> Label:
             if isinstance(answer, Label):
                 return answer
             if own := examples.label_of(answer.image, answer.content):
                 return own._replace(image=answer.image)
+            if isinstance(answer, Detection):
+                aside = "review" if any(self.predictor.options.limits) else ""
+                decision = {"flag": "unknown", "pass": aside}.get(answer.decision, "")
+                name = NAME_OF_DECISION.get(decision, answer.known_class)
+                return Label(answer.image, name, "guessed", confidence=1 - answer.unknown)
             name = NAME_OF_DECISION.get(answer.decision or "", answer.label)
             return Label(answer.image, name, "guessed", confidence=float(answer.confidence))
 
@@ -313,13 +335,18 @@ class Classifier:
 
     def _predictions(
         self, predictor: Predictor, images: Iterable[Given], limits: Limits, features: bool
-    ) -> Iterator[Prediction | Skipped]:
+    ) -> Iterator[Outcome | Skipped]:
         embedder = predictor.embedder
-        for batch in embedder.batches(images):
+        remaining = images_in(images)
+        while given := list(itertools.islice(remaining, BATCH)):
+            batch = embedder.embed(given)
             self.warn_of(embedder.ranges.warnings())
-            found: Iterable[Prediction] = ()
+            found: Iterable[Outcome] = ()
             if pool := batch.pool:
-                found = predictor.predictions(predictor.answer(pool), limits, pool)
+                self.warn_of(predictor.warnings_for(pool))
+                found = predictor.outcomes(
+                    predictor.answer(pool), limits, pool, batch.readable(given)
+                )
             if pool and features:
                 pairs = zip(found, embedder.encoder_features(pool), strict=True)
                 found = (replace(answer, features=row) for answer, row in pairs)

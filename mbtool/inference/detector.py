@@ -1,37 +1,45 @@
 """A predictor that knows one class, and says how unlike it each image is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtool.encoders.bank import Bank
 from mbtool.episode import Array
 from mbtool.errors import UsageError
-from mbtool.head import anomaly, answering, patches
-from mbtool.head.experts import as_blocks
 from mbtool.head.layered import LayeredHead
-from mbtool.head.residuals import log_residuals
-from mbtool.heuristics.few_examples import anomaly_cutoff
-from mbtool.inference.answers import ClassReport, SupportReport
+from mbtool.heuristics.good_examples import LIKE_FRAMES, OrdinaryScores
+from mbtool.heuristics.localising import FineMap
+from mbtool.images.boxes import Box
+from mbtool.images.decoding import UnreadableImage, read_upright
+from mbtool.images.reference import ImageRef, Label
+from mbtool.inference.answers import (
+    Answers,
+    ClassReport,
+    Detection,
+    Outcome,
+    Region,
+    SupportReport,
+)
+from mbtool.inference.dial import RATES, Dial, Scored
 from mbtool.inference.options import Options
+from mbtool.inference.pool import Pool
 from mbtool.inference.predictor import Outputs, Predictor
+from mbtool.inference.scorers import ByPatches, ByResiduals, Reference, one_for_each_scene
 from mbtool.inference.training_set import TrainingSet
-from mbtool.process import runtime
-from mbtool.process.threads import in_threads
-from mbtool.uncertainty.decisions import Limits
-from mbtool.uncertainty.evidence import Evidence
+from mbtool.names import some_of
+from mbtool.uncertainty import miss_bound
+from mbtool.uncertainty.decisions import DECISIONS, Limits, Rule
+from mbtool.uncertainty.evidence import NO_CLASS, Evidence
+from mbtool.uncertainty.strangers import FALSE_ALARMS
 
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
 
-ENOUGH_EXAMPLES = 10
-MOST_IN_BANK, MOST_LEFT_OUT = 24, 200  # examples: more cost time, and tell little more
-TWIN_SHARE = 0.4  # of the usual distance between two examples: nearer ones show the same scene
-HIGHEST_SCORE = 0.999  # since 1 is kept for what is surely of no class
+ENOUGH_SCENES = 10
 
 
 class Detector(Predictor):
@@ -42,97 +50,185 @@ class Detector(Predictor):
         'Detector'
     """
 
-    def __init__(self, model: "Model", training: TrainingSet, options: Options) -> None:
+    DECISIONS = ("accept", "pass", "flag", "pass")
+
+    def __init__(
+        self,
+        model: "Model",
+        training: TrainingSet,
+        options: Options,
+        reference: Reference | None = None,
+    ) -> None:
+        """`reference` is what it made of this very training set before, if that was kept."""
         if not isinstance(model.head, LayeredHead):
             raise UsageError(
                 f"'{model.run.name}' needs two classes or more, and the support set has one.",
                 "Add examples of another, or use a built-in run such as builtin:photos.",
             )
-        examples, embedder = training.examples, training.embedder
+        self.training, examples, embedder = training, training.examples, training.embedder
         pool = examples.pool.take(examples.taught)
-        self._scorer: ByPatches | ByResiduals
-        if embedder.patch_width:
-            self._scorer = ByPatches(pool.codes, embedder.patch_width)
-            embedder = replace(embedder, bank=self._scorer.bank)
+        self._labels, owners = self._images_among(examples.taught)
+        self._most_tiles = int(np.bincount(owners).max())
+        self.scorer: ByPatches | ByResiduals
+        if width := embedder.patch_width:
+            unlabelled = training.unlabelled.take(training.rows_without_label())
+            self.scorer = ByPatches(pool, owners, width, unlabelled, reference)
+            embedder = replace(embedder, bank=self.scorer.bank)
         else:
-            self._scorer = ByResiduals(pool.features, model.head.width)
-        self._labels = [examples.labels[row] for row in examples.taught]
-        self._judged = ~np.isnan(self._scorer.left_out) & [not x.is_guess for x in self._labels]
-        cutoff = anomaly_cutoff(self._scorer.left_out[self._judged])
-        super().__init__(model, training, options, embedder, cutoff)
+            self.scorer = ByResiduals(pool.features, model.head.width)
+        left_out = np.where([x.is_guess for x in self._labels], np.nan, self.scorer.left_out)
+        self._scenes = one_for_each_scene(left_out, self.scorer.scenes)
+        # The frames of one scene are all that there is to go by, though they back no rate.
+        known = self._scenes if len(self._scenes) > 1 else ~np.isnan(left_out)
+        self._ordinary = OrdinaryScores.of(left_out[known], self.scorer.usual_spread)
+        super().__init__(model, training, options, embedder)
+
+    def cutoff_for(self, false_alarms: float) -> float:
+        return self._ordinary.cutoff(false_alarms)
+
+    def dial(self, limits: Limits | None = None) -> Dial:
+        """The cut-off within these limits or its own, and the false alarms and misses at each."""
+        cutoff, aim = self.rule(limits).cutoff, self.options.false_alarms or FALSE_ALARMS
+        scores = self._ordinary.scores if len(self._scenes) > 1 else np.zeros(0)
+        good, defects = Scored(scores, np.ones(len(scores))), self.evidence
+        if self.certificate:
+            of_good = defects.where(defects.truths == 0)
+            good = Scored(of_good.unknown, of_good.weights)
+        defects = defects.where(defects.truths < 0)
+        return Dial.of(
+            aim if cutoff == self.cutoff else None,
+            cutoff,
+            map(self.cutoff_for, RATES),
+            good,
+            Scored(defects.unknown, defects.weights),
+        )
+
+    def rule(self, limits: Limits | None = None) -> Rule:
+        if self.certificate:
+            return super().rule(limits)
+        # Examples can set the cut-off, but only a check can show how many defects there are.
+        limits = limits or self.options.limits
+        return (
+            super()
+            .rule(Limits(max_miss=limits.max_miss))
+            ._replace(least_confidence=math.inf, has_limit=any(limits))
+        )
 
     def report(self) -> SupportReport:
-        (name,), notes = self.classes, self.training.notes
-        warnings = list(notes.warnings)
-        if needs_more := bool(self._judged.sum() < ENOUGH_EXAMPLES):
-            outcome = "is rough" if self.cutoff < 1 else "cannot be set"
-            warnings.append(
-                f"With so few examples of the one class '{name}', the cut-off for unknown "
-                f"{outcome}. Give at least {ENOUGH_EXAMPLES} that differ."
-            )
-        classes = {name: ClassReport(len(self._labels), None, [], needs_more)}
-        return SupportReport(classes, self.options.coverage, notes.skipped, warnings)
+        (name,), notes, count = self.classes, self.training.notes, len(self._labels)
+        odd = self._scenes[self._ordinary.suspects()] if len(self._scenes) > 1 else ()
+        members = (np.flatnonzero(self.scorer.scenes == each) for each in odd)
+        suspects = [self._labels[x].image.name for each in members for x in each]
+        classes = {name: ClassReport(count, None, suspects, len(self._scenes) < ENOUGH_SCENES)}
+        warnings = [*notes.warnings, *self._warnings(suspects)]
+        return SupportReport(classes, self.options.coverage, notes.skipped, warnings, self.dial())
 
     def left_out_answers(self) -> dict[str, np.ndarray]:
         return {}
 
+    def outcomes(
+        self,
+        answers: Answers,
+        limits: Limits | None = None,
+        pool: Pool | None = None,
+        images: Sequence[ImageRef] = (),
+    ) -> Iterator[Outcome]:
+        names, cutoff = dict(zip(DECISIONS, self.DECISIONS, strict=True)), self.rule(limits).cutoff
+        for row, x in enumerate(self.predictions(answers, limits, pool)):
+            figures = x.label, x.unknown, names[x.decision], x.content, x.spot
+            found = Detection(x.path, *figures, box=x.box, unusual=x.unusual, looks=x.looks)
+            yield self._located(found, images[row], cutoff) if images else found
+
+    def warnings_for(self, pool: Pool) -> Iterator[str]:
+        patches = 0 if pool.unusual is None else pool.unusual.shape[1]
+        if any(each.size > self._most_tiles * patches for each in pool.tiled):
+            yield (
+                "Some images have more tiles than any example, and each is a chance of a false "
+                "alarm. So there will be more than is stated: give whole frames as examples."
+            )
+
     def shortfalls(self, limits: Limits | None = None) -> list[str]:
-        if self.certificate or not math.isinf(self.rule(limits).least_confidence):
+        limits = limits or self.options.limits
+        if self.certificate or not any(limits):
             return super().shortfalls(limits)
-        return [
-            "Examples of one class cannot show how many other images pass for it, so no answer is "
-            "accepted within a limit. Check a sample to learn that."
+        found = [
+            "Examples cannot show how many defects pass for good, so no answer is accepted within "
+            "a limit. Check a sample to learn that."
         ]
+        lacking = limits.max_miss and miss_bound.labels_lacking(self.evidence, limits.max_miss)
+        if lacking:
+            found.append(
+                f"To set the cut-off for that miss rate, give {lacking[NO_CLASS]} more defects "
+                "with --defects. Until then it is set for the false alarms."
+            )
+        return found
+
+    def _located(self, found: Detection, image: ImageRef, cutoff: float) -> Detection:
+        """The answer with its spot and regions, which take a second look at the pixels."""
+        if found.unusual is None:
+            return found
+        try:
+            picture, _, (width, height) = read_upright(image, self.embedder.ranges)
+        except UnreadableImage:  # its file has just gone
+            return found
+        fine = FineMap.of(found.unusual, picture)
+        left, top = (max(math.floor(each), 0) for each in (image.box or (0, 0))[:2])
+        corner, size = np.array([left, top] * 2), np.array([width, height] * 2)
+        regions = [
+            Region(Box(*np.rint(corner + size * edges).astype(int).tolist()), round(area, 6))
+            for edges, area in (fine.places(cutoff) if found.decision == "flag" else ())
+        ]
+        return replace(found, spot=fine.peak, regions=regions)
+
+    def _images_among(self, rows: list[int]) -> tuple[list[Label], np.ndarray]:
+        """A label for each whole image of these examples, and which image each row belongs to."""
+        labels = [self.training.examples.labels[row] for row in rows]
+        if not self.training.embedder.framing.tile:
+            return labels, np.arange(len(labels))
+        whole = {x.image.path: x._replace(image=ImageRef(x.image.path)) for x in labels}
+        numbers = {path: number for number, path in enumerate(whole)}
+        return list(whole.values()), np.array([numbers[x.image.path] for x in labels])
+
+    def _warnings(self, suspects: list[str]) -> Iterator[str]:
+        scenes, count = len(np.unique(self.scorer.scenes)), len(self._labels)
+        if scenes < count:
+            yield f"Some examples nearly repeat others, so the {count} count as {scenes}."
+        if (reference := self.scorer.reference) and 0 < reference.typical < LIKE_FRAMES:
+            yield (
+                "The examples are as alike as the frames of one burst. If they all show one part, "
+                "nearly every other will be flagged: give different parts."
+            )
+        if len(self._scenes) < ENOUGH_SCENES:
+            outcome = "is rough" if self.cutoff < 1 else "cannot be set"
+            yield (
+                f"With so few examples of the one class '{self.classes[0]}', the cut-off "
+                f"{outcome}. Give at least {ENOUGH_SCENES} that differ."
+            )
+        if suspects:
+            yield f"Make sure that the most unusual examples are good: {some_of(suspects)}."
 
     def _plain_outputs(self, features: Array, unusual: Array | None, ops: ModuleType) -> Outputs:
-        unknown = self._scorer.scores(features, unusual, ops)
+        unknown = self.scorer.scores(features, unusual, ops)
         certain = ops.ones_like(unknown)[:, None]
         return Outputs(certain, certain > 0, unknown)
 
     def _evidence_of_examples(self) -> Evidence:
-        """Only those drawn at random count: the others were given for being of the one class."""
-        count, weights = len(self._labels), np.array([each.weight for each in self._labels])
-        evidence = Evidence(
-            np.ones((count, 1)), self._scorer.left_out, np.zeros(count, int), weights
-        )
-        return evidence.where(self._judged & [each.origin == "random" for each in self._labels])
+        """None of them counts, since they were given for being of the one class."""
+        return Evidence(np.ones((0, 1)), np.zeros(0), np.zeros(0, int), np.zeros(0))
 
-
-class ByPatches:
-    """Scores an image by its most unusual patches, against a bank of the examples."""
-
-    def __init__(self, codes: Sequence[np.ndarray | None], width: int) -> None:
-        """`codes` has each example's patches, or None where a saved classifier dropped them."""
-        kept = [(row, code) for row, code in enumerate(codes) if code is not None]
-        rows, used = zip(*kept[:MOST_LEFT_OUT], strict=True)
-        self.bank = Bank(used[:MOST_IN_BANK], width, "good")
-        self.left_out = np.full(len(codes), np.nan, np.float32)
-        by_image = in_threads(self.bank.distances_by_image, used, runtime.cores())
-        apart = np.mean(by_image, axis=1)
-        is_other = np.eye(len(used), len(self.bank.codes)) == 0
-        if is_other.any():
-            is_other &= apart >= TWIN_SHARE * np.median(apart[is_other])
-        for row, distances, others in zip(rows, by_image, is_other, strict=True):
-            if others.any():
-                unusual = patches.patch_scores(distances[None][..., others], np)
-                self.left_out[row] = self.scores(None, unusual, np)[0]
-
-    def scores(self, _features: Array | None, unusual: Array, ops: ModuleType) -> Array:
-        unusual = np.float32(unusual) if ops is np else unusual  # a pool keeps them in 16 bits
-        return ops.clip(patches.image_scores(unusual, ops), 0, HIGHEST_SCORE)
-
-
-class ByResiduals:
-    """For an encoder that gives no patches: how much of an image the examples cannot explain."""
-
-    def __init__(self, features: np.ndarray, width: int) -> None:
-        self.width, anchors = width, np.arange(min(len(features), anomaly.MOST_ANCHORS))
-        self.projection, of_anchors = anomaly.projection_for(features, anchors, width)
-        self.has_blanks = answering.blank(features, np).max()
-        self.left_out = self.scores(features, None, np)
-        self.left_out[anchors] = anomaly.squashed(of_anchors, np) if len(features) > 2 else np.nan
-
-    def scores(self, features: Array, _unusual: Array | None, ops: ModuleType) -> Array:
-        blocks = as_blocks(features, self.width, ops)
-        squashed = anomaly.squashed(log_residuals(self.projection, blocks, ops), ops)
-        return ops.maximum(squashed, answering.blank(blocks[0], ops) - self.has_blanks)
+    def _evidence_of_outsiders(self) -> Iterator[Evidence]:
+        """The defects, but for those that were picked for how they look."""
+        examples = self.training.examples
+        if rows := [row for row in examples.outsiders if examples.labels[row].evidence_weight]:
+            pool, (labels, owners) = (
+                self.embedder.adopt(examples.pool.take(rows)),
+                self._images_among(rows),
+            )
+            unknown, weights = np.zeros(len(labels)), [each.evidence_weight for each in labels]
+            np.maximum.at(unknown, owners, self.scorer.scores(pool.features, pool.unusual, np))
+            yield Evidence(
+                np.ones((len(labels), 1)),
+                unknown,
+                np.full(len(labels), NO_CLASS),
+                np.array(weights),
+            )

@@ -14,8 +14,9 @@ from mbtool import __version__
 from mbtool.encoders.bank import Bank
 from mbtool.encoders.encoding import Encoded, Encoding
 from mbtool.episode import InputFormat
-from mbtool.head.patches import FOCUSES
-from mbtool.images.decoding import UnreadableImage, decoded
+from mbtool.head.patches import FOCUSES, image_scores
+from mbtool.images.decoding import Decoded, UnreadableImage, decoded, read_upright
+from mbtool.images.framing import Framing, joined
 from mbtool.images.intake import content_of
 from mbtool.images.queries import Given, images_in
 from mbtool.images.reference import ImageRef
@@ -73,6 +74,7 @@ class Embedder:
     encoding: Encoding | None  # None for a run whose own network takes the pixels
     ranges: ValueRanges = field(default_factory=ValueRanges)
     bank: Bank | None = None  # without one, features lack their blocks of unusual patches
+    framing: Framing = field(default_factory=Framing)
 
     @property
     def format(self) -> InputFormat:
@@ -92,6 +94,7 @@ class Embedder:
             self.encoding.identity if self.encoding else self.format.shape,
             {name: list(map(float, each)) for name, each in ranges.items()},
             self._bank_identity,
+            *filter(None, [self.framing.identity]),
         )
 
     def embed(self, images: Iterable[Given] | Given) -> Embedded:
@@ -116,16 +119,17 @@ class Embedder:
         """As `embed`, but a batch at a time, as each is asked for."""
         remaining = images_in(images)
         while batch := list(itertools.islice(remaining, BATCH)):
-            outcomes = list(zip(batch, self._read(batch), strict=True))
-            skipped = {n: x for n, (_, x) in enumerate(outcomes) if isinstance(x, Skipped)}
-            read = [(image, x) for image, x in outcomes if isinstance(x, _Read)]
-            pool = Pool(
-                [ImageRef(image.path, image.box) for image, _ in read],  # holding no pixels
-                [each.content for _, each in read],
-                np.array([each.encoded.features for _, each in read], np.float32),
-                codes=[each.encoded.code for _, each in read],
-            )
-            yield Embedded(self.adopt(pool), skipped)
+            yield self._worst_tiles(batch) if self.framing.tile else self._whole(batch)
+
+    def parts(self, images: Sequence[ImageRef]) -> tuple[Embedded, list[int]]:
+        """As `embed`, but with a row for every tile. It also says whose each row is."""
+        if not self.framing.tile:
+            return (embedded := self.embed(images)), embedded.readable(range(len(images)))
+        tiled = dict(enumerate(map(self._tiles, images)))
+        pools = {n: x for n, x in tiled.items() if isinstance(x, Pool)}
+        skipped = {n: x for n, x in tiled.items() if isinstance(x, Skipped)}
+        positions = [position for position, each in pools.items() for _ in each.images]
+        return Embedded(Pool.joined(*pools.values()), skipped), positions
 
     def adopt(self, pool: Pool) -> Pool:
         """A pool of the same encoder, as if this embedder, with its own bank, had made it."""
@@ -145,7 +149,7 @@ class Embedder:
     def still_shows(self, image: ImageRef, content: str) -> bool:
         """Whether the file still holds these pixels. Cameras reuse names for new pictures."""
         try:
-            return content_of(decoded(image, self.format, self.ranges).pixels) == content
+            return content_of(self._decoded(image).pixels) == content
         except UnreadableImage:
             return False
 
@@ -153,12 +157,54 @@ class Embedder:
     def _bank_identity(self) -> str:
         return self.bank.identity if self.bank else ""
 
+    def _tiles(self, image: ImageRef) -> Pool | Skipped:
+        """The image's tiles, whose boxes are within the image or its own box."""
+        try:
+            picture = read_upright(image, self.ranges, in_full=True).picture
+            boxes = self.framing.tiles(*picture.size)
+        except UnreadableImage as reason:
+            return Skipped(image.name, as_text(reason))
+        pixels = self.framing.painted(np.atleast_3d(np.asarray(picture)))
+        tiles = (pixels[int(x.ymin) : int(x.ymax), int(x.xmin) : int(x.xmax)] for x in boxes)
+        pool = replace(self, framing=Framing()).embed(tiles).pool
+        return replace(pool, images=[ImageRef(image.path, box) for box in boxes])
+
+    def _worst_tiles(self, batch: list[ImageRef]) -> Embedded:
+        pools, skipped = [], {}
+        for position, image in enumerate(batch):
+            if isinstance(tiles := self._tiles(image), Skipped):
+                skipped[position] = tiles
+                continue
+            assert tiles.unusual is not None, "Only a detector's embedder can find the worst tile."
+            unusual = tiles.unusual.astype(np.float32)
+            worst = tiles.take([int(image_scores(unusual, np).argmax())])
+            whole = joined([each.box for each in tiles.images if each.box], unusual)
+            own = {
+                "images": [ImageRef(image.path, image.box)],
+                "contents": [digest(tiles.contents)],
+            }
+            pools.append(replace(worst, **own, tiled=[whole]))  # type: ignore[arg-type]
+        return Embedded(Pool.joined(*pools), skipped)
+
+    def _whole(self, batch: list[ImageRef]) -> Embedded:
+        outcomes = list(zip(batch, self._read(batch), strict=True))
+        skipped = {n: x for n, (_, x) in enumerate(outcomes) if isinstance(x, Skipped)}
+        read = [(image, x) for image, x in outcomes if isinstance(x, _Read)]
+        pool = Pool(
+            [ImageRef(image.path, image.box) for image, _ in read],  # holding no pixels
+            [each.content for _, each in read],
+            np.array([each.encoded.features for _, each in read], np.float32),
+            codes=[each.encoded.code for _, each in read],
+        )
+        return Embedded(self.adopt(pool), skipped)
+
     def _read(self, images: list[ImageRef]) -> list[_Read | Skipped]:
         """The cache knows each unchanged file's pixels, and what the encoder makes of those."""
         if not (encoding := self.encoding):
             return self._decoded_and_encoded(images)
         decoder = (
             f"files {__version__} {PIL.__version__} {self.format.shape} {self.format.drawings}"
+            f"{self.framing.identity}"
         )
         stamps = list(map(_stamp_of, images))
         found = encoding.cache.get(decoder, filter(None, stamps))
@@ -179,11 +225,15 @@ class Embedder:
         encoding.cache.put(decoder, {key: x.content.encode() for key, x in lasting if key})
         return [new.get(row) or _Read(x, known[x]) for row, x in enumerate(contents)]
 
+    def _decoded(self, image: ImageRef) -> Decoded:
+        pixels, is_deep = decoded(image, self.format, self.ranges)
+        return Decoded(self.framing.painted(pixels), is_deep)
+
     def _decoded_and_encoded(self, images: Sequence[ImageRef]) -> list[_Read | Skipped]:
         outcomes, pixels = list[tuple[str, bool] | Skipped](), dict[str, np.ndarray]()
         for image in images:
             try:
-                own, is_deep = decoded(image, self.format, self.ranges)
+                own, is_deep = self._decoded(image)
             except UnreadableImage as reason:
                 outcomes.append(Skipped(image.name, as_text(reason)))
             else:

@@ -41,7 +41,7 @@ class FittedClassifier(Predictor):
         """`balance` is what these very unlabelled images taught before, if that was kept."""
         examples = training.examples
         self.tested = CrossValidation(model.head, examples.as_arrays())
-        super().__init__(model, training, options, training.embedder, self.tested.cutoff)
+        super().__init__(model, training, options, training.embedder)
         self._labels = [examples.labels[row] for row in examples.taught]
         self._thresholds = self.tested.thresholds(options.coverage)
         self._class_prior = np.ones(len(self.classes))
@@ -54,6 +54,9 @@ class FittedClassifier(Predictor):
         """[ways]: the weight of each class's examples that were drawn at random."""
         weights = [each.weight * (each.origin == "random") for each in self._labels]
         return np.bincount(self.tested.labels, weights)
+
+    def cutoff_for(self, false_alarms: float) -> float:
+        return self.tested.cutoff_for(false_alarms)
 
     def report(self) -> SupportReport:
         notes = self.training.notes

@@ -178,9 +178,11 @@ class Job:
         if rest and standing.guesses:
             predictor, answers = standing.guesses
             for row, each in zip(rest, predictor.predictions(answers.take(rest)), strict=True):
-                known[row] = (
-                    each if each.decision == "unknown" else replace(each, decision="review")
-                )
+                if each.decision != "unknown":
+                    each = replace(each, decision="review")
+                elif len(predictor.classes) == 1:  # that class is just what it is unlike
+                    each = _plain_answer(each.image, each.content, "", "unknown")
+                known[row] = each
         return [
             known.get(row) or _plain_answer(image, self._pool.contents[row], "", "review")
             for row, image in enumerate(self._pool.images)
@@ -285,7 +287,7 @@ class Job:
         if len(examples.classes) < 2 and not self.model.is_layered:
             return None
         options = self.goal.kept_in(self.model.saved().options)
-        predictor = self.model.fit(replace(self._given, examples=examples), options)
+        predictor = self.model.fit(replace(self._given, examples=examples).for_guessing(), options)
         return predictor, predictor.answer(self._pool)
 
     def _still_blank(self, file: LabelsFile) -> list[int]:

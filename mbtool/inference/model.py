@@ -1,6 +1,5 @@
 """A trained run, ready to learn new classes."""
 
-import copy
 import logging
 import os
 from collections.abc import Iterable
@@ -16,8 +15,8 @@ from mbtool.errors import UsageError
 from mbtool.head.fitting import Prior
 from mbtool.head.layered import LayeredHead
 from mbtool.head.protocol import Head
-from mbtool.head.unlabelled import Balance
 from mbtool.heuristics.balancing import Weights, trained_weights
+from mbtool.images.framing import Framing
 from mbtool.images.queries import Given, images_in
 from mbtool.images.sources import Source
 from mbtool.images.value_ranges import ValueRanges, checked_range
@@ -158,6 +157,9 @@ class Model:
         max_error: float | None = None,
         max_miss: float | None = None,
         value_range: tuple[float, float] | None = None,
+        false_alarms: float | None = None,
+        tile: int | None = None,
+        ignore: AnyPath | None = None,
     ) -> Classifier:
         """Learn classes from a few labelled images of each.
 
@@ -168,7 +170,8 @@ class Model:
                 `path,label`, or a dictionary from labels to lists of images, in any form that
                 `Classifier.predict` takes. They merge by class name, and a later one may relabel
                 an image of an earlier one. A saved classifier needs none. With
-                [one class](rare.md#one-class-is-enough), answers say if an image is unlike it.
+                [one class](inspection.md), each answer is a `Detection`, and
+                images under the label "" are its defects.
             unlabelled: Images like those that it will be asked about, in any form that `predict`
                 takes. It learns the classes' shares and shapes from up to 512 of them.
             coverage: How often a prediction's `set` should hold the true class. The default is 0.9.
@@ -180,6 +183,10 @@ class Model:
             max_miss: The share of any class that may be accepted as another, on average.
             value_range: The values of black and of white in images of more than 8 bits, such as
                 `(0, 4095)`. By default they come from the images' tags or values.
+            false_alarms: The share of the classes' own images that may be flagged, or called
+                unknown. The default is 0.05.
+            tile: With one class, look at each image in overlapping tiles of so many pixels.
+            ignore: A black picture of the frame, on which the parts to leave out are white.
 
         Returns:
             A classifier for those classes.
@@ -199,15 +206,20 @@ class Model:
             )
         saved = self.saved()
         options = saved.options.but(
-            coverage=coverage, prior=prior, max_error=max_error, max_miss=max_miss
+            coverage=coverage,
+            prior=prior,
+            max_error=max_error,
+            max_miss=max_miss,
+            false_alarms=false_alarms,
         )
-        training = _with_range(saved.training, value_range).with_labels(support)
+        training = self._framed(_with_range(saved.training, value_range), Framing.of(tile, ignore))
+        training = training.with_labels(support)
         if unlabelled is not None:
             failure = "None of the unlabelled images could be read."
             training = training.with_unlabelled(images_in(unlabelled), failure)
         training = training.completed()
         is_as_saved = self.fingerprint_of(training, options) == self.fingerprint_of(*saved[:2])
-        predictor = self._fitted(training, options, saved.balance if is_as_saved else None)
+        predictor = self._fitted(training, options, saved.learned if is_as_saved else None)
         is_known = is_as_saved and not support and options.coverage == saved.options.coverage
         return Classifier(predictor, saved.certificate, is_known)
 
@@ -317,9 +329,10 @@ class Model:
             >>> load("builtin:characters").training_set().examples.classes
             []
         """
-        return _with_range(self.saved().training, value_range).with_labels(
-            support, may_be_empty=True
-        )
+        if (saved := self.saved().training).embedder.framing.tile:
+            cause = f"'{self.run.name}' looks at tiles, and labelling takes whole images."
+            raise UsageError(cause, "Give the examples to a built-in run.")
+        return _with_range(saved, value_range).with_labels(support, may_be_empty=True)
 
     def fit(
         self, training: TrainingSet, options: Options, earlier: Predictor | None = None
@@ -343,9 +356,7 @@ class Model:
         wanted = self.fingerprint_of(training, options), options.coverage
         if not earlier or (earlier.fingerprint, earlier.options.coverage) != wanted:
             return self._fitted(training, options)
-        same = copy.copy(earlier)
-        same.training, same.options = training, options
-        return same
+        return earlier.with_options(training, options)
 
     def preview(
         self, training: TrainingSet, options: Options, earlier: Predictor | None
@@ -393,7 +404,7 @@ class Model:
         storage.folder_to_save_in(self.workspace, name, force)
 
     def _fitted(
-        self, training: TrainingSet, options: Options, balance: Balance | None = None
+        self, training: TrainingSet, options: Options, learned: storage.Learned | None = None
     ) -> Predictor:
         settings, ways = self.run.settings, len(training.examples.classes)
         if settings.fixed_ways and ways != settings.episodes.ways:
@@ -402,9 +413,34 @@ class Model:
                 f"and the support set has {ways}.",
                 "Use a run whose head takes any number, such as one of `mbtool train taml`.",
             )
+        balance, reference = learned or storage.Learned()
         if ways == 1:
-            return Detector(self, training, options)
+            return Detector(self, training, options, reference)
+        if training.embedder.framing.tile:
+            raise UsageError(
+                f"Tiles are for one class, and the support set has {ways}.",
+                "Give only good images. To name their defects, classify the boxes of --regions.",
+            )
         return FittedClassifier(self, training, options, balance)
+
+    def _framed(self, training: TrainingSet, framing: Framing) -> TrainingSet:
+        own = training.embedder.framing
+        framing = Framing(
+            framing.tile or own.tile, own.ignored if framing.ignored is None else framing.ignored
+        )
+        if framing.identity == own.identity:
+            return training
+        if training.examples.labels:
+            raise UsageError(
+                f"'{self.run.name}' keeps its examples with the tiles and the mask that it had.",
+                "Leave out --tile and --ignore, or give the examples again to a built-in run.",
+            )
+        if not self.embedder.patch_width:
+            raise UsageError(
+                f"'{self.run.name}' has no patches, which --tile and --ignore need.",
+                "Give the examples to builtin:photos or builtin:photos-large.",
+            )
+        return replace(training, embedder=replace(training.embedder, framing=framing))
 
     def _suggestions(
         self, pool: Pool, training: TrainingSet, models: Pool, count: int

@@ -14,6 +14,7 @@ from mbtool.uncertainty.decisions import Limits, Rule, eligible
 from mbtool.uncertainty.evidence import Evidence
 
 PRIORS = ("folder", "uniform", "support")
+MOST_FALSE_ALARMS = 0.5
 USUAL_MAX_ERROR = 0.1  # of a check and of the page, which always have a limit
 
 
@@ -30,6 +31,7 @@ class Options:
     prior: str = "folder"  # "folder" acts as "uniform" while there are no unlabelled images
     max_error: float | None = None
     max_miss: float | None = None
+    false_alarms: float | None = None  # None is 5%
 
     def __post_init__(self) -> None:
         if not 0 < self.coverage < 1:
@@ -41,6 +43,11 @@ class Options:
         for name, share in (("error", self.max_error), ("miss rate", self.max_miss)):
             if share is not None and not 0 < share < 1:
                 raise UsageError(f"The {name} allowed is {share}.", "Give a share, such as 0.05.")
+        if self.false_alarms is not None and not 0 < self.false_alarms <= MOST_FALSE_ALARMS:
+            cause = f"The share of false alarms is {self.false_alarms}."
+            raise UsageError(
+                cause, f"Give more than 0 and at most {MOST_FALSE_ALARMS}, such as 0.05."
+            )
 
     @property
     def limits(self) -> Limits:
@@ -70,10 +77,11 @@ def shortfalls(
         cause = f"{whose} cannot back a miss rate of {_percent(max_miss)} yet"
         needs = [f"{count} more of '{classes[x]}'" for x, count in lacking.items() if x >= 0]
         if of_others := max((count for x, count in lacking.items() if x < 0), default=0):
-            needs.append(f"up to {of_others} more of each class that the classifier lacks")
+            lacked = f"up to {of_others} more of each class that the classifier lacks"
+            needs.append(lacked if len(classes) > 1 else f"{of_others} more defects")
         which = "" if math.isinf(rule.least_confidence) else " that rules out these classes"
         yield f"{cause}, so no answer{which} is accepted. Label {some_of(needs)}, chosen at random."
-    elif math.isinf(rule.least_confidence):
+    elif any(limits) and math.isinf(rule.least_confidence):
         of_folder = eligible(evidence.stratified(shares), rule)
         count = error_bound.labels_lacking(of_folder, max_error, risk) if max_error else 0
         named = zip(("an error", "a miss rate"), limits, strict=True)

@@ -1,5 +1,6 @@
 """Embedded images, in columns."""
 
+import math
 import os
 import tempfile
 import weakref
@@ -26,6 +27,7 @@ class Pool:
         unusual: Each patch's anomaly score, as [images, patches], or None if they are not known.
         codes: Each image's packed patches, or None where they are not known.
         bank: The identity of the bank of patches that the features rest on, if any.
+        tiled: If each row is its image's most unusual tile, the map of each whole image.
 
     Examples:
         >>> pool, skipped = classifier.predictor.embedder.embed(["new_images/"])
@@ -39,6 +41,7 @@ class Pool:
     unusual: np.ndarray | None = None
     codes: Sequence[np.ndarray | None] = ()
     bank: str = ""
+    tiled: Sequence[np.ndarray] = ()
 
     def __len__(self) -> int:
         return len(self.images)
@@ -54,7 +57,15 @@ class Pool:
             None if self.unusual is None else self.unusual[index],
             [self.codes[row] for row in places],
             self.bank,
+            self.tiled and [self.tiled[row] for row in places],
         )
+
+    def maps(self) -> Sequence[np.ndarray] | None:
+        """Each image's `unusual` as [rows, columns], or None if that is not known."""
+        if self.tiled or self.unusual is None:
+            return self.tiled or None
+        side = math.isqrt(self.unusual.shape[1])
+        return list(self.unusual.astype(np.float32).reshape(-1, side, side))
 
     def lots(self, size: int) -> Iterator["Pool"]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
@@ -73,6 +84,7 @@ class Pool:
             np.concatenate(unusual) if len(unusual) == len(parts) else None,
             [code for each in parts for code in each.codes],
             bank,
+            [own for each in parts for own in each.tiled],
         )
 
 

@@ -1,9 +1,8 @@
 """What a classifier of several classes and a detector have in common."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -13,17 +12,19 @@ from mbtool.episode import Array
 from mbtool.head.answering import CHUNK
 from mbtool.head.layered import LayeredHead
 from mbtool.head.outsiders import Outsiders
-from mbtool.inference.answers import Answers, Prediction, SupportReport
+from mbtool.images.reference import ImageRef
+from mbtool.inference.answers import Answers, Outcome, Prediction, SupportReport
 from mbtool.inference.certificate import Certificate
+from mbtool.inference.drift import looks_of
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.options import Options, shortfalls
 from mbtool.inference.pool import Pool
 from mbtool.inference.training_set import TrainingSet
 from mbtool.names import as_text
-from mbtool.uncertainty.decisions import Limits, Rule, rule_for
+from mbtool.uncertainty.decisions import DECISIONS, Limits, Rule, rule_for
 from mbtool.uncertainty.error_bound import RISK
 from mbtool.uncertainty.evidence import NO_CLASS, Evidence
-from mbtool.uncertainty.strangers import is_unknown
+from mbtool.uncertainty.strangers import FALSE_ALARMS, is_unknown
 
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
@@ -56,25 +57,34 @@ class Predictor(ABC):
         'review'
     """
 
+    DECISIONS: tuple[str | None, ...] = DECISIONS  # by the numbers that an export gives
+
     def __init__(
         self,
         model: "Model",
         training: TrainingSet,
         options: Options,
         embedder: Embedder,
-        cutoff: float,
     ) -> None:
         self.model, self.training, self.options = model, training, options
-        self.embedder, self.cutoff, self.classes = embedder, cutoff, training.examples.classes
+        self.embedder, self.classes = embedder, training.examples.classes
+        self.cutoff = self.cutoff_for(options.false_alarms or FALSE_ALARMS)
         self.fingerprint = model.fingerprint_of(training, options)
         self.certificate: Certificate | None = None
         self._rules: dict[Limits, Rule] = {}
         self._own_evidence: Evidence | None = None
         self._outsiders = None
-        if training.examples.outsiders and isinstance(model.head, LayeredHead):
+        # Most tiles of a marked image are ordinary, so they must not teach.
+        is_taught = training.examples.outsiders and not embedder.framing.tile
+        if is_taught and isinstance(model.head, LayeredHead):
             examples = training.examples.on(embedder.adopt(training.examples.pool))
             marked = examples.pool.features[examples.outsiders]
+            self._usual_cutoff = self.cutoff_for(FALSE_ALARMS)  # no score may depend on the dial
             self._outsiders = Outsiders(model.head, examples.as_arrays(), marked)
+
+    @abstractmethod
+    def cutoff_for(self, false_alarms: float) -> float:
+        """The anomaly score that about this share of the classes' own images exceeds."""
 
     @abstractmethod
     def report(self) -> SupportReport:
@@ -99,6 +109,13 @@ class Predictor(ABC):
         other.certificate, other._rules = certificate if applies else None, {}
         return other
 
+    def with_options(self, training: TrainingSet, options: Options) -> Self:
+        """A copy for a training set of the same fingerprint, with other limits or false alarms."""
+        other = copy.copy(self)
+        other.training, other.options, other._rules = training, options, {}
+        other.cutoff = self.cutoff_for(options.false_alarms or FALSE_ALARMS)
+        return other
+
     def answer(self, pool: Pool) -> Answers:
         """Answer for each image of a pool, which must not be empty."""
         lots = map(self.embedder.adopt, pool.lots(CHUNK))
@@ -109,13 +126,16 @@ class Predictor(ABC):
             labels = map(examples.label_of, pool.images, pool.contents)
             is_marked[:] = [bool(label and not label.name) for label in labels]
         in_set[is_marked] = True
-        return Answers(pool.images, pool.contents, probabilities, in_set, unknown, is_marked)
+        looks = np.concatenate(
+            [looks_of(self.embedder.encoder_features(x)) for x in pool.lots(CHUNK)]
+        )
+        return Answers(pool.images, pool.contents, probabilities, in_set, unknown, is_marked, looks)
 
     def outputs(self, features: Array, unusual: Array | None, ops: ModuleType) -> Outputs:
         """The arithmetic of `answer`. `ops` is NumPy, or `keras.ops` within a graph."""
         probabilities, in_set, unknown = self._plain_outputs(features, unusual, ops)
         if self._outsiders:
-            unknown = self._outsiders.raised(unknown, features, self.cutoff, ops)
+            unknown = self._outsiders.raised(unknown, features, self._usual_cutoff, ops)
         # The sets' thresholds were found on images that belong, so they say nothing of a stranger.
         return Outputs(probabilities, in_set | is_unknown(unknown, self.cutoff)[:, None], unknown)
 
@@ -133,11 +153,7 @@ class Predictor(ABC):
         columns = zip(
             *(each.tolist() for each in (*arrays, self.decisions(answers, limits))), strict=True
         )
-        maps = None
-        if pool and pool.unusual is not None:
-            maps = np.float32(pool.unusual).reshape(
-                len(pool), math.isqrt(pool.unusual.shape[1]), -1
-            )
+        maps = pool.maps() if pool else None
         for row, (probabilities, ranked, in_set, unknown, decision) in enumerate(columns):
             yield Prediction(
                 as_text(answers.images[row].path),
@@ -149,7 +165,22 @@ class Predictor(ABC):
                 answers.contents[row],
                 unusual=None if maps is None else maps[row],
                 box=answers.images[row].box,
+                looks=answers.looks[row],
             )
+
+    def outcomes(
+        self,
+        answers: Answers,
+        limits: Limits | None = None,
+        pool: Pool | None = None,
+        images: Sequence[ImageRef] = (),
+    ) -> Iterator[Outcome]:
+        """The answers as `Classifier.predict` gives them. A detector finds regions in `images`."""
+        return self.predictions(answers, limits, pool)
+
+    def warnings_for(self, pool: Pool) -> Iterator[str]:
+        """Why what it promises may not hold for these images."""
+        yield from ()
 
     @property
     def evidence(self) -> Evidence:

@@ -7,7 +7,7 @@ image of the sample is judged. An extension is one more look, and has its own pa
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
@@ -27,6 +27,7 @@ from mbtool.inference.certificate import (
     Origin,
     SourceFigures,
 )
+from mbtool.inference.drift import Baseline
 from mbtool.inference.options import USUAL_MAX_ERROR, shortfalls
 from mbtool.inference.predictor import Predictor
 from mbtool.io.files import digest, read_hdf5_content, write_hdf5
@@ -84,6 +85,7 @@ class Sample:
     folder: str = ""  # a digest of the images that it was drawn from
     first_risk: float = error_bound.FIRST_LOOK
     earlier_sizes: tuple[int, ...] = ()  # that it had before each extension
+    baseline: Baseline = field(default_factory=Baseline)
 
     @classmethod
     def draw(
@@ -106,7 +108,7 @@ class Sample:
                 "Give a count of at least 1, and a seed of at least 0.",
             )
         training, limits = predictor.training, limits or predictor.options.limits
-        answers, labelled = _without_labels(predictor, answers)
+        baseline, (answers, labelled) = Baseline.of(answers), _without_labels(predictor, answers)
         if not answers:
             cause = "There is no readable image without a label."
             raise MbtoolError(cause, "Name a folder of new images.")
@@ -136,6 +138,7 @@ class Sample:
             rows,
             predictor.fingerprint,
             digest(answers.contents),
+            baseline=baseline,
         )
 
     def difference(self, predictor: Predictor, answers: Answers) -> str | None:
@@ -167,9 +170,10 @@ class Sample:
         An upgrade may have changed the answers a little. That does no harm, since the figures need
         only each image's chance of being drawn, and a predictor that no verdict has shaped.
         """
-        answers = _without_labels(predictor, answers)[0]
+        baseline, answers = Baseline.of(answers), _without_labels(predictor, answers)[0]
         return replace(
             self,
+            baseline=baseline,
             probabilities=answers.probabilities,
             unknown=answers.unknown,
             cutoff=predictor.cutoff,
@@ -203,7 +207,9 @@ class Sample:
     def save(self, path: Path, attached: Mapping[str, bytes] | None = None) -> None:
         """Write the sample, and any files that go with it. docs/formats.md describes the format."""
         with write_hdf5(path) as file:
-            for name, value in vars(self).items():
+            fields = dict(vars(self))
+            file.create_group("baseline").update(fields.pop("baseline")._asdict())
+            for name, value in fields.items():
                 file[name] = value if name in ARRAYS else msgspec.json.encode(value)
             for name, content in (attached or {}).items():
                 file[f"attached/{name}"] = np.frombuffer(content, np.uint8)
@@ -216,8 +222,10 @@ class Sample:
                 if name in ARRAYS
                 else msgspec.json.decode(stored[name], type=kind)
                 for name, kind in get_type_hints(cls).items()
+                if name != "baseline"
             }
-            return cls(**fields), {name: bytes(x) for name, x in stored.get("attached", {}).items()}
+            sample = cls(**fields, baseline=Baseline(**stored.get("baseline", {})))
+            return sample, {name: bytes(x) for name, x in stored.get("attached", {}).items()}
 
     @property
     def weights(self) -> np.ndarray:
@@ -254,7 +262,7 @@ class Sample:
 
     def certificate(self, verdicts: Mapping[str, str]) -> Certificate:
         evidence, risk, _ = self.best_look(verdicts)
-        return Certificate(self.fingerprint, evidence, self.report(verdicts), risk)
+        return Certificate(self.fingerprint, evidence, self.report(verdicts), risk, self.baseline)
 
     def report(self, verdicts: Mapping[str, str]) -> CheckReport:
         truths, (evidence, risk, rule) = self._truths(verdicts), self.best_look(verdicts)
@@ -271,7 +279,7 @@ class Sample:
             for number, name in enumerate(names)
         }
         if len(self.classes) == 1:
-            answers, error, per_class = self._as_flags(truths, per_class)
+            answers, error, per_class = self._as_flags(truths, per_class, rule.cutoff)
         mistakes = map(Mistake, self.paths, truths, answers)
         return CheckReport(
             images=len(self.chances) + sum(self.labelled.values()),
@@ -290,7 +298,7 @@ class Sample:
             threshold=None if math.isinf(rule.least_confidence) else rule.least_confidence,
             mistakes=[each for each in mistakes if each.truth != each.label],
             origin=self.origin,
-            source=self._in_source(truths, names, accepted[self.rows]),
+            source=self._in_source(truths, names, accepted[self.rows], rule.cutoff),
         )
 
     @property
@@ -298,12 +306,12 @@ class Sample:
         return self.limits.max_error or USUAL_MAX_ERROR
 
     def _in_source(
-        self, verdicts: list[str], names: list[str], accepted: np.ndarray
+        self, verdicts: list[str], names: list[str], accepted: np.ndarray, cutoff: float
     ) -> SourceFigures:
         truths = np.array([names.index(each) for each in verdicts])
         is_called = np.eye(len(names), dtype=bool)[self.probabilities[self.rows].argmax(axis=1)]
         if len(self.classes) == 1:
-            is_flagged = is_unknown(self.unknown[self.rows], self.cutoff)
+            is_flagged = is_unknown(self.unknown[self.rows], cutoff)
             is_called = is_called ^ is_flagged[:, None]
         is_wrong, labelled = ~is_called[np.arange(len(truths)), truths], sum(self.labelled.values())
 
@@ -322,14 +330,14 @@ class Sample:
         return SourceFigures(share(accepted, is_wrong), share(everywhere, is_wrong), per_class)
 
     def _as_flags(
-        self, truths: list[str], per_class: dict[str, ClassAudit]
+        self, truths: list[str], per_class: dict[str, ClassAudit], cutoff: float
     ) -> tuple[list[str], Estimate, dict[str, ClassAudit]]:
         """The answers, error and classes' figures if unknown is right for any other than one class.
 
         Another class's recall is then the share of it that is flagged, and its precision is its
         share of the flagged.
         """
-        (own,), is_flagged = self.classes, is_unknown(self.unknown, self.cutoff)
+        (own,), is_flagged = self.classes, is_unknown(self.unknown, cutoff)
 
         def audit_of(name: str) -> Audit:
             is_so = np.array([each == name for each in truths])
@@ -371,7 +379,7 @@ class Sample:
                 "and in no other figure."
             )
         if lacking and len(self.classes) == 1:
-            yield f"These count as found if they are called unknown: {some_of(lacking)}."
+            yield f"These count as found if they are flagged: {some_of(lacking)}."
         elif lacking:
             yield f"The classifier lacks these classes, which count as errors: {some_of(lacking)}."
         if lacking:

@@ -13,6 +13,7 @@ from mbtool.images.reference import NONE_OF_THESE
 from mbtool.images.sources import Source, listings_of, warnings_of_guesses
 from mbtool.inference.answers import Answers, Mistake, Skipped
 from mbtool.inference.detector import Detector
+from mbtool.inference.dial import Dial, Scored
 from mbtool.inference.predictor import Predictor
 from mbtool.metrics.calibration import reliability
 from mbtool.names import look_alikes, some_of
@@ -80,6 +81,8 @@ class Score:
             `worst_miss`: the largest share of a class that is accepted as another.
         strangers: Their `classes` and `count`, the share `called_unknown`, the share of the
             `others_called_unknown`, and an `auroc`.
+        dial: With one class, the false alarms and the misses on these images, at its `setting`
+            and along a `curve`.
         reliability: The bins of confidence that hold any image.
         mistakes: Each one's `path`, `truth` and `label`, the most confident first.
         skipped: The files that could not be read.
@@ -103,6 +106,7 @@ class Score:
     per_class: dict[str, ClassScore]
     acceptance: list[Acceptance]
     strangers: Strangers | None
+    dial: Dial | None
     reliability: list[Bin]
     mistakes: list[Mistake]
     skipped: list[Skipped]
@@ -137,7 +141,8 @@ def score_of(predictor: Predictor, labelled: Source) -> Score:
         confusion=confusion.tolist(),
         per_class=per_class,
         acceptance=[_acceptance(predictor, each, answers, truths) for each in max_errors],
-        strangers=_strangers(answers, names, truths < 0, predictor.cutoff),
+        strangers=_strangers(answers, names, truths < 0, predictor.rule().cutoff),
+        dial=_dial(predictor, answers, truths < 0),
         reliability=[Bin(int(count), float(mean), float(right)) for count, mean, right in filled],
         mistakes=[Mistake(answers.images[x].name, names[x], classes[labels[x]]) for x in wrong],
         skipped=skipped,
@@ -202,6 +207,16 @@ def _strangers(
         called_unknown=float(is_flagged[is_stranger].mean()),
         auroc=None if is_stranger.all() else float(roc_auc_score(is_stranger, scores)),
         others_called_unknown=_share(is_flagged[~is_stranger].sum(), (~is_stranger).sum()),
+    )
+
+
+def _dial(predictor: Predictor, answers: Answers, is_defect: np.ndarray) -> Dial | None:
+    if not isinstance(predictor, Detector):
+        return None
+    scores, own = np.where(answers.is_marked, 1, answers.unknown), predictor.dial()
+    good, defects = (Scored(scores[x], np.ones(x.sum())) for x in (~is_defect, is_defect))
+    return Dial.of(
+        own.setting.aim, own.setting.cutoff, (x.cutoff for x in own.curve), good, defects
     )
 
 

@@ -18,15 +18,19 @@ from mbtool.encoders.bank import Bank
 from mbtool.episode import as_pixels, as_vectors
 from mbtool.head.unlabelled import Balance
 from mbtool.heuristics.near_duplicates import Repeats
+from mbtool.images.framing import Framing
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.value_ranges import ValueRange
 from mbtool.inference.certificate import Certificate, CheckReport, for_handing_on
+from mbtool.inference.detector import Detector
+from mbtool.inference.drift import Baseline
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.examples import Examples
 from mbtool.inference.fitted_classifier import FittedClassifier
 from mbtool.inference.options import Options
 from mbtool.inference.pool import Pool
 from mbtool.inference.predictor import Predictor
+from mbtool.inference.scorers import Reference
 from mbtool.inference.training_set import TrainingSet
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file, read_hdf5_content, scratch_beside, write_hdf5
@@ -54,12 +58,19 @@ REMEDY = "Restore it from a copy, or save the classifier again."
 log = logging.getLogger(__name__)
 
 
+class Learned(NamedTuple):
+    """What would take long to learn again: a classifier's folder, or a detector's bank."""
+
+    balance: Balance | None = None
+    reference: Reference | None = None
+
+
 class Saved(NamedTuple):
     """What a run holds beside its weights. Only a saved classifier holds any examples."""
 
     training: TrainingSet
     options: Options = Options()
-    balance: Balance | None = None
+    learned: Learned = Learned()
     certificate: Certificate | None = None
 
 
@@ -102,7 +113,8 @@ def load(path: Path, embedder: Embedder) -> Saved:
             origin = "folder" if stored["keeps_its_bank"] else "examples"
             bank = Bank(stored["bank"], embedder.patch_width, origin)  # type: ignore[arg-type]
         ranges = replace(embedder.ranges, given=given, shared=shared or {})
-        embedder = replace(embedder, ranges=ranges, bank=bank)
+        framing = Framing(int(stored["tile"]) or None, stored.get("ignored"))
+        embedder = replace(embedder, ranges=ranges, bank=bank, framing=framing)
         groups = [stored, *([stored["outsiders"]] if "outsiders" in stored else [])]
         pools, labels = zip(*(_read_images(each, embedder) for each in groups), strict=True)
         examples = Examples(
@@ -117,11 +129,16 @@ def load(path: Path, embedder: Embedder) -> Saved:
         if "verdicts" in stored:
             report = msgspec.json.decode(stored["check_report"], type=CheckReport)
             verdicts, risk = Evidence(**stored["verdicts"]), float(stored["risk"])
-            certificate = Certificate(stored["certified"], verdicts, report, risk)
+            certificate = Certificate(
+                stored["certified"], verdicts, report, risk, Baseline(**stored.get("baseline", {}))
+            )
         return Saved(
             TrainingSet(embedder, examples, unlabelled),
             msgspec.json.decode(stored["choices"], type=Options),
-            Balance(**stored["balance"]) if "balance" in stored else None,
+            Learned(
+                Balance(**stored["balance"]) if "balance" in stored else None,
+                Reference(**stored["reference"]) if "reference" in stored else None,
+            ),
             certificate,
         )
 
@@ -153,7 +170,10 @@ def _write(file: h5py.File, predictor: Predictor, names_files: bool) -> None:
     def write_rows(group: h5py.Group, rows: list[int]) -> None:
         pool, labels = examples.pool.take(rows), [examples.labels[row] for row in rows]
         if not names_files:
-            images = (ImageRef(f"example {content[:8]}") for content in pool.contents)
+            # The tiles of one image must still share a name.
+            firsts = {x.image.path: y for x, y in zip(labels, pool.contents, strict=True)}
+            tiled = [firsts[each.image.path] for each in labels] * bool(embedder.framing.tile)
+            images = (ImageRef(f"example {content[:8]}") for content in tiled or pool.contents)
             labels = [x._replace(image=image) for x, image in zip(labels, images, strict=True)]
         _write_images(group, pool, labels)
 
@@ -170,6 +190,11 @@ def _write(file: h5py.File, predictor: Predictor, names_files: bool) -> None:
         file.attrs["keeps_its_bank"] = embedder.bank.origin == "folder" or is_tied
     if isinstance(predictor, FittedClassifier) and predictor.correction:
         file.create_group("balance").update(predictor.correction.balance._asdict())
+    if isinstance(predictor, Detector) and predictor.scorer.reference:
+        file.create_group("reference").update(predictor.scorer.reference._asdict())
+    file.attrs["tile"] = embedder.framing.tile or 0
+    if embedder.framing.ignored is not None:
+        file.create_dataset("ignored", data=embedder.framing.ignored, compression="gzip")
     if certificate:
         report = certificate.report if names_files else for_handing_on(certificate.report)
         _write_certificate(file, replace(certificate, report=report))
@@ -190,9 +215,10 @@ def _read_repeats(stored: Content, embedder: Embedder) -> Repeats:
 
 
 def _write_certificate(file: h5py.File, certificate: Certificate) -> None:
-    for name in {"verdicts", "check_report"} & {*file}:
+    for name in {"verdicts", "check_report", "baseline"} & {*file}:
         del file[name]
     file.create_group("verdicts").update(certificate.verdicts._asdict())
+    file.create_group("baseline").update(certificate.baseline._asdict())
     file["check_report"] = msgspec.json.encode(certificate.report).decode()
     file.attrs["certified"], file.attrs["risk"] = certificate.fingerprint, certificate.risk
 

@@ -23,7 +23,7 @@ from mbtool.io.files import digest
 from mbtool.names import as_text, some_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
-MOST_UNLABELLED = 512
+MOST_UNLABELLED, MOST_TILED = 512, 8  # images, and those that are cut into tiles
 ENOUGH_WITH_GUESSES = 5  # images, in a class that only guesses give
 
 
@@ -96,15 +96,20 @@ class TrainingSet:
         """A copy with a sample of these images in place of any earlier unlabelled ones."""
         sample = self.sample_of(images)
         surveyed = self.surveying(sample)
-        if not (pool := replace(surveyed.embedder, bank=None).embed(sample).pool):
+        some = sample[:MOST_TILED] if self.embedder.framing.tile else sample
+        if not (pool := replace(surveyed.embedder, bank=None).parts(some)[0].pool):
             raise MbtoolError(failure, "Check the paths.")
-        return surveyed.learning_from(pool)
+        return surveyed.learning_from(pool.take(slice(MOST_UNLABELLED)))
 
     def learning_from(self, folder: Pool) -> "TrainingSet":
         """A copy with these unlabelled images, the first of which make its bank of patches."""
         is_tied = any(code is None for code in self.examples.pool.codes)  # to the bank that it has
         bank = self.embedder.bank if is_tied else self._bank_among([folder], "folder")
         return replace(self, unlabelled=folder)._against(bank)
+
+    def for_guessing(self) -> "TrainingSet":
+        """With one class, without the unlabelled images, which a detector learns slowly."""
+        return self if len(self.examples.classes) > 1 else replace(self, unlabelled=Pool())
 
     def completed(self) -> "TrainingSet":
         """The training set with a bank of patches: the folder's, or else its first examples."""
@@ -178,10 +183,10 @@ class _Reading:
         return [each for each in labels if not each.is_guess]
 
     def _embedded(self, labels: list[Label]) -> Examples:
-        embedded = self.embedder.embed([each.image for each in labels])
-        self.skipped += embedded.skipped.values()
-        pairs = zip(embedded.readable(labels), embedded.pool.images, strict=True)
-        return Examples(embedded.pool, [label._replace(image=image) for label, image in pairs])
+        (pool, skipped), positions = self.embedder.parts([each.image for each in labels])
+        self.skipped += skipped.values()
+        pairs = zip(positions, pool.images, strict=True)
+        return Examples(pool, [labels[position]._replace(image=image) for position, image in pairs])
 
     def _correct(self, later: Examples) -> None:
         for row, now in self.examples.overruled_by(later):

@@ -128,7 +128,10 @@ def _add_fingerprint_degree_and_copies(support: Content) -> Content:
     if len(rows := support.get("fingerprinted", ())) > 1:
         pairs, likeness = copy_pairs(support["fingerprints"], support["label"][rows])
         support["copies"] = {"rows": rows[pairs], "likeness": likeness}
-    return {"certified": "", "risk": 0.1} | support
+    if "codes" in support and len({*support["label"]}) == 1:  # a check's scores rest on this bank
+        unknown = {"left_out": np.zeros(0), "scenes": np.zeros(0, int), "typical": 0.0}
+        support["reference"] = {"codes": support["codes"][:24], "has_unlabelled": False} | unknown
+    return {"certified": "", "risk": 0.1, "tile": 0} | support
 
 
 def _attach_the_classifier(check: Content) -> Content:

@@ -57,6 +57,7 @@ def state(project: Project) -> Json:
             ],
             "has_classifier": bool(predictor),
             "has_one_class": isinstance(predictor, Detector),
+            "dial": predictor.dial() if isinstance(predictor, Detector) else None,
             "max_error": project.options.max_error,
             "job": job,
             "decisions": decided,

@@ -135,6 +135,12 @@ class Project:
             self.goal, self.options = goal, goal.kept_in(self.options)
             self.renewer.announce()
 
+    def allow_false_alarms(self, rate: float) -> None:
+        with self.lock:
+            self.check.refuse_while_open()
+            self.options = self.options.but(false_alarms=rate)
+            self.renewer.announce()
+
     def start_check(self, size: int) -> None:
         with self.lock:
             self.check.refuse_while_open()
@@ -281,7 +287,7 @@ class Project:
             return Inputs(
                 version,
                 self.renewer.revision,
-                replace(self._training(embedded), unlabelled=self._sample(embedded)),
+                replace(self._training(embedded), unlabelled=self._sample(embedded)).for_guessing(),
                 self.options,
                 self.goal,
                 None if self.check.difference else self.check.certificate(self.options),

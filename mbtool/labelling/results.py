@@ -15,12 +15,12 @@ from mbtool.errors import UsageError
 from mbtool.images.folders import files_under
 from mbtool.images.sorting import check_apart
 from mbtool.images.sources import spelled_as
-from mbtool.inference import Classifier, Label, Prediction, Predictor
+from mbtool.inference import Classifier, Detection, Detector, Label, Outcome, Prediction, Predictor
 from mbtool.io.csv_writing import write_rows
 from mbtool.labelling.project import Project
 from mbtool.labelling.snapshot import Snapshot
 from mbtool.names import as_text
-from mbtool.report.answers import CSV_COLUMNS, csv_row
+from mbtool.report.answers import csv_columns, csv_row
 from mbtool.report.checks import write_check_page
 from mbtool.runs.run import is_saved_classifier
 from mbtool.workspace import name_from
@@ -29,19 +29,28 @@ from mbtool.workspace import name_from
 def answers_csv(project: Project) -> bytes:
     """The answers as `predict --csv` writes them, with the user's own labels marked as checked."""
 
-    def row_of(answer: Prediction | Label) -> list[str]:
-        if isinstance(answer, Prediction):
-            return [*csv_row(answer, None), ""]
-        path, name = answer.image.name, answer.name
-        if name:
-            return [
-                *csv_row(Prediction(path, name, {name: 1.0}, [name], 0.0, "accept"), None),
-                "yes",
-            ]
-        return [*csv_row(Prediction(path, "", {"": 1.0}, [], 1.0, "unknown"), None), "yes"]
+    snapshot, predictor = project.final()
+    is_detector = isinstance(predictor, Detector)
 
-    rows = map(row_of, _answers(project, *project.final()))
-    return _for_spreadsheets([[*CSV_COLUMNS, "decision", "checked"], *rows])
+    def row_of(answer: Outcome | Label) -> list[str]:
+        if isinstance(answer, Label):
+            path, name = answer.image.name, answer.name
+            plain = Prediction(
+                path,
+                name,
+                {name: 1.0},
+                [name] * bool(name),
+                float(not name),
+                "accept" if name else "unknown",
+            )
+            return [*row_of(plain)[:-1], "yes"]
+        if is_detector and isinstance(answer, Prediction):
+            decision = "flag" if answer.decision == "unknown" else "accept"
+            answer = Detection(answer.path, predictor.classes[0], answer.unknown, decision)
+        return [*csv_row(answer, None), ""]
+
+    rows = map(row_of, _answers(project, snapshot, predictor))
+    return _for_spreadsheets([[*csv_columns(predictor.classes), "checked"], *rows])
 
 
 def labels_csv(project: Project) -> bytes:
@@ -123,13 +132,11 @@ def _for_spreadsheets(rows: Iterable[Sequence[str]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _answers(
-    project: Project, snapshot: Snapshot, predictor: Predictor
-) -> list[Prediction | Label]:
+def _answers(project: Project, snapshot: Snapshot, predictor: Predictor) -> list[Outcome | Label]:
     """Each readable image's mark if it has one, and otherwise the classifier's answer."""
     marks, examples = project.marks, predictor.training.examples
 
-    def own_or(guess: Prediction) -> Prediction | Label:
+    def own_or(guess: Outcome) -> Outcome | Label:
         picture = pictures[guess.image.path]
         if (mark := marks.standing(picture)) and mark.how != "skipped":
             label = Label.weighing(picture.image, mark.label, marks.file.weights[picture.key])
@@ -140,4 +147,4 @@ def _answers(
     accepted = project.job.progress(snapshot).accepted
     pictures = {each.key: each for each in snapshot.inputs.listed}
     with project.lock:
-        return list(map(own_or, predictor.predictions(snapshot.answers_in_order())))
+        return list(map(own_or, predictor.outcomes(snapshot.answers_in_order())))

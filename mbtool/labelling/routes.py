@@ -63,7 +63,7 @@ def routes_of(project: Project) -> Blueprint:
 
     @routes.get("/heat/<int:picture_id>")
     def heat(picture_id: int) -> Response:
-        content = views.heat_map(project, project.picture(picture_id), SIDES["small"])
+        content = views.heat_map(project, project.picture(picture_id), SIDES["large"])
         return Response(content or abort(404), mimetype="image/jpeg")
 
     @routes.get("/labels.csv")
@@ -91,6 +91,7 @@ def routes_of(project: Project) -> Blueprint:
         "change": lambda: project.change(*astuple(_body(Changing))),
         "rename": lambda: project.rename(*astuple(_body(Renaming))),
         "max-error": lambda: project.allow_errors(_body(float)),
+        "false-alarms": lambda: project.allow_false_alarms(_body(float)),
         "start-check": lambda: project.start_check(_body(int)),
         "extend-check": lambda: project.extend_check(_body(int)),
         "end-check": lambda: project.end_check("you ended it"),

@@ -6,20 +6,24 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
 from rich.console import Group
 
 from mbtool.images.boxes import Box, box_cells
-from mbtool.inference.answers import Prediction, Skipped, SupportReport
+from mbtool.inference.answers import Detection, Outcome, Prediction, Skipped, SupportReport
+from mbtool.inference.drift import Drift, Watch
 from mbtool.io.csv_writing import path_cell, text_cell, write_rows
+from mbtool.report import detections
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import Sheet
 from mbtool.uncertainty.decisions import DECISIONS, Limits
 
 ROWS_PER_TABLE = 500
-CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set")
+DRIFTED = "The check no longer applies to these images."
+CSV_COLUMNS = ("path", "label", "confidence", "unknown", "set", "decision")
 JSON_KEYS = (
     *("path", "label", "probabilities", "set", "unknown"),
     *("decision", "box", "spot", "heatmap"),
@@ -33,9 +37,10 @@ class Tally:
     """Counts of the answers written so far, for the summary at the end of a report."""
 
     limits: Limits = field(default_factory=Limits)
-    labels: Counter[str] = field(default_factory=Counter)
+    watch: Watch | None = None
+    labels: Counter[str | None] = field(default_factory=Counter)
     # Each key is a label and a decision.
-    decisions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    decisions: Counter[tuple[str | None, str | None]] = field(default_factory=Counter)
     folders: dict[str, int] | None = None  # how many images were sorted into each folder
     set_members: int = 0
     skipped: list[Skipped] = field(default_factory=list)
@@ -48,7 +53,12 @@ class Tally:
     def mean_set_size(self) -> float | None:
         return self.set_members / self.predictions if self.predictions else None
 
-    def sift(self, answers: Iterable[Prediction | Skipped]) -> Iterator[Prediction]:
+    @cached_property
+    def drift(self) -> Drift | None:
+        """Ask only once all the answers have been sifted."""
+        return self.watch.drift() if self.watch else None
+
+    def sift(self, answers: Iterable[Outcome | Skipped]) -> Iterator[Outcome]:
         for answer in answers:
             if isinstance(answer, Skipped):
                 log.warning("Skipped %s: %s.", answer.path, answer.reason)
@@ -56,12 +66,12 @@ class Tally:
             else:
                 self.labels[answer.label] += 1
                 self.decisions[answer.label, answer.decision] += 1
-                self.set_members += len(answer.set)
-                yield answer
+                self.set_members += len(answer.set) if isinstance(answer, Prediction) else 1
+                yield self.watch.see(answer) if self.watch else answer
 
 
 def write_json(
-    file: TextIO, report: SupportReport, predictions: Iterable[Prediction], tally: Tally
+    file: TextIO, report: SupportReport, predictions: Iterable[Outcome], tally: Tally
 ) -> None:
     head = {
         "classes": list(report.classes),
@@ -78,65 +88,88 @@ def write_json(
         "skipped": [vars(each) for each in tally.skipped],
         "warnings": report.warnings,
     }
-    optional = {**tally.limits._asdict(), "sorted": tally.folders}
+    optional: dict[str, object] = {**tally.limits._asdict(), "sorted": tally.folders}
+    optional |= {
+        "dial": report.dial and asdict(report.dial),
+        "drift": tally.drift and asdict(tally.drift),
+    }
     tail |= {key: value for key, value in optional.items() if value is not None}
     file.write("],\n" + json.dumps(tail).removeprefix("{") + "\n")
 
 
-def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
+def write_jsonl(file: TextIO, predictions: Iterable[Outcome]) -> None:
     for prediction in predictions:
         print(json.dumps(json_object(prediction)), file=file, flush=True)
 
 
 def write_csv(
     file: TextIO,
-    predictions: Iterable[Prediction],
+    predictions: Iterable[Outcome],
     classes: Sequence[str],
     out: Path | None,
     extras: Sequence[str] = (),
 ) -> None:
     """`extras` may name "box" and "heatmap", which then get columns."""
-    header = [*CSV_COLUMNS, "decision", *Box._fields * ("box" in extras)]
+    header = [*csv_columns(classes), *Box._fields * ("box" in extras)]
     header += ["heatmap", "spot_x", "spot_y"] * ("heatmap" in extras)
-    header += [text_cell(f"p({name})") for name in classes]
+    header += [text_cell(f"p({name})") for name in classes] * (len(classes) > 1)
     write_rows(file, [[for_output(cell, file) for cell in header]])
     for each in predictions:
         row = csv_row(each if "box" in extras else replace(each, path=each.name), out)
         row += box_cells(each.box) * ("box" in extras)
         if each.heatmap and each.spot:
             row += [path_cell(each.heatmap, out), *map(str, each.spot)]
-        row += [f"{each.probabilities[name]:.4g}" for name in classes]
+        if isinstance(each, Prediction):
+            row += [f"{each.probabilities[name]:.4g}" for name in classes]
         write_rows(file, [[for_output(cell, file) for cell in row]])
         file.flush()
 
 
-def csv_row(prediction: Prediction, out: Path | None) -> list[str]:
+def csv_columns(classes: Sequence[str]) -> Sequence[str]:
+    return CSV_COLUMNS if len(classes) > 1 else detections.CSV_COLUMNS
+
+
+def csv_row(prediction: Outcome, out: Path | None) -> list[str]:
+    if isinstance(prediction, Detection):
+        return detections.csv_row(prediction, out)
     label, in_set = (text_cell(text) for text in (prediction.label, "|".join(prediction.set)))
     numbers = (f"{each:.4f}" for each in (prediction.confidence, prediction.unknown))
     return [path_cell(prediction.path, out), label, *numbers, in_set, prediction.decision or ""]
 
 
 def write_table(
-    file: TextIO, report: SupportReport, lots: Iterable[Iterator[Prediction]], tally: Tally
+    file: TextIO, report: SupportReport, lots: Iterable[Iterator[Outcome]], tally: Tally
 ) -> None:
     """A table ends with each lot, so that no answer waits for a query that has yet to come."""
     write_report(Group(_support_table(report), *_support_notes(report)), file)
-    labels = ["image", "label", "decision", "prediction set"]
+    labels, numbers = ["image", "label", "decision", "prediction set"], ["confidence", "unknown"]
+    if report.dial:
+        labels, numbers = ["image", "decision"], ["unknown", "regions", "area"]
     for predictions in lots:
         while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
-            write_report(Group("", Sheet("", labels, ["confidence", "unknown"], rows)), file)
+            write_report(Group("", Sheet("", labels, numbers, rows)), file)
             file.flush()
     write_report(Group("", *answer_notes(report, tally)), file)
     if tally.predictions:
         write_report(Group("", _counts_table(report, tally)), file)
 
 
-def _answer_row(answer: Prediction) -> list[str]:
+def _answer_row(answer: Outcome) -> list[str]:
+    if isinstance(answer, Detection):
+        numbers = (
+            f"{answer.unknown:.3f}",
+            str(len(answer.regions)),
+            f"{detections.area_of(answer):.1%}",
+        )
+        return [answer.name, answer.decision, *numbers]
     texts = answer.name, answer.label, answer.decision or "-", ", ".join(answer.set)
     return [*texts, f"{answer.confidence:.2f}", f"{answer.unknown:.2f}"]
 
 
 def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
+    if report.dial:
+        counts = sorted((str(decision), count) for (_, decision), count in tally.decisions.items())
+        return Sheet("", ["decision"], ["images"], [[name, str(count)] for name, count in counts])
     decisions = list(filter(None, DECISIONS)) if any(tally.limits) else ["unknown"]
     rows = [
         [name, str(tally.labels[name]), *(str(tally.decisions[name, each]) for each in decisions)]
@@ -146,11 +179,11 @@ def _counts_table(report: SupportReport, tally: Tally) -> Sheet:
 
 
 def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
-    if len(report.classes) == 1:
-        yield (
-            f"There is one class, '{next(iter(report.classes))}'. Unknown ranks images by how "
-            "unlike it they are. About 5% of its own images get the decision unknown."
-        )
+    if tally.skipped:
+        yield f"Files skipped: {len(tally.skipped)}."
+    if report.dial:
+        yield f"An image is flagged if it is too unlike '{next(iter(report.classes))}'."
+        yield from detections.dial_notes(report.dial)
     elif tally.predictions:
         yield (
             f"The sets aim to hold the true class for {100 * report.coverage:g}% of images, "
@@ -160,16 +193,17 @@ def answer_notes(report: SupportReport, tally: Tally) -> Iterator[str]:
             "Unknown ranks images by how little they resemble any class; it is not a probability. "
             "Do not trust the label of an image whose decision is unknown."
         )
+    if tally.drift and tally.drift.found:
+        yield " ".join([DRIFTED, *tally.drift.reasons])
+        return
     max_error, max_miss = tally.limits
     if tally.predictions and max_error:
         yield (
             f"In at least nine uses of ten, at most {100 * max_error:g}% of the accepted answers "
             "are wrong, if these images are like the ones that you labelled."
         )
-    if tally.predictions and max_miss:
+    if tally.predictions and max_miss and not report.dial:
         yield f"On average, at most {100 * max_miss:g}% of any class is accepted as another."
-    if tally.skipped:
-        yield f"Files skipped: {len(tally.skipped)}."
 
 
 def _support_table(report: SupportReport) -> Sheet:
@@ -185,6 +219,9 @@ def _support_notes(report: SupportReport) -> Iterator[str]:
         yield f"Leave-one-out accuracy, as a mean over the classes: {report.loo_accuracy:.0%}."
 
 
-def json_object(prediction: Prediction) -> dict[str, object]:
-    values = ((key, getattr(prediction, key)) for key in JSON_KEYS)
-    return {key: value for key, value in values if value is not None}
+def json_object(prediction: Outcome) -> dict[str, object]:
+    values = {key: getattr(prediction, key, None) for key in JSON_KEYS}
+    found = {key: value for key, value in values.items() if value is not None or key == "label"}
+    if isinstance(prediction, Detection):
+        found["regions"] = [vars(each) for each in prediction.regions]
+    return found

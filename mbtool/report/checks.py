@@ -65,6 +65,8 @@ def _promises(report: CheckReport) -> list[str]:
     which = (
         f"from a confidence of {report.threshold:.2%}" if report.threshold else "at any confidence"
     )
+    if len(report.origin.examples) == 1 and report.threshold:
+        which = f"up to an anomaly score of {1 - report.threshold:.3f}"
     promises = [
         f"Answers are accepted {which}, unless the image is unknown. In at least nine checks of "
         f"ten, at most {100 * report.max_error:g}% of them are wrong."

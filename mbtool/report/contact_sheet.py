@@ -6,7 +6,7 @@ from functools import partial
 from typing import TextIO
 
 from mbtool.images.value_ranges import ValueRanges
-from mbtool.inference.answers import Prediction, SupportReport
+from mbtool.inference.answers import Detection, Outcome, SupportReport
 from mbtool.report.answers import Tally, answer_notes
 from mbtool.report.heatmaps import Heatmaps
 from mbtool.report.sheets import write_page
@@ -18,19 +18,20 @@ MOST_SHOWN = 2000
 def write_contact_sheet(
     file: TextIO,
     report: SupportReport,
-    predictions: Iterable[Prediction],
+    predictions: Iterable[Outcome],
     tally: Tally,
     ranges: ValueRanges,
     heatmaps: Heatmaps | None,
 ) -> None:
-    def heat(each: Prediction) -> str | None:
+    def heat(each: Outcome) -> str | None:
         if not heatmaps or each.unusual is None:
             return None
         return inline(heatmaps.over(each.image, each.unusual, SIDE))
 
-    def sureness(each: Prediction) -> tuple[bool, float, float]:
-        # A stranger's confidence means nothing, and with one class every confidence is 1.
-        return each.decision != "unknown", each.confidence, -each.unknown
+    def sureness(each: Outcome) -> tuple[bool, float, float]:
+        if isinstance(each, Detection):
+            return each.decision != "flag", 0, -each.unknown
+        return each.decision != "unknown", each.confidence, -each.unknown  # strangers come first
 
     shown = heapq.nsmallest(MOST_SHOWN, predictions, key=sureness)
     write_page(

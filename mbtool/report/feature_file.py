@@ -8,15 +8,15 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from mbtool.errors import MbtoolError
-from mbtool.inference.answers import Prediction, Skipped
+from mbtool.inference.answers import Outcome, Skipped
 from mbtool.io.outputs import Output, results_file
 
 
 @contextmanager
-def feature_file(out: Output) -> Iterator[Callable[[Prediction | Skipped], Prediction | Skipped]]:
+def feature_file(out: Output) -> Iterator[Callable[[Outcome | Skipped], Outcome | Skipped]]:
     """Yield a function that takes an answer's features. They wait on disk until the block ends."""
 
-    def take(answer: Prediction | Skipped) -> Prediction | Skipped:
+    def take(answer: Outcome | Skipped) -> Outcome | Skipped:
         if isinstance(answer, Skipped) or answer.features is None:
             return answer
         rows.write(answer.features.astype("<f4").tobytes())

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from mbtool.inference import Embedder, ImageRef, Prediction, Skipped
+from mbtool.heuristics.localising import FineMap
+from mbtool.inference import Embedder, ImageRef, Outcome, Skipped
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file, digest
 from mbtool.names import as_text
@@ -40,18 +41,18 @@ class Heatmaps(NamedTuple):
         """A JPEG of the image under its heat, or empty bytes if the file cannot be read."""
         if not (image := small_image(reference, self.embedder.ranges, side)):
             return b""
-        heat = self.heat(unusual, image.size)
+        heat = self.heat(FineMap.of(unusual, image).sharpened, image.size)
         return as_jpeg(Image.alpha_composite(image.convert("RGBA"), heat).convert("RGB"))
 
     def heat(self, unusual: np.ndarray, size: tuple[int, int]) -> Image.Image:
         """A layer that is clear where the image is ordinary, and runs from yellow to red."""
-        ratios = Image.fromarray(unusual / np.float32(max(self.typical_score, 1e-3)))
+        ratios = Image.fromarray((unusual / max(self.typical_score, 1e-3)).astype(np.float32))
         smooth = np.asarray(ratios.resize(size, Image.Resampling.BICUBIC))[..., None]
         heat = np.clip((smooth - CLEAR_BELOW) / (HOTTEST_FROM - CLEAR_BELOW), 0, 1)
         colours = (1 - heat) * WARM + heat * HOT
         return Image.fromarray(np.uint8(np.dstack([colours, 255 * MOST_OPACITY * heat**0.5])))
 
-    def written(self, answer: Prediction | Skipped, folder: Path) -> Prediction | Skipped:
+    def written(self, answer: Outcome | Skipped, folder: Path) -> Outcome | Skipped:
         """The answer, with the path of its picture, which is now in the folder."""
         if isinstance(answer, Skipped) or answer.unusual is None:
             return answer

@@ -5,7 +5,9 @@ from functools import partial
 from typing import TextIO
 
 from mbtool.images.value_ranges import ValueRanges
-from mbtool.inference.score import Score, Strangers
+from mbtool.inference.dial import Dial
+from mbtool.inference.score import Score
+from mbtool.report.detections import dial_notes, dial_sheet
 from mbtool.report.sheets import Sheet, write_page
 from mbtool.report.thumbnails import inline_thumbnail
 
@@ -14,8 +16,8 @@ MOST_MISTAKES = 1000
 
 
 def score_sheets(score: Score) -> list[Sheet]:
-    if len(score.classes) == 1 and score.strangers:
-        return [_of_one_class(score, score.strangers)]
+    if score.dial:
+        return [_of_one_class(score, score.dial), dial_sheet(score.dial)]
     sheets = _of_known_classes(score) if score.count else []
     rows = [[_percent(x) for x in vars(each).values()] for each in score.acceptance]
     headers = ["--max-error", "accepted", "wrong among those", "most missed of a class"]
@@ -44,13 +46,13 @@ def write_score_page(file: TextIO, score: Score, ranges: ValueRanges) -> None:
     )
 
 
-def _of_one_class(score: Score, strangers: Strangers) -> Sheet:
-    rows = [
-        [score.classes[0], str(score.count), _percent(strangers.others_called_unknown)],
-        ["All others", str(strangers.count), _percent(strangers.called_unknown)],
-    ]
-    notes = [f"The AUROC of unknown is {strangers.auroc:.3f}."] if score.count else []
-    return Sheet("Scores for one class", ["truth"], ["images", "called unknown"], rows, notes)
+def _of_one_class(score: Score, dial: Dial) -> Sheet:
+    rows, notes = [], list(dial_notes(dial))
+    if strangers := score.strangers:
+        rows.append([score.classes[0], str(score.count), _percent(strangers.others_called_unknown)])
+        rows.append(["All others", str(strangers.count), _percent(strangers.called_unknown)])
+        notes += [f"The AUROC of unknown is {strangers.auroc:.3f}."] if score.count else []
+    return Sheet("Scores for one class", ["truth"], ["images", "flagged"], rows, notes)
 
 
 def _of_known_classes(score: Score) -> list[Sheet]:

@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 
 from mbtool.errors import UsageError
 from mbtool.images.boxes import NAMED_PART
-from mbtool.inference import Classifier, Skipped
+from mbtool.inference import Classifier, Drift, Skipped
 from mbtool.io.web import LOOPBACK, json_response, server_for
 from mbtool.process import runtime
 from mbtool.report.answers import json_object
@@ -23,6 +23,7 @@ from mbtool.serving.uploads import as_file, upload_in
 MOST_BYTES = 50_000_000
 MOST_WAITING = 32  # requests, beyond those that are being answered
 SPARE_THREADS = 4  # so that the health route and refusals never wait for an answer
+RECENT = 100  # requests, which are held against the checked folder
 PATIENCE_SECONDS = 30  # with a client that has stopped sending
 
 
@@ -38,6 +39,8 @@ class ClassifierServer:
         self.app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
         self.app.add_url_rule("/health", "health", lambda: json_response({"status": "ready"}))
         self.app.add_url_rule("/predict", "predict", self._predict, methods=["POST"])
+        self.app.add_url_rule("/drift", "drift", self._drift)
+        self._watch = classifier.watch(RECENT)
         self.app.register_error_handler(HTTPException, _as_json)
         # The encoder loads on its first image, which must be before the health route says ready.
         list(classifier.predict([np.zeros((8, 8), np.uint8)]))
@@ -72,7 +75,14 @@ class ClassifierServer:
             self._admitted.release()
         if isinstance(answer, Skipped):
             abort(400, f"The body cannot be read as an image: {answer.reason}.")
-        return json_response(json_object(replace(answer, path=name)))
+        return json_response(json_object(replace(self._watch.see(answer), path=name)))
+
+    def _drift(self) -> Response:
+        self._check_sender()
+        if not self._watch.can_tell:
+            abort(404, "Only a classifier that was checked on 50 images or more can notice drift.")
+        drift = self._watch.drift()
+        return json_response(vars(drift or Drift(False, [])) | {"is_ready": bool(drift)})
 
     def _check_sender(self) -> None:
         """Demand the token. Without one, refuse what a page from elsewhere makes a browser send."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mbtool.episode import Array
 from mbtool.uncertainty import error_bound, miss_bound
-from mbtool.uncertainty.evidence import Evidence
+from mbtool.uncertainty.evidence import Evidence, confidence_of
 from mbtool.uncertainty.strangers import is_unknown
 
 DECISIONS = ("accept", "review", "unknown", None)
@@ -42,7 +42,7 @@ class Rule(NamedTuple):
             return ops.where(is_stranger, UNKNOWN, UNDECIDED)
         if ops is np:  # in 32 bits, a threshold between two probabilities could round to one
             probabilities = probabilities.astype(np.float64)
-        confidence = ops.max(probabilities, axis=1)
+        confidence = confidence_of(probabilities, unknown, ops)
         remain = ops.where(probabilities < self.ruled_out_below, 0, 1)
         # The answer itself always remains, and so does a class that ties with it.
         remain = ops.where(probabilities >= confidence[:, None], 1, remain)
@@ -72,6 +72,15 @@ def rule_for(
         )
         return rule._replace(least_confidence=least)
 
+    if ways == 1:
+        if math.isinf(least := miss_bound.least_for_defects(evidence, max_miss)):
+            return rule._replace(least_confidence=math.inf)
+        rule = rule._replace(cutoff=1 - least)  # a detector's limit on misses sets its cut-off
+        if not max_error:
+            return rule
+        passed = error_bound.passing_thresholds(evidence, max_error, risk, from_surest=True)
+        return rule._replace(least_confidence=_most_lenient(passed, least))
+
     is_eligible = rule.accepts(evidence.probabilities, evidence.unknown)
     protected = miss_bound.classes_to_protect(evidence)
     if not max_error:
@@ -89,7 +98,11 @@ def rule_for(
     passed = error_bound.passing_thresholds(
         of_folder.where(is_eligible), max_error, risk, from_surest=True
     )
-    return rule._replace(least_confidence=float(passed[passed >= for_misses].min(initial=math.inf)))
+    return rule._replace(least_confidence=_most_lenient(passed, for_misses))
+
+
+def _most_lenient(passed: np.ndarray, least: float) -> float:
+    return float(passed[passed >= least].min(initial=math.inf))
 
 
 def eligible(evidence: Evidence, rule: Rule) -> Evidence:

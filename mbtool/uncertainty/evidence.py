@@ -1,11 +1,21 @@
 """Answers whose truth is known, from which every bound is drawn."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
+from mbtool.episode import Array
+
 # The truth of an image of a class that the classifier lacks. Further such classes count downwards.
 NO_CLASS = -1
+
+
+def confidence_of(probabilities: Array, unknown: Array, ops: ModuleType) -> Array:
+    """What ranks the answers. With one class, that is how ordinary each image is."""
+    if probabilities.shape[1] > 1:
+        return ops.max(probabilities, axis=1)
+    return 1 - (unknown.astype(float) if ops is np else unknown)
 
 
 class Evidence(NamedTuple):
@@ -22,7 +32,7 @@ class Evidence(NamedTuple):
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(axis=1)
+        return np.asarray(confidence_of(self.probabilities, self.unknown, np))
 
     @property
     def is_wrong(self) -> np.ndarray:

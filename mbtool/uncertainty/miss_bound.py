@@ -15,11 +15,11 @@ from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 def classes_to_protect(evidence: Evidence) -> list[int]:
     """The classifier's classes, and any others that the truths name.
 
-    With one class only the others can be missed, so there is another even if none was seen.
+    With one class only the others can be missed, and they count as one.
     """
     ways = evidence.probabilities.shape[1]
     lacking = np.unique(evidence.truths[evidence.truths < 0]).tolist()
-    return [*range(ways), *lacking] if ways > 1 else lacking or [NO_CLASS]
+    return [*range(ways), *lacking] if ways > 1 else [NO_CLASS]
 
 
 def ruled_out_below(evidence: Evidence, max_miss: float) -> np.ndarray:
@@ -51,8 +51,22 @@ def least_confidence(
     return least if least <= 1 else math.inf
 
 
+def least_for_defects(evidence: Evidence, max_miss: float) -> float:
+    """With one class: the least confidence that lets at most this share of all others pass."""
+    return least_confidence(
+        _pooled(evidence), np.ones(len(evidence.truths), bool), [NO_CLASS], max_miss
+    )
+
+
+def _pooled(evidence: Evidence) -> Evidence:
+    if evidence.probabilities.shape[1] > 1:
+        return evidence
+    return evidence._replace(truths=np.maximum(evidence.truths, NO_CLASS))
+
+
 def labels_lacking(evidence: Evidence, max_miss: float) -> dict[int, int]:
     """How many more random labels it takes to protect each class that has too few."""
+    evidence = _pooled(evidence)
     totals = {x: evidence.weights[evidence.truths == x].sum() for x in classes_to_protect(evidence)}
     counts = {label: math.ceil(1 / max_miss - 1 - total - 1e-6) for label, total in totals.items()}
     return {label: count for label, count in counts.items() if count > 0}

@@ -8,7 +8,6 @@ import numpy as np
 from mbtool.episode import Array
 
 FALSE_ALARMS = 0.05  # the share of the images that do belong to a class, and are called unknown
-FEWEST_SCORES = round(1 / FALSE_ALARMS) - 1
 
 
 def is_unknown(scores: Array, cutoff: float) -> Array:
@@ -16,9 +15,9 @@ def is_unknown(scores: Array, cutoff: float) -> Array:
     return (scores > cutoff) | (scores >= 1)
 
 
-def conformal_cutoff(scores: np.ndarray) -> float:
-    """The score that a new image of a known class exceeds one time in twenty.
+def conformal_cutoff(scores: np.ndarray, false_alarms: float = FALSE_ALARMS) -> float:
+    """The score that this share of a known class's new images exceeds.
 
-    It takes the scores of at least `FEWEST_SCORES` left-out examples.
+    It takes the scores of left-out examples, of which there must be 1 / `false_alarms` less one.
     """
-    return float(np.quantile(scores, 1 - FALSE_ALARMS, method="weibull"))
+    return float(np.quantile(scores, 1 - false_alarms, method="weibull"))

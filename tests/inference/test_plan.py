@@ -31,7 +31,10 @@ class Folder:
         self.pool = Pool(list(map(ImageRef, names)), names, features, codes=[None] * count)
         sure, none = np.where(self.guesses[:, None] == ["a", "b"], 0.9999, 1e-4), np.zeros(count)
         predictor = SimpleNamespace(classes=["a", "b"], cutoff=0.5, left_out_answers=dict)
-        self.guessed = predictor, Answers(self.pool.images, names, sure, sure > 0.5, none, none > 0)
+        self.guessed = (
+            predictor,
+            Answers(self.pool.images, names, sure, sure > 0.5, none, none > 0, sure),
+        )
 
     def standing(self, rows, skipped=()):
         labels = [Label(self.pool.images[row], str(self.truths[row]), "chosen") for row in rows]

@@ -29,14 +29,19 @@ def test_ten_good_parts_flag_the_defects_and_show_where(photos):
     places = write_parts(Path("more"), 6, "stain", 400) | write_parts(Path("more"), 6, "hole", 500)
     command = ["predict", *photos, "--support", "good", "belt", "more"]
     answers = printed(*command, "--heatmaps", "heat", "--save", "parts")["predictions"]
-    assert {each["label"] for each in answers} == {"good"}
-    assert all(each["decision"] == "unknown" for each in answers if not is_good(each))
-    assert sum("decision" not in each for each in answers if is_good(each)) >= 19
+    said = [(each["label"], each["decision"], bool(each["regions"])) for each in answers]
+    assert {*said} <= {("good", "pass", False), (None, "flag", True)}
+    assert not {"probabilities", "confidence", "set"} & answers[0].keys()
+    assert all(each["decision"] == "flag" for each in answers if not is_good(each))
+    assert sum(each["decision"] == "pass" for each in answers if is_good(each)) >= 19
     for each in (x for x in answers if x["path"] in places):
         assert each["spot"] == pytest.approx(places[each["path"]], abs=0.1)
         heat, plain = (np.float32(Image.open(each[key])) for key in ("heatmap", "path"))
         x, y = np.int32(places[each["path"]] * plain.shape[1::-1])
         assert heat.shape == plain.shape and np.abs(heat - plain)[y, x].sum() > 25
+        left, top, right, bottom = (region := each["regions"][0])["box"]
+        assert left < x < right and top < y < bottom
+        assert 0 < region["area"] <= (right - left + 1) * (bottom - top + 1) / (240 * 160)
     again = printed("predict", "parts", "belt", "more")["predictions"]
     assert again == [{k: x for k, x in each.items() if k != "heatmap"} for each in answers]
     page = mbtool("predict", "parts", "belt", "--html").stdout
@@ -49,7 +54,7 @@ def test_one_class_is_scored_and_backs_no_limit_without_a_check(photos):
     assert (strangers["auroc"], strangers["called_unknown"]) == (1, 1)
     write_parts(Path("good"), 30, first=10)
     limited = printed("predict", *photos, "--support", "good", "known", "--max-error", 0.2)
-    assert {each["decision"] for each in limited["predictions"]} == {"review", "unknown"}
+    assert {each["decision"] for each in limited["predictions"]} == {"pass", "flag"}
     check = load(photos[0], size=SIZE[1]).adapt("good").draw_check("known", 30, max_error=0.2)
     report = check.report({path: Path(path).parent.name for path in check.paths})
     low, high = report.per_class["hole"].count.interval
@@ -86,8 +91,14 @@ def test_a_flagged_row_never_teaches_its_defect_as_good(photos):
     mbtool("predict", *photos, "--support", "good", "belt/hole-300.png", "--csv", "--out", "a.csv")
     header, row = Path("a.csv").read_text().splitlines()
     again = ["predict", *photos, "--support", "good", "--support", "a.csv", "belt/hole-301.png"]
+    assert row.split(",")[1:3] == ["", "flag"]
     assert printed(*again)["support"]["good"]["count"] == 10
-    Path("a.csv").write_text(f"{header},checked\n{row},x")
+    mbtool("predict", *photos, "--support", "good", "belt", "--csv", "--out", "a.csv")
+    assert printed(*again)["support"]["good"]["count"] == 10
+    Path("a.csv").write_text(f"{header}\n{row.replace(',,', ',hole,', 1)}")
+    assert printed(*again)["classes"] == ["good", "hole"]
+    earlier = "path,label,confidence,unknown,set,decision,checked"
+    Path("a.csv").write_text(f"{earlier}\nbelt/hole-300.png,good,1,0.6,good,unknown,x")
     assert "both 'good' and unknown" in mbtool(*again, exit_code=1).stderr
 
 

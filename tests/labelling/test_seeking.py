@@ -27,7 +27,7 @@ def test_a_group_of_unknown_images_becomes_a_class(photos, start, page):
     page.get_by_role("button", name="Unknown", exact=True).click()
     expect(page.locator("#grid h3").first).to_have_text("Group 1")
     page.locator("#grid img[alt='stain-200.png']").click()
-    heat = page.locator("#detail .heat img")
+    heat = page.locator("#detail .large img[src^=heat]")
     expect(heat).to_have_js_property("naturalWidth", 240)
     page.keyboard.press("Escape")
     page.keyboard.press("g")

@@ -12,12 +12,14 @@ const DECISIONS = {
 };
 
 export const detailDialog = find("#detail");
+const heatBox = find(".heat input", detailDialog);
 let askedFor = null;
 
 export function drawDetail() {
   if (detailDialog.open && !state.isEnlarged) detailDialog.close();
   if (!state.isEnlarged) return;
   if (!detailDialog.open) {
+    heatBox.checked = state.project.has_one_class;
     detailDialog.showModal();
     document.activeElement.blur(); // otherwise Enter would press the Close button
   }
@@ -25,14 +27,18 @@ export function drawDetail() {
   const details = state.details?.id === card?.id ? state.details : null;
   const part = (selector, data, make) =>
     fill(find(selector, detailDialog), data, () => (card ? make() : []));
-  part(".large", card?.id, () => pictures(card));
+  const isHeated = Boolean(details?.has_heat && heatBox.checked);
+  part(".large", [card?.id, isHeated], () => [
+    ...pictures(card),
+    ...(isHeated ? [heatMap(card)] : []),
+  ]);
   part("h2", card?.id, () => [name(card.name)]);
   part(".path", details?.path, () => [details?.path ?? ""]);
   part(".caption", [card, state.unsaved.has(card?.id)], () => caption(card));
   part(".status", card, () => [status(card)]);
   const guesses = state.project.has_one_class ? [] : card?.guesses;
   part(".probabilities", guesses, () => guesses.map(probability));
-  part(".heat", [details?.id, details?.has_heat], () => (details?.has_heat ? heatMap(card) : []));
+  find(".heat", detailDialog).hidden = !details?.has_heat;
   part(".nearest", details, () => (details?.nearest ?? []).map(example));
   if (card) fetchDetails(card.id);
 }
@@ -51,13 +57,16 @@ const pictures = ({ id, name: alt }) => [
   element("img", { src: `image/${id}/large`, alt }),
 ];
 
-const heatMap = ({ id }) => [
-  element("h3", {}, "Where it is unusual"),
+const heatMap = ({ id }) =>
   element("img", {
     src: `heat/${id}?revision=${state.project.revision}`,
     alt: "The image, with its unusual parts in yellow and red",
-  }),
-];
+  });
+
+heatBox.addEventListener("change", () => {
+  heatBox.blur(); // so that the keys act on the image again
+  update();
+});
 
 function status(card) {
   if (card.is_to_judge) return "Its guess is hidden until the check is done.";

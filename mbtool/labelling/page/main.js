@@ -4,6 +4,7 @@ import { drawCheck } from "./check.js";
 import { editClass } from "./classes.js";
 import { COMMANDS, drawCommands } from "./commands.js";
 import { detailDialog, drawDetail } from "./detail.js";
+import { chosenRate, drawDial } from "./dial.js";
 import { agreesTo, setUpDialogs } from "./dialogs.js";
 import { find, toast } from "./dom.js";
 import { chosenFilters, drawFrame, drawSliders } from "./frame.js";
@@ -149,6 +150,12 @@ onChange("#max-error", async (select) => {
   select.ariaBusy = null;
   update();
 });
+onChange("#false-alarms", async (slider) => {
+  slider.ariaBusy = "true";
+  await request("false-alarms", chosenRate());
+  await renew();
+  slider.ariaBusy = null;
+});
 find("#check-start").addEventListener("submit", async (event) => {
   event.preventDefault();
   await request("start-check", event.target.elements.size.valueAsNumber);
@@ -165,6 +172,7 @@ onUpdate(
   drawNotices,
   drawCheck,
   drawJob,
+  drawDial,
   drawGrid,
   drawDetail,
   drawCommands,

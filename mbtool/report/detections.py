@@ -1,0 +1,74 @@
+"""What the outputs have in place of classes and confidences, if there is one class."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mbtool.images.boxes import Box, box_cells
+from mbtool.inference.answers import Detection, Outcome, Skipped
+from mbtool.inference.dial import Dial, Setting
+from mbtool.io.csv_writing import path_cell, text_cell, write_rows
+from mbtool.io.outputs import Output, results_file
+from mbtool.report.sheets import Sheet
+from mbtool.uncertainty.audit import Estimate
+
+CSV_COLUMNS = ("path", "label", "decision", "unknown", "area", "known_class")
+
+
+def csv_row(answer: Detection, out: Path | None) -> list[str]:
+    label, known = (text_cell(each or "") for each in (answer.label, answer.known_class))
+    numbers = (f"{each:.4f}" for each in (answer.unknown, area_of(answer)))
+    return [path_cell(answer.path, out), label, answer.decision, *numbers, known]
+
+
+def area_of(answer: Detection) -> float:
+    return sum(each.area for each in answer.regions)
+
+
+@contextmanager
+def regions_file(out: Output) -> Iterator[Callable[[Outcome | Skipped], Outcome | Skipped]]:
+    """Yield a function that adds an answer's regions to a table of boxes."""
+
+    def take(answer: Outcome | Skipped) -> Outcome | Skipped:
+        if isinstance(answer, Detection):
+            path = path_cell(answer.path, out.path)
+            write_rows(file, ([path, *box_cells(x.box), f"{x.area:.4g}"] for x in answer.regions))
+        return answer
+
+    with results_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, [["path", *Box._fields, "area"]])
+        yield take
+
+
+def dial_notes(dial: Dial) -> Iterator[str]:
+    setting = dial.setting
+    aim = f"{100 * setting.aim:g}% false alarms" if setting.aim else "the limit on misses"
+    yield f"The cut-off, {setting.cutoff:.3f}, is set for {aim}."
+    if dial.good:
+        yield f"{dial.good:,} good images back a rate of {_share(setting.false_alarms)}."
+    else:
+        yield "The examples back no rate, since they show too few different scenes."
+    if dial.more_good:
+        yield f"About {dial.more_good:,} more would narrow that to twice the rate."
+    if dial.defects:
+        yield f"By {dial.defects:,} defects, it misses {_share(setting.misses)}."
+
+
+def dial_sheet(dial: Dial) -> Sheet:
+    def row(each: Setting) -> list[str]:
+        return [
+            f"{each.aim:g}",
+            f"{each.cutoff:.3f}",
+            _share(each.false_alarms),
+            _share(each.misses),
+        ]
+
+    headers = ["--false-alarms", "cut-off", "good ones flagged", "defects missed"]
+    note = "The ranges are 95% intervals. Each share counts the next image against itself."
+    return Sheet("The dial", [], headers, list(map(row, dial.curve)), [note])
+
+
+def _share(figure: Estimate) -> str:
+    if figure.estimate is None or not figure.interval:
+        return "-"
+    return "{:.1%} ({:.1%} to {:.1%})".format(figure.estimate, *figure.interval)
