@@ -58,6 +58,7 @@ nav:
       - Labelling: labelling.md
       - Sorting into folders: sorting.md
       - Checking and accepting: checking.md
+      - Inspecting parts: inspection.md
       - Finding what is rare: rare.md
       - Classify a detector's boxes: how-to/boxes.md
       - Shipping a classifier: shipping.md

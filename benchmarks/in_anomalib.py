@@ -1,7 +1,8 @@
-"""PatchCore from anomalib, for a Python that has that and no mbtool. Prints a score for each image.
+"""PatchCore from anomalib, for a Python that has that and no mbtool. Prints JSON.
 
     python in_anomalib.py BACKBONE GOOD_FOLDER QUERY_FOLDER
 
+Each image has its score, and the peak of its map as shares of the width and the height.
 It keeps anomalib's own settings: 256 px, layers 2 and 3, nine neighbours, and a tenth as coreset.
 """
 
@@ -36,6 +37,9 @@ with torch.no_grad():
         model(pixels(paths))
     model.subsample_embedding(CORESET)
     for paths in batches(queries):
-        found = model.eval()(pixels(paths)).pred_score.tolist()
-        scores |= dict(zip(map(str, paths), found, strict=True))
+        found = model.eval()(pixels(paths))
+        height, width = found.anomaly_map.shape[-2:]
+        for path, score, heat in zip(paths, found.pred_score, found.anomaly_map, strict=True):
+            row, column = divmod(int(heat.argmax()), width)
+            scores[str(path)] = [float(score), (column + 0.5) / width, (row + 0.5) / height]
 print(json.dumps(scores))

@@ -58,7 +58,8 @@ def main(folder: Path, peer: str) -> None:
         script = Path(__file__).with_name("in_anomalib.py")
         for backbone in BACKBONES:
             lines, seconds = timed(peer, script, backbone, draws[0], cells)
-            report[backbone] = {"auroc": auroc(json.loads(lines[-1]), draws[0]), "seconds": seconds}
+            scores = {path: each[0] for path, each in json.loads(lines[-1]).items()}
+            report[backbone] = {"auroc": auroc(scores, draws[0]), "seconds": seconds}
     click.echo(json.dumps(report, indent=1))
 
 

@@ -25,7 +25,7 @@ from sklearn.metrics import roc_auc_score
 
 from mbtool.head.posterior import JOINT
 from mbtool.inference import load
-from mbtool.inference.detector import ByResiduals
+from mbtool.inference.scorers import ByResiduals
 
 GOOD = {"solar_cells": (1, 3), "ultrasound": (2,), "brain_mri": (2,)}  # their classes' numbers
 GOOD_EXAMPLES, PICKS, ROUND = 10, 48, 12

@@ -238,6 +238,17 @@ def test_jobs(scripts, domains):
     assert json.loads(Path("jobs.json").read_text())["small steel"][0]["0.1"]["jobs"] == 1
 
 
+@covers("inspection")
+def test_inspection(scripts, photos):
+    for name, good in (("elpv", "0-good"), ("tiles", "free")):
+        write_parts(Path(name, good), 24), write_parts(Path(name, "hole"), 3, "hole", 50)
+    shutil.copytree("tiles/hole", "masks/hole/Imgs")
+    small = {"GOOD": {"elpv": "0-good", "tiles": "free"}, "load": partial(load, size=SIZE[1])}
+    arguments = [".", ".", "examples", "bursts", "maps", "--masks", "masks", "--out", "found.json"]
+    scripts.run("inspection", *arguments, **small)
+    assert json.loads(Path("found.json").read_text())["maps"]["mbtool"]["AUROC"] > 0.5
+
+
 @covers("rare")
 def test_rare(scripts, domains):
     cases = {name: (x[0], x[1][:1]) for name, x in scripts.module("rare").CASES.items()}
