@@ -27,7 +27,7 @@ def metadata_of(predictor: Predictor) -> dict[str, Any]:
         "run": _name_of(predictor.model),
         "preprocessing": _preprocessing(predictor.embedder.format),
         "labels": predictor.classes,
-        **vars(predictor.options),
+        **{x: y for x, y in vars(predictor.options).items() if x != "trusts_examples"},
         "cutoff": predictor.rule().cutoff,
         "decisions": predictor.DECISIONS,
         "warnings": list(_warnings(predictor)),

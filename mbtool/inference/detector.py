@@ -11,6 +11,7 @@ import numpy as np
 from mbtool.episode import Array
 from mbtool.errors import UsageError
 from mbtool.head.layered import LayeredHead
+from mbtool.heuristics.few_examples import anomaly_cutoff
 from mbtool.heuristics.good_examples import LIKE_FRAMES, OrdinaryScores
 from mbtool.heuristics.localising import FineMap
 from mbtool.images.boxes import Box
@@ -84,6 +85,8 @@ class Detector(Predictor):
         super().__init__(model, training, options, embedder)
 
     def cutoff_for(self, false_alarms: float) -> float:
+        if self.options.trusts_examples:
+            return anomaly_cutoff(self._ordinary.scores, false_alarms)
         return self._ordinary.cutoff(false_alarms)
 
     def dial(self, limits: Limits | None = None) -> Dial:

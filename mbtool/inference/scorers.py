@@ -22,6 +22,7 @@ MOST_JUDGED, MOST_PARTS_JUDGED = 300, 1000  # images, and their tiles
 FEWEST_UNLABELLED, MOST_UNLABELLED = 20, 140
 # An unlabelled image joins the bank unless it is among this share of them, or of good images.
 ODDEST_UNLABELLED, ODDEST_GOOD = 0.1, 0.01
+STORED_TWIN_SHARE = 0.4  # for a detector that was saved with no scores of its examples
 HIGHEST_SCORE = 0.999  # since 1 is kept for what is surely of no class
 
 
@@ -95,8 +96,9 @@ class _Comparison:
         self.bank_owners, self.by_image = owners[in_bank], self._against(self.bank, self.codes)
 
         apart = self._between_owners(self.by_image.mean(axis=1))
-        self.typical = typical_distance(apart[np.isfinite(apart) & (np.eye(self.count) == 0)])
-        self.near = TWIN_SHARE * self.typical
+        pairs = apart[np.isfinite(apart) & (np.eye(self.count) == 0)]
+        self.typical = typical_distance(pairs)
+        self.near = (STORED_TWIN_SHARE if kept else TWIN_SHARE) * self.typical
         self.is_twin = (apart < self.near) | np.eye(self.count, dtype=bool)
         order = np.array([*firsts, *sorted({*range(self.count)} - {*firsts})])  # the bank's first
         self.scenes = order[scenes_of(self.is_twin[np.ix_(order, order)])][np.argsort(order)]

@@ -5,6 +5,7 @@ file is written with, so that an earlier mbtool refuses it rather than misreads 
 such a change: its value in older files belongs here, and not in the default of a dataclass.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -98,7 +99,7 @@ def _complete_dataset(info: Content) -> Content:
 
 
 def _complete_encoder(encoder: Content | None) -> None:
-    later = {"cache_version": 1, "block_width": 0, "drawings": False, "patches": False}
+    later = {"cache_version": 1, "block_width": 0, "drawings": False, "patches": False, "tuned": ""}
     while encoder:
         encoder.update(later | encoder)
         encoder = encoder.setdefault("beside", None)
@@ -128,7 +129,9 @@ def _add_fingerprint_degree_and_copies(support: Content) -> Content:
     if len(rows := support.get("fingerprinted", ())) > 1:
         pairs, likeness = copy_pairs(support["fingerprints"], support["label"][rows])
         support["copies"] = {"rows": rows[pairs], "likeness": likeness}
-    if "codes" in support and len({*support["label"]}) == 1:  # a check's scores rest on this bank
+    if is_detector := len({*support["label"]}) == 1:
+        support["choices"] = json.dumps(json.loads(support["choices"]) | {"trusts_examples": True})
+    if is_detector and "codes" in support:  # a check's scores rest on this bank
         unknown = {"left_out": np.zeros(0), "scenes": np.zeros(0, int), "typical": 0.0}
         support["reference"] = {"codes": support["codes"][:24], "has_unlabelled": False} | unknown
     return {"certified": "", "risk": 0.1, "tile": 0} | support

@@ -4,9 +4,18 @@ If they are, every way of dealing them into two such sets is as likely as the on
 each p-value is exact, whatever the images and the statistic are (Phipson and Smyth 2010).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-SHUFFLES = 999
+SHUFFLES, RANK_POWER = 999, 6
+
+
+class Kinds(NamedTuple):
+    """Two arrays of [images, kinds]."""
+
+    scores: np.ndarray
+    is_answer: np.ndarray
 
 
 def means_differ(first: np.ndarray, second: np.ndarray) -> float:
@@ -16,14 +25,19 @@ def means_differ(first: np.ndarray, second: np.ndarray) -> float:
     return _p_value(np.sum(_sums(white[:, sizes > 1e-6 * sizes[0]], len(second)) ** 2, axis=1))
 
 
-def shares_differ(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
-    """For two arrays of class numbers: the p-value of the largest change, and whose that is."""
-    classes, numbers = np.unique(np.concatenate([first, second]), return_inverse=True)
-    members = np.eye(len(classes))[numbers]
-    # A class of very few images would otherwise have the largest change of many a shuffle.
-    spread = np.sqrt(members.var(axis=0) + 1 / len(second))
-    changes = _sums((members - members.mean(axis=0)) / spread, len(second))
-    return _p_value(abs(changes).max(axis=1)), int(classes[changes[0].argmax()])
+def share_rises(first: Kinds, second: Kinds) -> tuple[float, int]:
+    """The p-value of the largest rise of any kind, and which kind that is.
+
+    A kind rises if it is the answer more often, or if it has more of the highest scores. The second
+    tells more of a rare kind that is hard to recognise.
+    """
+    pooled, is_answer = map(np.concatenate, zip(first, second, strict=True))
+    ranks = np.column_stack([np.searchsorted(np.sort(x), x, side="right") for x in pooled.T])
+    signs, count = np.hstack([is_answer, (ranks / len(pooled)) ** RANK_POWER]), len(second.scores)
+    # A kind of very few images would otherwise have the largest rise of many a shuffle.
+    spread = np.sqrt(signs.var(axis=0) + 1 / count)
+    rises = _sums((signs - signs.mean(axis=0)) / spread, count)
+    return _p_value(rises.max(axis=1)), int(rises[0].argmax() % pooled.shape[1])
 
 
 def _sums(rows: np.ndarray, count: int) -> np.ndarray:

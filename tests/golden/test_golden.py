@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from mbtool.encoders.encoding import SingleEncoding
-from mbtool.inference import load
+from mbtool.inference import Detection, load
 from tests.sources import write_class_folders
 
 TOLERANCE = 2e-3  # features are rounded to 16 bits, and another processor may round the other way
@@ -36,12 +36,14 @@ def projection(encoding):
 
 
 def answers_of(classifier):
-    def figures(answer):
-        heat = None if answer.unusual is None else float(answer.unusual.max())
-        return [answer.unknown, list(answer.probabilities.values()), heat]
+    def figures(x):
+        heat = None if x.unusual is None else float(x.unusual.max())
+        if isinstance(x, Detection):
+            return [x.path, x.label, x.decision, x.unknown, heat]
+        return [x.path, x.label, x.set, x.decision, x.unknown, [*x.probabilities.values()], heat]
 
     answers = classifier.predict(sorted(Path("folder").glob("*/*"))[::3])
-    return [[x.path, x.label, x.set, x.decision, *figures(x)] for x in answers]
+    return list(map(figures, answers))
 
 
 def outcomes(model):

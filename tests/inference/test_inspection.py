@@ -146,7 +146,7 @@ def test_drift_is_noticed_and_changes_no_answer(support, tmp_path, monkeypatch):
     check.save("checked", {path: Path(path).parent.name for path in check.paths})
     same, shifted = (printed("predict", "checked", each) for each in ("same", "shifted"))
     assert same["drift"] == {"found": False, "reasons": []}
-    assert shifted["drift"]["found"] and "'hook' has risen from 10% to 4" in str(shifted["drift"])
+    assert shifted["drift"]["found"] and "more 'hook': 4" in str(shifted["drift"])
     for one, other in zip(same["predictions"][:30], shifted["predictions"], strict=False):
         assert one["probabilities"] == pytest.approx(other["probabilities"], abs=1e-5)
     assert (

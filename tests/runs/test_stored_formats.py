@@ -135,9 +135,13 @@ def assert_answers_as_then(run, then, *options):
     counts = [{name: x["count"] for name, x in each["support"].items()} for each in (now, then)]
     assert counts[0] == counts[1]
     for ours, theirs in zip(now["predictions"], then["predictions"], strict=True):
+        assert ours["unknown"] == pytest.approx(theirs["unknown"], abs=1e-3)
+        if len(now["classes"]) == 1:  # a detector has its own names for the same answers
+            assert ours["path"] == theirs["path"]
+            assert (ours["decision"] == "flag") == (theirs["decision"] == "unknown")
+            continue
         assert (ours["path"], ours["set"]) == (theirs["path"], theirs["set"])
         assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-3)
-        assert ours["unknown"] == pytest.approx(theirs["unknown"], abs=1e-3)
         if then.get("max_error"):
             assert ours["decision"] == theirs["decision"]
         else:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mbtool.uncertainty.two_samples import means_differ, shares_differ
+from mbtool.uncertainty.two_samples import Kinds, means_differ, share_rises
 
 
 def test_the_means_p_value_is_hotellings_on_normal_data():
@@ -18,11 +18,12 @@ def test_the_means_p_value_is_hotellings_on_normal_data():
 def test_shares_from_one_source_seldom_differ_and_a_tripled_class_does():
     rng, usual = np.random.default_rng(0), [0.6, 0.29, 0.1, 0.01]
 
+    def drawn(count, shares):
+        is_answer = np.eye(4, dtype=bool)[rng.choice(4, count, p=shares)]
+        return Kinds(is_answer + rng.normal(0, 0.2, is_answer.shape), is_answer)
+
     def tests(later):
-        return [
-            shares_differ(rng.choice(4, 300, p=usual), rng.choice(4, 100, p=later))
-            for _ in range(100)
-        ]
+        return [share_rises(drawn(300, usual), drawn(100, later)) for _ in range(100)]
 
     assert np.mean([chance <= 0.05 for chance, _ in tests(usual)]) <= 0.1
     assert np.mean([x <= 0.05 and risen == 2 for x, risen in tests([0.47, 0.22, 0.3, 0.01])]) > 0.9
