@@ -111,6 +111,7 @@ class Pretrained:
     beside: "Pretrained | None" = None  # a second encoder, whose features follow this one's
     drawings: bool = False  # whether it sees grey strokes, and not colour photographs
     patches: bool = False  # whether it gives its patches too, for blocks of the unusual ones
+    tuned: str = ""  # the SHA-256 of the weights that its run has in place of some of its own
 
     @property
     def parts(self) -> list["Pretrained"]:

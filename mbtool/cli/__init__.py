@@ -25,6 +25,7 @@ from mbtool.cli import (
     serve,
     suggest,
     train,
+    tune,
 )
 from mbtool.cli.common import CommandGroup, common_options
 
@@ -63,6 +64,7 @@ for module in (
     label,
     ask,
     suggest,
+    tune,
     check,
     score,
     export,

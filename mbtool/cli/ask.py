@@ -44,6 +44,12 @@ log = logging.getLogger(__name__)
     metavar="N",
     help="It decides which images a check draws.",
 )
+@click.option(
+    "--tune",
+    is_flag=True,
+    help="Tune the encoder once there are enough labels. That round takes some minutes to end, but "
+    "you can fill in its rows meanwhile.",
+)
 @click.option("--save", metavar="NAME", help="Once the job is done, keep its classifier as a run.")
 @click.option(
     "--sort-into",
@@ -62,6 +68,7 @@ def command(
     options: ClassifierOptions,
     count: int,
     seed: int,
+    tune: bool,
     save: str | None,
     sort_into: Path | None,
     style: Style,
@@ -92,6 +99,8 @@ def command(
         max_miss=options.max_miss,
         seed=seed,
         value_range=options.value_range,
+        classes=options.classes,
+        tune=tune,
     )
     if style != "csv":
         job.ask(count)
@@ -109,3 +118,4 @@ def command(
         write_answers(job.answers(), output)
     else:
         write_progress(progress, report, table, style == "json", output)
+    job.wait()

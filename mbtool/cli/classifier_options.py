@@ -46,6 +46,7 @@ class ClassifierOptions:
     max_error: float | None = None
     max_miss: float | None = None
     false_alarms: float | None = None
+    classes: tuple[str, ...] = ()
     defects: tuple[Path, ...] = ()
     tile: int | None = None
     ignore: Path | None = None
@@ -73,6 +74,7 @@ class ClassifierOptions:
             *[{"": self.defects}] * bool(self.defects),
             false_alarms=self.false_alarms,
             tile=self.tile,
+            classes=self.classes,
             ignore=self.ignore,
             unlabelled=self.unlabelled or None,
             coverage=self.coverage,
@@ -118,6 +120,14 @@ _support = click.option(
     help="Your labelled examples: a folder or archive with a subfolder per class, a folder of one "
     "class's images, or a CSV file of path,label. Repeat it to merge several: a later label "
     "replaces an earlier one.",
+)
+
+_classes = click.option(
+    "--classes",
+    multiple=True,
+    metavar="NAME[=DESCRIPTION]",
+    help="A class to know by its name, or by a description. It needs no examples, and helps if "
+    "there are few. Repeat it for each class. Only builtin:photos-large reads words.",
 )
 
 _pixels = combined(
@@ -227,10 +237,13 @@ _goal = combined(
 _gathered = gathered("options", ClassifierOptions)
 
 example_options = combined(_support, label_options, _pixels, _gathered)
-job_options = combined(_support, label_options, _pixels, _goal, _gathered)
-page_options = combined(_support, label_options, _beliefs, _pixels, _goal, _false_alarms, _gathered)
+job_options = combined(_support, _classes, label_options, _pixels, _goal, _gathered)
+page_options = combined(
+    _support, _classes, label_options, _beliefs, _pixels, _goal, _false_alarms, _gathered
+)
 classifier_options = combined(
     _support,
+    _classes,
     label_options,
     _beliefs,
     _pixels,

@@ -21,10 +21,9 @@ log = logging.getLogger(__name__)
 )
 @click.option(
     "--run",
-    default="builtin:photos",
-    show_default=True,
     metavar="RUN",
-    help="The run that makes the guesses.",
+    help="The run that makes the guesses.  "
+    "[default: builtin:photos, or builtin:photos-large with --classes]",
 )
 @page_options
 @click.option(
@@ -47,7 +46,7 @@ log = logging.getLogger(__name__)
 def command(
     workspace: "Workspace",
     images: tuple[str, ...],
-    run: str,
+    run: str | None,
     options: ClassifierOptions,
     table: Path | None,
     port: int,
@@ -63,7 +62,7 @@ def command(
     from mbtool.labelling.project import Project
     from mbtool.labelling.server import PageServer
 
-    model = options.load(run, workspace)
+    model = options.load(run or "builtin:photos" + "-large" * bool(options.classes), workspace)
     usual = Path("labels.csv")
     table = table or (usual if usual in options.support_paths else labels_file_for(images))
     with opened_labels(table) as labels_file:
@@ -73,6 +72,7 @@ def command(
             options.support,
             labels_file,
             options.value_range,
+            classes=options.classes,
             coverage=options.coverage,
             prior=options.prior,
             max_error=options.max_error,

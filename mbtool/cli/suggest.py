@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     metavar="IMAGE",
     help="Suggest the unlabelled images that are nearest to this one. Repeat it for several.",
 )
+@click.option(
+    "--like-text",
+    metavar="WORDS",
+    help="Suggest the unlabelled images that these words describe best. Only builtin:photos-large "
+    "reads words.",
+)
 @style_options(csv="CSV that, once filled in, serves as --support")
 @out_option
 @common_options
@@ -41,6 +47,7 @@ def command(
     options: ClassifierOptions,
     count: int,
     like: tuple[str, ...],
+    like_text: str | None,
     style: Style,
     out: Path | None,
     force: bool,
@@ -66,6 +73,7 @@ def command(
         count=count,
         value_range=options.value_range,
         like=like or None,
+        like_text=like_text,
     )
     if style == "json":
         console.print_json({"suggestions": suggestions}, output)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mbtool.encoders.protocol import (
     IMAGENET_DEVIATION,
@@ -13,6 +14,10 @@ from mbtool.encoders.protocol import (
 )
 from mbtool.episode import Array
 
+if TYPE_CHECKING:
+    from mbtool.encoders.transformer import Transformer, TransformerWeights
+
+PREFIX = "dinov2."  # of the tensors' names, in some files
 DEPTHS = (6 / 12, 9 / 12, 11 / 12, 1)  # of the layers that layered features come from
 
 
@@ -41,40 +46,45 @@ class DinoV2:
         return int(config["hidden_size"])
 
     def network(self, folder: Path, config: Config, size: int, layered: bool) -> Network:
-        from mbtool.encoders import transformer as vit
+        from mbtool.encoders.transformer import TransformerWeights
 
-        file = vit.TransformerWeights(folder, "dinov2.", config.get("layer_norm_eps", 1e-6))
-
-        def layer(name: str) -> vit.Layer:
-            attention = vit.Attention(
-                [file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")],
-                out=file.dense(f"{name}.attention.output.dense", f"{name}.layer_scale1.lambda1"),
-                heads=config["num_attention_heads"],
-            )
-            gated = config.get("use_swiglu_ffn")
-            widen, narrow = ("weights_in", "weights_out") if gated else ("fc1", "fc2")
-            mlp = vit.Mlp(
-                file.norm(f"{name}.norm2"),
-                file.dense(f"{name}.mlp.{widen}"),
-                vit.ACTIVATIONS["swiglu" if gated else "gelu"],
-                file.dense(f"{name}.mlp.{narrow}", f"{name}.layer_scale2.lambda1"),
-            )
-            return vit.Layer(file.norm(f"{name}.norm1"), attention, mlp)
-
-        positions = file["embeddings.position_embeddings"][0]
-        transformer = vit.Transformer(
-            file.patch_embedding(
-                "embeddings.patch_embeddings.projection", IMAGENET_MEAN, IMAGENET_DEVIATION
-            ),
-            file["embeddings.cls_token"][0, 0] + positions[0],
-            positions[1:],
-            [layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])],
-            file.norm("layernorm"),
-            like_keras_hub=not layered,  # to change this would change every plain feature
-        )
+        file = TransformerWeights(folder, PREFIX, config.get("layer_norm_eps", 1e-6))
+        transformer = transformer_of(file, config, layered)
 
         def network(images: Array) -> list[LayerOutput]:
             outputs = transformer(images, DEPTHS if layered else [1])
             return [LayerOutput(tokens[:, 0], tokens[:, 1:]) for tokens in outputs]
 
         return network
+
+
+def transformer_of(file: "TransformerWeights", config: Config, layered: bool) -> "Transformer":
+    from mbtool.encoders import transformer as vit
+
+    def layer(name: str) -> vit.Layer:
+        attention = vit.Attention(
+            [file.dense(f"{name}.attention.attention.{x}") for x in ("query", "key", "value")],
+            out=file.dense(f"{name}.attention.output.dense", f"{name}.layer_scale1.lambda1"),
+            heads=config["num_attention_heads"],
+        )
+        gated = config.get("use_swiglu_ffn")
+        widen, narrow = ("weights_in", "weights_out") if gated else ("fc1", "fc2")
+        mlp = vit.Mlp(
+            file.norm(f"{name}.norm2"),
+            file.dense(f"{name}.mlp.{widen}"),
+            vit.ACTIVATIONS["swiglu" if gated else "gelu"],
+            file.dense(f"{name}.mlp.{narrow}", f"{name}.layer_scale2.lambda1"),
+        )
+        return vit.Layer(file.norm(f"{name}.norm1"), attention, mlp)
+
+    positions = file["embeddings.position_embeddings"][0]
+    return vit.Transformer(
+        file.patch_embedding(
+            "embeddings.patch_embeddings.projection", IMAGENET_MEAN, IMAGENET_DEVIATION
+        ),
+        file["embeddings.cls_token"][0, 0] + positions[0],
+        positions[1:],
+        [layer(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])],
+        file.norm("layernorm"),
+        like_keras_hub=not layered,  # to change this would change every plain feature
+    )

@@ -1,30 +1,34 @@
 """A pretrained encoder behind the workspace's cache. It is loaded only for a new image."""
 
 import logging
+import shutil
 import threading
-from collections.abc import Callable, Iterable, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
-from mbtool.encoders import conversion, engines, patch_codes, strokes
+from mbtool.encoders import conversion, engines, patch_codes, siglip, strokes
 from mbtool.encoders.bank import Bank
 from mbtool.encoders.cache import Cache
 from mbtool.encoders.checksums import is_sound
-from mbtool.encoders.hub import weights_folder
-from mbtool.encoders.protocol import LAYERED_BLOCKS
+from mbtool.encoders.hub import file_beside, weights_folder
+from mbtool.encoders.protocol import CONFIG_FILE, LAYERED_BLOCKS, WEIGHTS_FILE
 from mbtool.encoders.registry import family_in
 from mbtool.episode import Array, Pretrained
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.intake import content_of
 from mbtool.io.files import digest
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.process import runtime
 from mbtool.process.batching import Encode, results_for
 from mbtool.process.threads import FirstCallAlone, leave_if_abandoned
+from mbtool.runs.run import Run
 from mbtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -59,17 +63,18 @@ class Encoding:
         encoder: Pretrained,
         folder: Path | None,
         cache: Cache,
-        bundled: Mapping[str, Path] | None = None,
+        run: Run | None = None,
     ) -> None:
         """For two encoders side by side, the folder holds a subfolder with each one's name.
 
-        `bundled` has converted encoders that came with a classifier, by their identities.
+        `run` has any tuned weights, and any converted encoders that came with it in a bundle.
         """
 
         def single(part: Pretrained) -> SingleEncoding:
             own = folder / part.name if folder and encoder.beside else folder
-            return SingleEncoding(part, own, (bundled or {}).get(identity_of(part)))
+            return SingleEncoding(part, own, bundled.get(identity_of(part)), run)
 
+        bundled = conversion.bundled_encoders(run) if run else {}
         self.encoder, self.cache = encoder, cache
         self.parts = [StrokeEncoding(x, folder) if x.drawings else single(x) for x in encoder.parts]
         identities = [part.identity for part in self.parts]
@@ -112,6 +117,28 @@ class Encoding:
             known |= new
         return [known[content] for content in contents]
 
+    @property
+    def caption_block(self) -> slice | None:
+        """The features that can be compared with texts, if there are any."""
+        if not (self.encoder.name.startswith("siglip") and (width := self.encoder.block_width)):
+            return None
+        return slice((len(siglip.DEPTHS) - 1) * width, len(siglip.DEPTHS) * width)
+
+    def text_vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, width]: directions in the `caption_block`. They are cached."""
+        part = self.parts[0]
+        assert isinstance(part, SingleEncoding)
+        known = self.cache.get(kind := f"texts {part.encoder.weights}", map(digest, texts))
+        if new := [text for text in texts if digest(text) not in known]:
+            from mbtool.encoders.siglip_text import TOKENIZER_FILE, text_vectors
+
+            tokenizer = file_beside(part.encoder, part.weights_folder, TOKENIZER_FILE)
+            vectors = text_vectors(part.weights_folder, tokenizer, new).astype("<f4")
+            rows = {digest(text): x.tobytes() for text, x in zip(new, vectors, strict=True)}
+            self.cache.put(kind, rows)
+            known |= rows
+        return np.stack([np.frombuffer(known[digest(text)], "<f4") for text in texts])
+
     def against(self, ordinary: Callable[[], np.ndarray]) -> Encode:
         """A function from pixels to whole features. `ordinary` gives the pixels of a bank."""
         bank = None
@@ -128,7 +155,11 @@ class Encoding:
 
 def identity_of(part: Pretrained) -> str:
     """A name for what one encoder computes, whatever the machine."""
-    kinds = ["layers"] * bool(part.block_width) + ["patches"] * part.patches
+    kinds = (
+        ["layers"] * bool(part.block_width)
+        + ["patches"] * part.patches
+        + [part.tuned] * bool(part.tuned)
+    )
     return digest(part.weights, part.size, part.cache_version, *kinds)
 
 
@@ -166,9 +197,13 @@ class SingleEncoding:
     """One pretrained encoder. Several threads may use it at once."""
 
     def __init__(
-        self, encoder: Pretrained, folder: Path | None, bundled: Path | None = None
+        self,
+        encoder: Pretrained,
+        folder: Path | None,
+        bundled: Path | None = None,
+        run: Run | None = None,
     ) -> None:
-        self.encoder, self.folder = encoder, folder
+        self.encoder, self.folder, self._run = encoder, folder, run
         self.identity, self.is_bundled = identity_of(encoder), bool(bundled)
         self.converted = bundled or conversion.encoders_folder() / f"{self.identity}.tflite"
         self._starting = threading.RLock()
@@ -200,7 +235,7 @@ class SingleEncoding:
 
     @cached_property
     def network(self) -> "PretrainedNetwork":
-        folder = self._checked_folder
+        folder = self.weights_folder
         runtime.load_tensorflow()
         from mbtool.encoders.network import PretrainedNetwork
 
@@ -222,7 +257,7 @@ class SingleEncoding:
     def _fastest(self) -> Encode:
         """The fastest way to encode: TensorFlow on a GPU, and otherwise the converted encoder."""
         if self.folder:  # a wrong one is an error, even where a converted copy would do
-            _ = self._checked_folder
+            _ = self.weights_folder
         if not self.is_on_gpu:
             try:
                 return self._engine(engines.cpu_precision())
@@ -238,7 +273,7 @@ class SingleEncoding:
             return engine
         if self.is_bundled:
             raise MbtoolError("The bundle's encoder cannot be run.", "Export the bundle again.")
-        folder = self._checked_folder
+        folder = self.weights_folder
         log.info("Converting '%s' for %d px, once.", self.encoder.name, self.encoder.size)
         conversion.convert(folder, self.encoder, self.converted)
         if engine := engines.opened(self.converted, precision):
@@ -246,7 +281,8 @@ class SingleEncoding:
         raise conversion.NotConverted(f"it cannot be run in {precision}.")
 
     @cached_property
-    def _checked_folder(self) -> Path:
+    def weights_folder(self) -> Path:
+        """Where its weights are. A tuned encoder's are put together in a temporary folder."""
         folder = weights_folder(self.encoder, self.folder)
         if (version := family_in(folder)[0].cache_version) != self.encoder.cache_version:
             raise MbtoolError(
@@ -254,4 +290,15 @@ class SingleEncoding:
                 f"'{self.encoder.name}', and this mbtool has version {version}.",
                 "Use the release of mbtool that made them.",
             )
-        return folder
+        return self._with_tuned_weights(folder) if self.encoder.tuned else folder
+
+    def _with_tuned_weights(self, pretrained: Path) -> Path:
+        if not self._run:
+            cause = f"This copy of '{self.encoder.name}' was tuned for one classifier."
+            raise UsageError(cause, "Use it with `predict` or `score`, or name a built-in run.")
+        folder = TemporaryFolder()
+        weakref.finalize(self, folder.remove)
+        shutil.copyfile(pretrained / CONFIG_FILE, folder.path / CONFIG_FILE)
+        tensors = load_file(pretrained / WEIGHTS_FILE) | self._run.tuned_weights()
+        save_file(tensors, folder.path / WEIGHTS_FILE)
+        return folder.path

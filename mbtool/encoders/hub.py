@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,17 +33,24 @@ def weights_folder(encoder: Pretrained, given: Path | None) -> Path:
     return folder
 
 
-def _from_hub(encoder: Pretrained) -> Path:
+def file_beside(encoder: Pretrained, folder: Path, name: str) -> Path:
+    """Another file of the encoder's, from the folder of its weights or else from the hub."""
+    return folder / name if (folder / name).is_file() else _from_hub(encoder, [name]) / name
+
+
+def _from_hub(encoder: Pretrained, files: Sequence[str] = FILES) -> Path:
     """The encoder's folder in the hub's own cache, which other programs share."""
     published = PUBLISHED.get(encoder.name)
     if not published or published.weights != encoder.weights:
-        raise UsageError(f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder))
+        raise UsageError(
+            f"The encoder '{encoder.name}' came from a folder.", _remedy(encoder, files)
+        )
     import huggingface_hub.constants
 
     cache = Path(huggingface_hub.constants.HF_HUB_CACHE)
     _remove_our_leftovers(cache)
     folder, repository = _snapshot(cache, published), published.repository
-    if not (wanted := [name for name in FILES if not _is_whole(folder / name, encoder)]):
+    if not (wanted := [name for name in files if not _is_whole(folder / name, encoder)]):
         return folder
     patience = max(download_patience(), patience_from("HF_HUB_DOWNLOAD_TIMEOUT", 0.1))
     try:
@@ -61,7 +69,7 @@ def _from_hub(encoder: Pretrained) -> Path:
                     each.unlink(missing_ok=True)
                 raise DownloadError("the server sent other weights, or an error page")
     except DownloadError as reason:
-        remedy = f"Run the command again, or fetch it yourself. {_remedy(encoder)}"
+        remedy = f"Run the command again, or fetch it yourself. {_remedy(encoder, files)}"
         raise MbtoolError(f"{repository} could not be downloaded ({reason}).", remedy) from reason
     return folder
 
@@ -84,7 +92,7 @@ def _remove_our_leftovers(cache: Path) -> None:
                 path.unlink()
 
 
-def _remedy(encoder: Pretrained) -> str:
+def _remedy(encoder: Pretrained, files: Sequence[str] = FILES) -> str:
     published = PUBLISHED.get(encoder.name)
     origin = (
         f" from huggingface.co/{published.repository}/tree/{published.revision}"
@@ -92,6 +100,6 @@ def _remedy(encoder: Pretrained) -> str:
         else ""
     )
     return (
-        f"Put its {' and '.join(FILES)}{origin} into a folder, and name that with --encoder, "
+        f"Put its {' and '.join(files)}{origin} into a folder, and name that with --encoder, "
         f"or make it $MBTOOL_SOURCES/{name_from(encoder.name)}."
     )

@@ -31,6 +31,7 @@ from mbtool.inference.score import Score
 from mbtool.inference.standing import Standing
 from mbtool.inference.suggestions import Explorer
 from mbtool.inference.training_set import TrainingSet
+from mbtool.inference.tuning import Tuning
 
 __all__ = [
     "Answers",
@@ -67,6 +68,7 @@ __all__ = [
     "Standing",
     "Suggestion",
     "TrainingSet",
+    "Tuning",
     "Watch",
     "load",
     "read_check",

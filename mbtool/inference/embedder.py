@@ -146,10 +146,14 @@ class Embedder:
         """The features without the blocks of unusual patches, which depend on the bank."""
         return pool.features[:, : -len(FOCUSES) * self.patch_width] if pool.bank else pool.features
 
+    def pixels_of(self, image: ImageRef) -> np.ndarray:
+        # As the encoder gets them. It raises UnreadableImage.
+        return self._decoded(image).pixels
+
     def still_shows(self, image: ImageRef, content: str) -> bool:
         """Whether the file still holds these pixels. Cameras reuse names for new pictures."""
         try:
-            return content_of(self._decoded(image).pixels) == content
+            return content_of(self.pixels_of(image)) == content
         except UnreadableImage:
             return False
 

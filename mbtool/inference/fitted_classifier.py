@@ -8,6 +8,8 @@ import numpy as np
 
 from mbtool.episode import Array
 from mbtool.head.cross_validation import CrossValidation
+from mbtool.head.layered import LayeredHead
+from mbtool.head.names import HeadWithNames
 from mbtool.head.unlabelled import Balance, FolderCorrection, SelfTraining
 from mbtool.inference.answers import ClassReport, SupportReport
 from mbtool.inference.options import Options
@@ -40,7 +42,12 @@ class FittedClassifier(Predictor):
     ) -> None:
         """`balance` is what these very unlabelled images taught before, if that was kept."""
         examples = training.examples
-        self.tested = CrossValidation(model.head, examples.as_arrays())
+        support = examples.as_arrays()
+        is_unseen = [examples.pool.contents[row] not in model.tuned_on for row in examples.taught]
+        head = model.head
+        if training.names.vectors and isinstance(head, LayeredHead):
+            head = HeadWithNames(head, training.name_scores(examples.classes))
+        self.tested = CrossValidation(head, support._replace(trusted=support.trusted & is_unseen))
         super().__init__(model, training, options, training.embedder)
         self._labels = [examples.labels[row] for row in examples.taught]
         self._thresholds = self.tested.thresholds(options.coverage)

@@ -20,6 +20,7 @@ from mbtool.inference.classifier import Classifier
 from mbtool.inference.examples import Examples
 from mbtool.inference.goal import Goal
 from mbtool.inference.job_report import JobReport
+from mbtool.inference.job_tuner import JobTuner
 from mbtool.inference.plan import Outlook, Plan
 from mbtool.inference.pool import GrowingPool
 from mbtool.inference.predictor import Predictor
@@ -57,6 +58,7 @@ class Job:
         seed: int = 0,
         max_error: float | None = None,
         max_miss: float | None = None,
+        tune: bool = False,
     ) -> None:
         if seed < 0:
             raise UsageError(f"The seed is {seed}.", "Give one of at least 0.")
@@ -65,7 +67,8 @@ class Job:
         self._seen: object = None  # the marks that the standing was made from
         with opened_labels(labels) as file:
             self.plan = Plan(model, file, seed)
-            self._read_folder(_files_in(images, labels), given)
+            self._files, self._tuner = _files_in(images, labels), JobTuner(model, file, tune)
+            self._read_folder(given)
             saved = model.saved().options
             usual = self.plan.record.goal or Goal().but(saved.max_error, saved.max_miss)
             self.goal = usual.but(max_error, max_miss)
@@ -117,6 +120,11 @@ class Job:
         if not 1 <= count <= MOST_ASKED:
             raise UsageError(f"The count is {count}.", f"Ask for 1 to {MOST_ASKED:,}.")
         with self._opened() as file:
+            if not self._still_blank(file) and self._tuner.has_just_tuned(
+                self.standing, self.outlook
+            ):
+                self._read_folder(self._given)
+                self._take_in(file)
             rows = self._still_blank(file)[:count] or self._next_rows(count)
             keys = [self._keys[row] for row in rows]
             if new := [key for key in keys if key not in file.blanks]:
@@ -224,6 +232,14 @@ class Job:
             raise UsageError("There is no classifier yet.", "Label more images, of two classes.")
         return Classifier(self.standing.guesses[0])
 
+    def wait(self) -> None:
+        """Wait for any tuning that is under way, so that the next start has its result.
+
+        Examples:
+            >>> load("builtin:characters").start("new_images/", "wait.csv", tune=True).wait()
+        """
+        self._tuner.finish()
+
     def save(self, name: str, force: bool = False) -> None:
         """Keep `classifier()` as a run of the workspace, as `Classifier.save` does.
 
@@ -235,7 +251,9 @@ class Job:
         """
         self.classifier().save(name, force)
 
-    def _read_folder(self, files: list[ImageRef], given: TrainingSet) -> None:
+    def _read_folder(self, given: TrainingSet) -> None:
+        self.model, given = self._tuner.applied_to(given)
+        files, self._seen = self._files, None
         self._given = given.with_unlabelled(files, "No image of the folder could be read.")
         growing, self._unreadable = GrowingPool(self.model.workspace.cache), list[str]()
         for batch in self._given.embedder.batches(track(files, len(files), "Reading")):
@@ -284,10 +302,11 @@ class Job:
         return Standing(self._pool, examples, cache(partial(self._guess_from, examples)), contents)
 
     def _guess_from(self, examples: Examples) -> tuple[Predictor, Answers] | None:
-        if len(examples.classes) < 2 and not self.model.is_layered:
+        training = replace(self._given, examples=examples).for_guessing()
+        if len(training.classes) < 2 and not (examples.taught and self.model.is_layered):
             return None
         options = self.goal.kept_in(self.model.saved().options)
-        predictor = self.model.fit(replace(self._given, examples=examples).for_guessing(), options)
+        predictor = self.model.fit(training, options)
         return predictor, predictor.answer(self._pool)
 
     def _still_blank(self, file: LabelsFile) -> list[int]:
@@ -318,6 +337,7 @@ class Job:
         if skipped := len(self._pool) - len(self.standing.judged) - len(self.standing.open_rows):
             yield f"{skipped:,} images were skipped, and have no class."
         yield from look_alikes(self.standing.examples.classes, "classes")
+        yield from self._tuner.remarks(self.standing, outlook)
         yield from self.plan.remarks(self.standing, self.goal, outlook)
 
 

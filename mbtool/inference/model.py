@@ -8,32 +8,35 @@ from functools import cached_property
 from pathlib import Path
 
 from mbtool.encoders.cache import Cache
-from mbtool.encoders.conversion import bundled_encoders
 from mbtool.encoders.encoding import Encoding
 from mbtool.episode import LARGEST_SIZE, InputFormat
 from mbtool.errors import UsageError
 from mbtool.head.fitting import Prior
 from mbtool.head.layered import LayeredHead
+from mbtool.head.names import NameScores
 from mbtool.head.protocol import Head
 from mbtool.heuristics.balancing import Weights, trained_weights
 from mbtool.images.framing import Framing
 from mbtool.images.queries import Given, images_in
-from mbtool.images.sources import Source
+from mbtool.images.sources import Source, listings_of
 from mbtool.images.value_ranges import ValueRanges, checked_range
 from mbtool.inference import storage
 from mbtool.inference.answers import Suggestion
 from mbtool.inference.bundle import open_bundle
+from mbtool.inference.class_names import ClassNames, GivenNames, vectors_of
 from mbtool.inference.classifier import Classifier
 from mbtool.inference.detector import Detector
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.fitted_classifier import FittedClassifier
 from mbtool.inference.goal import Goal
 from mbtool.inference.job import Job
+from mbtool.inference.named_classifier import NamedClassifier
 from mbtool.inference.options import Options
 from mbtool.inference.pool import GrowingPool, Pool
 from mbtool.inference.predictor import Predictor
 from mbtool.inference.suggestions import Explorer, Pick
 from mbtool.inference.training_set import TrainingSet
+from mbtool.inference.tuning import Tuning, tune
 from mbtool.io.files import digest, file_digest
 from mbtool.process import runtime
 from mbtool.runs.run import Run, open_run
@@ -103,7 +106,7 @@ class Model:
         size: int | None = None,
         cache: bool = True,
     ) -> None:
-        self.workspace, self.run = workspace, run
+        self.workspace, self.run, self._opened_with = workspace, run, (encoder_folder, None, cache)
         run.check_usable(workspace)
         inputs = run.settings.inputs if size is None else _at_size(run, size)
         if not inputs.as_images.has_images or run.settings.transductive:
@@ -116,7 +119,7 @@ class Model:
             raise UsageError(f"'{run.name}' has no pretrained encoder.", "Leave out --encoder.")
         encoding, kept = None, Cache(workspace.cache if cache else None)
         if inputs.pretrained:
-            encoding = Encoding(inputs.pretrained, encoder_folder, kept, bundled_encoders(run))
+            encoding = Encoding(inputs.pretrained, encoder_folder, kept, run)
         # No query gets a range of values of its own, but a drawing's brightness is evened out.
         ranges = ValueRanges(is_settled=not inputs.as_images.drawings)
         self.embedder, self._weights = (
@@ -144,6 +147,11 @@ class Model:
         return MethodHead(self.run)
 
     @cached_property
+    def tuned_on(self) -> set[str]:
+        """The contents of the images that its encoder was tuned on, which are no evidence."""
+        return self.run.tuned_on()
+
+    @cached_property
     def balancing(self) -> Weights:
         """The network that infers a folder's class prior. Every run has the same."""
         return trained_weights()
@@ -160,6 +168,7 @@ class Model:
         false_alarms: float | None = None,
         tile: int | None = None,
         ignore: AnyPath | None = None,
+        classes: GivenNames = (),
     ) -> Classifier:
         """Learn classes from a few labelled images of each.
 
@@ -187,6 +196,8 @@ class Model:
                 unknown. The default is 0.05.
             tile: With one class, look at each image in overlapping tiles of so many pixels.
             ignore: A black picture of the frame, on which the parts to leave out are white.
+            classes: [The classes' names](names.md), for builtin:photos-large. Each is "NAME" or
+                "NAME=DESCRIPTION". They need no examples, and help if there are few.
 
         Returns:
             A classifier for those classes.
@@ -199,7 +210,7 @@ class Model:
             >>> model.adapt("examples_by_class/", coverage=0.95).classes
             ['arc', 'hook', 'zigzag']
         """
-        if not (support or self.run.saved_support.exists()):
+        if not (support or classes or self.run.saved_support.exists()):
             raise UsageError(
                 f"'{self.run.name}' has no classes of its own.",
                 "Give examples with --support: a folder with a subfolder per class, or a CSV file.",
@@ -213,7 +224,10 @@ class Model:
             false_alarms=false_alarms,
         )
         training = self._framed(_with_range(saved.training, value_range), Framing.of(tile, ignore))
-        training = training.with_labels(support)
+        training = training.with_labels(
+            support, may_be_empty=bool(not support and (classes or training.classes))
+        )
+        training = training.with_names(classes)
         if unlabelled is not None:
             failure = "None of the unlabelled images could be read."
             training = training.with_unlabelled(images_in(unlabelled), failure)
@@ -222,6 +236,26 @@ class Model:
         predictor = self._fitted(training, options, saved.learned if is_as_saved else None)
         is_known = is_as_saved and not support and options.coverage == saved.options.coverage
         return Classifier(predictor, saved.certificate, is_known)
+
+    def tune(self, *support: Source, value_range: tuple[float, float] | None = None) -> Tuning:
+        """[Tune the encoder](tuning.md) to these labels, unless that does not pay.
+
+        It takes minutes, and needs TensorFlow. If it is stopped, the same call goes on from there.
+
+        Args:
+            *support: As for `adapt`.
+            value_range: As for `adapt`.
+
+        Returns:
+            The `classifier` to use or save, whether it `is_tuned`, and the `reason`.
+
+        Examples:
+            >>> load("builtin:characters").tune("examples_by_class/").classifier.classes
+            ['arc', 'hook', 'zigzag']
+        """
+        classifier = self.adapt(*support, value_range=value_range)
+        with listings_of(support, classifier.classes) as listings:
+            return tune(classifier, [label.image for each in listings for label in each.labels])
 
     def start(
         self,
@@ -232,6 +266,8 @@ class Model:
         max_miss: float | None = None,
         seed: int = 0,
         value_range: tuple[float, float] | None = None,
+        classes: GivenNames = (),
+        tune: bool = False,
     ) -> Job:
         """Start [the job](job.md) of giving a folder's images their classes, or go on with it.
 
@@ -246,6 +282,8 @@ class Model:
                 for no limit.
             seed: It decides which images a check draws.
             value_range: As for `adapt`.
+            classes: As for `adapt`. The first images then have guesses too.
+            tune: Whether to [tune the encoder](tuning.md#in-a-job) once there are enough labels.
 
         Raises:
             MbtoolError: No image can be read, or the labels file is faulty or in use.
@@ -258,8 +296,8 @@ class Model:
             'done'
         """
         Goal().but(max_error, max_miss)  # a bad limit is refused before any work
-        given = self.training_set(*support, value_range=value_range)
-        return Job(self, images, Path(labels), given, seed, max_error, max_miss)
+        given = self.training_set(*support, value_range=value_range).with_names(classes)
+        return Job(self, images, Path(labels), given, seed, max_error, max_miss, tune)
 
     def suggest(
         self,
@@ -268,6 +306,7 @@ class Model:
         count: int = 20,
         value_range: tuple[float, float] | None = None,
         like: Iterable[Given] | Given | None = None,
+        like_text: str | None = None,
     ) -> list[Suggestion]:
         """Choose the images that are most worth labelling next.
 
@@ -282,6 +321,7 @@ class Model:
             count: How many to choose, at most.
             value_range: As for `adapt`.
             like: Images to find more of. The suggestions are then the nearest to any of them.
+            like_text: Words to find images of, in place of `like`. It needs builtin:photos-large.
 
         Returns:
             The suggestions, the most useful first.
@@ -296,6 +336,9 @@ class Model:
         """
         if not 1 <= count <= MOST_SUGGESTED:
             raise UsageError(f"The count is {count}.", f"Ask for 1 to {MOST_SUGGESTED:,}.")
+        if like_text is not None and like is not None:
+            raise UsageError("Both images and words are sought.", "Give one or the other.")
+        words = None if like_text is None else self.words(like_text)
         training = self.training_set(*support, value_range=value_range)
         for warning in training.notes.warnings:
             log.warning("%s", warning)
@@ -314,7 +357,7 @@ class Model:
             skipped += batch.skipped.values()
         for each in skipped:
             log.warning("Skipped %s: %s.", each.path, each.reason)
-        return self._suggestions(growing.pool, training, models, count)
+        return self._suggestions(growing.pool, training, models, words, count)
 
     def training_set(
         self, *support: Source, value_range: tuple[float, float] | None = None
@@ -386,6 +429,20 @@ class Model:
         """
         return Explorer(self.head, pool)
 
+    def words(self, text: str) -> NameScores:
+        # What `Explorer.described_by` seeks.
+        if not text.strip():
+            raise UsageError("There are no words to seek.", "Give some, such as 'a green bottle'.")
+        vectors, encoding = vectors_of([text], self.embedder.encoding), self.embedder.encoding
+        assert encoding and encoding.caption_block
+        return NameScores(encoding.caption_block, vectors.T, 0 * vectors[0])
+
+    def with_run(self, run: Run) -> "Model":
+        # For a copy of its run that has another encoder, under the same head.
+        other = Model(self.workspace, run, *self._opened_with)
+        other.head = self.head
+        return other
+
     def saved(self) -> storage.Saved:
         # What a saved classifier holds, and nothing for any other run.
         if not self.run.saved_support.exists():
@@ -406,7 +463,7 @@ class Model:
     def _fitted(
         self, training: TrainingSet, options: Options, learned: storage.Learned | None = None
     ) -> Predictor:
-        settings, ways = self.run.settings, len(training.examples.classes)
+        settings, ways = self.run.settings, len(training.classes)
         if settings.fixed_ways and ways != settings.episodes.ways:
             raise UsageError(
                 f"The head of '{self.run.name}' is fixed at {settings.episodes.ways} classes, "
@@ -414,6 +471,8 @@ class Model:
                 "Use a run whose head takes any number, such as one of `mbtool train taml`.",
             )
         balance, reference = learned or storage.Learned()
+        if ways == 1 and not training.examples.taught:
+            raise UsageError("One name is nothing to choose from.", "Give two, or examples.")
         if ways == 1:
             return Detector(self, training, options, reference)
         if training.embedder.framing.tile:
@@ -421,7 +480,12 @@ class Model:
                 f"Tiles are for one class, and the support set has {ways}.",
                 "Give only good images. To name their defects, classify the boxes of --regions.",
             )
-        return FittedClassifier(self, training, options, balance)
+        if (shown := training.examples.classes) == training.classes:
+            return FittedClassifier(self, training, options, balance)
+        named = {x: vector for x, vector in training.names.vectors.items() if x in shown}
+        among = replace(training, names=ClassNames(named))
+        taught = FittedClassifier(self, among, options) if len(shown) > 1 else None
+        return NamedClassifier(self, training, options, taught)
 
     def _framed(self, training: TrainingSet, framing: Framing) -> TrainingSet:
         own = training.embedder.framing
@@ -443,14 +507,16 @@ class Model:
         return replace(training, embedder=replace(training.embedder, framing=framing))
 
     def _suggestions(
-        self, pool: Pool, training: TrainingSet, models: Pool, count: int
+        self, pool: Pool, training: TrainingSet, models: Pool, words: NameScores | None, count: int
     ) -> list[Suggestion]:
         examples, explorer = training.examples, self.explore(pool)
         firsts = {content: row for row, content in reversed(list(enumerate(pool.contents)))}
         rows = [firsts[x] for x in sorted(firsts.keys() - {*models.contents}) if x not in examples]
-        predictor = self.fit(training, Options()) if rows and len(examples.classes) > 1 else None
+        predictor = self.fit(training, Options()) if rows and len(training.classes) > 1 else None
         answers = predictor and predictor.answer(pool)
-        if models:
+        if words:
+            picks = list(map(Pick, explorer.described_by(rows, words, count)))
+        elif models:
             picks = list(map(Pick, explorer.nearest(rows, models, count)))
         else:
             probabilities = answers.probabilities if answers else None

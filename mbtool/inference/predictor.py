@@ -67,7 +67,7 @@ class Predictor(ABC):
         embedder: Embedder,
     ) -> None:
         self.model, self.training, self.options = model, training, options
-        self.embedder, self.classes = embedder, training.examples.classes
+        self.embedder, self.classes = embedder, training.classes
         self.cutoff = self.cutoff_for(options.false_alarms or FALSE_ALARMS)
         self.fingerprint = model.fingerprint_of(training, options)
         self.certificate: Certificate | None = None
@@ -75,7 +75,9 @@ class Predictor(ABC):
         self._own_evidence: Evidence | None = None
         self._outsiders = None
         # Most tiles of a marked image are ordinary, so they must not teach.
-        is_taught = training.examples.outsiders and not embedder.framing.tile
+        is_taught = (
+            training.examples.outsiders and training.examples.taught and not embedder.framing.tile
+        )
         if is_taught and isinstance(model.head, LayeredHead):
             examples = training.examples.on(embedder.adopt(training.examples.pool))
             marked = examples.pool.features[examples.outsiders]

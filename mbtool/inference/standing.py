@@ -61,7 +61,7 @@ class Standing:
 
     @cached_property
     def guesses(self) -> tuple[Predictor, Answers] | None:
-        return self.guess() if self.examples.classes else None
+        return self.guess()
 
     @cached_property
     def is_stranger(self) -> np.ndarray:

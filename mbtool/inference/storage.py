@@ -22,6 +22,7 @@ from mbtool.images.framing import Framing
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.value_ranges import ValueRange
 from mbtool.inference.certificate import Certificate, CheckReport, for_handing_on
+from mbtool.inference.class_names import ClassNames
 from mbtool.inference.detector import Detector
 from mbtool.inference.drift import Baseline
 from mbtool.inference.embedder import Embedder
@@ -109,7 +110,7 @@ def load(path: Path, embedder: Embedder) -> Saved:
     with read_hdf5_content(path, REMEDY) as stored:
         given, shared = msgspec.json.decode(stored["value_ranges"], type=_Ranges)
         bank = None
-        if embedder.patch_width:
+        if "bank" in stored:
             origin = "folder" if stored["keeps_its_bank"] else "examples"
             bank = Bank(stored["bank"], embedder.patch_width, origin)  # type: ignore[arg-type]
         ranges = replace(embedder.ranges, given=given, shared=shared or {})
@@ -125,7 +126,8 @@ def load(path: Path, embedder: Embedder) -> Saved:
         unlabelled = (
             _read_images(stored["unlabelled"], embedder)[0] if "unlabelled" in stored else Pool()
         )
-        certificate = None
+        named = zip(stored.get("named", ()), stored.get("name_vectors", ()), strict=True)
+        names, certificate = ClassNames({name.decode(): vector for name, vector in named}), None
         if "verdicts" in stored:
             report = msgspec.json.decode(stored["check_report"], type=CheckReport)
             verdicts, risk = Evidence(**stored["verdicts"]), float(stored["risk"])
@@ -133,7 +135,7 @@ def load(path: Path, embedder: Embedder) -> Saved:
                 stored["certified"], verdicts, report, risk, Baseline(**stored.get("baseline", {}))
             )
         return Saved(
-            TrainingSet(embedder, examples, unlabelled),
+            TrainingSet(embedder, examples, unlabelled, names=names),
             msgspec.json.decode(stored["choices"], type=Options),
             Learned(
                 Balance(**stored["balance"]) if "balance" in stored else None,
@@ -192,6 +194,8 @@ def _write(file: h5py.File, predictor: Predictor, names_files: bool) -> None:
         file.create_group("balance").update(predictor.correction.balance._asdict())
     if isinstance(predictor, Detector) and predictor.scorer.reference:
         file.create_group("reference").update(predictor.scorer.reference._asdict())
+    if vectors := training.names.vectors:
+        file["named"], file["name_vectors"] = list(vectors), np.array(list(vectors.values()))
     file.attrs["tile"] = embedder.framing.tile or 0
     if embedder.framing.ignored is not None:
         file.create_dataset("ignored", data=embedder.framing.ignored, compression="gzip")
@@ -224,15 +228,16 @@ def _write_certificate(file: h5py.File, certificate: Certificate) -> None:
 
 
 def _write_images(group: h5py.Group, pool: Pool, labels: list[Label]) -> None:
-    group["path"], group["label"] = [x.image.name for x in labels], [x.name for x in labels]
-    group["content"], group["is_guess"] = pool.contents, [each.is_guess for each in labels]
+    paths, names = [x.image.name for x in labels], [x.name for x in labels]
+    for column, texts in {"path": paths, "label": names, "content": pool.contents}.items():
+        group[column] = np.array(texts, h5py.string_dtype())
+    group["is_guess"] = np.array([each.is_guess for each in labels], bool)
     group["evidence_weight"] = np.array([each.recorded_weight for each in labels], float)
     codes = pool.codes[:MOST_WITH_PATCHES]
     if coded := [row for row, code in enumerate(codes) if code is not None]:
         group["coded"], group["codes"] = coded, np.array([codes[row] for row in coded])
-    group.create_dataset(
-        "inputs", data=as_pixels(pool.features), compression="gzip", fletcher32=True
-    )
+    checked = {"compression": "gzip", "fletcher32": True} if pool else {}
+    group.create_dataset("inputs", data=as_pixels(pool.features), **checked)
 
 
 def _read_images(stored: Content, embedder: Embedder) -> tuple[Pool, list[Label]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mbtool.head.names import NameScores
 from mbtool.head.patches import image_scores
 from mbtool.head.protocol import Head
 from mbtool.heuristics import likeness, rarity
@@ -91,6 +92,12 @@ class Explorer:
             vectors = self.head.embed(np.concatenate([self.pool.features[lot], models.features]))
             scores.append(likeness.likeness_to(*np.split(vectors, [len(lot)])))
         return shuffled[np.argsort(-np.concatenate(scores), kind="stable")[:count]].tolist()
+
+    def described_by(self, rows: Sequence[int], words: NameScores, count: int) -> list[int]:
+        """The rows whose images best fit the words, which `Model.words` gives."""
+        scores = [words.of(lot.features)[:, 0] for lot in self.pool.lots(AT_ONCE)]
+        best = np.argsort(-np.concatenate([*scores, []])[list(rows)], kind="stable")[:count]
+        return [rows[place] for place in best]
 
     def groups(self, rows: Sequence[int]) -> list[list[int]]:
         """The rows in groups of like images: the largest first, each from its most typical on."""

@@ -7,8 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from mbtool.encoders.bank import BANK_IMAGES, Bank, Origin
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.head.names import NameScores
 from mbtool.images.decoding import survey, surveyed_further
 from mbtool.images.folders import Listing
 from mbtool.images.intake import STRAY, Intake
@@ -16,6 +19,7 @@ from mbtool.images.reference import NONE_OF_THESE, ImageRef, Label
 from mbtool.images.sources import Source, listings_of, warnings_of_guesses
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Skipped
+from mbtool.inference.class_names import ClassNames, GivenNames
 from mbtool.inference.embedder import Embedder
 from mbtool.inference.examples import Examples
 from mbtool.inference.pool import Pool
@@ -24,6 +28,7 @@ from mbtool.names import as_text, some_of
 
 MOST_CLASSES, MOST_IMAGES = 1000, 100_000
 MOST_UNLABELLED, MOST_TILED = 512, 8  # images, and those that are cut into tiles
+FEWEST_FOR_NAMES = 20  # unlabelled images, to show how near each name is to any image
 ENOUGH_WITH_GUESSES = 5  # images, in a class that only guesses give
 
 
@@ -51,12 +56,20 @@ class TrainingSet:
     examples: Examples = field(default_factory=Examples)
     unlabelled: Pool = field(default_factory=Pool)  # a sample of the folder
     notes: Notes = field(default_factory=Notes)
+    names: ClassNames = field(default_factory=ClassNames)
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that have an example or a name, sorted."""
+        return sorted({*self.examples.classes, *self.names.vectors})
 
     @property
     def fingerprint(self) -> str:
         """A digest of all in it that can change an answer."""
         unlabelled = [self.unlabelled.contents[row] for row in self.rows_without_label()]
-        return digest(self.embedder.identity, self.examples.fingerprint, unlabelled)
+        return digest(
+            self.embedder.identity, self.examples.fingerprint, unlabelled, *self.names.fingerprint
+        )
 
     def rows_without_label(self) -> list[int]:
         """The rows of `unlabelled` that teach: one for each image that is no example."""
@@ -68,14 +81,33 @@ class TrainingSet:
 
         A later label replaces an earlier one, and a guess never does.
         """
-        with listings_of(sources, self.examples.classes) as listings:
+        with listings_of(sources, self.classes) as listings:
             reading = _Reading(self, listings)
         notes = reading.notes(may_be_empty)
         if not sources:
             return replace(self, notes=notes)
         ranges = replace(reading.embedder.ranges, is_settled=self.embedder.ranges.is_settled)
         embedder = replace(reading.embedder, ranges=ranges)
-        return TrainingSet(embedder, reading.examples, self.unlabelled, notes)
+        return replace(self, embedder=embedder, examples=reading.examples, notes=notes)
+
+    def with_names(self, given: GivenNames) -> "TrainingSet":
+        """A copy that also has these classes' names."""
+        return replace(
+            self, names=self.names.plus(given, self.examples.classes, self.embedder.encoding)
+        )
+
+    def name_scores(self, classes: Sequence[str]) -> NameScores:
+        # About the folder's mean image, or else that of the classes' examples if all have some.
+        encoding, examples = self.embedder.encoding, self.examples
+        block = encoding.caption_block if encoding else None
+        assert block
+        centre = np.zeros(block.stop - block.start)
+        if len(rows := self.rows_without_label()) >= FEWEST_FOR_NAMES:
+            centre = self.unlabelled.features[rows, block].mean(axis=0)
+        elif examples.classes == classes:
+            weights = 1 / np.bincount(examples.numbers)[examples.numbers]
+            centre = np.average(examples.pool.features[examples.taught, block], 0, weights)
+        return self.names.scores(classes, block, centre)
 
     def without(self, rows: Iterable[int]) -> "TrainingSet":
         """A copy without those rows of the examples."""
@@ -109,7 +141,7 @@ class TrainingSet:
 
     def for_guessing(self) -> "TrainingSet":
         """With one class, without the unlabelled images, which a detector learns slowly."""
-        return self if len(self.examples.classes) > 1 else replace(self, unlabelled=Pool())
+        return self if len(self.classes) > 1 else replace(self, unlabelled=Pool())
 
     def completed(self) -> "TrainingSet":
         """The training set with a bank of patches: the folder's, or else its first examples."""
@@ -129,7 +161,9 @@ class TrainingSet:
     def _against(self, bank: Bank | None) -> "TrainingSet":
         embedder = replace(self.embedder, bank=bank)
         examples = self.examples.on(embedder.adopt(self.examples.pool))
-        return TrainingSet(embedder, examples, embedder.adopt(self.unlabelled), self.notes)
+        return replace(
+            self, embedder=embedder, examples=examples, unlabelled=embedder.adopt(self.unlabelled)
+        )
 
 
 def _sample_rank(image: ImageRef) -> tuple[bytes, str]:

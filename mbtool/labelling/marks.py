@@ -64,9 +64,10 @@ class Marks:
         return list(filter(self.label_of, by_id.values()))
 
     def class_sizes(self) -> Counter[str]:
-        # A class that only a table of predictions gives has no picture here.
-        given = self.folder.embedded.given.examples.labels
-        sizes = Counter({each.name: 0 for each in given if each.is_guess})
+        # A class that only a name or a table of predictions gives has no picture here.
+        given = self.folder.embedded.given
+        guessed = (each.name for each in given.examples.labels if each.is_guess)
+        sizes = Counter(dict.fromkeys([*guessed, *given.names.vectors], 0))
         sizes.update(filter(None, map(self.label_of, self.labelled())))
         return sizes
 

@@ -56,6 +56,9 @@ def state(project: Project) -> Json:
                 if name
             ],
             "has_classifier": bool(predictor),
+            "can_search": bool(
+                (encoding := project.model.embedder.encoding) and encoding.caption_block
+            ),
             "has_one_class": isinstance(predictor, Detector),
             "dial": predictor.dial() if isinstance(predictor, Detector) else None,
             "max_error": project.options.max_error,

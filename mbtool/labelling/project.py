@@ -38,9 +38,10 @@ class Project:
         value_range: tuple[float, float] | None = None,
         max_error: float | None = None,
         max_miss: float | None = None,
+        classes: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        """The limits are as for `Model.start`, and `options` as for `Model.adapt`."""
+        """The limits and `classes` are as for `Model.start`, and `options` as for `Model.adapt`."""
         self.model, self.images, self.sources = model, images, support
         self.lock, self.check, self.preferences = (
             threading.RLock(),
@@ -64,7 +65,7 @@ class Project:
         bank = relocated(stored.bank, self.folder.by_key, labels.path.parent.resolve())
         others = [each for each in support if Path(each).resolve() != labels.path.resolve()]
         self._takes_every_row = len(others) < len(support)
-        given = model.training_set(*others, value_range=value_range)
+        given = model.training_set(*others, value_range=value_range).with_names(classes)
         self.folder.begin_with(given, bank if self.check.weights else [])
         self.keys: list[str | None] = []  # the class of each number key
         self._preview: tuple[str, Predictor] | None = None
@@ -184,10 +185,10 @@ class Project:
             training, options = self._training(self.folder.embedded), self.options
         examples, earlier = training.examples, snapshot.predictor
         if (
-            len(examples.classes) < 2
+            len(training.classes) < 2
             or examples.fingerprint == snapshot.inputs.training.examples.fingerprint
         ):
-            return earlier if earlier and earlier.classes == examples.classes else None
+            return earlier if earlier and earlier.classes == training.classes else None
         if not (preview := self._preview) or preview[0] != examples.fingerprint:
             preview = self._preview = (
                 examples.fingerprint,
@@ -306,7 +307,7 @@ class Project:
         ]
         labels = [Label.weighing(x.image, mark.label, weights[x.key]) for x, mark in pairs]
         pool = embedded.pool_of([picture for picture, _ in pairs])
-        marked = Examples(pool, spelled_as(given.examples.classes, labels))
+        marked = Examples(pool, spelled_as(given.classes, labels))
         return replace(given, examples=given.examples.corrected_by(marked))
 
     def _sample(self, embedded: Embedded) -> Pool:

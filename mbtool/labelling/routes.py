@@ -86,6 +86,7 @@ def routes_of(project: Project) -> Blueprint:
         "detail": lambda: views.detail(project, project.picture(_body(int))),
         "suspects": lambda: views.suspect_cards(project),
         "like": lambda: seeking.like_cards(project, project.picture(_body(int))),
+        "search": lambda: seeking.found_cards(project, _body(str)),
         "groups": lambda: seeking.group_cards(project),
         "sample": lambda: views.sample_cards(project),
         "change": lambda: project.change(*astuple(_body(Changing))),

@@ -20,6 +20,16 @@ def like_cards(project: Project, model: Picture) -> list[Json]:
     return cards(project, [model, *(embedded.pictures[row] for row in found)])
 
 
+def found_cards(project: Project, text: str) -> list[Json]:
+    """The unlabelled images that these words describe best."""
+    words, snapshot = project.model.words(text), project.renewer.current()
+    _, pool, pictures = snapshot.inputs.embedded
+    rows = project.model.explore(pool).described_by(
+        _open_to_view(project, snapshot), words, MOST_LIKE
+    )
+    return cards(project, (pictures[row] for row in rows))
+
+
 def group_cards(project: Project) -> list[Json]:
     """The unlabelled images that are unlike every class, each with the number of its group."""
     snapshot = project.renewer.current()

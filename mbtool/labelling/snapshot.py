@@ -44,7 +44,7 @@ class Inputs(NamedTuple):
         """Whether there is enough to guess from. A first label or two rank nothing."""
         examples = self.training.examples
         is_one_enough = model.is_layered and len(examples.taught) >= FEWEST_ALONE
-        return len(examples.classes) > 1 or is_one_enough
+        return len(self.training.classes) > 1 or is_one_enough
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def next_cards(project: Project, count: int) -> list[Json]:
                 chosen = _next_pictures(project, snapshot, count)
                 break
     described = cards(project, chosen)
-    if len(snapshot.inputs.training.examples.classes) < 2:
+    if len(snapshot.inputs.training.classes) < 2:
         return described
     for card in (each for each in described if each["guesses"]):
         card["group"] = card["guesses"][0][0]
@@ -74,7 +74,7 @@ def _next_pictures(project: Project, snapshot: Snapshot, count: int) -> list[Pic
 
 def grid(project: Project, selection: Selection) -> Json:
     snapshot, marks = project.renewer.current(), project.marks
-    pictures, classes = list(project.folder.all), snapshot.inputs.training.examples.classes
+    pictures, classes = list(project.folder.all), snapshot.inputs.training.classes
     confidence, unknown = np.zeros((2, len(pictures)))
     guesses, decisions = np.full((2, len(pictures)), "", object)
     if answers := snapshot.answers:

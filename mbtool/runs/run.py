@@ -23,6 +23,7 @@ from mbtool.workspace import Workspace
 
 RUN_FILE, LOG_FILE, SUPPORT_FILE = "run.json", "log.json", "support.h5"
 CLASSIFIER_FILES = (RUN_FILE, LOG_FILE, "best.h5", SUPPORT_FILE)
+TUNED_GROUP, TUNED_ON = "encoder", "tuned_on"  # in best.h5: the tensors, and the images' digests
 MANIFEST_FILE = "bundle.json"  # beside those, in a bundle
 FIGURES = ("reliability", "calibration-errors", "tasks", "by-size", "learning-curves", "balancing")
 # All that mbtool writes into a run's folder. Anything else there is the user's.
@@ -179,10 +180,21 @@ class Run:
             group.visit(names.append)
             return {name: group[name][()] for name in names if hasattr(group[name], "shape")}
 
+    def tuned_weights(self) -> dict[str, np.ndarray]:
+        """The tensors that take the place of some of its pretrained encoder's."""
+        with read_hdf5(self.best_checkpoint, REMEDY) as file:
+            return {name: each[()] for name, each in file[TUNED_GROUP].items()}
+
+    def tuned_on(self) -> set[str]:
+        """The contents of the images that its encoder has learned from."""
+        with read_hdf5(self.best_checkpoint, REMEDY) as file:
+            return {*file[TUNED_ON].asstr()[:]} if TUNED_ON in file else set()
+
     def saved_counts(self) -> dict[str, int]:
         """The number of a saved classifier's examples of each class."""
         with read_hdf5(self.saved_support, REMEDY) as file:
-            return dict(sorted(Counter(file["label"].asstr()[:]).items()))
+            named = dict.fromkeys(file["named"].asstr()[:] if "named" in file else (), 0)
+            return dict(sorted((named | Counter(file["label"].asstr()[:])).items()))
 
     def check_usable(self, workspace: Workspace) -> None:
         """Refuse a run whose model cannot or may not be loaded, and warn if it is unfinished."""

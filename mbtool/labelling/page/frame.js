@@ -21,6 +21,7 @@ export function drawFrame() {
   find("#more").hidden = view !== "browse" || isLoading || cards.length >= state.total;
   find("#other-images").hidden ||= isDone;
   find("#other-images").disabled = !cards.filter(isUndone).some(maySkip);
+  find("#search").hidden = !state.project.can_search || view === "check";
   drawFilters(state.filters);
 }
 

@@ -18,6 +18,7 @@ import {
   moveTo,
   open,
   openAsBefore,
+  seek,
   selectAll,
   toggle,
 } from "./navigation.js";
@@ -155,6 +156,11 @@ onChange("#false-alarms", async (slider) => {
   await request("false-alarms", chosenRate());
   await renew();
   slider.ariaBusy = null;
+});
+find("#search").addEventListener("submit", (event) => {
+  event.preventDefault();
+  seek(event.target.elements.words.value);
+  focusGrid();
 });
 find("#check-start").addEventListener("submit", async (event) => {
   event.preventDefault();

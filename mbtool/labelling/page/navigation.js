@@ -42,6 +42,12 @@ export function backOut() {
 export function findLike() {
   if (!mayFindLike()) return;
   state.likeId = state.currentId;
+  seek(null);
+}
+
+/** Shows the images that are like these words or, with none, like the chosen image. */
+export function seek(words) {
+  state.words = words;
   if (state.view !== "like") state.viewBefore = state.view;
   open("like");
 }

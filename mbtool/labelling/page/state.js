@@ -5,6 +5,7 @@ export const state = {
   view: "label",
   filters: {},
   likeId: null, // the image that the view "like" is about
+  words: null, // or else the words
   viewBefore: "label", // the one that the view "like" was opened from
   cards: [],
   isLoading: true,

@@ -26,9 +26,13 @@ export const VIEWS = {
   like: {
     title: "More like this",
     hint: () =>
-      "The first is the image that you chose. The unlabelled images nearest to it follow.",
-    empty: "That image has not been read yet.",
-    fetch: async () => ({ cards: await ask("like", state.likeId) }),
+      state.words
+        ? `The unlabelled images that are most like “${state.words}”.`
+        : "The first is the image that you chose. The unlabelled images nearest to it follow.",
+    empty: "The images have not been read yet.",
+    fetch: async () => ({
+      cards: await (state.words ? ask("search", state.words) : ask("like", state.likeId)),
+    }),
   },
   groups: {
     title: "Unknown images, in groups",
