@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 MOST_NAMED = 8  # the most names that one warning lists
 INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
@@ -42,6 +42,22 @@ def look_alikes(names: Iterable[str], kind: str) -> Iterator[str]:
             f"{' and '.join(map(repr, group))} look alike, and are kept as different {kind}. "
             "If they are the same, give them one name."
         )
+
+
+def as_meant(name: str, classes: Collection[str]) -> str:
+    """The class whose name a spreadsheet has turned into this, by dropping spaces or zeros."""
+    if name in classes:
+        return name
+    is_number = re.fullmatch(r"\d+([.,]0*)?", name)
+    fitting = [
+        x for x in classes if x.strip() == name or (is_number and _likeness(x) == _likeness(name))
+    ]
+    return fitting[0] if len(fitting) == 1 else name
+
+
+def own_name(column: str, taken: Collection[str]) -> str:
+    """The header for a user's column, beside mbtool's own."""
+    return f"your {column}" if column.lower() in taken else column
 
 
 def some_of(names: list[str]) -> str:

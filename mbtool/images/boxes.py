@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -54,21 +54,31 @@ def split_box(name: str) -> tuple[str, Box | None]:
 
 
 def box_in(row: Mapping[str, str], where: str) -> Box | None:
-    """The box in a table's row, which maps headers to cells, or None if the row has none."""
+    """The box in a row of one of mbtool's own tables, which maps headers to cells, or None."""
     by_name = {re.sub(r"[\s_-]", "", name): cell for name, cell in row.items()}
     if not any(cells := [by_name.get(name, "") for name in Box._fields]):
         return None
-    shown = ", ".join(each or "(blank)" for each in cells)
+    return box_of(numbers_in(cells, where), where)
+
+
+def numbers_in(cells: Sequence[str], where: str) -> list[float]:
     if doubtful := next(filter(THOUSANDS_OR_DECIMALS.fullmatch, cells), None):
         cause = f"{where}: the comma in {doubtful} may mark thousands or decimals."
         raise MbtoolError(cause, "Write the boxes in whole pixels, with no separator.")
     try:
-        box = Box(*(float(each.replace(",", ".")) for each in cells))
+        return [float(each.replace(",", ".")) for each in cells]
     except ValueError:
+        shown = ", ".join(each or "(blank)" for each in cells)
         raise MbtoolError(f"{where}: the box {shown} is not four numbers.", REMEDY) from None
-    if not (math.isfinite(sum(box)) and box.xmin < box.xmax and box.ymin < box.ymax):
+
+
+def box_of(corners: Sequence[float], where: str) -> Box:
+    """From any two opposite corners, since a box may be drawn in any direction."""
+    (left, right), (top, bottom) = sorted(corners[::2]), sorted(corners[1::2])
+    box, shown = Box(left, top, right, bottom), ", ".join(f"{each:g}" for each in corners)
+    if not (math.isfinite(sum(box)) and left < right and top < bottom):
         raise MbtoolError(f"{where}: the box {shown} has no area.", REMEDY)
-    if box.xmax - box.xmin < 1.1 and box.ymax - box.ymin < 1.1 and max(box) < 1.1:
+    if right - left < 1.1 and bottom - top < 1.1 and max(box) < 1.1:
         raise MbtoolError(f"{where}: the box {shown} looks like shares of the image.", REMEDY)
     return Box(*(_plain(round(each, 3)) for each in box))
 

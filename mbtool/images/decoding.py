@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -22,6 +22,7 @@ from mbtool.images.reference import AnyImage, ImageRef
 from mbtool.images.sizes import MOST_PIXELS, TOO_LARGE, WORKING_SIDE, check_size, reduction_for
 from mbtool.images.value_ranges import DeepImage, ValueRanges
 from mbtool.io import privacy
+from mbtool.io.temporary import as_file
 from mbtool.process.threads import SharedSetting
 
 FORMATS = ("JPEG", "PNG", "WebP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
@@ -84,10 +85,10 @@ def upright(image: ImageRef | AnyImage, ranges: ValueRanges | None = None) -> Im
 
 def read_upright(image: ImageRef, ranges: ValueRanges, in_full: bool = False) -> Upright:
     """`in_full` keeps every pixel of a large image."""
-    with _reading():
-        source, box = _source_of(image), image.box
-        if isinstance(source, Path):
-            privacy.note(source)
+    with _reading(), _source_of(image) as source:
+        box = image.box
+        if image.file:
+            privacy.note(image.file)
         if deep := _as_deep(source):
             samples, orientation = deep
             if box:
@@ -115,8 +116,8 @@ def read_upright(image: ImageRef, ranges: ValueRanges, in_full: bool = False) ->
 def survey(images: Iterable[ImageRef], ranges: ValueRanges) -> None:
     """Find the range that the deep ones among these images share."""
     for image in () if ranges.given else images:
-        with suppress(UnreadableImage), _reading():
-            if deep := _as_deep(_source_of(image)):
+        with suppress(UnreadableImage), _reading(), _source_of(image) as source:
+            if deep := _as_deep(source):
                 ranges.include(deep[0].reduced())
 
 
@@ -163,8 +164,10 @@ def _reading() -> Iterator[None]:
         raise UnreadableImage(reason) from error
 
 
-def _source_of(image: ImageRef) -> Path | Image.Image | np.ndarray:
-    return Path(image.path) if image.source is None else image.source
+def _source_of(image: ImageRef) -> AbstractContextManager[Path | Image.Image | np.ndarray]:
+    if isinstance(image.source, bytes):
+        return as_file(image.source)
+    return nullcontext(Path(image.path) if image.source is None else image.source)
 
 
 def _as_deep(source: Path | Image.Image | np.ndarray) -> tuple[DeepImage, int] | None:
@@ -176,6 +179,8 @@ def _as_deep(source: Path | Image.Image | np.ndarray) -> tuple[DeepImage, int] |
         if not source.mode.startswith(("I", "F")):
             return None
         return DeepImage(np.asarray(source)[..., None], in_memory=True), orientation_of(source)
+    if not isinstance(source, np.ndarray):
+        raise ValueError(f"a {type(source).__name__}, and no path, image, array or bytes")
     if source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)) or not source.size:
         raise ValueError(f"an array of shape {source.shape}, not height x width (x channels)")
     if source.dtype in (bool, np.uint8):

@@ -1,7 +1,7 @@
 """A folder, archive or table of labelled images, with what a user has said of how to read it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 
@@ -14,6 +14,7 @@ class LabelSource(os.PathLike[str]):
         path_column: The header of a table's paths, if it is none of the usual ones.
         label_column: The header of its labels, likewise.
         keep_classes: Real classes whose names would be taken to mean no label, such as "NA".
+        box_columns: The headers of a box's xmin, ymin, xmax and ymax, or of its corner and size.
 
     Examples:
         >>> source = LabelSource("examples_by_class/", keep_classes=["unlabelled"])
@@ -25,6 +26,7 @@ class LabelSource(os.PathLike[str]):
     path_column: str | None = None
     label_column: str | None = None
     keep_classes: Collection[str] = ()
+    box_columns: Sequence[str] = ()
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)

@@ -2,17 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from mbtool.errors import MbtoolError
 from mbtool.images import markers
+from mbtool.images.box_columns import Rows
 from mbtool.images.folders import Listing
-from mbtool.images.label_columns import images_in_rows, label_column, path_column, read_table
+from mbtool.images.label_columns import (
+    images_in_rows,
+    is_of_answers,
+    label_column,
+    path_column,
+    read_table,
+)
 from mbtool.images.label_source import LabelSource
 from mbtool.images.locating import is_there
-from mbtool.images.reference import Label
+from mbtool.images.reference import ImageRef, Label
 from mbtool.io.csv_reading import CsvTable
 from mbtool.io.csv_writing import GUARDED_FORMULA
 from mbtool.names import class_name, some_of
@@ -34,13 +41,30 @@ def in_label_table(source: LabelSource) -> Listing:
     table, parsed = Path(source), read_table(source)
     images, search_warnings = images_in_rows(source, parsed)
     names = _labels(source, parsed, path_column(source, parsed))
+    labels, left_out = labels_in_rows(source, parsed.names, parsed.body, images, names)
+    warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed), *search_warnings]
+    problem = _problem_of(table, labels)
+    warnings += [str(problem)] if problem else []
+    return Listing(labels, warnings, problem=problem, root=table.parent, is_table=True)
+
+
+def labels_in_rows(
+    source: LabelSource,
+    header: Sequence[str],
+    rows: Rows,
+    images: Sequence[ImageRef | None],
+    names: Iterable[str],
+) -> tuple[list[Label], Counter[str]]:
+    """The labels, and how often each word for no label was met. `header` is in lower case."""
     labels, left_out = list[Label](), Counter[str]()
-    for (row, cells), image, name in zip(parsed.body, images, names, strict=True):
-        named = dict(zip(parsed.names, cells, strict=False))
-        weight = evidence_weight(named, where := f"{table}, row {row}")
+    for (row, cells), image, name in zip(rows, images, names, strict=True):
+        named = dict(zip(header, cells, strict=False))
+        weight = evidence_weight(named, where := f"{Path(source)}, row {row}")
         guess = _confidence_if_guess(name, named, where)
         is_meant = name in source.keep_classes or named.get("how") in MEANT
-        if markers.is_marker(name, in_table=True) and not (is_meant or _is_answer(name, named)):
+        if not (is_meant := is_meant or _is_answer(name, named)):
+            markers.check_plain(name, where)
+        if markers.is_marker(name, in_table=True) and not is_meant:
             left_out[name] += 1
         elif _is_flagged(name, named):
             if guess is None:
@@ -57,10 +81,7 @@ def in_label_table(source: LabelSource) -> Listing:
             labels.append(Label.weighing(image, class_name(name), weight))
         elif _is_none_of_the_classes(named, where):
             labels.append(Label.weighing(image, "", weight or 0.0))
-    warnings = [*markers.warnings_of(left_out), *_unused_names(source, parsed), *search_warnings]
-    problem = _problem_of(table, labels)
-    warnings += [str(problem)] if problem else []
-    return Listing(labels, warnings, problem=problem, root=table.parent, is_table=True)
+    return labels, left_out
 
 
 def _labels(source: LabelSource, parsed: CsvTable, paths: int) -> Iterator[str]:
@@ -152,11 +173,6 @@ def _confidence_if_guess(label: str, row: dict[str, str], where: str) -> float |
     found = re.search(r"\d*[.,]?\d+", row.get("confidence") or row.get("unknown", ""))
     number = float(found[0].replace(",", ".")) if found else 0.0  # it only ranks the guesses
     return number if "confidence" in row else 1 - number
-
-
-def is_of_answers(columns: Collection[str]) -> bool:
-    """Whether `predict --csv` wrote a table of these columns, for a classifier or a detector."""
-    return {"confidence", "set"} <= {*columns} or {"decision", "known_class"} <= {*columns}
 
 
 def _is_answer(label: str, row: dict[str, str]) -> bool:

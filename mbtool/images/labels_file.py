@@ -12,11 +12,11 @@ from filelock import FileLock, Timeout
 
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.boxes import box_in
+from mbtool.images.label_columns import is_of_answers
 from mbtool.images.label_table import (
     MEANT,
     WEIGHT_COLUMN,
     evidence_weight,
-    is_of_answers,
     read_label_table,
 )
 from mbtool.images.locating import files_named

@@ -7,6 +7,7 @@ for a row, or two rows for a file, the table is refused.
 
 import filecmp
 import itertools
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -45,6 +46,8 @@ def as_written(table: Path, written: str) -> Path:
     spellings = [written, from_text(written)]
     spellings += [unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")]
     spellings += [slashed.replace("\r\n", "\n")]  # an editor may have changed every line's end
+    stem, suffix = os.path.splitext(slashed)  # noqa: PTH122 (Path would tidy the stem)
+    spellings += [stem + suffix.lower(), stem + suffix.upper()]  # only some systems mind the case
     folders = [table.parent, *([table.resolve().parent] if table.is_symlink() else [])]
     places = (folder / each for folder in folders for each in dict.fromkeys(spellings))
     return next(filter(is_there, places), table.parent / written)
@@ -55,13 +58,13 @@ def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
     for path in itertools.islice(files_under(table.parent), MOST_SEARCHED):
         name = unicodedata.normalize("NFC", path.name)
         folders_there.add(unicodedata.normalize("NFC", path.parent.name))
-        for key in {name, IMAGE_SUFFIX.sub("", name)}:
+        for key in {_folded(name), IMAGE_SUFFIX.sub("", name)}:
             by_name[key].append(path)
     folders_there.discard("")
     found, first_cell = {}, dict[Path, str]()
     for cell in cells:
         *folders, name = _parts_of(cell)
-        named = by_name.get(name) or by_name.get(UPLOAD_PREFIX.sub("", name), [])
+        named = by_name.get(_folded(name)) or by_name.get(UPLOAD_PREFIX.sub("", _folded(name)), [])
         shared = {path: _shared_ending(folders, path.parent.parts) for path in named}
         # Cameras reuse names, so a row for images/1.jpg is not about holiday/1.jpg. Only a path
         # from another machine may have a folder that is not here.
@@ -76,6 +79,10 @@ def _searched(table: Path, cells: list[str]) -> dict[str, Path]:
                 "Remove the rows whose files are gone, or write the paths from the table's folder.",
             )
     return found
+
+
+def _folded(name: str) -> str:
+    return IMAGE_SUFFIX.sub(lambda found: found[0].lower(), name)
 
 
 def _parts_of(cell: str) -> Parts:

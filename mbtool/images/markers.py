@@ -25,6 +25,16 @@ def is_marker(label: str, in_table: bool) -> bool:
     return bool(UNTAGGED.fullmatch(label) or (in_table and MISSING.fullmatch(label)))
 
 
+def check_plain(label: str, where: str) -> None:
+    """Refuse a table's label that may well be a class, and may as well be something else."""
+    if label == "None" or "|" in label:
+        other = "no label" if label == "None" else "several classes"
+        raise MbtoolError(
+            f"{where} has the label '{label}', which may be a class or mean {other}.",
+            f"If it is a class, add --keep-class '{label}'. If not, clear it or write one class.",
+        )
+
+
 def is_checked(row: Mapping[str, str], where: str) -> bool:
     """Whether a row is marked in the column `checked`. An unknown word may well mean no."""
     cell = row.get("checked", "")

@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from mbtool.errors import MbtoolError
 from mbtool.images.folders import file_names_under
+from mbtool.images.frames import Frame, images_of, is_frame
 from mbtool.images.label_columns import images_in_rows, read_table
 from mbtool.images.label_source import as_source
 from mbtool.images.reference import AnyImage, ImageRef
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 
-Given = ImageRef | AnyImage  # a path may be a folder or a table
+Given = ImageRef | AnyImage | Frame  # a path may be a folder or a table
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,9 @@ log = logging.getLogger(__name__)
 def images_in(given: Iterable[Given] | Given, prefix: str = "") -> Iterator[ImageRef]:
     """Each image in turn. One in memory is named by its position, after the prefix."""
     for position, each in enumerate(one_or_several(given)):
-        if not isinstance(each, str | os.PathLike):
+        if is_frame(each):
+            yield from images_of(each)
+        elif not isinstance(each, str | os.PathLike):
             yield ImageRef.of(each, f"{prefix}#{position}")
         elif is_table(each):
             yield from _listed_in(each)
@@ -38,7 +42,11 @@ def images_under(path: str | os.PathLike[str]) -> Iterator[ImageRef]:
 
 
 def one_or_several(given: Any) -> Iterable[Any]:
-    return [given] if isinstance(given, str | os.PathLike | Image.Image | ImageRef) else given
+    if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":
+        is_one = given.ndim < 3 or (given.ndim == 3 and given.shape[2] in (1, 3, 4))
+        return [given] if is_one else given
+    is_one = isinstance(given, str | bytes | os.PathLike | Image.Image | ImageRef)
+    return [given] if is_one or is_frame(given) else given
 
 
 def is_table(path: str | os.PathLike[str]) -> bool:
@@ -51,4 +59,6 @@ def _listed_in(table: str | os.PathLike[str]) -> list[ImageRef]:
     except MbtoolError as error:  # a wildcard may have caught it, so it ends no command
         log.warning("%s", error)
         return [ImageRef(os.fspath(table))]
+    if not parsed.body:
+        log.warning("%s has no rows.", os.fspath(table))
     return list(filter(None, images_in_rows(source, parsed)[0]))

@@ -1,6 +1,7 @@
 """Which image is meant, and what it is labelled."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,7 +14,8 @@ from mbtool.names import as_text, from_text
 
 NONE_OF_THESE = "(none of these)"  # how reports name an image that is of none of the classes
 
-AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray
+AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray | bytes
+Source = Path | Image.Image | np.ndarray | bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,9 @@ class ImageRef:
     Attributes:
         path: The image's file, or a name such as "#3" for an image in memory.
         box: The part that is meant, as (xmin, ymin, xmax, ymax) in pixels of the upright image.
-        source: Where the pixels are, if they are not at `path`: a file, an image or an array.
+        source: Where the pixels are, if they are not at `path`: a file, its bytes, an image or
+            an array.
+        columns: The other cells of its row, if it came from a table.
 
     Examples:
         >>> ImageRef.of("photo.jpg#box=10,20,110,220").box
@@ -32,7 +36,8 @@ class ImageRef:
 
     path: str
     box: Box | None = None
-    source: Path | Image.Image | np.ndarray | None = field(default=None, compare=False, repr=False)
+    source: Source | None = field(default=None, compare=False, repr=False)
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, image: "ImageRef | AnyImage", name: str = "") -> "ImageRef":
@@ -104,3 +109,7 @@ class Label(NamedTuple):
     @property
     def is_guess(self) -> bool:
         return self.origin == "guessed"
+
+
+def columns_among(images: Iterable[ImageRef]) -> list[str]:
+    return list(dict.fromkeys(name for image in images for name in image.columns))

@@ -1,19 +1,23 @@
 """The labels that several of a user's folders, archives, tables and dictionaries give."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
+from mbtool.errors import UsageError
 from mbtool.images.folders import Listing
+from mbtool.images.frames import Frame, is_frame, labels_in, text_of
 from mbtool.images.label_source import as_source
 from mbtool.images.labelled import labelled_images
 from mbtool.images.queries import Given, images_in, one_or_several
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.sorted_record import RECORD, with_origins
-from mbtool.names import class_name
+from mbtool.names import as_meant, class_name
 
 
 @runtime_checkable
@@ -27,8 +31,8 @@ class Picked(Protocol):
     def evidence_weight(self) -> float: ...
 
 
-# A folder of class folders or an archive of one, a CSV file of path,label, or images by label.
-Source = str | os.PathLike[str] | Mapping[str, Iterable[Given | Picked]]
+# A folder of class folders or an archive of one, a table of path,label, or images by label.
+Source = str | os.PathLike[str] | Mapping[str, Iterable[Given | Picked]] | Frame
 
 
 @contextmanager
@@ -37,8 +41,15 @@ def listings_of(sources: Sequence[Source], classes: Collection[str]) -> Iterator
     with ExitStack() as archives:
         listings, names = [], {*classes}
         for source in sources:
-            if isinstance(source, Mapping):
+            if is_frame(source):
+                listing = Listing(labels_in(source), [], is_table=True)
+            elif isinstance(source, Mapping):
                 listing = Listing([x for each in source.items() for x in _of_class(*each)], [])
+            elif not isinstance(source, str | os.PathLike):
+                raise UsageError(
+                    f"A {type(source).__name__} does not say which image has which class.",
+                    "Give a folder, a table, a dict from labels to images, or images and labels.",
+                )
             else:
                 # A name that is a class already does not mean that an image has no label.
                 kept = {*as_source(source).keep_classes, *names} - {""}
@@ -55,10 +66,26 @@ def listings_of(sources: Sequence[Source], classes: Collection[str]) -> Iterator
         ]
 
 
+def paired(sources: Sequence[Any]) -> Sequence[Source]:
+    """Images and their labels, as scikit-learn takes them, become one source. Others stay."""
+    if len(sources) != 2 or any(
+        isinstance(x, str | os.PathLike | Mapping) or is_frame(x) for x in sources
+    ):
+        return sources
+    images, labels = map(list, sources)
+    if len(images) != len(labels):
+        cause = f"There are {len(images):,} images and {len(labels):,} labels."
+        raise UsageError(cause, "Give a label for each image.")
+    by_label = defaultdict[str, list[Given]](list)
+    for image, name in zip(images, map(text_of, labels), strict=True):
+        by_label[name].append(image)
+    return [{name: own for name, own in by_label.items() if name}]
+
+
 def spelled_as(classes: Collection[str], labels: Iterable[Label]) -> list[Label]:
-    """Restore the spaces around a class's name, which its folder may have and a table loses."""
-    spaced = {name.strip(): name for name in sorted(classes) if name.strip() not in classes}
-    return [each._replace(name=spaced.get(each.name, each.name)) for each in labels]
+    """Restore the spaces and leading zeros of a class's name, which a table may have lost."""
+    meant = cache(lambda name: as_meant(name, classes))
+    return [each._replace(name=meant(each.name)) for each in labels]
 
 
 def warnings_of_guesses(listings: Sequence[Listing], fate: str) -> Iterator[str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ORIENTATION, MOST, SIGNED_LEAST, SIGNED_MOST, NO_DATA = 274, 281, 340, 341, 42113  # tags
+BEYOND_PILLOW = (33004, 33005, 34712, 34927, 50001)  # compressions: JPEG 2000 and WebP
 MOST_CHANNELS = 256
 MORE_PAGES = "have several pages that are not marked as channels, and only the first is read"
 NO_ALPHA = "have a further band, such as infrared, and are read by their colours alone"
@@ -35,6 +36,9 @@ def read_tiff(path: Path) -> tuple[DeepImage, int] | None:
         is_rgb, pages = page.photometric == kinds.RGB, _channel_pages(file)
         has_frames = len(pages) == 1 and file.series[0].size > page.size
         is_ordinary = len(pages) == 1 and page.samplesperpixel == (3 if is_rgb else 1)
+        is_ordinary &= not (
+            page.compression in BEYOND_PILLOW or (file.is_bigtiff and file.byteorder == ">")
+        )
         if page.dtype == np.uint8 and is_ordinary and not (has_frames or NO_DATA in page.tags):
             return None
         check_size(page.imagewidth, page.imagelength)

@@ -80,7 +80,7 @@ def test_a_check_draws_boxes(sheet, queries):
 @pytest.mark.parametrize(
     ("box", "cause"),
     [
-        ("9,0,3,5", "no area"),
+        ("9,0,9,5", "no area"),
         ("0.1,0.1,0.5,0.5", "shares"),
         ("1,2,,", "not four numbers"),
         ('"1,200",0,1300,9', "thousands"),

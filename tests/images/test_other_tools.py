@@ -131,7 +131,7 @@ def test_a_message_names_the_cause(flat, text, message):
         examples_of(write("labels.txt", text, []))
 
 
-@pytest.mark.parametrize("marker", ["NA", "NaN", "#N/A", "None", "NULL", "unlabeled", "-"])
+@pytest.mark.parametrize("marker", ["NA", "NaN", "#N/A", "NULL", "unlabeled", "-"])
 def test_a_marker_is_no_label_unless_it_is_kept(flat, marker):
     rows = (f"train/{stem}.png,{label.replace('zigzag', marker)}" for stem, label in flat.items())
     model, table = load("builtin:characters"), write("set/labels.csv", "path,label", rows)
