@@ -58,11 +58,15 @@ nav:
       - Labelling: labelling.md
       - Sorting into folders: sorting.md
       - Checking and accepting: checking.md
+      - Starting from names: names.md
+      - Tuning the encoder: tuning.md
+      - Tables, groups and notebooks: tables.md
       - Inspecting parts: inspection.md
       - Finding what is rare: rare.md
       - Classify a detector's boxes: how-to/boxes.md
       - Shipping a classifier: shipping.md
       - Export a classifier: how-to/export.md
+      - Use it with scikit-learn: how-to/scikit-learn.md
       - Python API: python-api.md
       - Results on your own images: own-results.md
   - Research:

@@ -26,6 +26,7 @@ import tensorflow as tf
 from threadpoolctl import threadpool_limits
 
 from mbtool.encoders import engines
+from mbtool.encoders.encoding import Encoding
 from mbtool.heuristics import balancing
 from mbtool.inference import load
 from mbtool.methods import preset_for
@@ -247,6 +248,27 @@ def test_inspection(scripts, photos):
     arguments = [".", ".", "examples", "bursts", "maps", "--masks", "masks", "--out", "found.json"]
     scripts.run("inspection", *arguments, **small)
     assert json.loads(Path("found.json").read_text())["maps"]["mbtool"]["AUROC"] > 0.5
+
+
+@covers("views")
+def test_views(scripts, domains):
+    assert scripts.run("views", domains, TASKS=1, SHOTS=2)["steel"]["with their views"] > 0
+
+
+@covers("names")
+def test_names(scripts, domains, monkeypatch):
+    monkeypatch.setattr(Encoding, "caption_block", slice(384))
+    monkeypatch.setattr(Encoding, "text_vectors", lambda _, x: np.eye(len(x), 384, dtype="f"))
+    small = {"load": lambda _: load("builtin:photos", size=SIZE[1]), "SHOTS": [1], "TASKS": 1}
+    assert "1 a class, and names" in scripts.run("names", domains, **small)["steel"]
+
+
+@covers("tuning")
+def test_tuning(scripts, domains):
+    scripts.run(
+        "tuning", f"{domains}/steel:12", "--strangers", domains / "steel", "--out", "a.json"
+    )
+    assert not json.loads(Path("a.json").read_text())["steel 12"]["tuned"]
 
 
 @covers("rare")

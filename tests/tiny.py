@@ -112,9 +112,9 @@ def probabilities(method, support, inputs, samples=0, seed=SEED):
     return method.predict(method.adapt(support, seed, samples), inputs).probs_parameter().numpy()
 
 
-def mbtool(*arguments, exit_code=0):
+def mbtool(*arguments, exit_code=0, stdin=None):
     """Run a command in this process."""
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments])
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], stdin)
     assert result.exit_code == exit_code, result.output
     return result
 

@@ -114,6 +114,11 @@ def draw(
     metavar="E",
     help="The share of the accepted answers that may be wrong.  [default: as it was drawn]",
 )
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="Also count each class by this column of the table that was drawn from.",
+)
 @style_options(html="a web page that also says what was checked, and how")
 @save_or_out_option
 @common_options
@@ -121,6 +126,7 @@ def report(
     workspace: "Workspace",
     sample: Path,
     save: str | None,
+    by: str | None,
     max_error: float | None,
     style: Style,
     out: Path | None,
@@ -138,7 +144,7 @@ def report(
         raise UsageError("--force has nothing to replace.", "Add --save NAME or --out FILE.")
     check, verdicts = read_check(sample, workspace=workspace.root)
     check = check.within(max_error)
-    found = check.report(verdicts)
+    found = check.report(verdicts, by)
     for warning in found.warnings:
         log.warning("%s", warning)
     if save:

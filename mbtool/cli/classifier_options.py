@@ -47,6 +47,7 @@ class ClassifierOptions:
     max_miss: float | None = None
     false_alarms: float | None = None
     classes: tuple[str, ...] = ()
+    group: str | None = None
     defects: tuple[Path, ...] = ()
     tile: int | None = None
     ignore: Path | None = None
@@ -74,6 +75,7 @@ class ClassifierOptions:
             *[{"": self.defects}] * bool(self.defects),
             false_alarms=self.false_alarms,
             tile=self.tile,
+            group=self.group,
             classes=self.classes,
             ignore=self.ignore,
             unlabelled=self.unlabelled or None,
@@ -168,6 +170,13 @@ _unlabelled = click.option(
     "the folder that you want classified, for example. Repeat it for several.",
 )
 
+_group = click.option(
+    "--group",
+    metavar="COLUMN",
+    help="The column of your tables that says which images show one thing, such as a burst or a "
+    "patient. Such examples count as one, and such queries get one answer.",
+)
+
 _limits = combined(
     click.option(
         "--max-error",
@@ -251,5 +260,6 @@ classifier_options = combined(
     _limits,
     _false_alarms,
     _inspection,
+    _group,
     _gathered,
 )

@@ -116,9 +116,20 @@ class LabelOptions:
     path_column: str | None
     label_column: str | None
     keep_classes: tuple[str, ...]
+    box_columns: tuple[str, ...]
 
     def source(self, path: str | Path) -> LabelSource:
-        return LabelSource(path, self.path_column, self.label_column, self.keep_classes)
+        return LabelSource(
+            path, self.path_column, self.label_column, self.keep_classes, self.box_columns
+        )
+
+
+def _four_names(
+    _context: click.Context, _option: click.Parameter, given: str | None
+) -> tuple[str, ...]:
+    if len(names := tuple(given.split(",")) if given else ()) not in (0, 4):
+        raise click.BadParameter("Give four headers, such as left,top,right,bottom.")
+    return names
 
 
 label_options = combined(
@@ -137,6 +148,13 @@ label_options = combined(
         metavar="NAME",
         help="Take this name, such as NA or unlabelled, for a real class and not for a missing "
         "label. Repeat it for several.",
+    ),
+    click.option(
+        "--box-columns",
+        callback=_four_names,
+        metavar="A,B,C,D",
+        help="The headers of a box's xmin, ymin, xmax and ymax in pixels, if mbtool does not "
+        "recognise them. The last two may be its width and height.",
     ),
     gathered("labels", LabelOptions),
 )

@@ -20,7 +20,7 @@ from mbtool.cli.output import Style, output_at, save_or_out_option, style_option
 from mbtool.errors import MbtoolError, UsageError
 
 if TYPE_CHECKING:
-    from mbtool.inference import Classifier, Model, Outcome, Skipped
+    from mbtool.inference import Classifier, ImageRef, Model, Outcome, Skipped
     from mbtool.io.outputs import Output
     from mbtool.report.answers import Tally
     from mbtool.workspace import Workspace
@@ -137,6 +137,7 @@ def command(
     a bundle. A QUERY is an image, a folder of them, a CSV file with a column of paths and any
     boxes, or - for one path per line on stdin.
     """
+    from mbtool.images.queries import is_table
     from mbtool.report.answers import DRIFTED, Tally
 
     output = output_at(out, force) if out else None
@@ -156,7 +157,8 @@ def command(
     extras.check_model(model)
     if save:
         model.check_can_save(save, force)
-    columns = ["heatmap"] * bool(extras.heatmaps) + ["box"] * _have_boxes(named)
+    listed = _in_tables(named)
+    columns = ["heatmap"] * bool(extras.heatmaps) + ["box"] * any(each.box for each in listed)
     if extras.sort_into and "box" in columns:
         raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
     classifier = options.adapt(model, lists_skipped=False)  # the tally lists them with the queries
@@ -177,8 +179,9 @@ def command(
             tally.folders = classifier.sort_into(extras.sort_into, kept, extras.link)
             log.info("Sorted %d images into %s.", sum(tally.folders.values()), extras.sort_into)
             answers = (iter(each) for each in [kept])
-        _write(classifier, tally, answers, style, columns, output)
-    if queries and not tally.predictions:
+        _write(classifier, tally, answers, style, columns, output, listed, "-" in queries)
+    is_empty = not (listed or tally.skipped) and all(map(is_table, queries))
+    if not (tally.predictions or is_empty):
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if tally.drift and tally.drift.found:
         cause, remedy = " ".join([DRIFTED, *tally.drift.reasons]), "Find the cause, or check again."
@@ -198,10 +201,10 @@ def _check_apart(folder: Path, queries: Iterable[Query], options: ClassifierOpti
     check_apart(folder, filter(os.path.isdir, options.support), "labelled examples")
 
 
-def _have_boxes(named: Iterable[os.PathLike[str]]) -> bool:
+def _in_tables(named: Iterable[os.PathLike[str]]) -> list["ImageRef"]:
     from mbtool.images.queries import images_in, is_table
 
-    return any(each.box for each in images_in([x for x in named if is_table(x)]))
+    return list(images_in([each for each in named if is_table(each)]))
 
 
 def _stages(
@@ -253,7 +256,11 @@ def _write(
     style: Style,
     columns: list[str],
     out: "Output | None",
+    listed: list["ImageRef"],
+    is_awaited: bool,
 ) -> None:
+    """A caller that awaits each answer gets a line for an unreadable file too."""
+    from mbtool.images.reference import columns_among
     from mbtool.report import answers as writers
     from mbtool.report import console, contact_sheet
     from mbtool.report.heatmaps import Heatmaps
@@ -261,15 +268,25 @@ def _write(
     report = classifier.report
     sifted = map(tally.sift, itertools.chain([iter(report.skipped)], lots))
     predictions = itertools.chain.from_iterable(sifted)
+    lines: Iterable[Outcome | Skipped] = predictions
+    if is_awaited:
+        lines = itertools.chain(
+            tally.sift(report.skipped), tally.noting(itertools.chain.from_iterable(lots))
+        )
     with console.results_to(out) as file:
         match style:
             case "json":
                 writers.write_json(file, report, predictions, tally)
             case "jsonl":
-                writers.write_jsonl(file, predictions)
+                writers.write_jsonl(file, lines)
             case "csv":
                 writers.write_csv(
-                    file, predictions, classifier.classes, out.path if out else None, columns
+                    file,
+                    lines,
+                    classifier.classes,
+                    out.path if out else None,
+                    columns,
+                    columns_among(listed),
                 )
             case "html":
                 embedder = classifier.predictor.embedder

@@ -132,7 +132,7 @@ def _reply_to(client: Client, share: Share) -> tuple[list[Outcome | Skipped], li
 def _as_named(image: ImageRef, answer: Outcome | Skipped) -> Outcome | Skipped:
     """The answer under the name that the user gave. An empty reason means a missing file."""
     if not isinstance(answer, Skipped):
-        return replace(answer, path=as_text(image.path))
+        return replace(answer, path=as_text(image.path), columns=image.columns)
     if not answer.reason and is_there(Path(image.path)):
         raise MbtoolError(
             f"A worker cannot see {answer.path}.",

@@ -21,7 +21,9 @@ from mbtool.inference.fitted_classifier import FittedClassifier
 from mbtool.inference.goal import Goal
 from mbtool.inference.job import Job
 from mbtool.inference.job_report import JobReport
+from mbtool.inference.learning_curve import LearningCurve
 from mbtool.inference.model import Model, load
+from mbtool.inference.notebook import to_frame
 from mbtool.inference.options import Options
 from mbtool.inference.plan import Outlook, Plan
 from mbtool.inference.pool import GrowingPool, Pool
@@ -53,6 +55,7 @@ __all__ = [
     "JobReport",
     "Label",
     "LabelSource",
+    "LearningCurve",
     "MbtoolError",
     "Model",
     "Options",
@@ -72,4 +75,5 @@ __all__ = [
     "Watch",
     "load",
     "read_check",
+    "to_frame",
 ]

@@ -1,6 +1,6 @@
 """What a classifier says of images, and of its examples. The JSON output has the same keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
@@ -66,6 +66,7 @@ class _OfImage:
     path: str
     _: KW_ONLY
     box: Box | None = None
+    columns: Mapping[str, str] = field(default_factory=dict, repr=False)
     unusual: np.ndarray | None = field(default=None, repr=False, compare=False)
     features: np.ndarray | None = field(default=None, repr=False, compare=False)
     looks: np.ndarray | None = field(default=None, repr=False, compare=False)
@@ -98,6 +99,7 @@ class Prediction(_OfImage):
         unusual: How unusual each patch of the image is, as an array of [rows, columns]. It is None
             for a run without patches, such as `builtin:characters`.
         box: The part of the image that was classified, as (xmin, ymin, xmax, ymax), or None.
+        columns: The other cells of the image's row, if it came from a table.
         features: The encoder's features, if `predict` was asked for them.
 
     Examples:
@@ -134,7 +136,7 @@ class Region:
 class Detection(_OfImage):
     """The answer for one image, if the examples are all of one class. It has no confidence.
 
-    Its `path`, `box`, `unusual` and `features` are as in a `Prediction`.
+    Its `path`, `box`, `columns`, `unusual` and `features` are as in a `Prediction`.
 
     Attributes:
         known_class: The examples' class.

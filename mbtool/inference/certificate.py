@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mbtool.inference import notebook
 from mbtool.inference.answers import Mistake
 from mbtool.inference.drift import Baseline
 from mbtool.uncertainty.audit import Estimate
@@ -70,6 +71,7 @@ class CheckReport:
         origin: The `run`, its `examples`, the `queries`, the `seed`, and when it was `drawn_at`.
         source: The `accepted_error`, the `error`, and each class's `recall` and `precision` for
             later images from the same source. Their intervals are wider than the folder's.
+        by: If a column was named, each class's count for each of that column's values.
 
     Examples:
         >>> check = classifier.draw_check(["new_images/"], count=4)
@@ -92,6 +94,13 @@ class CheckReport:
     mistakes: list[Mistake]
     origin: Origin
     source: SourceFigures | None = None  # None in a report of an earlier release
+    by: dict[str, dict[str, Estimate]] | None = None
+
+    def _repr_html_(self) -> str:
+        rows = {name: [*vars(each).values()] for name, each in self.per_class.items()}
+        error = notebook.written(self.error)
+        title = f"{self.accepted:,} of {self.images:,} are accepted. Wrong in all: {error}"
+        return notebook.of_classes(title, rows, self.warnings, self.mistakes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +143,7 @@ def for_handing_on(report: CheckReport) -> CheckReport:
         accepted_error=source.accepted_error,
         error=source.error,
         per_class=per_class,
+        by=None,
         warnings=[] if report.source else ["To have figures here, save the check's report again."],
         mistakes=[replace(each, path="") for each in report.mistakes],
         origin=replace(report.origin, run=Path(report.origin.run).name, queries=[]),

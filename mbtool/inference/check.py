@@ -62,11 +62,12 @@ class Check:
         limits = Options(**self.sample.limits._asdict()).but(max_error=max_error).limits
         return Check(replace(self.sample, limits=limits), self._classifier, self._workspace)
 
-    def report(self, verdicts: Mapping[str, str]) -> CheckReport:
+    def report(self, verdicts: Mapping[str, str], by: str | None = None) -> CheckReport:
         """Estimate the errors and the classes' counts in the whole folder.
 
         Args:
             verdicts: The true class of each of `paths`. It may be one that the classifier lacks.
+            by: A column of the table that was drawn from, to count the classes by.
 
         Raises:
             MbtoolError: An image of the sample has no verdict, or another image has one.
@@ -76,7 +77,8 @@ class Check:
             >>> check.report({path: path.split("/")[1] for path in check.paths}).error.interval
             (0.0, 0.0)
         """
-        return self.sample.report(verdicts)
+        counts = self.sample.counts_by(by, verdicts) if by else None
+        return replace(self.sample.report(verdicts), by=counts)
 
     def save(self, name: str, verdicts: Mapping[str, str], force: bool = False) -> None:
         """Keep the classifier as a run, which decides by the threshold that this check earned.
@@ -109,6 +111,9 @@ class Check:
             >>> classifier.draw_check(["new_images/"]).write("sample.csv")
         """
         out, images = Path(table), list(map(ImageRef.named, self.paths))
+        for place, row in enumerate(self.sample.rows):
+            own = {name: cells[row] for name, cells in self.sample.columns.items()}
+            images[place] = replace(images[place], columns=own)
         self.check_room_for(out, force, extending)
         rows, delimiter = rows_to_label(images, self.sample.weights.tolist(), out), ","
         if extending:
@@ -182,7 +187,10 @@ def _is_blank(table: Path) -> bool:
     if not _beside(table).exists():
         return False
     parsed, (_, label) = read_label_table(table)
-    is_own = parsed.names in (HEADER, [*HEADER, *Box._fields])
+    own = _stored_for(table, set())[0].columns
+    is_own = parsed.names[: len(HEADER)] == HEADER and len(parsed.names) - len(HEADER) - len(
+        own
+    ) in (0, len(Box._fields))
     return is_own and not any(cells[label] for _, cells in parsed.body)
 
 

@@ -1,10 +1,9 @@
 """A model that has learned some classes, as scripts use it."""
 
-import itertools
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +12,13 @@ from mbtool.images.queries import Given, images_in, one_or_several
 from mbtool.images.reference import ImageRef, Label
 from mbtool.images.sorting import NAME_OF_DECISION, sort_images
 from mbtool.images.sources import Source
-from mbtool.inference import storage
+from mbtool.inference import notebook, storage
 from mbtool.inference.answers import Answers, Detection, Outcome, Skipped, SupportReport
 from mbtool.inference.bundle import write_bundle
 from mbtool.inference.certificate import Certificate
 from mbtool.inference.check import Check
 from mbtool.inference.drift import Watch
-from mbtool.inference.embedder import BATCH
+from mbtool.inference.groups import merged_batch
 from mbtool.inference.predictor import Predictor
 from mbtool.inference.sample import Sample
 from mbtool.inference.score import Score, score_of
@@ -87,8 +86,9 @@ class Classifier:
         """Classify images. They are read a batch at a time, so there may be any number.
 
         Args:
-            images: Paths of files or folders, Pillow images, or arrays of [height, width] or
-                [height, width, channels]. A folder stands for every file under it, and a CSV
+            images: Paths of files or folders, Pillow images, files' bytes, or arrays of
+                [height, width] or [height, width, channels]. A DataFrame or a Hugging Face data set
+                stands for its rows. A folder stands for every file under it, and a CSV
                 file for the images or [boxes](predict.md#parts-of-images) that it lists.
             max_error: As for `Model.adapt`, in place of the classifier's own.
             max_miss: Likewise. With either, each prediction has a `decision`. If the labels
@@ -147,9 +147,11 @@ class Classifier:
         once = {Path(image.name).absolute(): image for image in images_in(given)}
         folder = track([once[key] for key in sorted(once)], len(once), "Classifying")
         parts, skipped = list[Answers](), list[str]()
-        for batch in predictor.embedder.batches(folder):
+        for _, lot in predictor.lots_of(folder):
+            batch = predictor.embedder.embed(lot)
             skipped += [each.path for each in batch.skipped.values()]
-            parts += [predictor.answer(batch.pool)] if batch.pool else []
+            if batch.pool:
+                parts.append(predictor.answer(merged_batch(batch, predictor.options.group)[0]))
         if not parts:
             raise MbtoolError("There is no readable image.", "Name a folder of new images.")
         warning = f"{len(skipped):,} files could not be read, and are left out: {some_of(skipped)}."
@@ -314,6 +316,12 @@ class Classifier:
         with output_file(Path(file)) as draft:
             write_bundle(draft, self.predictor)
 
+    def __reduce__(self) -> tuple[Callable[..., "Classifier"], tuple[object, ...]]:
+        return self.model.restorer, (storage.files_of(self.predictor),)
+
+    def _repr_html_(self) -> str:
+        return notebook.of_classifier(self.predictor, self.report)
+
     def warn_of(self, warnings: Iterable[str]) -> None:
         # Each that is new is logged, and added to the report.
         for warning in warnings:
@@ -330,27 +338,35 @@ class Classifier:
 
     def _learn(self, training: TrainingSet) -> None:
         earlier = self.predictor
-        fitted = self.model.fit(training, earlier.options, earlier)
+        fitted = self.model.fit(training.in_groups(earlier.options.group), earlier.options, earlier)
         self._take(fitted, earlier.certificate, is_known=False)
 
     def _predictions(
         self, predictor: Predictor, images: Iterable[Given], limits: Limits, features: bool
     ) -> Iterator[Outcome | Skipped]:
-        embedder = predictor.embedder
-        remaining = images_in(images)
-        while given := list(itertools.islice(remaining, BATCH)):
-            batch = embedder.embed(given)
-            self.warn_of(embedder.ranges.warnings())
-            found: Iterable[Outcome] = ()
-            if pool := batch.pool:
-                self.warn_of(predictor.warnings_for(pool))
-                found = predictor.outcomes(
-                    predictor.answer(pool), limits, pool, batch.readable(given)
-                )
-            if pool and features:
-                pairs = zip(found, embedder.encoder_features(pool), strict=True)
-                found = (replace(answer, features=row) for answer, row in pairs)
-            yield from batch.in_order(found)
+        waiting, turn = dict[int, Outcome | Skipped](), 0  # a group's images may lie far apart
+        for positions, given in predictor.lots_of(images_in(images)):
+            waiting |= zip(positions, self._of_lot(predictor, given, limits, features), strict=True)
+            while turn in waiting:
+                yield waiting.pop(turn)
+                turn += 1
+
+    def _of_lot(
+        self, predictor: Predictor, given: list[ImageRef], limits: Limits, features: bool
+    ) -> Iterator[Outcome | Skipped]:
+        batch, found = predictor.embedder.embed(given), iter(list[Outcome]())
+        self.warn_of(predictor.embedder.ranges.warnings())
+        if pool := batch.pool:
+            self.warn_of(predictor.warnings_for(pool))
+            groups, members = merged_batch(batch, predictor.options.group)
+            owners = {row: number for number, rows in enumerate(members) for row in rows}
+            answers = predictor.answer(groups).take([owners[row] for row in range(len(pool))])
+            answers = replace(answers, images=pool.images)
+            found = predictor.outcomes(answers, limits, pool, batch.readable(given))
+        if pool and features:
+            pairs = zip(found, predictor.embedder.encoder_features(pool), strict=True)
+            found = (replace(answer, features=row) for answer, row in pairs)
+        return batch.in_order(found)
 
     def _rows_of(self, images: Iterable[Given] | Given) -> list[int]:
         """The images' rows among the examples, by path (the file may be gone) or by content."""

@@ -139,7 +139,9 @@ class Detector(Predictor):
         names, cutoff = dict(zip(DECISIONS, self.DECISIONS, strict=True)), self.rule(limits).cutoff
         for row, x in enumerate(self.predictions(answers, limits, pool)):
             figures = x.label, x.unknown, names[x.decision], x.content, x.spot
-            found = Detection(x.path, *figures, box=x.box, unusual=x.unusual, looks=x.looks)
+            found = Detection(
+                x.path, *figures, box=x.box, columns=x.columns, unusual=x.unusual, looks=x.looks
+            )
             yield self._located(found, images[row], cutoff) if images else found
 
     def warnings_for(self, pool: Pool) -> Iterator[str]:

@@ -184,7 +184,7 @@ class Embedder:
             worst = tiles.take([int(image_scores(unusual, np).argmax())])
             whole = joined([each.box for each in tiles.images if each.box], unusual)
             own = {
-                "images": [ImageRef(image.path, image.box)],
+                "images": [replace(image, source=None)],
                 "contents": [digest(tiles.contents)],
             }
             pools.append(replace(worst, **own, tiled=[whole]))  # type: ignore[arg-type]
@@ -195,7 +195,7 @@ class Embedder:
         skipped = {n: x for n, (_, x) in enumerate(outcomes) if isinstance(x, Skipped)}
         read = [(image, x) for image, x in outcomes if isinstance(x, _Read)]
         pool = Pool(
-            [ImageRef(image.path, image.box) for image, _ in read],  # holding no pixels
+            [replace(image, source=None) for image, _ in read],  # holding no pixels
             [each.content for _, each in read],
             np.array([each.encoded.features for _, each in read], np.float32),
             codes=[each.encoded.code for _, each in read],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mbtool.images.reference import NONE_OF_THESE
+from mbtool.inference import notebook
 from mbtool.inference.certificate import ClassAudit
 from mbtool.inference.goal import Goal
 from mbtool.inference.standing import Standing
@@ -48,6 +49,10 @@ class JobReport:
     accepted_error: Estimate
     error: Estimate
     per_class: dict[str, ClassAudit]
+
+    def _repr_html_(self) -> str:
+        rows = {name: [*vars(each).values()] for name, each in self.per_class.items()}
+        return notebook.of_classes(f"{self.judged:,} labelled, {self.accepted:,} accepted", rows)
 
     @classmethod
     def of(cls, standing: Standing, goal: Goal, trial: Trial | None) -> "JobReport":

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from mbtool.encoders.cache import Cache
 from mbtool.encoders.encoding import Encoding
@@ -18,7 +20,7 @@ from mbtool.head.protocol import Head
 from mbtool.heuristics.balancing import Weights, trained_weights
 from mbtool.images.framing import Framing
 from mbtool.images.queries import Given, images_in
-from mbtool.images.sources import Source, listings_of
+from mbtool.images.sources import Source, listings_of, paired
 from mbtool.images.value_ranges import ValueRanges, checked_range
 from mbtool.inference import storage
 from mbtool.inference.answers import Suggestion
@@ -30,6 +32,7 @@ from mbtool.inference.embedder import Embedder
 from mbtool.inference.fitted_classifier import FittedClassifier
 from mbtool.inference.goal import Goal
 from mbtool.inference.job import Job
+from mbtool.inference.learning_curve import LearningCurve, Shots
 from mbtool.inference.named_classifier import NamedClassifier
 from mbtool.inference.options import Options
 from mbtool.inference.pool import GrowingPool, Pool
@@ -38,8 +41,9 @@ from mbtool.inference.suggestions import Explorer, Pick
 from mbtool.inference.training_set import TrainingSet
 from mbtool.inference.tuning import Tuning, tune
 from mbtool.io.files import digest, file_digest
+from mbtool.io.temporary import TemporaryFolder
 from mbtool.process import runtime
-from mbtool.runs.run import Run, open_run
+from mbtool.runs.run import CLASSIFIER_FILES, Run, open_run
 from mbtool.workspace import Workspace
 
 MOST_SUGGESTED = 1000
@@ -158,7 +162,7 @@ class Model:
 
     def adapt(
         self,
-        *support: Source,
+        *support: Source | Sequence[Any],
         unlabelled: Iterable[Given] | Given | None = None,
         coverage: float | None = None,
         prior: str | None = None,
@@ -168,6 +172,7 @@ class Model:
         false_alarms: float | None = None,
         tile: int | None = None,
         ignore: AnyPath | None = None,
+        group: str | None = None,
         classes: GivenNames = (),
     ) -> Classifier:
         """Learn classes from a few labelled images of each.
@@ -177,8 +182,9 @@ class Model:
         Args:
             *support: Each is a folder or archive with a subfolder per class, a CSV file of
                 `path,label`, or a dictionary from labels to lists of images, in any form that
-                `Classifier.predict` takes. They merge by class name, and a later one may relabel
-                an image of an earlier one. A saved classifier needs none. With
+                `Classifier.predict` takes. A DataFrame or a Hugging Face data set is a table too,
+                and two lists are images and their labels. They merge by class name, and a later one
+                may relabel an image of an earlier one. A saved classifier needs none. With
                 [one class](inspection.md), each answer is a `Detection`, and
                 images under the label "" are its defects.
             unlabelled: Images like those that it will be asked about, in any form that `predict`
@@ -196,6 +202,8 @@ class Model:
                 unknown. The default is 0.05.
             tile: With one class, look at each image in overlapping tiles of so many pixels.
             ignore: A black picture of the frame, on which the parts to leave out are white.
+            group: The column of a table that says which images [show one thing](tables.md#groups).
+                Such examples count as one, and such queries get one answer.
             classes: [The classes' names](names.md), for builtin:photos-large. Each is "NAME" or
                 "NAME=DESCRIPTION". They need no examples, and help if there are few.
 
@@ -210,6 +218,7 @@ class Model:
             >>> model.adapt("examples_by_class/", coverage=0.95).classes
             ['arc', 'hook', 'zigzag']
         """
+        sources = paired(support)
         if not (support or classes or self.run.saved_support.exists()):
             raise UsageError(
                 f"'{self.run.name}' has no classes of its own.",
@@ -222,16 +231,17 @@ class Model:
             max_error=max_error,
             max_miss=max_miss,
             false_alarms=false_alarms,
+            group=group,
         )
         training = self._framed(_with_range(saved.training, value_range), Framing.of(tile, ignore))
         training = training.with_labels(
-            support, may_be_empty=bool(not support and (classes or training.classes))
+            sources, may_be_empty=bool(not support and (classes or training.classes))
         )
         training = training.with_names(classes)
         if unlabelled is not None:
             failure = "None of the unlabelled images could be read."
             training = training.with_unlabelled(images_in(unlabelled), failure)
-        training = training.completed()
+        training = training.completed().in_groups(options.group)
         is_as_saved = self.fingerprint_of(training, options) == self.fingerprint_of(*saved[:2])
         predictor = self._fitted(training, options, saved.learned if is_as_saved else None)
         is_known = is_as_saved and not support and options.coverage == saved.options.coverage
@@ -359,6 +369,35 @@ class Model:
             log.warning("Skipped %s: %s.", each.path, each.reason)
         return self._suggestions(growing.pool, training, models, words, count)
 
+    def learning_curve(
+        self,
+        labelled: Source,
+        shots: Sequence[Shots] = (1, 5, 10, "all"),
+        group: str | None = None,
+        value_range: tuple[float, float] | None = None,
+    ) -> LearningCurve:
+        """Score the run on one folder, from examples that are drawn from it again and again.
+
+        Args:
+            labelled: As the support of `adapt`.
+            shots: The examples of each class. "all" is cross-validation in five folds.
+            group: As for `adapt`. A group is then drawn and scored as one image.
+            value_range: As for `adapt`.
+
+        Raises:
+            MbtoolError: A class has only one image, or the run has examples of its own.
+
+        Examples:
+            >>> load("builtin:characters").learning_curve("examples_by_class/", [1]).images
+            15
+        """
+        if self.run.saved_support.exists():
+            cause = f"'{self.run.name}' has examples of its own."
+            raise UsageError(cause, "Leave out --shots, or name the run that it was saved from.")
+        whole = self.training_set(labelled, value_range=value_range)
+        whole = whole.completed().in_groups(group) if group else whole
+        return LearningCurve.of(self, whole, list(dict.fromkeys(shots)), Options())
+
     def training_set(
         self, *support: Source, value_range: tuple[float, float] | None = None
     ) -> TrainingSet:
@@ -436,6 +475,11 @@ class Model:
         vectors, encoding = vectors_of([text], self.embedder.encoding), self.embedder.encoding
         assert encoding and encoding.caption_block
         return NameScores(encoding.caption_block, vectors.T, 0 * vectors[0])
+
+    @property
+    def restorer(self) -> Callable[[dict[str, bytes]], Classifier]:
+        # From a saved classifier's files back to it. Unlike the model itself, this can be pickled.
+        return partial(_restored, self.workspace, self.run.name, self._opened_with)
 
     def with_run(self, run: Run) -> "Model":
         # For a copy of its run that has another encoder, under the same head.
@@ -527,6 +571,19 @@ class Model:
             pairs = zip(found, guesses, strict=True)
             return [replace(x, label=guess.label, decision=guess.decision) for x, guess in pairs]
         return found
+
+
+def _restored(
+    workspace: Workspace,
+    name: str,
+    opened_with: tuple[Path | None, None, bool],
+    files: dict[str, bytes],
+) -> Classifier:
+    folder = TemporaryFolder()
+    for file in CLASSIFIER_FILES:
+        (folder.path / file).write_bytes(files[file])
+    weakref.finalize(run := Run(folder.path, name), folder.remove)
+    return Model(workspace, run, *opened_with).adapt()
 
 
 def _with_range(training: TrainingSet, value_range: tuple[float, float] | None) -> TrainingSet:

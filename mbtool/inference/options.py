@@ -32,6 +32,7 @@ class Options:
     max_error: float | None = None
     max_miss: float | None = None
     false_alarms: float | None = None  # None is 5%
+    group: str | None = None  # the column that says which images show one thing
     trusts_examples: bool = False  # a detector of an earlier release keeps its cut-off so
 
     def __post_init__(self) -> None:

@@ -1,8 +1,10 @@
 """What a classifier of several classes and a detector have in common."""
 
 import copy
+import itertools
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -16,7 +18,8 @@ from mbtool.images.reference import ImageRef
 from mbtool.inference.answers import Answers, Outcome, Prediction, SupportReport
 from mbtool.inference.certificate import Certificate
 from mbtool.inference.drift import looks_of
-from mbtool.inference.embedder import Embedder
+from mbtool.inference.embedder import BATCH, Embedder
+from mbtool.inference.groups import group_of, in_lots
 from mbtool.inference.options import Options, shortfalls
 from mbtool.inference.pool import Pool
 from mbtool.inference.training_set import TrainingSet
@@ -28,6 +31,8 @@ from mbtool.uncertainty.strangers import FALSE_ALARMS, is_unknown
 
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
+
+log = logging.getLogger(__name__)
 
 
 class Outputs(NamedTuple):
@@ -133,6 +138,19 @@ class Predictor(ABC):
         )
         return Answers(pool.images, pool.contents, probabilities, in_set, unknown, is_marked, looks)
 
+    def lots_of(self, images: Iterable[ImageRef]) -> Iterator[tuple[list[int], list[ImageRef]]]:
+        """The images with their positions, in lots that are embedded and answered together."""
+        if column := self.options.group:
+            listed = list(images)
+            if listed and not any(group_of(each, column) for each in listed):
+                log.warning("No image has a '%s', so each is answered alone.", column)
+            for lot in in_lots(listed, column, BATCH):
+                yield lot, [listed[position] for position in lot]
+            return
+        remaining = enumerate(images)
+        while pairs := list(itertools.islice(remaining, BATCH)):
+            yield [position for position, _ in pairs], [image for _, image in pairs]
+
     def outputs(self, features: Array, unusual: Array | None, ops: ModuleType) -> Outputs:
         """The arithmetic of `answer`. `ops` is NumPy, or `keras.ops` within a graph."""
         probabilities, in_set, unknown = self._plain_outputs(features, unusual, ops)
@@ -167,6 +185,7 @@ class Predictor(ABC):
                 answers.contents[row],
                 unusual=None if maps is None else maps[row],
                 box=answers.images[row].box,
+                columns=answers.images[row].columns,
                 looks=answers.looks[row],
             )
 

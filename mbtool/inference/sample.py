@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from mbtool import __version__
 from mbtool.errors import MbtoolError, UsageError
+from mbtool.images.markers import is_marker
 from mbtool.images.reference import NONE_OF_THESE
 from mbtool.inference.answers import Answers, Mistake
 from mbtool.inference.certificate import (
@@ -31,7 +33,7 @@ from mbtool.inference.drift import Baseline
 from mbtool.inference.options import USUAL_MAX_ERROR, shortfalls
 from mbtool.inference.predictor import Predictor
 from mbtool.io.files import digest, read_hdf5_content, write_hdf5
-from mbtool.names import as_text, class_name, look_alikes, some_of
+from mbtool.names import as_meant, as_text, class_name, look_alikes, some_of
 from mbtool.uncertainty import error_bound, sampling
 from mbtool.uncertainty.audit import CONFIDENCE, Audit, Estimate
 from mbtool.uncertainty.decisions import Limits, Rule, eligible, rule_for
@@ -39,7 +41,7 @@ from mbtool.uncertainty.evidence import NO_CLASS, Evidence
 from mbtool.uncertainty.source_intervals import share_in_source
 from mbtool.uncertainty.strangers import is_unknown
 
-MOST_NAMED = 20  # queries, in a report
+MOST_NAMED, MOST_GROUPS = 20, 200  # queries and a column's values, in a report
 ARRAYS = ("probabilities", "unknown", "chances", "rows")
 REMEDY = "Restore it from a copy, or draw a new sample."
 # The same image, held against the same examples, gets the same anomaly score to within this.
@@ -85,6 +87,9 @@ class Sample:
     folder: str = ""  # a digest of the images that it was drawn from
     first_risk: float = error_bound.FIRST_LOOK
     earlier_sizes: tuple[int, ...] = ()  # that it had before each extension
+    # For all the folder's images, those with no label first. `their_labels` are those of the rest.
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    their_labels: list[str] = field(default_factory=list)
     baseline: Baseline = field(default_factory=Baseline)
 
     @classmethod
@@ -108,6 +113,7 @@ class Sample:
                 "Give a count of at least 1, and a seed of at least 0.",
             )
         training, limits = predictor.training, limits or predictor.options.limits
+        columns, their_labels = _columns_of(predictor, answers)
         baseline, (answers, labelled) = Baseline.of(answers), _without_labels(predictor, answers)
         if not answers:
             cause = "There is no readable image without a label."
@@ -138,6 +144,8 @@ class Sample:
             rows,
             predictor.fingerprint,
             digest(answers.contents),
+            columns=columns,
+            their_labels=their_labels,
             baseline=baseline,
         )
 
@@ -305,6 +313,33 @@ class Sample:
     def _max_error(self) -> float:
         return self.limits.max_error or USUAL_MAX_ERROR
 
+    def counts_by(self, column: str, verdicts: Mapping[str, str]) -> dict[str, dict[str, Estimate]]:
+        """For each value of a column of the folder's table, each class's count."""
+        if column not in self.columns:
+            known = some_of(list(self.columns)) or "none"
+            cause = (
+                f"The images that were drawn from have no column '{column}'. They have: {known}."
+            )
+            raise UsageError(cause, "Draw the check from a table that has it.")
+        cells, truths = np.array(self.columns[column], object), self._truths(verdicts)
+        if len(values := sorted({*cells})) > MOST_GROUPS:
+            cause = f"'{column}' has {len(values):,} values."
+            raise UsageError(cause, f"Name a column with at most {MOST_GROUPS}.")
+        names = [*self.classes, *sorted({*truths, *self.labelled} - {*self.classes})]
+        numbers, size = np.array([names.index(each) for each in truths]), len(self.chances)
+        probabilities = np.pad(self.probabilities, [(0, 0), (0, len(names) - len(self.classes))])
+
+        def counts(value: str) -> dict[str, Estimate]:
+            is_in, labelled = (
+                cells[:size] == value,
+                Counter(compress(self.their_labels, cells[size:] == value)),
+            )
+            rows, judged = np.cumsum(is_in)[self.rows] - 1, is_in[self.rows]
+            audit = Audit(probabilities[is_in], self.chances[is_in], rows[judged], numbers[judged])
+            return {x: audit.of_class(number, labelled[x])[0] for number, x in enumerate(names)}
+
+        return {value: counts(value) for value in values}
+
     def _in_source(
         self, verdicts: list[str], names: list[str], accepted: np.ndarray, cutoff: float
     ) -> SourceFigures:
@@ -360,16 +395,22 @@ class Sample:
                 f"These images were not drawn: {some_of(others)}.",
                 "Remove them. The figures hold only for the sample as it was drawn.",
             )
-        if unjudged := [path for path in self.paths if not str(verdicts.get(path) or "").strip()]:
+        given = {x: class_name(verdicts.get(x) or "") for x in self.paths}
+        given = {path: as_meant(name, self.classes) for path, name in given.items()}
+        if unjudged := [path for path, name in given.items() if self._is_no_verdict(name)]:
             raise UsageError(
                 f"{len(unjudged)} of the {len(self.paths)} images have no label: "
                 f"{some_of(unjudged)}.",
                 "Label them all, since leaving out the hard ones would flatter the classifier. "
                 "For an image of none of its classes, write any new name, such as 'other'.",
             )
-        spaced = {name.strip(): name for name in self.classes}  # a table loses the spaces
-        given = (class_name(verdicts[path]) for path in self.paths)
-        return [name if name in self.classes else spaced.get(name, name) for name in given]
+        for path, name in given.items():
+            if "|" in name and name not in self.classes:
+                raise UsageError(f"{path} has the verdict '{name}'.", "Give it one class.")
+        return list(given.values())
+
+    def _is_no_verdict(self, name: str) -> bool:
+        return name not in self.classes and (not name.strip() or is_marker(name, in_table=True))
 
     def _warnings(self, lacking: list[str]) -> Iterator[str]:
         yield from self.warnings
@@ -388,13 +429,25 @@ class Sample:
 
 def _without_labels(predictor: Predictor, answers: Answers) -> tuple[Answers, dict[str, int]]:
     """The answers for the images that have no label, and the others' number by label."""
-    examples = predictor.training.examples
-    rows = (*examples.taught, *examples.outsiders)
-    labels = {examples.pool.contents[row]: examples.labels[row] for row in rows}
-    names = {content: x.name or NONE_OF_THESE for content, x in labels.items() if not x.is_guess}
+    names = _labels_by_content(predictor)
     labelled = Counter(names[content] for content in answers.contents if content in names)
     new = [row for row, content in enumerate(answers.contents) if content not in names]
     return answers.take(new), dict(labelled)
+
+
+def _labels_by_content(predictor: Predictor) -> dict[str, str]:
+    examples = predictor.training.examples
+    rows = (*examples.taught, *examples.outsiders)
+    labels = {examples.pool.contents[row]: examples.labels[row] for row in rows}
+    return {content: x.name or NONE_OF_THESE for content, x in labels.items() if not x.is_guess}
+
+
+def _columns_of(predictor: Predictor, answers: Answers) -> tuple[dict[str, list[str]], list[str]]:
+    names = _labels_by_content(predictor)
+    rows = sorted(range(len(answers)), key=lambda row: answers.contents[row] in names)
+    headers = dict.fromkeys(name for image in answers.images for name in image.columns)
+    columns = {x: [answers.images[row].columns.get(x, "") for row in rows] for x in headers}
+    return columns, [names[content] for content in answers.contents if content in names]
 
 
 def _in_words(counts: Mapping[str, int]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import compress
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from mbtool.errors import MbtoolError
 from mbtool.images.intake import STRAY
 from mbtool.images.reference import NONE_OF_THESE
 from mbtool.images.sources import Source, listings_of, warnings_of_guesses
+from mbtool.inference import notebook
 from mbtool.inference.answers import Answers, Mistake, Skipped
 from mbtool.inference.detector import Detector
 from mbtool.inference.dial import Dial, Scored
+from mbtool.inference.examples import Examples
+from mbtool.inference.groups import merged_examples
 from mbtool.inference.predictor import Predictor
 from mbtool.metrics.calibration import reliability
 from mbtool.names import look_alikes, some_of
@@ -112,6 +115,11 @@ class Score:
     skipped: list[Skipped]
     warnings: list[str]
 
+    def _repr_html_(self) -> str:
+        rows = {x: [y.count, y.recall, y.precision] for x, y in self.per_class.items()}
+        title = f"Accuracy on {self.count:,} images: {notebook.written(self.accuracy)}"
+        return notebook.of_classes(title, rows, self.warnings, self.mistakes)
+
 
 def score_of(predictor: Predictor, labelled: Source) -> Score:
     answers, names, skipped, warnings = _answers_for(predictor, labelled)
@@ -157,11 +165,15 @@ def _answers_for(
     with listings_of([labelled], predictor.classes) as (listing,):
         checked = [each for each in listing.labels if not each.is_guess]
         skipped, parts = [Skipped(each.name, STRAY) for each in listing.strays], []
-        remaining, truths = (each.name or NONE_OF_THESE for each in checked), list[str]()
-        for batch in predictor.embedder.batches(each.image for each in checked):
+        truths = list[str]()
+        for positions, lot in predictor.lots_of(each.image for each in checked):
+            batch = predictor.embedder.embed(lot)
             skipped += batch.skipped.values()
-            truths += batch.readable(islice(remaining, len(batch.pool) + len(batch.skipped)))
-            parts += [predictor.answer(batch.pool)] if batch.pool else []
+            found = Examples(batch.pool, batch.readable(checked[each] for each in positions))
+            if column := predictor.options.group:
+                found = merged_examples(found, column)
+            truths += [each.name or NONE_OF_THESE for each in found.labels]
+            parts += [predictor.answer(found.pool)] if found.pool else []
     warnings = [*listing.warnings, *warnings_of_guesses([listing], "They are not scored")]
     if not parts:
         reason = "".join(f" {x.path} was skipped: {x.reason}." for x in skipped[:1])

@@ -18,6 +18,7 @@ from mbtool.images.intake import STRAY, Intake
 from mbtool.images.reference import NONE_OF_THESE, ImageRef, Label
 from mbtool.images.sources import Source, listings_of, warnings_of_guesses
 from mbtool.images.value_ranges import ValueRanges
+from mbtool.inference import groups
 from mbtool.inference.answers import Skipped
 from mbtool.inference.class_names import ClassNames, GivenNames
 from mbtool.inference.embedder import Embedder
@@ -138,6 +139,24 @@ class TrainingSet:
         is_tied = any(code is None for code in self.examples.pool.codes)  # to the bank that it has
         bank = self.embedder.bank if is_tied else self._bank_among([folder], "folder")
         return replace(self, unlabelled=folder)._against(bank)
+
+    def in_groups(self, column: str | None) -> "TrainingSet":
+        """A copy in which each group is one image. It must have its bank, which is then fixed."""
+        if not column:
+            return self
+        if len(self.classes) < 2:
+            raise UsageError(
+                "--group needs two classes or more.", "A detector finds bursts by itself."
+            )
+        bank, folder = self.embedder.bank, self.unlabelled
+        embedder = replace(self.embedder, bank=bank and Bank(bank.codes, bank.width, "folder"))
+        folder = groups.merged(folder, groups.members_of(folder.images, column))
+        return replace(
+            self,
+            embedder=embedder,
+            examples=groups.merged_examples(self.examples, column),
+            unlabelled=folder,
+        )
 
     def for_guessing(self) -> "TrainingSet":
         """With one class, without the unlabelled images, which a detector learns slowly."""

@@ -141,7 +141,7 @@ def _attach_the_classifier(check: Content) -> Content:
     attached = check.pop("classifier", {}) | {"cells.json": check.pop("cells")}
     renamed = {"cutoff": check.pop("strange_above"), "attached": attached}
     later = {"fingerprint": b'""', "folder": b'""', "first_risk": b"0.1", "earlier_sizes": b"[]"}
-    return check | renamed | later
+    return check | renamed | later | {"columns": b"{}", "their_labels": b"[]"}
 
 
 MIGRATIONS = (

@@ -1,14 +1,17 @@
 """Folders in the system's temporary folder, which `mbtool clean` removes if we are killed."""
 
+import os
 import shutil
 import tempfile
 import weakref
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 PREFIX, LOCK, FILES = "mbtool-temporary-", "lock", "files"
+OPEN_FILES = Path("/proc/self/fd")
 
 
 class TemporaryFolder:
@@ -34,3 +37,17 @@ class TemporaryFolder:
 
     def __exit__(self, *_: object) -> None:
         self.remove()
+
+
+@contextmanager
+def as_file(content: bytes) -> Iterator[Path]:
+    """On Linux the file is in memory and has no name, so it cannot outlast the process."""
+    if hasattr(os, "memfd_create") and OPEN_FILES.is_dir():
+        with os.fdopen(os.memfd_create("content"), "wb") as file:
+            file.write(content)
+            file.flush()
+            yield OPEN_FILES / str(file.fileno())
+    else:
+        with TemporaryFolder() as folder:
+            (path := folder / "content").write_bytes(content)
+            yield path

@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from mbtool.errors import MbtoolError
+from mbtool.images.thumbnails import thumbnail
 from mbtool.io.web import json_response
 from mbtool.labelling import overview, results, seeking, views
 from mbtool.labelling.check import Conflict
 from mbtool.labelling.marks import Change, Outdated
 from mbtool.labelling.project import Project
-from mbtool.report.thumbnails import thumbnail
 
 PAGE_FOLDER = Path(__file__).with_name("page")
 # These are fixed here, since Windows's registry may give scripts the type text/plain.

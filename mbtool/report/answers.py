@@ -16,6 +16,7 @@ from mbtool.images.boxes import Box, box_cells
 from mbtool.inference.answers import Detection, Outcome, Prediction, Skipped, SupportReport
 from mbtool.inference.drift import Drift, Watch
 from mbtool.io.csv_writing import path_cell, text_cell, write_rows
+from mbtool.names import own_name
 from mbtool.report import detections
 from mbtool.report.console import for_output, write_report
 from mbtool.report.sheets import Sheet
@@ -58,6 +59,11 @@ class Tally:
         """Ask only once all the answers have been sifted."""
         return self.watch.drift() if self.watch else None
 
+    def noting(self, answers: Iterable[Outcome | Skipped]) -> Iterator[Outcome | Skipped]:
+        """As `sift`, but the unreadable files stay, for a caller that waits for a line for each."""
+        for answer in answers:
+            yield next(self.sift([answer]), answer)
+
     def sift(self, answers: Iterable[Outcome | Skipped]) -> Iterator[Outcome]:
         for answer in answers:
             if isinstance(answer, Skipped):
@@ -97,30 +103,44 @@ def write_json(
     file.write("],\n" + json.dumps(tail).removeprefix("{") + "\n")
 
 
-def write_jsonl(file: TextIO, predictions: Iterable[Outcome]) -> None:
-    for prediction in predictions:
-        print(json.dumps(json_object(prediction)), file=file, flush=True)
+def write_jsonl(file: TextIO, predictions: Iterable[Outcome | Skipped]) -> None:
+    for each in predictions:
+        found = (
+            {"path": each.path, "error": each.reason}
+            if isinstance(each, Skipped)
+            else json_object(each)
+        )
+        print(json.dumps(found), file=file, flush=True)
 
 
 def write_csv(
     file: TextIO,
-    predictions: Iterable[Outcome],
+    predictions: Iterable[Outcome | Skipped],
     classes: Sequence[str],
     out: Path | None,
     extras: Sequence[str] = (),
+    others: Sequence[str] = (),
 ) -> None:
-    """`extras` may name "box" and "heatmap", which then get columns."""
+    """`extras` may name "box" and "heatmap", which then get columns. `others` are the user's."""
     header = [*csv_columns(classes), *Box._fields * ("box" in extras)]
     header += ["heatmap", "spot_x", "spot_y"] * ("heatmap" in extras)
     header += [text_cell(f"p({name})") for name in classes] * (len(classes) > 1)
+    header += [text_cell(own_name(name, header)) for name in others]
     write_rows(file, [[for_output(cell, file) for cell in header]])
+    file.flush()
     for each in predictions:
+        if isinstance(each, Skipped):
+            cells = {"path": path_cell(each.path, out), "decision": "skipped"}
+            write_rows(file, [[for_output(cells.get(name, ""), file) for name in header]])
+            file.flush()
+            continue
         row = csv_row(each if "box" in extras else replace(each, path=each.name), out)
         row += box_cells(each.box) * ("box" in extras)
         if each.heatmap and each.spot:
             row += [path_cell(each.heatmap, out), *map(str, each.spot)]
         if isinstance(each, Prediction):
             row += [f"{each.probabilities[name]:.4g}" for name in classes]
+        row += [text_cell(each.columns.get(name, "")) for name in others]
         write_rows(file, [[for_output(cell, file) for cell in row]])
         file.flush()
 
@@ -146,8 +166,10 @@ def write_table(
     if report.dial:
         labels, numbers = ["image", "decision"], ["unknown", "regions", "area"]
     for predictions in lots:
-        while rows := list(map(_answer_row, itertools.islice(predictions, ROWS_PER_TABLE))):
-            write_report(Group("", Sheet("", labels, numbers, rows)), file)
+        while some := list(itertools.islice(predictions, ROWS_PER_TABLE)):
+            others = list(dict.fromkeys(name for each in some for name in each.columns))
+            rows = [[*_answer_row(x), *(x.columns.get(name, "") for name in others)] for x in some]
+            write_report(Group("", Sheet("", labels, [*numbers, *others], rows)), file)
             file.flush()
     write_report(Group("", *answer_notes(report, tally)), file)
     if tally.predictions:
@@ -222,6 +244,8 @@ def _support_notes(report: SupportReport) -> Iterator[str]:
 def json_object(prediction: Outcome) -> dict[str, object]:
     values = {key: getattr(prediction, key, None) for key in JSON_KEYS}
     found = {key: value for key, value in values.items() if value is not None or key == "label"}
+    if prediction.columns:
+        found["columns"] = dict(prediction.columns)
     if isinstance(prediction, Detection):
         found["regions"] = [vars(each) for each in prediction.regions]
     return found

@@ -19,6 +19,7 @@ def check_sheets(report: CheckReport) -> list[Sheet]:
     return [
         Sheet(title, ["answers"], ["wrong"], answers, _promises(report)),
         class_sheet(report.per_class, note),
+        *([_by_sheet(report.by, note)] if report.by else []),
         *([_source_sheet(report.source)] if report.source else []),
     ]
 
@@ -33,6 +34,15 @@ def class_sheet(per_class: dict[str, ClassAudit], note: str) -> Sheet:
         for name, each in per_class.items()
     ]
     return Sheet("By class", ["class"], ["images", "recall", "precision"], rows, [note])
+
+
+def _by_sheet(by: dict[str, dict[str, Estimate]], note: str) -> Sheet:
+    rows = [
+        [value, name, _with_interval(count, "{:,.0f}".format)]
+        for value, counts in by.items()
+        for name, count in counts.items()
+    ]
+    return Sheet("By group", ["group", "class"], ["images"], rows, [note])
 
 
 def _source_sheet(source: SourceFigures) -> Sheet:

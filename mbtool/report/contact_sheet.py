@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TextIO
 
+from mbtool.images.thumbnails import SIDE, inline, inline_thumbnail
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.answers import Detection, Outcome, SupportReport
 from mbtool.report.answers import Tally, answer_notes
 from mbtool.report.heatmaps import Heatmaps
 from mbtool.report.sheets import write_page
-from mbtool.report.thumbnails import SIDE, inline, inline_thumbnail
 
 MOST_SHOWN = 2000
 

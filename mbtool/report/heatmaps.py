@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from mbtool.heuristics.localising import FineMap
+from mbtool.images.thumbnails import as_jpeg, small_image
 from mbtool.inference import Embedder, ImageRef, Outcome, Skipped
 from mbtool.io import privacy
 from mbtool.io.files import atomic_file, digest
 from mbtool.names import as_text
-from mbtool.report.thumbnails import as_jpeg, small_image
 from mbtool.workspace import name_from
 
 SIDE = 768  # px, at most

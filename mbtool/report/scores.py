@@ -4,12 +4,12 @@ import base64
 from functools import partial
 from typing import TextIO
 
+from mbtool.images.thumbnails import inline_thumbnail
 from mbtool.images.value_ranges import ValueRanges
 from mbtool.inference.dial import Dial
 from mbtool.inference.score import Score
 from mbtool.report.detections import dial_notes, dial_sheet
 from mbtool.report.sheets import Sheet, write_page
-from mbtool.report.thumbnails import inline_thumbnail
 
 MOST_CONFUSED_CLASSES = 30  # a larger confusion matrix would be unreadable
 MOST_MISTAKES = 1000

@@ -6,19 +6,23 @@ import socket
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
+from mbtool import __version__
 from mbtool.errors import UsageError
-from mbtool.images.boxes import NAMED_PART
-from mbtool.inference import Classifier, Drift, Skipped
+from mbtool.images.thumbnails import inline
+from mbtool.inference import Classifier, Drift, ImageRef, Outcome, Skipped
 from mbtool.io.web import LOOPBACK, json_response, server_for
 from mbtool.process import runtime
 from mbtool.report.answers import json_object
-from mbtool.serving.uploads import as_file, upload_in
+from mbtool.report.heatmaps import Heatmaps
+from mbtool.serving.openapi import DESCRIPTION
+from mbtool.serving.uploads import upload_in
 
 MOST_BYTES = 50_000_000
 MOST_WAITING = 32  # requests, beyond those that are being answered
@@ -37,7 +41,9 @@ class ClassifierServer:
         self._admitted = threading.Semaphore(at_once + MOST_WAITING)
         self.app = Flask(__name__, static_folder=None)
         self.app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
-        self.app.add_url_rule("/health", "health", lambda: json_response({"status": "ready"}))
+        self.app.add_url_rule("/health", "health", self._health)
+        self.app.add_url_rule("/openapi.json", "openapi", lambda: json_response(DESCRIPTION))
+        self._heatmaps = Heatmaps.of(classifier.predictor.embedder)
         self.app.add_url_rule("/predict", "predict", self._predict, methods=["POST"])
         self.app.add_url_rule("/drift", "drift", self._drift)
         self._watch = classifier.watch(RECENT)
@@ -68,14 +74,33 @@ class ClassifierServer:
         try:
             with self._answering:
                 upload = upload_in(request)
-                name, box = _with_box_apart(request.args.get("name", upload.name))
-                with as_file(upload.content) as path:
-                    (answer,) = self.classifier.predict([f"{path}{box}"])
+                if upload.wants_heatmap and not self._heatmaps:
+                    abort(400, "This classifier has no patches to draw a heat map from.")
+                answers = list(self.classifier.predict(upload.images))
+                pairs = zip(upload.images, answers, strict=True)
+                found = [self._described(*each, upload.wants_heatmap) for each in pairs]
         finally:
             self._admitted.release()
+        if upload.is_list:
+            return json_response({"predictions": found})
+        if isinstance(answers[0], Skipped):
+            abort(400, f"The body cannot be read as an image: {answers[0].reason}.")
+        return json_response(found[0])
+
+    def _described(
+        self, image: ImageRef, answer: Outcome | Skipped, with_heatmap: bool
+    ) -> dict[str, object]:
         if isinstance(answer, Skipped):
-            abort(400, f"The body cannot be read as an image: {answer.reason}.")
-        return json_response(json_object(replace(self._watch.see(answer), path=name)))
+            return {"path": image.path, "error": answer.reason}
+        if with_heatmap and self._heatmaps and answer.unusual is not None:
+            answer = replace(answer, heatmap=inline(self._heatmaps.over(image, answer.unusual)))
+        return json_object(self._watch.see(answer))
+
+    def _health(self) -> Response:
+        """It needs no token, so it names no class and no path."""
+        predictor = self.classifier.predictor
+        own = {"name": Path(predictor.model.run.name).name, "fingerprint": predictor.fingerprint}
+        return json_response({"status": "ready", "classifier": own, "mbtool_version": __version__})
 
     def _drift(self) -> Response:
         self._check_sender()
@@ -94,12 +119,6 @@ class ClassifierServer:
         own = ("localhost", LOOPBACK, urlsplit(self.address).hostname)
         if urlsplit(request.host_url).hostname not in own or "Origin" in request.headers:
             abort(403, "Without a token, only programs on this machine may ask. Set MBTOOL_TOKEN.")
-
-
-def _with_box_apart(name: str) -> tuple[str, str]:
-    """The client's name for its file, and any ending that names a part of the image."""
-    found = NAMED_PART.fullmatch(name)
-    return (found[1], name[found.end(1) :]) if found else (name, "")
 
 
 def _address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

@@ -1,61 +1,85 @@
-"""The image in a request, as a file that is read in just the way that `predict` reads one."""
+"""The images in a request, and what is asked about them."""
 
 import base64
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from flask import Request, abort
 
-from mbtool.io.temporary import TemporaryFolder
+from mbtool.errors import MbtoolError
+from mbtool.images.boxes import NAMED_PART, box_of, numbers_in
+from mbtool.inference import ImageRef
 
-OPEN_FILES = Path("/proc/self/fd")
+MOST_IMAGES = 100
 DATA_URL = re.compile(r"\Adata:[^,]*;base64,")
 
 
 class Upload(NamedTuple):
-    content: bytes
-    name: str = ""
+    images: list[ImageRef]
+    is_list: bool  # and so is answered with a list, however long
+    wants_heatmap: bool
 
 
-class _JsonBody(msgspec.Struct):
+class _Image(msgspec.Struct):
     image: str
     name: str = ""
+    box: tuple[float, float, float, float] | None = None
+
+
+class _Body(msgspec.Struct):
+    images: list[_Image] | None = None
+    heatmap: bool = False
 
 
 def upload_in(request: Request) -> Upload:
-    """The image may be the whole body, the one file of a form, or base64 in JSON."""
+    """An image may be the whole body, a file of a form, or base64 in JSON."""
+    asked, is_list = dict(request.args.items()), False
     if request.mimetype == "multipart/form-data" and "boundary" in request.mimetype_params:
-        files = [file for _, file in request.files.items(multi=True)]
-        if len(files) != 1:
-            abort(400, f"The form has {len(files)} files. Send one, as in `curl -F file=@a.jpg`.")
-        return Upload(files[0].read(), files[0].filename or "")
-    body = request.get_data(cache=False)
-    return _in_json(body) if re.match(rb"\s*\{", body) else Upload(body)
-
-
-@contextmanager
-def as_file(content: bytes) -> Iterator[Path]:
-    """On Linux the file is in memory and has no name, so it cannot outlast the process."""
-    if hasattr(os, "memfd_create") and OPEN_FILES.is_dir():
-        with os.fdopen(os.memfd_create("upload"), "wb") as file:
-            file.write(content)
-            file.flush()
-            yield OPEN_FILES / str(file.fileno())
+        asked |= request.form.items()
+        found = [(x.read(), x.filename or "", "") for _, x in request.files.items(multi=True)]
+    elif re.match(rb"\s*\{", body := request.get_data(cache=False)):
+        found, whole = _in_json(body)
+        is_list, asked = (
+            whole.images is not None,
+            asked | ({"heatmap": "1"} if whole.heatmap else {}),
+        )
     else:
-        with TemporaryFolder() as folder:
-            (path := folder / "upload").write_bytes(content)
-            yield path
+        found = [(body, "", "")]
+    if not 1 <= len(found) <= MOST_IMAGES:
+        abort(
+            400,
+            f"There are {len(found)} files. Send 1 to {MOST_IMAGES}, as in `curl -F file=@a.jpg`.",
+        )
+    is_list |= len(found) > 1
+    images = [
+        _image(content, name if is_list else asked.get("name", name), box or asked.get("box", ""))
+        for content, name, box in found
+    ]
+    return Upload(images, is_list, asked.get("heatmap", "").lower() in ("1", "true", "yes"))
 
 
-def _in_json(body: bytes) -> Upload:
+def _image(content: bytes, name: str, box: str) -> ImageRef:
+    if named := NAMED_PART.fullmatch(name):
+        name, box = named[1], box or named[2]
+    if not box:
+        return ImageRef(name, source=content)
+    if len(cells := box.split(",")) != 4:
+        abort(400, f"The box '{box}' is not four numbers. Give xmin,ymin,xmax,ymax in pixels.")
     try:
-        given = msgspec.json.decode(body, type=_JsonBody)
-        encoded = "".join(DATA_URL.sub("", given.image).split())
-        return Upload(base64.b64decode(encoded, validate=True), given.name)
+        return ImageRef(name, box_of(numbers_in(cells, "The request"), "The request"), content)
+    except MbtoolError as error:
+        abort(400, error.cause)
+
+
+def _in_json(body: bytes) -> tuple[list[tuple[bytes, str, str]], _Body]:
+    try:
+        whole = msgspec.json.decode(body, type=_Body)
+        given = [msgspec.json.decode(body, type=_Image)] if whole.images is None else whole.images
+        encoded = ("".join(DATA_URL.sub("", each.image).split()) for each in given)
+        return [
+            (base64.b64decode(text, validate=True), each.name, ",".join(map(str, each.box or ())))
+            for text, each in zip(encoded, given, strict=True)
+        ], whole
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         abort(400, f'The JSON holds no image ({error}). Send {{"image": "ITS BYTES IN BASE64"}}.')

@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import io
 import json
 import os
 import select
@@ -24,6 +25,7 @@ from PIL import Image
 
 from mbtool.inference import load
 from mbtool.serving import server
+from tests.parts import SIZE, write_parts
 from tests.serving.commands import predictions, started
 
 PATIENCE = 60
@@ -231,7 +233,11 @@ def test_an_image_may_come_in_a_form_or_in_json(ask, support, image):
     for kind in ("application/json", "multipart/form-data", "application/x-www-form-urlencoded"):
         assert ask(data=image, content_type=kind) == expected
     two = {"file": [(support / f"arc/00{n}.png", "a.png") for n in range(2)]}
-    assert "has 2 files" in ask(data=two)["error"]
+    assert ask(data=two)["predictions"][0] == expected | {"path": "a.png"}
+    several = ask(json={"images": [{"image": "AAAA"}, {"image": encoded, "box": [9, 0, 0, 20]}]})
+    assert "not a JPEG" in several["predictions"][0]["error"]
+    assert several["predictions"][1] == ask(data=image, query_string={"box": "0,0,9,20"})
+    assert "no patches" in ask(data=image, query_string={"heatmap": 1})["error"]
     for document in ({"picture": encoded}, {"image": "é?"}, {"image": 1}):
         assert "holds no image" in ask(json=document)["error"]
 
@@ -250,3 +256,22 @@ def test_an_upload_and_its_box_are_read_as_predict_reads_them(ask, support, tmp_
         expected["box"],
     )
     assert "outside" in ask(data=content, query_string={"name": "a#box=200,0,300,9"})["error"]
+
+
+def test_a_checked_detector_draws_heat_maps_names_itself_and_watches_for_drift(photos):
+    write_parts(Path("belt"), 30, first=150)
+    check = load(photos[0], size=SIZE[1]).adapt("good").draw_check("belt", 5)
+    check.save("line", dict.fromkeys(check.paths, "good"))
+    serving = server.ClassifierServer(load("line").adapt(), "127.0.0.1", 0, token=None)
+    with closing(serving._server):
+        client = serving.app.test_client()
+        assert client.get("/health").json["classifier"]["name"] == "line"
+        routes = {each.rule for each in serving.app.url_map.iter_rules()}
+        assert {*client.get("/openapi.json").json["paths"], "/openapi.json"} == routes
+        answer = client.post("/predict?heatmap=1", data=Path("belt/hole-300.png").read_bytes()).json
+        picture = Image.open(io.BytesIO(base64.b64decode(answer["heatmap"].split(",")[1])))
+        assert (answer["decision"], picture.size) == ("flag", (240, 160))
+        assert client.get("/drift").json == {"found": False, "reasons": [], "is_ready": False}
+        for path in write_parts(Path("later"), 50, "stain", 700):
+            client.post("/predict", data=Path(path).read_bytes())
+        assert client.get("/drift").json["found"]
