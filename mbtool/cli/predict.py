@@ -181,6 +181,8 @@ def command(
             answers = (iter(each) for each in [kept])
         _write(classifier, tally, answers, style, columns, output, listed, "-" in queries)
     is_empty = not (listed or tally.skipped) and all(map(is_table, queries))
+    if is_empty and queries:
+        log.warning("The table has no rows, so there are no answers.")
     if not (tally.predictions or is_empty):
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if tally.drift and tally.drift.found:

@@ -117,7 +117,10 @@ def _document(
         **vars(budget),
         "published_steps": experiment.published_steps,
         "warm_start_steps": fixed_steps.pop() if len(fixed_steps) == 1 else 0,
-        "frozen_network": any(first.settings.recipe.frozen_blocks for first, *_ in runs.values()),
+        "frozen_network": any(
+            first.settings.recipe.frozen_blocks and first.settings.preset != "paper"
+            for first, *_ in runs.values()
+        ),
         "cells": [
             {
                 "row": row,

@@ -59,6 +59,4 @@ def _listed_in(table: str | os.PathLike[str]) -> list[ImageRef]:
     except MbtoolError as error:  # a wildcard may have caught it, so it ends no command
         log.warning("%s", error)
         return [ImageRef(os.fspath(table))]
-    if not parsed.body:
-        log.warning("%s has no rows.", os.fspath(table))
     return list(filter(None, images_in_rows(source, parsed)[0]))
