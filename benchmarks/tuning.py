@@ -58,7 +58,7 @@ def measure(folder: Path, count: int, strangers: list[Path], seed: int) -> dict[
 @click.command(help=__doc__)
 @click.argument("cases", nargs=-1)
 @click.option("--strangers", type=click.Path(exists=True, path_type=Path), required=True)
-@click.option("--seed", default=1, help="0 was used to choose the recipe.")
+@click.option("--seed", default=2, help="0 and 1 were used to choose the recipe.")
 @click.option("--fewest", default=tuning.FEWEST_LABELS, help="Tune from so many labels on.")
 @click.option("--out", type=click.Path(path_type=Path), required=True)
 def main(cases: tuple[str, ...], strangers: Path, seed: int, fewest: int, out: Path) -> None:

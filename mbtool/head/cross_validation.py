@@ -21,7 +21,7 @@ class CrossValidation:
         self.distinct = self.fitted.originals == np.arange(len(labels))
         self.sizes = np.bincount(labels[self.distinct])
         self.is_alone = self.distinct & (self.sizes[labels] == 1)
-        self.judged = self.distinct & support.trusted & ~self.is_alone
+        self.judged = self.distinct & support.is_evidence & ~self.is_alone
         self.probabilities, self.unknown = self.fitted.leave_one_out()
         self.cutoff = self.cutoff_for(FALSE_ALARMS)
         self._suspects: list[int] | None = None
@@ -29,7 +29,7 @@ class CrossValidation:
     def cutoff_for(self, false_alarms: float) -> float:
         # A class's only example is a kind of stranger once it is left out, so it may lower the
         # cut-off, but never raise it.
-        answered = self.distinct & self.support.trusted & ~np.isnan(self.unknown)
+        answered = self.distinct & self.support.is_evidence & ~np.isnan(self.unknown)
         return min(anomaly_cutoff(self.unknown[x], false_alarms) for x in (self.judged, answered))
 
     def thresholds(self, coverage: float) -> np.ndarray:

@@ -41,7 +41,7 @@ class LayeredHead:
 class FittedLayers:
     def __init__(self, head: LayeredHead, support: Labelled, naive: bool = False) -> None:
         """With `naive`, it answers from the posterior's mean in place of its samples."""
-        features, labels, trusted, repeats = support
+        features, labels, trusted, repeats, tuned_on = support
         self.head, self.features, self.labels = head, features, labels
         self.originals = originals_of(features, labels, repeats)
         self._rows = rows = _rows_to_leave_out(labels, np.unique(self.originals))
@@ -49,12 +49,14 @@ class FittedLayers:
         distinct = task if len(rows) == len(labels) else fitting.Task(*(x[rows] for x in task))
         noise = answering.fixed_noise(features, task.members, features.shape[1] // head.width, np)
         noise = Noise(*(0 * each[:1] for each in noise)) if naive else noise
-        self.fit = fit = fitting.fit(head.prior, task, distinct, noise, np)
+        fit = fitting.fit(head.prior, task, distinct, noise, np)
+        judged = fit.inference.judged * support.is_evidence[rows, None]
+        self.fit = fit = fit if tuned_on is None else _tempered(fit, judged)
 
         self._nearness = answering.mixed(fit.posterior, fit.inference.gained, np)
         self._anchors = rows[anomaly.anchors_among(distinct.features, labels[rows])]
         scoring, self._of_anchors = anomaly.projection_for(features, self._anchors, head.width)
-        scoring["nearness_scales"] = anomaly.nearness_scales(self._nearness, fit.inference.judged)
+        scoring["nearness_scales"] = anomaly.nearness_scales(self._nearness, judged)
         scoring["blank_examples"] = answering.blank(features, np).max()
         self.posterior, self._of_distinct = fit.posterior | scoring, fit.of_distinct | scoring
 
@@ -93,6 +95,20 @@ class FittedLayers:
         labels = np.concatenate([self.labels, pseudo_labels[teaches]])
         experts = self.head.experts(np.concatenate([self.features, folder[teaches]]), labels)
         return second_opinion(experts, folder, teaches, self.posterior["block_shares"], degree)
+
+
+def _tempered(fit: fitting.Fit, unseen: np.ndarray) -> fitting.Fit:
+    """Halfway to the sharpness that only the examples which the encoder never saw call for.
+
+    The others are answered too well, and these are too few to go by alone.
+    """
+    of_all = fit.posterior["sharpness"]
+    plain = answering.sharpened(fit.left_out, 1 / of_all, np)
+    own = {"sharpness": np.sqrt(of_all * answering.sharpness_for(plain, unseen, np))}
+    left_out = answering.sharpened(plain, own["sharpness"], np)
+    return fit._replace(
+        posterior=fit.posterior | own, of_distinct=fit.of_distinct | own, left_out=left_out
+    )
 
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:

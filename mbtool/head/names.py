@@ -49,7 +49,7 @@ class FittedWithNames(FittedLayers):
             is_alone, scores / BESIDE_THE_HEAD, scores
         )
         of_truth = softmax(tried, np)[:, np.arange(len(scores)), self.labels]
-        evidence = np.log(of_truth + 1e-30) * (is_distinct & support.trusted)
+        evidence = np.log(of_truth + 1e-30) * (is_distinct & support.is_evidence)
         posterior = evidence.sum(axis=1) - (np.log(WEIGHTS / USUAL_WEIGHT) / DEVIATION) ** 2 / 2
         self.weight = float(softmax(posterior, np) @ WEIGHTS)
         self._unaided = (softmax(posterior - evidence.T, np) @ WEIGHTS)[:, None].astype(np.float32)

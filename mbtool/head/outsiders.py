@@ -27,6 +27,7 @@ class Outsiders:
                 features=np.concatenate([support.features, marked]),
                 labels=np.pad(support.labels, (0, count), constant_values=label),
                 trusted=np.pad(support.trusted, (0, count), constant_values=True),
+                tuned_on=None if support.tuned_on is None else np.pad(support.tuned_on, (0, count)),
             )
         )
         self.posterior = fitted.posterior

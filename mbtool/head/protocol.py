@@ -16,10 +16,18 @@ class Labelled(NamedTuple):
     labels: np.ndarray
     trusted: np.ndarray  # False for a guess, which teaches but is no evidence of how sure to be
     repeats: Repeats = Repeats()
+    tuned_on: np.ndarray | None = None  # a mask of those that the encoder has learned from
+
+    @property
+    def is_evidence(self) -> np.ndarray:
+        return self.trusted if self.tuned_on is None else self.trusted & ~self.tuned_on
 
     def where(self, mask: np.ndarray) -> "Labelled":
         repeats = self.repeats.among(np.flatnonzero(mask))
-        return Labelled(self.features[mask], self.labels[mask], self.trusted[mask], repeats)
+        tuned_on = None if self.tuned_on is None else self.tuned_on[mask]
+        return Labelled(
+            self.features[mask], self.labels[mask], self.trusted[mask], repeats, tuned_on
+        )
 
 
 class Scores(NamedTuple):

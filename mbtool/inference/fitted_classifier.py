@@ -43,11 +43,13 @@ class FittedClassifier(Predictor):
         """`balance` is what these very unlabelled images taught before, if that was kept."""
         examples = training.examples
         support = examples.as_arrays()
-        is_unseen = [examples.pool.contents[row] not in model.tuned_on for row in examples.taught]
+        if model.tuned_on:
+            seen = [examples.pool.contents[row] in model.tuned_on for row in examples.taught]
+            support = support._replace(tuned_on=np.array(seen))
         head = model.head
         if training.names.vectors and isinstance(head, LayeredHead):
             head = HeadWithNames(head, training.name_scores(examples.classes))
-        self.tested = CrossValidation(head, support._replace(trusted=support.trusted & is_unseen))
+        self.tested = CrossValidation(head, support)
         super().__init__(model, training, options, training.embedder)
         self._labels = [examples.labels[row] for row in examples.taught]
         self._thresholds = self.tested.thresholds(options.coverage)
@@ -107,7 +109,7 @@ class FittedClassifier(Predictor):
         """
         tested, probabilities = self.tested, self.tested.probabilities.copy()
         weights = np.array([each.evidence_weight for each in self._labels])
-        is_first = tested.is_alone & (weights > 0)
+        is_first = tested.is_alone & (weights > 0) & tested.support.is_evidence
         if is_first.any():
             probabilities[is_first] = tested.without_their_class(np.flatnonzero(is_first))
         counts = (tested.judged & (weights > 0)) | is_first

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 FEWEST_LABELS, MOST_LABELS = 100, 10_000
 LEAST_ERROR = 0.02  # of the pretrained encoder, for tuning to be worth a try
-TOLERATED = 1.0  # standard errors of loss on the held-out examples, since tuning usually pays
+TOLERATED = 2.5  # standard errors of loss on the held-out examples, which are few and noisy
 HELD_EVERY, MOST_HELD = 5, 100  # examples that are kept from the encoder, to be evidence
 MOST_WITNESSES, COARSE = 160, 14  # images that judge a symmetry, and pixels along a coarse one
 
