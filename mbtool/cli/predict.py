@@ -162,6 +162,8 @@ def command(
     if extras.sort_into and "box" in columns:
         raise UsageError("Parts of images cannot be sorted.", "Write a table, with --csv.")
     classifier = options.adapt(model, lists_skipped=False)  # the tally lists them with the queries
+    if extras.dask and classifier.predictor.options.group:
+        raise UsageError("A cluster cannot answer for groups.", "Leave out --dask.")
     if regions and not (classifier.report.dial and model.embedder.patch_width):
         cause = "Only a detector with patches finds regions."
         raise UsageError(cause, "Give examples of one class to builtin:photos.")

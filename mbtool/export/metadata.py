@@ -18,6 +18,7 @@ DRAWING_STEPS = (
     "light on black, and pad to a square. Cut the margins if the ink spans less than 55% of the "
     "side. Resize with a Lanczos filter, and scale so that the brightest pixel is 255."
 )
+OWN_OPTIONS = ("group", "trusts_examples")  # which say nothing to an export's user
 ANY_SIZE = "It may have any height and width: the model resizes it."
 
 
@@ -27,7 +28,7 @@ def metadata_of(predictor: Predictor) -> dict[str, Any]:
         "run": _name_of(predictor.model),
         "preprocessing": _preprocessing(predictor.embedder.format),
         "labels": predictor.classes,
-        **{x: y for x, y in vars(predictor.options).items() if x != "trusts_examples"},
+        **{x: y for x, y in vars(predictor.options).items() if x not in OWN_OPTIONS},
         "cutoff": predictor.rule().cutoff,
         "decisions": predictor.DECISIONS,
         "warnings": list(_warnings(predictor)),

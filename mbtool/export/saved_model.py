@@ -22,9 +22,9 @@ from mbtool.runs.method_head import MethodHead
 
 def export(predictor: Predictor, out: Path, style: str, half: bool = False) -> None:
     embedder, rule, head = predictor.embedder, predictor.rule(), predictor.model.head
-    if embedder.framing.tile:
-        cause = "A detector that looks at tiles cannot be exported as a graph."
-        raise UsageError(cause, "Export a bundle, which `predict` and `serve` take.")
+    if embedder.framing.tile or predictor.options.group:
+        cause = "A graph answers for whole, single images, and not for tiles or groups."
+        raise UsageError(cause, "Export a bundle.")
     for part in embedder.encoding.parts if embedder.encoding else ():
         part.as_graph()  # loads the weights, which must happen before any tracing
 

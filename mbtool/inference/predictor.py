@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from mbtool.episode import Array
+from mbtool.errors import UsageError
 from mbtool.head.answering import CHUNK
 from mbtool.head.layered import LayeredHead
 from mbtool.head.outsiders import Outsiders
@@ -31,8 +31,6 @@ from mbtool.uncertainty.strangers import FALSE_ALARMS, is_unknown
 
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
-
-log = logging.getLogger(__name__)
 
 
 class Outputs(NamedTuple):
@@ -143,7 +141,10 @@ class Predictor(ABC):
         if column := self.options.group:
             listed = list(images)
             if listed and not any(group_of(each, column) for each in listed):
-                log.warning("No image has a '%s', so each is answered alone.", column)
+                raise UsageError(
+                    f"This classifier answers for groups, and no image has a '{column}'.",
+                    "Give the images as a table with that column, or leave out --group.",
+                )
             for lot in in_lots(listed, column, BATCH):
                 yield lot, [listed[position] for position in lot]
             return

@@ -79,6 +79,7 @@ def test_a_group_of_examples_is_one_piece_of_evidence(table):
     assert len(grouped.predictor.evidence.truths) == 10 == grouped.score("examples.csv").count
     grouped.save("grouped")
     assert list(load("grouped").adapt().predict("new.csv")) == list(grouped.predict("new.csv"))
+    assert "answers for groups" in mbtool("predict", "grouped", "new", exit_code=2).stderr
     command = ["predict", RUN, "--support", "examples.csv", "new", "--group", "site"]
     assert "has the labels arc, hook" in mbtool(*command, exit_code=2).stderr
 

@@ -53,6 +53,17 @@ def test_a_group_of_unknown_images_becomes_a_class(photos, start, page):
     assert dict(card["guesses"]) == pytest.approx(expected["probabilities"], abs=1e-4)
 
 
+def test_the_slider_moves_a_detectors_cut_off(photos, start, page):
+    page.goto(start("--run", *map(str, photos), "--support", "good", folder="belt")[1])
+    expect(page.locator("#dial output")).to_have_text("5%")
+    expect(page.locator("#reading")).to_be_hidden()
+    flagged = page.locator("[data-shows=unknown]")
+    before = flagged.inner_text()
+    page.locator("#false-alarms").press("End")
+    expect(flagged).not_to_have_text(before, use_inner_text=True)
+    expect(page.locator("#dial output")).to_have_text("50%")
+
+
 def test_an_image_that_still_lacks_a_guess_is_not_counted_as_read(photos, monkeypatch):
     model, may_answer = load(photos[0], size=int(photos[-1])), threading.Event()
     answer = Predictor.answer
