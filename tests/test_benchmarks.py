@@ -242,7 +242,7 @@ def test_jobs(scripts, domains):
 @covers("inspection")
 def test_inspection(scripts, photos):
     for name, good in (("elpv", "0-good"), ("tiles", "free")):
-        write_parts(Path(name, good), 24), write_parts(Path(name, "hole"), 3, "hole", 50)
+        write_parts(Path(name, good), 64), write_parts(Path(name, "hole"), 3, "hole", 50)
     shutil.copytree("tiles/hole", "masks/hole/Imgs")
     small = {"GOOD": {"elpv": "0-good", "tiles": "free"}, "load": partial(load, size=SIZE[1])}
     arguments = [".", ".", "examples", "bursts", "maps", "--masks", "masks", "--out", "found.json"]
@@ -257,7 +257,7 @@ def test_views(scripts, domains):
 
 @covers("names")
 def test_names(scripts, domains, monkeypatch):
-    monkeypatch.setattr(Encoding, "caption_block", slice(384))
+    monkeypatch.setattr(Encoding, "caption_block", slice(0, 384))
     monkeypatch.setattr(Encoding, "text_vectors", lambda _, x: np.eye(len(x), 384, dtype="f"))
     small = {"load": lambda _: load("builtin:photos", size=SIZE[1]), "SHOTS": [1], "TASKS": 1}
     assert "1 a class, and names" in scripts.run("names", domains, **small)["steel"]
@@ -292,7 +292,7 @@ def test_precision(scripts, domains):
 
 @covers("one_class")
 def test_one_class(scripts, domains):
-    scripts.peer = lambda *_: json.dumps({str(x): 0 for x in domains.glob("elpv/*/*")})
+    scripts.peer = lambda *_: json.dumps({str(x): [0, 0.5, 0.5] for x in domains.glob("elpv/*/*")})
     assert scripts.run("one_class", domains, "--peer", PEER, DRAWS=1)["mbtool"]["auroc"] > 0.5
 
 

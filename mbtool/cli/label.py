@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from mbtool.cli.classifier_options import ClassifierOptions, page_options
 from mbtool.cli.common import Command, common_options
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 )
 @click.option(
     "--run",
+    default="builtin:photos",
     metavar="RUN",
     help="The run that makes the guesses.  "
     "[default: builtin:photos, or builtin:photos-large with --classes]",
@@ -46,7 +48,7 @@ log = logging.getLogger(__name__)
 def command(
     workspace: "Workspace",
     images: tuple[str, ...],
-    run: str | None,
+    run: str,
     options: ClassifierOptions,
     table: Path | None,
     port: int,
@@ -62,7 +64,8 @@ def command(
     from mbtool.labelling.project import Project
     from mbtool.labelling.server import PageServer
 
-    model = options.load(run or "builtin:photos" + "-large" * bool(options.classes), workspace)
+    is_chosen = click.get_current_context().get_parameter_source("run") != ParameterSource.DEFAULT
+    model = options.load(run if is_chosen or not options.classes else f"{run}-large", workspace)
     usual = Path("labels.csv")
     table = table or (usual if usual in options.support_paths else labels_file_for(images))
     with opened_labels(table) as labels_file:

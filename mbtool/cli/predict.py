@@ -185,7 +185,7 @@ def command(
     is_empty = not (listed or tally.skipped) and all(map(is_table, queries))
     if is_empty and queries:
         log.warning("The table has no rows, so there are no answers.")
-    if not (tally.predictions or is_empty):
+    if queries and not (tally.predictions or is_empty):
         raise MbtoolError("No query could be read as an image.", "Check the paths.")
     if tally.drift and tally.drift.found:
         cause, remedy = " ".join([DRIFTED, *tally.drift.reasons]), "Find the cause, or check again."

@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Let the encoder learn your images, for fewer errors.
 
-    It needs 100 labels or more, and takes a few minutes. If it is stopped, the same command goes
+    It needs 180 labels or more, and takes a few minutes. If it is stopped, the same command goes
     on. Where tuning does not pay, the classifier is saved with the pretrained encoder.
     """
     from mbtool.report import console

@@ -9,7 +9,8 @@ The names here keep working in later releases, with the members that their docst
 from mbtool.errors import MbtoolError
 from mbtool.images.label_source import LabelSource
 from mbtool.images.reference import ImageRef, Label
-from mbtool.inference.answers import Answers, Detection, Outcome, Prediction, Skipped, Suggestion
+from mbtool.inference.answers import Answers, Detection, Prediction, Skipped, Suggestion
+from mbtool.inference.answers import Outcome as Outcome  # Prediction | Detection, for annotations
 from mbtool.inference.certificate import Certificate, CheckReport
 from mbtool.inference.check import Check, read_check
 from mbtool.inference.classifier import Classifier
@@ -59,7 +60,6 @@ __all__ = [
     "MbtoolError",
     "Model",
     "Options",
-    "Outcome",
     "Outlook",
     "Plan",
     "Pool",

@@ -124,7 +124,8 @@ class FittedClassifier(Predictor):
         drawn = np.array([each.weight * (each.origin == "random") for each in self._labels])
         if drawn.sum() >= sum(each.origin == "given" for each in self._labels):
             return np.bincount(self.tested.labels, drawn) / drawn.sum()
-        if self.correction and self.options.prior == "folder":
+        # A preview has borrowed its correction, and has no folder.
+        if self.correction and self.training.unlabelled and self.options.prior == "folder":
             folder = self.training.unlabelled.features
             return np.asarray(self._plain_outputs(folder, None, np).probabilities.mean(axis=0))
         return np.full(len(self.classes), 1 / len(self.classes))

@@ -33,7 +33,7 @@ from mbtool.runs.run import LOG_FILE, TUNED_GROUP, TUNED_ON, Run
 if TYPE_CHECKING:
     from mbtool.inference.model import Model
 
-FEWEST_LABELS, MOST_LABELS = 100, 10_000
+FEWEST_LABELS, MOST_LABELS = 180, 10_000
 LEAST_ERROR = 0.02  # of the pretrained encoder, for tuning to be worth a try
 TOLERATED = 2.5  # standard errors of loss on the held-out examples, which are few and noisy
 HELD_EVERY, MOST_HELD = 5, 100  # examples that are kept from the encoder, to be evidence

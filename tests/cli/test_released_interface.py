@@ -50,7 +50,9 @@ def test_every_flag_stays_and_no_new_one_is_required(name, promised):
 def test_every_command_takes_the_same_arguments(name, promised):
     arguments = (each for each in parameters_of(name) if isinstance(each, click.Argument))
     forms = (("ARG..." if each.nargs == -1 else "ARG", each.required) for each in arguments)
-    assert [form if required else f"[{form}]" for form, required in forms] == promised.split()
+    now = [form if required else f"[{form}]" for form, required in forms]
+    # A command may come to take several of an argument of which it took one.
+    assert now in (promised.split(), promised.replace("ARG ", "ARG... ", 1).split())
 
 
 @released("choices")

@@ -42,11 +42,13 @@ def checked_export(style, options, expected, images, tmp_path, tolerance=1e-3):
     mbtool("export", *options, "--format", style, "--out", out := folder / f"{PRIVATE}-model")
     found, metadata = RUNTIMES[style](out, images), metadata_of(out)
 
-    labels = metadata["labels"]
-    probabilities = [[each["probabilities"][name] for name in labels] for each in expected]
-    np.testing.assert_allclose(found["probabilities"], probabilities, atol=tolerance)
+    if len(labels := metadata["labels"]) > 1:
+        probabilities = [[each["probabilities"][name] for name in labels] for each in expected]
+        np.testing.assert_allclose(found["probabilities"], probabilities, atol=tolerance)
+        assert found["sets"].tolist() == [[name in x["set"] for name in labels] for x in expected]
+    else:
+        assert found.keys() == {"unknown", "decision"}
     np.testing.assert_allclose(found["unknown"], [x["unknown"] for x in expected], atol=tolerance)
-    assert found["sets"].tolist() == [[name in x["set"] for name in labels] for x in expected]
     decisions = [metadata["decisions"][number] for number in found["decision"]]
     assert decisions == decisions_in(expected)
 
@@ -99,10 +101,12 @@ def test_photos_with_a_folder_and_none_of_these(photos, encoder, tmp_path):
 
 def test_one_class_of_photos_with_no_limit_accepts_nothing(photos, encoder, tmp_path):
     options = [*photos, *encoder, "--support", privately_named(Path("good"))]
+    Image.fromarray(np.uint8([[255, 0, 0, 0]] + [[0] * 4] * 7)).save("mask.png")
+    options += ["--ignore", "mask.png", "--false-alarms", 0.02]
     for path in [*Path("good").iterdir(), *PARTS]:  # tall images are resized in another order
         Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path)
     expected, images = predictions(*options, *PARTS), np.stack([Image.open(x) for x in PARTS])
-    assert set(decisions_in(expected)) == {None, "unknown"}
+    assert set(decisions_in(expected)) == {"pass", "flag"}
     for style in RUNTIMES:
         checked_export(style, options, expected, images, tmp_path)
 

@@ -112,7 +112,7 @@ def test_a_stopped_tuning_ends_as_an_unbroken_one(run, converted_stand_in, monke
 def test_with_few_labels_the_pretrained_encoder_is_kept(photos):
     write_arrows(Path("arrows"), 5)
     said = mbtool("tune", *photos, "--support", "arrows", "--save", "kept").stdout
-    assert "fewer than 100 labels" in said and not load("kept").tuned_on
+    assert "fewer than 180 labels" in said and not load("kept").tuned_on
 
 
 @pytest.mark.slow

@@ -280,6 +280,12 @@ def test_cards_know_a_new_label_before_the_folder_is_answered_again(inbox, monke
         assert "bow" in dict(card["guesses"]) and overview.state(project)["is_renewing"]
 
 
+def test_a_preview_decides_though_it_has_no_folder(support, inbox):
+    earlier = load("builtin:characters").adapt(support, unlabelled=inbox, max_error=0.01).predictor
+    preview = earlier.model.preview(earlier.training, earlier.options, earlier)
+    assert preview.correction and preview.rule().least_confidence > 1
+
+
 def test_half_a_line_in_the_journal_costs_no_later_entry(inbox):
     file = LabelsFile(Path("labels.csv"))
     file.beside("journal.jsonl").write_text('{"path":"inbox/ar')
