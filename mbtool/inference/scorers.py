@@ -15,7 +15,6 @@ from mbtool.heuristics.good_examples import TWIN_SHARE, OrdinaryScores, scenes_o
 from mbtool.inference.pool import Pool
 from mbtool.process import runtime
 from mbtool.process.threads import in_threads
-from mbtool.uncertainty.strangers import FALSE_ALARMS
 
 MOST_IN_BANK = 128  # examples or tiles: each costs every query a three-hundredth of the encoder
 MOST_JUDGED, MOST_PARTS_JUDGED = 300, 1000  # images, and their tiles
@@ -112,18 +111,12 @@ class _Comparison:
         if self.is_fixed:
             return Reference(self.bank.codes, False, left_out, self.scenes, self.typical)
 
-        # A bad example would make its own kind of defect look ordinary.
+        # Even a suspect stays in the bank: it may be the only example of a kind of good part, and
+        # one bad image among the three likest hides little.
         judged = one_for_each_scene(left_out, self.scenes)
         ordinary = OrdinaryScores.of(left_out[judged], ByPatches.usual_spread)
-        odd = judged[ordinary.suspects()[: -(-len(judged) // 10)]]
-        odd = odd[left_out[odd] > ordinary.cutoff(FALSE_ALARMS)]
-        is_good = ~np.isin(self.scenes[self.bank_owners], odd)
-        codes, by_image, is_other = (
-            self.bank.codes[is_good],
-            self.by_image[..., is_good],
-            is_other[:, is_good],
-        )
-        more = self._good_among(unlabelled, Bank(codes, self.width, "good"), ordinary)
+        codes, by_image = self.bank.codes, self.by_image
+        more = self._good_among(unlabelled, self.bank, ordinary)
         if len(more):
             to_more = self._against(Bank(more, self.width), self.codes)
             codes, by_image = np.concatenate([codes, more]), np.concatenate([by_image, to_more], 2)

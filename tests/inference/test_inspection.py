@@ -37,7 +37,7 @@ def test_a_bad_example_is_named_and_blinds_nothing(photos):
 def test_every_example_and_the_unlabelled_folder_enter_the_bank(photos):
     write_parts(Path("good"), 20, first=10), write_parts(Path("belt"), 10, first=150)
     model = load(photos[0], size=SIZE[1])
-    assert len(model.adapt("good").predictor.embedder.bank.codes) >= 27
+    assert len(model.adapt("good").predictor.embedder.bank.codes) == 30
     (learned := model.adapt("good", unlabelled="belt")).save("learned")
     assert len(learned.predictor.embedder.bank.codes) >= 50
     answers = list(learned.predict(["belt"]))
