@@ -92,7 +92,7 @@ class Bench:
         is_bad, whole = np.arange(2 * count) >= count, {"good": list(map(_mosaic, examples))}
         alone = self.model.adapt({"good": good[:128]})
         scores = {"the worst cell alone": [max(_scores(alone, each)) for each in cells]}
-        for name, tile in (("the whole mosaic", None), (f"--tile {CELL}", CELL)):
+        for name, tile in (("the whole mosaic", None), ("--tile 300", 300), ("--tile 400", 400)):
             scores[name] = _scores(self.model.adapt(whole, tile=tile), list(map(_mosaic, cells)))
         return {name: roc_auc_score(is_bad, each) for name, each in scores.items()}
 
