@@ -121,9 +121,9 @@ class FittedClassifier(Predictor):
         is_by_class = any(each.origin == "given" for each in self._labels)
         if self.certificate or not is_by_class or self.options.prior == "support":
             return None
-        drawn = np.array([each.weight * (each.origin == "random") for each in self._labels])
+        drawn = self.drawn
         if drawn.sum() >= sum(each.origin == "given" for each in self._labels):
-            return np.bincount(self.tested.labels, drawn) / drawn.sum()
+            return drawn / drawn.sum()
         # A preview has borrowed its correction, and has no folder.
         if self.correction and self.training.unlabelled and self.options.prior == "folder":
             folder = self.training.unlabelled.features

@@ -71,11 +71,9 @@ def of_classes(
 
 
 def written(figure: Figure, form: str = "{:.1%}") -> str:
-    if not isinstance(figure, Estimate):
-        return "-" if figure is None else form.format(figure)
-    if not figure.interval:
-        return "-"
-    return "{} ({} to {})".format(*map(form.format, (figure.estimate, *figure.interval)))
+    if isinstance(figure, Estimate):
+        return figure.written(form)
+    return "-" if figure is None else form.format(figure)
 
 
 def _record(answer: Outcome | Skipped) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What `check report` shows: tables, and a page that also says what was checked, and how."""
 
-from collections.abc import Callable
 from typing import TextIO
 
 from mbtool.inference.certificate import CheckReport, ClassAudit, SourceFigures
@@ -11,8 +10,8 @@ from mbtool.uncertainty.audit import Estimate
 
 def check_sheets(report: CheckReport) -> list[Sheet]:
     answers = [
-        [f"The {report.accepted:,} accepted", _with_interval(report.accepted_error, _percent)],
-        ["All", _with_interval(report.error, _percent)],
+        [f"The {report.accepted:,} accepted", report.accepted_error.written()],
+        ["All", report.error.written()],
     ]
     title = f"{report.images:,} images, of which {report.judged:,} were judged"
     note = f"The ranges are {report.confidence:.0%} intervals, for the whole folder."
@@ -28,8 +27,8 @@ def class_sheet(per_class: dict[str, ClassAudit], note: str) -> Sheet:
     rows = [
         [
             name,
-            _with_interval(each.count, "{:,.0f}".format),
-            *(_with_interval(share, _percent) for share in (each.recall, each.precision)),
+            each.count.written("{:,.0f}"),
+            *(share.written() for share in (each.recall, each.precision)),
         ]
         for name, each in per_class.items()
     ]
@@ -38,7 +37,7 @@ def class_sheet(per_class: dict[str, ClassAudit], note: str) -> Sheet:
 
 def _by_sheet(by: dict[str, dict[str, Estimate]], note: str) -> Sheet:
     rows = [
-        [value, name, _with_interval(count, "{:,.0f}".format)]
+        [value, name, count.written("{:,.0f}")]
         for value, counts in by.items()
         for name, count in counts.items()
     ]
@@ -49,7 +48,7 @@ def _source_sheet(source: SourceFigures) -> Sheet:
     figures = {"Wrong, of the accepted": source.accepted_error, "Wrong, of all": source.error}
     for name, each in source.per_class.items():
         figures |= {f"Recall of {name}": each.recall, f"Precision of {name}": each.precision}
-    rows = [[name, _with_interval(each, _percent)] for name, each in figures.items()]
+    rows = [[name, each.written()] for name, each in figures.items()]
     note = "These ranges are wider, since the folder is itself only a sample of its source."
     return Sheet("Later images from the same source", ["figure"], ["share"], rows, [note])
 
@@ -87,13 +86,3 @@ def _promises(report: CheckReport) -> list[str]:
             f"{100 * report.max_miss:g}% of any class is accepted as another."
         )
     return promises
-
-
-def _with_interval(figure: Estimate, written: Callable[[float], str]) -> str:
-    if figure.estimate is None or figure.interval is None:
-        return "-"
-    return "{} ({} to {})".format(*map(written, (figure.estimate, *figure.interval)))
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}"

@@ -10,7 +10,6 @@ from mbtool.inference.dial import Dial, Setting
 from mbtool.io.csv_writing import path_cell, text_cell, write_rows
 from mbtool.io.outputs import Output, results_file
 from mbtool.report.sheets import Sheet
-from mbtool.uncertainty.audit import Estimate
 
 CSV_COLUMNS = ("path", "label", "decision", "unknown", "area", "known_class")
 
@@ -45,13 +44,13 @@ def dial_notes(dial: Dial) -> Iterator[str]:
     aim = f"{100 * setting.aim:g}% false alarms" if setting.aim else "the limit on misses"
     yield f"The cut-off, {setting.cutoff:.3f}, is set for {aim}."
     if dial.good:
-        yield f"{dial.good:,} good images back a rate of {_share(setting.false_alarms)}."
+        yield f"{dial.good:,} good images back a rate of {setting.false_alarms.written()}."
     else:
         yield "The examples back no rate, since they show too few different scenes."
     if dial.more_good:
         yield f"About {dial.more_good:,} more would narrow that to twice the rate."
     if dial.defects:
-        yield f"By {dial.defects:,} defects, it misses {_share(setting.misses)}."
+        yield f"By {dial.defects:,} defects, it misses {setting.misses.written()}."
 
 
 def dial_sheet(dial: Dial) -> Sheet:
@@ -59,16 +58,10 @@ def dial_sheet(dial: Dial) -> Sheet:
         return [
             f"{each.aim:g}",
             f"{each.cutoff:.3f}",
-            _share(each.false_alarms),
-            _share(each.misses),
+            each.false_alarms.written(),
+            each.misses.written(),
         ]
 
     headers = ["--false-alarms", "cut-off", "good ones flagged", "defects missed"]
     note = "The ranges are 95% intervals. Each share counts the next image against itself."
     return Sheet("The dial", [], headers, list(map(row, dial.curve)), [note])
-
-
-def _share(figure: Estimate) -> str:
-    if figure.estimate is None or not figure.interval:
-        return "-"
-    return "{:.1%} ({:.1%} to {:.1%})".format(figure.estimate, *figure.interval)

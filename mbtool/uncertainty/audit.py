@@ -23,6 +23,12 @@ class Estimate:
     estimate: float | None
     interval: tuple[float, float] | None
 
+    def written(self, form: str = "{:.1%}") -> str:
+        """Return the figure with its interval in brackets, or a dash if it is undefined."""
+        if self.estimate is None or self.interval is None:
+            return "-"
+        return "{} ({} to {})".format(*map(form.format, (self.estimate, *self.interval)))
+
 
 class Count(NamedTuple):
     """An unknown number of images, as draws that err on the low side and on the high side."""
