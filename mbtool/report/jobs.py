@@ -53,7 +53,7 @@ def write_answers(answers: Iterable[Prediction], out: Output | None) -> None:
 
 def _rows_of(answers: Iterable[Prediction], out: Path | None) -> Iterator[list[str]]:
     """The user's own labels are marked as checked, so that the table serves as a support set."""
-    yield [*CSV_COLUMNS, "decision", "checked"]
+    yield [*CSV_COLUMNS, "checked"]
     for answer in answers:
         yield [
             *csv_row(answer, out),
