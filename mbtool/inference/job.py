@@ -126,8 +126,8 @@ class Job:
                 self._read_folder(self._given)
                 self._take_in(file)
             rows = self._still_blank(file)[:count] or self._next_rows(count)
-            keys = [self._keys[row] for row in rows]
-            if new := [key for key in keys if key not in file.blanks]:
+            keys, blanks = [self._keys[row] for row in rows], {*file.blanks}
+            if new := [key for key in keys if key not in blanks]:
                 file.update(dict.fromkeys(new), dict.fromkeys(new, 0.0), asked=new)
                 self._journal.record(new, before={})
         self._given_out |= {self._pool.contents[row] for row in rows}

@@ -19,7 +19,7 @@ import numpy as np
 from mbtool import __version__
 from mbtool.errors import MbtoolError, UsageError
 from mbtool.images.markers import is_marker
-from mbtool.images.reference import NONE_OF_THESE
+from mbtool.images.reference import NONE_OF_THESE, columns_among
 from mbtool.inference.answers import Answers, Mistake
 from mbtool.inference.certificate import (
     Certificate,
@@ -445,7 +445,7 @@ def _labels_by_content(predictor: Predictor) -> dict[str, str]:
 def _columns_of(predictor: Predictor, answers: Answers) -> tuple[dict[str, list[str]], list[str]]:
     names = _labels_by_content(predictor)
     rows = sorted(range(len(answers)), key=lambda row: answers.contents[row] in names)
-    headers = dict.fromkeys(name for image in answers.images for name in image.columns)
+    headers = columns_among(answers.images)
     columns = {x: [answers.images[row].columns.get(x, "") for row in rows] for x in headers}
     return columns, [names[content] for content in answers.contents if content in names]
 
