@@ -127,16 +127,26 @@ def _scores_sheet(document: Record, keys: list[str]) -> Sheet:
 
     def line(row: str) -> list[str]:
         own = [cells[row, column] for column in columns]
-        is_transductive = any(cell["runs"][0] in transductive for cell in own)
+        remarks = ["transductive"] * any(cell["runs"][0] in transductive for cell in own)
+        if (factor := own[0].get("budget_factor", 1)) > 1:
+            remarks.append(f"{factor} times as long")
         return [
-            f"{row} (transductive)" if is_transductive else row,
+            f"{row} ({', '.join(remarks)})" if remarks else row,
             *(text for cell in own for text in numbers(cell)),
-            *([duration(max(cell["train_seconds"] for cell in own))] if is_first else []),
+            *(_costs(document, own).values() if is_first else []),
         ]
 
     title = document["title"] + (f": {COLUMNS[keys[0]].header}" if is_part else "")
     header = [text for column in columns for text in headers(column)]
-    return Sheet(title, [""], header + ["training"] * is_first, list(map(line, rows)))
+    header += _costs(document, document["cells"]) if is_first else []
+    return Sheet(title, [""], header, list(map(line, rows)))
+
+
+def _costs(document: Record, cells: list[Record]) -> dict[str, str]:
+    """By header. In the same time, methods take different numbers of steps, so those show too."""
+    costs = {"training": duration(max(cell["train_seconds"] for cell in cells))}
+    steps = max(cell.get("train_steps", 0) for cell in cells)
+    return costs | ({"steps": f"{steps:,.0f}"} if steps and not document["steps"] else {})
 
 
 def _best_sheet(best: list[Record]) -> Sheet:

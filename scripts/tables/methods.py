@@ -200,17 +200,6 @@ def simba_race() -> Sheet:
     return Sheet("SImBa after 4,000 tasks", ["data", "code", "--set", "score"], ["result"], rows)
 
 
-def as_published() -> Sheet:
-    """The methods have the same time, so their steps explain much of the order."""
-    document = _read("experiments/all-methods-paper")
-    (sheet,) = score_sheets(document)
-    rows = [
-        [*row[:-1], f"{cell['train_steps']:,.0f}"]
-        for row, cell in zip(sheet.rows, document["cells"], strict=True)
-    ]
-    return sheet._replace(numbers=[*sheet.numbers[:-1], "steps"], rows=rows)
-
-
 def variables_on_ovd() -> Sheet:
     seeds = [_read(f"paper-preset/taml-ovd-inspected-{seed}")["runs"][0] for seed in range(3)]
 

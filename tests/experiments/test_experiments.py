@@ -21,6 +21,7 @@ from mbtool.evaluation.results import Setup
 from mbtool.experiments.definitions import episode_changes, experiment_names, load_experiment
 from mbtool.experiments.published import published_beside
 from mbtool.methods import preset_for
+from mbtool.report.comparisons import reproduction_sheets
 from mbtool.runs.run import open_run
 from mbtool.settings.overrides import flatten
 from mbtool.training.launch import TrainOptions, recipe_of
@@ -144,6 +145,19 @@ def test_a_cell_trains_in_a_process_that_ends_with_the_command(experiment, works
             process.kill()
     stopped = (130, True) if number == signal.SIGINT else (-9, False)
     assert (process.returncode, "Saved at step" in said) == stopped
+
+
+def test_a_row_may_have_a_multiple_of_the_budget(experiment, workspace):
+    experiment[1].write_text(EXPERIMENT.replace('"Blunt"\nm', '"Blunt"\nbudget_factor = 3\nm'))
+    table = json.loads(mbtool(*experiment, "--json").stdout)
+    assert [cell["train_steps"] for cell in table["cells"]] == [1, 3]
+
+    (by_steps, _), (by_time, _) = (
+        reproduction_sheets(table | budget) for budget in ({}, {"steps": None, "seconds": 60})
+    )
+    assert [row[0] for row in by_steps.rows] == [AWKWARD, "Blunt (3 times as long)"]
+    assert "steps" not in by_steps.numbers
+    assert (by_time.numbers[-1], [row[-1] for row in by_time.rows]) == ("steps", ["1", "3"])
 
 
 def test_a_file_may_give_its_budget_in_steps(experiment):
