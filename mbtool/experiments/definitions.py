@@ -55,8 +55,6 @@ class Row(Setting):
     method: str
     # By column label. Accuracies are in percent.
     published: dict[str, float] = {}
-    # Multiplies the time or the steps, to show whether a method is worse or only slower.
-    budget_factor: Annotated[int, Meta(ge=1, le=1000)] = 1
 
 
 class Claim(Struct, forbid_unknown_fields=True):

@@ -106,7 +106,7 @@ def _document(
     evaluations: dict[Cell, list[Evaluation]],
 ) -> dict[str, Any]:
     results = {cell: [e.results[0] for e in each] for cell, each in evaluations.items()}
-    rows = {row.label: row for row in experiment.rows}
+    published = {row.label: row.published for row in experiment.rows}
     warm_starts = [first.settings.recipe.warm_start for first, *_ in runs.values()]
     fixed_steps = {each.steps if each else 0 for each in warm_starts}
     is_regression = next(iter(evaluations.values()))[0].is_regression
@@ -128,8 +128,7 @@ def _document(
                 "runs": [run.name for run in its_runs],
                 "train_seconds": fmean(run.history().seconds for run in its_runs),
                 "train_steps": fmean(run.settings.recipe.training.steps for run in its_runs),
-                "budget_factor": rows[row].budget_factor,
-                "published": rows[row].published.get(column) if _is_paper(its_runs[0]) else None,
+                "published": published[row].get(column) if _is_paper(its_runs[0]) else None,
                 **pooled(results[row, column]),
             }
             for (row, column), its_runs in runs.items()
@@ -187,8 +186,8 @@ def _plan(
     overrides = {key: value for key, value in cell.set.items() if key in known} | flatten(row.set)
     if budget.steps:
         overrides.pop("warm_start.steps", None)
-        overrides["training.steps"] = budget.steps * row.budget_factor
-    seconds = budget.seconds * row.budget_factor if budget.seconds and not budget.steps else None
+        overrides["training.steps"] = budget.steps
+    seconds = None if budget.steps else budget.seconds
     training = TrainOptions(
         row.method,
         dataset.name,

@@ -127,11 +127,9 @@ def _scores_sheet(document: Record, keys: list[str]) -> Sheet:
 
     def line(row: str) -> list[str]:
         own = [cells[row, column] for column in columns]
-        remarks = ["transductive"] * any(cell["runs"][0] in transductive for cell in own)
-        if (factor := own[0].get("budget_factor", 1)) > 1:
-            remarks.append(f"{factor} times as long")
+        is_transductive = any(cell["runs"][0] in transductive for cell in own)
         return [
-            f"{row} ({', '.join(remarks)})" if remarks else row,
+            f"{row} (transductive)" if is_transductive else row,
             *(text for cell in own for text in numbers(cell)),
             *(_costs(document, own).values() if is_first else []),
         ]

@@ -147,17 +147,15 @@ def test_a_cell_trains_in_a_process_that_ends_with_the_command(experiment, works
     assert (process.returncode, "Saved at step" in said) == stopped
 
 
-def test_a_row_may_have_a_multiple_of_the_budget(experiment, workspace):
-    experiment[1].write_text(EXPERIMENT.replace('"Blunt"\nm', '"Blunt"\nbudget_factor = 3\nm'))
+def test_a_budget_of_time_shows_the_steps_that_it_bought(experiment):
     table = json.loads(mbtool(*experiment, "--json").stdout)
-    assert [cell["train_steps"] for cell in table["cells"]] == [1, 3]
+    table["cells"][1]["train_steps"] = 3000
 
     (by_steps, _), (by_time, _) = (
         reproduction_sheets(table | budget) for budget in ({}, {"steps": None, "seconds": 60})
     )
-    assert [row[0] for row in by_steps.rows] == [AWKWARD, "Blunt (3 times as long)"]
     assert "steps" not in by_steps.numbers
-    assert (by_time.numbers[-1], [row[-1] for row in by_time.rows]) == ("steps", ["1", "3"])
+    assert (by_time.numbers[-1], [row[-1] for row in by_time.rows]) == ("steps", ["1", "3,000"])
 
 
 def test_a_file_may_give_its_budget_in_steps(experiment):
