@@ -110,13 +110,16 @@ def test_platipus_sees_the_queries_in_training_alone(float64):
     np.testing.assert_array_equal(after, before)
 
 
-def test_reptiles_gradient_points_from_the_adapted_weights_to_the_initial():
-    every_weight = {"network.zero_head": False, "training.calibration_share": 0}
-    method, episode = tiny_method("reptile", "paper", every_weight), tiny_episode()
+@pytest.mark.parametrize("zero_head", [False, True])
+def test_reptiles_gradient_points_from_the_adapted_weights_to_the_initial(zero_head):
+    changes = {"network.zero_head": zero_head, "training.calibration_share": 0}
+    method, episode = tiny_method("reptile", "paper", changes), tiny_episode()
     weights, gradient = method.variables.read(), PhaseStep(method, method.phases()[-1]).gradient
     found = gradient.of_task(weights, episode, SEED, 0.5).gradients["loss"]
     for name, phi in adapted(method, joined(*episode)).items():
-        np.testing.assert_allclose(found[name], weights[name] - phi[0], atol=1e-6)
+        starts_at_zero = zero_head and name.startswith("head/")  # and so has nothing to learn
+        expected = 0 if starts_at_zero else weights[name] - phi[0]
+        np.testing.assert_allclose(found[name], expected, atol=1e-6)
 
 
 def test_tuned_reptile_ends_by_fitting_a_temperature_that_changes_no_label():
