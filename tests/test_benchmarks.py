@@ -403,8 +403,8 @@ def test_the_race_among_workers_that_return_their_weights(scripts, tmp_path, mon
     assert report["stride 2"]["peer"]["gradient_error"] == 0
 
 
-def mocking(*names):
-    return patch.dict(sys.modules, {name: MagicMock() for name in names})
+def mocking(*names, **prepared):
+    return patch.dict(sys.modules, {name: MagicMock() for name in names} | prepared)
 
 
 @covers("in_mbtool", "in_torch", "in_jax")
@@ -446,7 +446,7 @@ def pytorch_on_mocks(*others):
     torch.randn()[0].sin().__len__.return_value = 1
     torch.arange().repeat_interleave().__len__.return_value = 1
     modules = {"torch": torch, "torch.nn": torch.nn, "torch.nn.functional": torch.nn.functional}
-    return patch.dict(sys.modules, modules | {name: MagicMock() for name in others})
+    return mocking(*others, **modules)
 
 
 @covers("answers", "in_easyfsl", "in_siglip", "in_simba", "in_tim", "authors_simba")
